@@ -1,0 +1,1 @@
+"""Fused elementwise kernels from scalar Python functions."""

@@ -1,0 +1,1 @@
+"""Turns a graph into the graph of its derivative."""

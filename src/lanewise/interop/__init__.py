@@ -1,0 +1,1 @@
+"""Autograd, tracers and containers of other libraries."""

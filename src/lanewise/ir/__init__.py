@@ -1,0 +1,1 @@
+"""Dtypes, promotion, and the graph that every stage reads and writes."""

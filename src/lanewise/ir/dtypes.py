@@ -1,0 +1,123 @@
+"""The element types that a kernel can read, compute in and write."""
+
+from __future__ import annotations
+
+import sys
+from typing import Literal
+
+Kind = Literal["b", "i", "u", "f", "c"]
+
+
+class DType:
+    """An element type. There is one instance of each, so `is` compares them.
+
+    A dtype also equals its name and any array library's object for it, so that a kernel may ask
+    `x.dtype == "float32"` or `x.dtype == torch.float32`.
+    """
+
+    __slots__ = ("bits", "itemsize", "kind", "name")
+
+    def __init__(self, name: str, kind: Kind, itemsize: int) -> None:
+        self.name = name
+        self.kind = kind
+        self.itemsize = itemsize
+        self.bits = 8 * itemsize
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> str:
+        return self.name.upper()
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (not isinstance(other, DType) and self is find_dtype(other))
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in "iu"
+
+    @property
+    def is_inexact(self) -> bool:
+        return self.kind in "fc"
+
+    @property
+    def is_half(self) -> bool:
+        return self.kind == "f" and self.itemsize == 2
+
+    @property
+    def part(self) -> DType:
+        """The dtype of a complex number's parts; any other dtype is its own."""
+        return of_kind("f", self.itemsize // 2) if self.kind == "c" else self
+
+    @property
+    def parts(self) -> tuple[DType, ...]:
+        """The real dtypes that one element is made of, in memory order."""
+        return (self.part, self.part) if self.kind == "c" else (self,)
+
+    @property
+    def computed(self) -> DType:
+        """The dtype that arithmetic is done in: half types are for storage only."""
+        return FLOAT32 if self.is_half else self
+
+    @property
+    def min(self) -> int:
+        """The least value of an integer dtype."""
+        return -(1 << (self.bits - 1)) if self.kind == "i" else 0
+
+    @property
+    def max(self) -> int:
+        """The greatest value of an integer dtype."""
+        return 1 if self.kind == "b" else self.min + (1 << self.bits) - 1
+
+
+BOOL = DType("bool", "b", 1)
+INT8 = DType("int8", "i", 1)
+INT16 = DType("int16", "i", 2)
+INT32 = DType("int32", "i", 4)
+INT64 = DType("int64", "i", 8)
+UINT8 = DType("uint8", "u", 1)
+UINT16 = DType("uint16", "u", 2)
+UINT32 = DType("uint32", "u", 4)
+UINT64 = DType("uint64", "u", 8)
+FLOAT16 = DType("float16", "f", 2)
+BFLOAT16 = DType("bfloat16", "f", 2)
+FLOAT32 = DType("float32", "f", 4)
+FLOAT64 = DType("float64", "f", 8)
+COMPLEX64 = DType("complex64", "c", 8)
+COMPLEX128 = DType("complex128", "c", 16)
+
+DTYPES = (
+    *(BOOL, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64),
+    *(FLOAT16, BFLOAT16, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128),
+)
+BY_NAME = {dtype.name: dtype for dtype in DTYPES}
+
+_BY_KIND = {(dtype.kind, dtype.itemsize): dtype for dtype in DTYPES if dtype is not BFLOAT16}
+_PYTHON_TYPES: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT64, complex: COMPLEX128}
+
+
+def of_kind(kind: Kind, itemsize: int) -> DType:
+    """The dtype of a kind and size; the two-byte float is float16."""
+    return _BY_KIND[kind, itemsize]
+
+
+def complex_of(dtype: DType) -> DType:
+    """The narrowest complex dtype that holds a floating dtype."""
+    return COMPLEX128 if dtype.part is FLOAT64 else COMPLEX64
+
+
+def find_dtype(spelling: object) -> DType | None:
+    """The dtype meant by a name, a Python type, or a dtype of NumPy, PyTorch or JAX."""
+    if isinstance(spelling, DType):
+        return spelling
+    if isinstance(spelling, str):
+        return BY_NAME.get(spelling)
+    if isinstance(spelling, type):
+        return _PYTHON_TYPES.get(spelling) or BY_NAME.get(spelling.__name__)
+    for library in ("numpy", "torch"):
+        if library in sys.modules and isinstance(spelling, sys.modules[library].dtype):
+            return BY_NAME.get(str(spelling).removeprefix("torch."))
+    return None

@@ -1,0 +1,1 @@
+"""Ties one call together."""

@@ -1,0 +1,1 @@
+"""Broadcasting, axis order and overlap: integers in, plans out."""

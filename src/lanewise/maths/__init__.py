@@ -1,0 +1,1 @@
+"""Approximations and other multi-step operations, written in the kernel language."""

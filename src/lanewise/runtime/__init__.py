@@ -1,0 +1,1 @@
+"""LLVM, the disk cache, the CUDA driver and the C launcher."""
