@@ -1,0 +1,1 @@
+"""Constants of the approximations, written by `python -m tools.fitting`."""

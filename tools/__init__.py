@@ -1,0 +1,1 @@
+"""Commands for developing lanewise; they are not installed with it."""
