@@ -1,0 +1,88 @@
+"""The exact operations that the code generator knows. Everything else expands into them.
+
+Each is defined for every input and gives the same bits on every device. `evaluate.py` states
+their meaning in plain Python.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from lanewise.ir.node import Node
+
+
+class Primitive(NamedTuple):
+    kinds: str
+    """The kinds of dtype that its last argument may have."""
+    cost: int = 1
+    """Roughly how many instructions it takes."""
+
+
+PRIMITIVES = {
+    "add": Primitive("iuf"),
+    "sub": Primitive("iuf"),
+    "mul": Primitive("iuf"),
+    "neg": Primitive("iuf"),
+    "abs": Primitive("if"),
+    "maximum": Primitive("iuf", 2),
+    "minimum": Primitive("iuf", 2),
+    "div": Primitive("f", 8),
+    "sqrt": Primitive("f", 8),
+    "fma": Primitive("f"),
+    "floor": Primitive("f"),
+    "ceil": Primitive("f"),
+    "trunc": Primitive("f"),
+    "round": Primitive("f"),
+    "copysign": Primitive("f", 2),
+    "eq": Primitive("iuf"),
+    "ne": Primitive("iuf"),
+    "lt": Primitive("iuf"),
+    "le": Primitive("iuf"),
+    "bitwise_and": Primitive("biu"),
+    "bitwise_or": Primitive("biu"),
+    "bitwise_xor": Primitive("biu"),
+    "bitwise_not": Primitive("biu"),
+    # The count is taken modulo the width.
+    "shift_left": Primitive("iu"),
+    "shift_right": Primitive("iu"),
+    # A divisor of 0 counts as 1.
+    "quotient": Primitive("u", 24),
+    "multiply_high": Primitive("u", 6),
+    "leading_zeros": Primitive("iu", 4),
+    "select": Primitive("biuf"),
+    "cast": Primitive("biuf"),
+    "bitcast": Primitive("iuf", 0),
+    # An entry of the constant tuple in `attr`; the index is clamped.
+    "lookup": Primitive("iu", 4),
+    # The entry of a table in memory: its address, then an index that is within it.
+    "gather": Primitive("u", 4),
+    # Its argument, with the hint that this is seldom true.
+    "rare": Primitive("b", 0),
+}
+
+# Leaves, and the parts of loops and outlined arms.
+STRUCTURE = frozenset(
+    ("const", "input", "number", "uniform", "variable", "carried", "loop", "outlined", "result")
+)
+
+# How many turns a loop is taken to run, where its cost is weighed.
+LOOP_TURNS = 16
+
+
+def is_primitive(op: str, kind: str) -> bool:
+    return op in PRIMITIVES and kind in PRIMITIVES[op].kinds
+
+
+def cost(node: Node) -> int:
+    """Roughly how many instructions a node of an expanded graph takes."""
+    base = PRIMITIVES[node.op].cost if node.op in PRIMITIVES else 0
+    return base * LOOP_TURNS if node.free else base
+
+
+def is_rare_select(node: Node) -> bool:
+    return node.op == "select" and node.args[0].op == "rare"
+
+
+def usual_arguments(node: Node) -> tuple[Node, ...]:
+    """A node's arguments, less a rare arm."""
+    return (node.args[0], node.args[2]) if is_rare_select(node) else node.args

@@ -1,0 +1,92 @@
+"""A graph of primitives that is ready for the code generator."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from hashlib import blake2b
+
+from lanewise.ir.dtypes import FLOAT64, INT32, UINT16, UINT64, DType, complex_of
+from lanewise.ir.lowering import element, hoist_uniforms, parts, prune_loops, split_complex, uniform
+from lanewise.ir.node import Node, node, postorder
+from lanewise.ir.primitives import STRUCTURE, cost, is_primitive, usual_arguments
+from lanewise.ir.printer import listing
+from lanewise.ir.simplify import build, cast, const
+
+
+class Program:
+    """What to do for each element, and once beforehand in the prologue.
+
+    `results` has one node per output, and two for a complex one. `prologue` is empty, or has the
+    number of the first check that fails (0 for none) and then one node per uniform.
+    """
+
+    def __init__(
+        self,
+        inputs: Sequence[DType],
+        outputs: Sequence[DType],
+        results: Sequence[Node],
+        uniforms: Sequence[DType] = (),
+        prologue: Sequence[Node] = (),
+        number_count: int = 0,
+    ) -> None:
+        self.inputs = tuple(inputs)
+        self.outputs = tuple(outputs)
+        self.results = tuple(results)
+        self.uniforms = tuple(uniforms)
+        self.prologue = tuple(prologue)
+        self.number_count = number_count
+        nodes = postorder(self.results)
+        _verify([*nodes, *postorder(self.prologue)])
+        read = {x.attr[0] for x in nodes if x.op == "input"}
+        self.used = tuple(position in read for position in range(len(self.inputs)))
+        self.has_prologue = bool(prologue)
+        self.has_loops = any(x.op == "loop" for x in nodes)
+        self.size = sum(x.op != "const" for x in nodes)
+        self.usual = postorder(self.results, edges=usual_arguments)
+        """The nodes outside rare arms."""
+        self.cost = max(1, sum(map(cost, self.usual)))
+        self.key = blake2b(str(self).encode(), digest_size=20).hexdigest()
+
+    def __str__(self) -> str:
+        text = f"{self.inputs} and {self.number_count} numbers -> {self.outputs}\n"
+        if self.prologue:
+            text += f"once a call:\n{listing(self.prologue)}\n"
+        return f"{text}each element:\n{listing(self.results)}"
+
+
+def _verify(nodes: Sequence[Node]) -> None:
+    for x in nodes:
+        known = x.op in STRUCTURE or is_primitive(x.op, x.args[-1].dtype.kind)
+        assert known and x.dtype.kind != "c" and x.op != "variable", f"{x} was not expanded"
+
+
+def make_program(
+    inputs: Sequence[DType], results: Sequence[Node], status: Node, number_count: int
+) -> Program:
+    """The program of an expanded graph. `status` gives the number of the check that fails."""
+    status, *flat = prune_loops(split_complex([status, *results]))
+    flat, sources = hoist_uniforms(flat)
+    prologue = [status, *sources] if sources or status is not const(0, INT32) else []
+    outputs = [x.dtype for x in results]
+    return Program(inputs, outputs, flat, [x.dtype for x in sources], prologue, number_count)
+
+
+def finishing_program(totals: Sequence[DType], outputs: Sequence[DType], mean: bool) -> Program:
+    """Turns sums into results. Its one uniform is the number of elements in each sum."""
+    results = []
+    for position, (dtype, output) in enumerate(zip(totals, outputs, strict=True)):
+        total = element(position, dtype)
+        if mean:
+            count = uniform(0, FLOAT64)
+            shares = [build("div", FLOAT64, cast(x, FLOAT64), count) for x in parts(total)]
+            total = build("complex", complex_of(FLOAT64), *shares) if shares[1:] else shares[0]
+        results.append(cast(total, output))
+    return Program(totals, outputs, split_complex(results), [FLOAT64])
+
+
+def table_program(source: DType, output: DType) -> Program:
+    """Reads each result from a table of 65,536, whose address is the program's one number."""
+    index = build("bitcast", UINT16, element(0, source))
+    entry = build("gather", output, uniform(0, UINT64), index)
+    prologue = [const(0, INT32), node("number", UINT64, attr=0)]
+    return Program([source], [output], [entry], [UINT64], prologue, 1)
