@@ -24,7 +24,7 @@ The class, its docstring and `SINE: dict[DType, Sine]` are written out, so that 
 can read `SINE[x.dtype].tail`.
 '''
 
-from tools.fitting._formats import DOUBLE, SINGLE, Format, per_format, round_to_bits
+from tools.fitting._formats import DOUBLE, SINGLE, Format, Real, per_format, round_to_bits
 from tools.fitting._minimax import Fit, minimax
 
-__all__ = ["DOUBLE", "SINGLE", "Fit", "Format", "minimax", "per_format", "round_to_bits"]
+__all__ = ["DOUBLE", "SINGLE", "Fit", "Format", "Real", "minimax", "per_format", "round_to_bits"]

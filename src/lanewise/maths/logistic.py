@@ -1,0 +1,102 @@
+"""sigmoid, silu, softplus, logaddexp and xlogy of real numbers."""
+
+from lanewise.frontend.intrinsics import cast, fma, isinf, rare, where
+from lanewise.frontend.value import Value
+from lanewise.maths.coefficients.exponential import EXPONENTIAL
+from lanewise.maths.coefficients.logarithm import LOGARITHM
+from lanewise.maths.exponential import exp
+from lanewise.maths.exponential_core import (
+    exp_reduced,
+    normal_limit,
+    reduce,
+    rounded_remainder,
+    scale_or_saturate,
+    secant_slope,
+)
+from lanewise.maths.floats import FORMATS, INF, exact_power_of_two
+from lanewise.maths.logarithm import log_at_edge
+from lanewise.maths.logarithm_core import log_of, log_of_any, tail_factors
+from lanewise.maths.twofloat import rounded, two_sum
+
+
+def sigmoid(x: Value) -> Value:
+    """1/(1 + e^-x) = 2^n/(2^n + e^-r), where r = x − n·ln 2; e^-r is never rounded on its own.
+
+    WORST
+    """
+    reduction = reduce(x)
+    minus_r = -rounded_remainder(reduction)
+    slope = secant_slope(minus_r)
+    if rare(abs(x) > normal_limit(x.dtype)):
+        lower_tail = scale_or_saturate(1.0 / fma(minus_r, slope, 1.0), reduction.n, x)
+        return where(x > 0, 1.0, lower_tail)
+    return reduction.power / (1.0 + fma(minus_r, slope, reduction.power))
+
+
+def silu(x: Value) -> Value:
+    """x/(1 + e^-x) = x·2^n/(2^n + e^-r), with one rounding in the divisor and none above it.
+
+    WORST
+    """
+    # Below the first limit 1 + 2^n is not exact; above the second x·2^n could overflow.
+    lower = -(FORMATS[x.dtype].fraction_bits + 0.49) * EXPONENTIAL[x.dtype].ln2[0]
+    upper = 0.9 * normal_limit(x.dtype)
+    if rare((x < lower) | (x > upper)):
+        return x if x > 0 else _silu_lower_tail(x)
+    reduction = reduce(x)
+    minus_r = -rounded_remainder(reduction)
+    return x * reduction.power / fma(minus_r, secant_slope(minus_r), 1.0 + reduction.power)
+
+
+def _silu_lower_tail(x: Value) -> Value:
+    """x·e^x·(1 − e^x), scaled last, since e^x underflows before the product does."""
+    reduction = reduce(x)
+    high, low = exp_reduced(reduction)
+    negligible = -2.0 * FORMATS[x.dtype].fraction_bits  # From this n down, 1 − e^x is 1.
+    low = fma(-high * high, exact_power_of_two(max(reduction.n, negligible)), low)
+    return -scale_or_saturate(fma(-x, high, -x * low), reduction.n, x)
+
+
+def softplus(x: Value) -> Value:
+    """log(1 + e^x) = max(x, 0) + log(1 + e^-|x|), with one series for the whole of (0, 1].
+
+    WORST
+    """
+    return where(x > 0, x, 0.0) + _log1p_unit(exp(-abs(x)))
+
+
+def logaddexp(a: Value, b: Value) -> Value:
+    """log(e^a + e^b) = max + log(1 + e^(min − max)), with that difference in two floats.
+
+    WORST
+    """
+    larger = a if a > b else b
+    smaller = b if a > b else a
+    gap, gap_low = two_sum(smaller, -larger)
+    reduction = reduce(gap, gap_low)
+    significand = rounded(exp_reduced(reduction))
+    if rare(~(gap >= -normal_limit(a.dtype))):
+        # Equal infinities have no difference.
+        return a if a == b else larger + scale_or_saturate(significand, reduction.n, gap)
+    return larger + _log1p_unit(significand * reduction.power)
+
+
+def _log1p_unit(f: Value) -> Value:
+    a, b = tail_factors(f, LOGARITHM[f.dtype].unit_series)
+    return fma(a, b, f)
+
+
+def xlogy(x: Value, y: Value) -> Value:
+    """x·log y with the logarithm in two floats, and 0 where x is 0 and y is not NaN.
+
+    WORST
+    """
+    if (x == 0) & (y == y):
+        return cast(0.0, x.dtype)
+    if rare(~((y >= FORMATS[y.dtype].smallest_normal) & (y < INF)) | isinf(x)):
+        if ~((y > 0) & (y < INF)):
+            return x * log_at_edge(y)
+        high, low = log_of_any(y)
+        return x * high if isinf(x) else fma(x, high, x * low)
+    high, low = log_of(y)
+    return fma(x, high, x * low)

@@ -1,0 +1,105 @@
+"""pow, rsqrt and hypot of real numbers."""
+
+from lanewise.frontend.intrinsics import (
+    cast,
+    fma,
+    from_bits,
+    isinf,
+    rare,
+    rint,
+    signbit,
+    sqrt,
+    to_bits,
+    where,
+)
+from lanewise.frontend.value import Value
+from lanewise.maths import exponential_core, logarithm_core
+from lanewise.maths.coefficients.power import INVERSE_ROOT
+from lanewise.maths.floats import FORMATS, INF, NAN
+from lanewise.maths.polynomial import horner
+from lanewise.maths.twofloat import multiply_float, rounded, two_product
+
+
+def pow(x: Value, y: Value) -> Value:
+    """x^y = e^(y·log|x|), in two floats throughout, with C99's signs and special values.
+
+    WORST
+    """
+    size = abs(x)
+    if rare(size < FORMATS[x.dtype].smallest_normal):
+        f, exponent = logarithm_core.reduce_any(size)
+    else:
+        f, exponent = logarithm_core.reduce(size)
+    high, low = multiply_float(logarithm_core.long_log(f, exponent), y)
+    reduction = exponential_core.reduce(high, low)
+    significand = rounded(exponential_core.exp_reduced(reduction))
+    if rare(~((x > 0) & (x < INF) & (abs(high) <= exponential_core.normal_limit(x.dtype)))):
+        return _pow_special(
+            x, y, exponential_core.scale_or_saturate(significand, reduction.n, high)
+        )
+    return significand * reduction.power
+
+
+def _pow_special(x: Value, y: Value, size: Value) -> Value:
+    """x^y for any operands, given |x|^y for those where x is finite and not 0."""
+    if (x == 0) | isinf(x):
+        size = where((x == 0) == (y < 0), INF, cast(0.0, x.dtype))
+    if (y == 0) | (x == 1) | ((x == -1) & isinf(y)):
+        return cast(1.0, x.dtype)
+    whole = rint(y) == y
+    if (x != x) | (y != y) | ((x < 0) & (x > -INF) & ~whole):
+        return cast(NAN, x.dtype)
+    odd = whole & (rint(0.5 * y) != 0.5 * y)
+    return -size if odd & signbit(x) else size
+
+
+def rsqrt(x: Value) -> Value:
+    """1/√x from a guess made of x's bits, a polynomial, and one third-order step.
+
+    It needs no division and no square root, and is exact for powers of four.
+
+    WORST
+    """
+    format = FORMATS[x.dtype]
+    if rare(~((x >= format.smallest_normal) & (x < INF))):
+        if (x > 0) & (x < INF):
+            return _rsqrt_normal(x * format.epsilon**-2) * (1 / format.epsilon)
+        return where(x >= 0, 1.0 / x, NAN)
+    return _rsqrt_normal(x)
+
+
+def _rsqrt_normal(x: Value) -> Value:
+    format, constants = FORMATS[x.dtype], INVERSE_ROOT[x.dtype]
+    half_bits = cast(cast(to_bits(x), format.unsigned) >> 1, format.signed)
+    guess = from_bits(constants.guess_bits - half_bits)
+    y = guess * horner(x * guess * guess, constants.refinement)
+    root, root_low = two_product(x, y)
+    residual = fma(-root_low, y, fma(-root, y, 1.0))
+    # 1/√x = y/√(1 − h) = y·(1 + h/2 + 3h²/8 + …), where h = 1 − x·y².
+    return fma(y * residual, fma(residual, 0.375, 0.5), y)
+
+
+def hypot(x: Value, y: Value) -> Value:
+    """√(a² + b²) for a ≥ b, as √(2ab + (a − b)²) where a < 2b, so that little is rounded twice.
+
+    WORST
+    """
+    format = FORMATS[x.dtype]
+    a = abs(x) if abs(x) > abs(y) else abs(y)
+    b = abs(y) if abs(x) > abs(y) else abs(x)
+    # Between 1/limit and limit, a² cannot overflow, and b² underflows only where it is negligible.
+    limit = 2.0 ** (format.bias // 2 - format.fraction_bits // 2)
+    if rare(~((a > 1 / limit) & (a < limit))):
+        if isinf(x) | isinf(y):
+            return cast(INF, x.dtype)
+        # This brings both the largest float and the least subnormal between those limits.
+        step = 2.0 ** (format.bias // 2 + 3 * format.fraction_bits // 2 + 1)
+        factor = where(a > 1, 1 / step, cast(step, x.dtype))
+        return _hypot_ordered(a * factor, b * factor) * where(a > 1, step, cast(1 / step, x.dtype))
+    return _hypot_ordered(a, b)
+
+
+def _hypot_ordered(a: Value, b: Value) -> Value:
+    twice, gap = b + b, a - b
+    small = gap if gap < b else b
+    return sqrt(fma(a, twice if twice > a else a, small * small))
