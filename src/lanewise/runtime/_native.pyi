@@ -1,6 +1,6 @@
 """The C launcher in native/."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Final
 
 # Plans
@@ -35,3 +35,20 @@ class DefaultFloatMode:
 class MachineCode:
     address: Final[int]
     def __init__(self, image: bytes, /) -> None: ...
+
+# NVIDIA GPUs
+
+class GpuPlan(Plan):
+    def __init__(
+        self,
+        driver: tuple[int, int, int, int, int],
+        make_error: Callable[[int], Exception],
+        launches: tuple[tuple[int, int, int, bytes, bytes], ...],
+        pointer_count: int,
+        number_count: int,
+        uniform_count: int,
+        prologue: int,
+        owner: object,
+        scratch_bytes: int,
+        batching: tuple[int, int],
+    ) -> None: ...
