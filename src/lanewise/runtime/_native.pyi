@@ -24,6 +24,30 @@ def run_prologue(
     address: int, numbers: Sequence[int], number_count: int, uniform_count: int, /
 ) -> int: ...
 
+class CpuPlan(Plan):
+    routes: Final[str]
+    tile: Final[tuple[int, ...]]
+    run_axes: Final[int]
+    tiled: Final[bool]
+    slices: Final[int]
+    workspace_bytes: Final[int]
+    def __init__(
+        self,
+        layout: tuple[
+            tuple[int, ...], tuple[tuple[int, ...], ...], tuple[int, ...], int, tuple[bool, ...]
+        ],
+        traits: tuple[bytes, bytes, bytes, int, int, float, int, int],
+        /,
+    ) -> None: ...
+    def bind(self, owner: object, loop: int, prologue: int, finish: int = 0, /) -> None: ...
+
+# The thread pool
+
+MAX_THREADS: Final[int]
+
+def get_thread_limit() -> int: ...
+def set_thread_limit(limit: int, /) -> None: ...
+
 # The host processor
 
 INSTRUCTION_SET: Final[str]
@@ -52,3 +76,40 @@ class GpuPlan(Plan):
         scratch_bytes: int,
         batching: tuple[int, int],
     ) -> None: ...
+
+# The fast path
+
+CONSTANT_TYPES: Final[set[type]]
+
+class Replay:
+    def __init__(
+        self,
+        plan: Plan,
+        input_sources: tuple[int, ...],
+        number_sources: tuple[tuple[int, int], ...],
+        allocators: tuple[Callable[[], object] | None, ...],
+        watches: tuple[tuple[object, int, object, object, object], ...],
+        returns_tuple: bool,
+        scratch_allocator: Callable[[], object] | None,
+        stream_getter: Callable[[], int] | None,
+        presenter: Callable[[object], object] | None,
+        /,
+    ) -> None: ...
+
+class Replayer:
+    def __init__(self, static_positions: int, static_names: frozenset[str], /) -> None: ...
+    def _replay(
+        self,
+        args: tuple[object, ...],
+        kwargs: dict[str, object],
+        out: object,
+        reduction: tuple[object, ...] | None,
+        /,
+    ) -> object: ...
+    def _replay_foreach(
+        self, args: tuple[object, ...], kwargs: dict[str, object], out: object, /
+    ) -> object: ...
+
+def call_natively(subclass: type[Replayer], /) -> None: ...
+def serve_library(name: str, /, *access: object) -> None: ...
+def set_missing(missing: object, /) -> None: ...

@@ -1,0 +1,27 @@
+"""Finds the adapter for a type, importing no array library that the user has not."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from functools import lru_cache
+
+from lanewise.arrays.adapter import Adapter
+
+# A library's module, its array type, and our module that holds its ADAPTER.
+_LIBRARIES = (
+    ("numpy", "ndarray", "lanewise.arrays.numpy_arrays"),
+    ("torch", "Tensor", "lanewise.arrays.torch_tensors"),
+    ("cupy", "ndarray", "lanewise.arrays.cupy_arrays"),
+)
+
+
+@lru_cache(maxsize=256)
+def adapter_for(kind: type) -> Adapter | None:
+    """The adapter of the library whose array type this is, if there is one."""
+    for library, name, module in _LIBRARIES:
+        base = getattr(sys.modules.get(library), name, None)
+        if base is not None and issubclass(kind, base):
+            adapter: Adapter = importlib.import_module(module).ADAPTER
+            return adapter
+    return None

@@ -1,0 +1,306 @@
+#include "arrays.h"
+
+#include <string.h>
+
+static struct {
+    PyObject *item, *requires_grad, *is_neg, *is_conj, *storage_offset, *current_level;
+    PyObject *data, *ptr, *device_id, *shape, *strides, *dtype;
+} names;
+
+/* Takes a new reference or NULL. Returns its truth, or -1. */
+static int consume_truth(PyObject *value) {
+    if (!value) return -1;
+    int truth = PyObject_IsTrue(value);
+    Py_DECREF(value);
+    return truth;
+}
+
+/* Takes a new reference to an integer, or NULL. */
+static int consume_integer(PyObject *value, int64_t *integer) {
+    if (!value) return -1;
+    *integer = PyLong_AsLongLong(value);
+    Py_DECREF(value);
+    return *integer == -1 && PyErr_Occurred() ? -1 : 0;
+}
+
+/* Python meets the same error again, and explains it. */
+static Outcome decline_on_error(void) {
+    if (!PyErr_ExceptionMatches(PyExc_Exception)) return FAILED;
+    PyErr_Clear();
+    return DECLINED;
+}
+
+/* NumPy: the leading fields of its structs, which its ABI fixes from version 2. */
+
+typedef struct {
+    PyObject_HEAD
+    PyTypeObject *scalar_type;
+    char kind, code, byte_order, unused;
+    int number;
+    uint64_t flags;
+    Py_ssize_t itemsize;
+} NumpyDtype;
+
+typedef struct {
+    PyObject_HEAD
+    char *data;
+    int rank;
+    Py_ssize_t *shape, *strides;
+    PyObject *base;
+    NumpyDtype *dtype;
+    int flags;
+} NumpyArray;
+
+enum { NUMPY_WRITABLE = 0x400 };
+
+static struct {
+    PyTypeObject *array, *scalar;
+    PyObject *asarray;
+} numpy;
+
+static void read_numpy_dtype(const NumpyDtype *dtype, View *view) {
+    /* Not the dtype's own address: each unpickled array has a dtype object of its own. */
+    view->dtype = (uintptr_t)dtype->scalar_type | (dtype->byte_order == '>');
+    view->itemsize = dtype->itemsize;
+}
+
+static Outcome read_numpy(PyObject *object, const Settings *settings, View *view) {
+    const NumpyArray *array = (const NumpyArray *)object;
+    if (array->rank > MAX_AXES) return DECLINED;
+    view->pointer = array->data;
+    view->device = HOST;
+    view->rank = array->rank;
+    read_numpy_dtype(array->dtype, view);
+    for (int axis = 0; axis < array->rank; axis++) {
+        view->shape[axis] = array->shape[axis];
+        view->strides[axis] = array->strides[axis];
+    }
+    return DONE;
+}
+
+static bool is_numpy_writable(PyObject *array) {
+    return ((const NumpyArray *)array)->flags & NUMPY_WRITABLE;
+}
+
+static Outcome read_numpy_pointer(PyObject *array, char **pointer) {
+    if (Py_TYPE(array) != numpy.array) return DECLINED;
+    *pointer = ((const NumpyArray *)array)->data;
+    return DONE;
+}
+
+const Library numpy_library = {
+    .read = read_numpy, .is_writable = is_numpy_writable, .read_pointer = read_numpy_pointer};
+
+bool is_numpy_scalar(PyObject *value) {
+    return numpy.scalar && PyObject_TypeCheck(value, numpy.scalar);
+}
+
+PyObject *convert_numpy_scalar(PyObject *scalar, const Library *library) {
+    if (library == &numpy_library) return PyObject_CallOneArg(numpy.asarray, scalar);
+    return PyObject_CallMethodNoArgs(scalar, names.item);
+}
+
+/* PyTorch: version 1 of DLPack's tensor and of its table of exchange functions. */
+
+typedef struct {
+    void *data;
+    int32_t device_type, device_index;
+    int32_t rank;
+    uint8_t code, bits;
+    uint16_t lanes;
+    int64_t *shape, *strides;
+    uint64_t byte_offset;
+} PackedTensor;
+
+typedef struct {
+    uint32_t major, minor;
+    void *older, *allocate, *export_owned, *import_owned;
+    int (*describe)(void *tensor, PackedTensor *packed);
+} Exchange;
+
+enum { DLPACK_CPU = 1, DLPACK_CUDA = 2, DLPACK_COMPLEX = 5 };
+
+/* A view of freed storage has its offset for an address; no offset is as large as this. */
+#define OFFSET_LIMIT ((uintptr_t)1 << 40)
+
+static struct {
+    PyTypeObject *tensor, *parameter;
+    const Exchange *exchange;
+    PyObject *vetoes, *forward_globals, *is_grad_enabled, *get_default_dtype, *increment_version;
+} torch;
+
+static Outcome read_torch_settings(Settings *settings) {
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(torch.vetoes); i++) {
+        int vetoed = consume_truth(PyObject_CallNoArgs(PyTuple_GET_ITEM(torch.vetoes, i)));
+        if (vetoed) return vetoed < 0 ? FAILED : DECLINED;
+    }
+    /* Dual tensors exist only inside a level of forward-mode differentiation. */
+    PyObject *level = PyDict_GetItem(torch.forward_globals, names.current_level);
+    if (!level || !PyLong_CheckExact(level) || PyLong_AsLong(level) >= 0) return DECLINED;
+    int enabled = consume_truth(PyObject_CallNoArgs(torch.is_grad_enabled));
+    PyObject *dtype = enabled < 0 ? NULL : PyObject_CallNoArgs(torch.get_default_dtype);
+    if (!dtype) return FAILED;
+    *settings = (Settings){.promotion = (uintptr_t)dtype, .records_gradients = enabled};
+    Py_DECREF(dtype); /* a singleton */
+    return DONE;
+}
+
+static Outcome has_live_storage(PyObject *tensor, const View *view) {
+    if ((uintptr_t)view->pointer >= OFFSET_LIMIT) return DONE;
+    int64_t offset;
+    if (consume_integer(PyObject_CallMethodNoArgs(tensor, names.storage_offset), &offset) < 0)
+        return decline_on_error();
+    return view->pointer && (intptr_t)view->pointer != offset * view->itemsize ? DONE : DECLINED;
+}
+
+static Outcome read_torch(PyObject *tensor, const Settings *settings, View *view) {
+    int special = 0;
+    if (settings->records_gradients)
+        special = consume_truth(PyObject_GetAttr(tensor, names.requires_grad));
+    if (special) return special < 0 ? decline_on_error() : DECLINED;
+
+    PackedTensor packed;
+    if (torch.exchange->describe(tensor, &packed) != 0) return decline_on_error();
+    bool is_served = packed.device_type == DLPACK_CPU || packed.device_type == DLPACK_CUDA;
+    if (!is_served || packed.rank > MAX_AXES || (packed.rank && !packed.strides)) return DECLINED;
+    view->pointer = packed.data ? (char *)packed.data + packed.byte_offset : NULL;
+    view->dtype = packed.code | packed.bits << 8 | (uint64_t)packed.lanes << 16;
+    view->itemsize = packed.bits / 8;
+    view->device = packed.device_type == DLPACK_CPU ? HOST : packed.device_index;
+    view->rank = packed.rank;
+    for (int axis = 0; axis < packed.rank; axis++) {
+        view->shape[axis] = packed.shape[axis];
+        view->strides[axis] = packed.strides[axis] * view->itemsize;
+    }
+
+    special = consume_truth(PyObject_CallMethodNoArgs(tensor, names.is_neg));
+    if (!special && packed.code == DLPACK_COMPLEX)
+        special = consume_truth(PyObject_CallMethodNoArgs(tensor, names.is_conj));
+    if (special) return special < 0 ? decline_on_error() : DECLINED;
+    return has_live_storage(tensor, view);
+}
+
+static Outcome read_torch_pointer(PyObject *tensor, char **pointer) {
+    PackedTensor packed;
+    if (Py_TYPE(tensor) != torch.tensor) return DECLINED;
+    if (torch.exchange->describe(tensor, &packed) != 0) return decline_on_error();
+    if (!packed.data) return DECLINED;
+    *pointer = (char *)packed.data + packed.byte_offset;
+    return DONE;
+}
+
+static int mark_torch_written(PyObject *tensors) {
+    return consume_truth(PyObject_CallOneArg(torch.increment_version, tensors)) < 0 ? -1 : 0;
+}
+
+static const Library torch_library = {.read_settings = read_torch_settings,
+                                      .read = read_torch,
+                                      .read_pointer = read_torch_pointer,
+                                      .mark_written = mark_torch_written};
+
+/* CuPy: through its attributes, since it has no C interface. Its dtypes are NumPy's. */
+
+static PyTypeObject *cupy_array;
+
+/* Takes a new reference to a tuple of integers, or NULL. Returns its length, or -1. */
+static int consume_axes(PyObject *tuple, int64_t *values) {
+    if (!tuple) return -1;
+    Py_ssize_t rank = PyTuple_Size(tuple);
+    if (rank > MAX_AXES) PyErr_SetString(PyExc_ValueError, "too many axes");
+    for (Py_ssize_t axis = 0; axis < rank && axis < MAX_AXES; axis++)
+        values[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(tuple, axis));
+    Py_DECREF(tuple);
+    return PyErr_Occurred() ? -1 : (int)rank;
+}
+
+static Outcome read_cupy_memory(PyObject *array, char **pointer, int *device) {
+    PyObject *memory = PyObject_GetAttr(array, names.data);
+    if (!memory) return decline_on_error();
+    int64_t address, index;
+    bool failed =
+        consume_integer(PyObject_GetAttr(memory, names.ptr), &address) < 0 ||
+        (device && consume_integer(PyObject_GetAttr(memory, names.device_id), &index) < 0);
+    Py_DECREF(memory);
+    if (failed) return decline_on_error();
+    *pointer = (char *)(uintptr_t)address;
+    if (device) *device = (int)index;
+    return DONE;
+}
+
+static Outcome read_cupy(PyObject *array, const Settings *settings, View *view) {
+    view->rank = consume_axes(PyObject_GetAttr(array, names.shape), view->shape);
+    if (view->rank < 0 || consume_axes(PyObject_GetAttr(array, names.strides), view->strides) < 0)
+        return decline_on_error();
+    PyObject *dtype = PyObject_GetAttr(array, names.dtype);
+    if (!dtype) return decline_on_error();
+    read_numpy_dtype((const NumpyDtype *)dtype, view);
+    Py_DECREF(dtype);
+    return read_cupy_memory(array, &view->pointer, &view->device);
+}
+
+static Outcome read_cupy_pointer(PyObject *array, char **pointer) {
+    return read_cupy_memory(array, pointer, NULL);
+}
+
+static const Library cupy_library = {.read = read_cupy, .read_pointer = read_cupy_pointer};
+
+/* Registration */
+
+const Library *library_of(PyTypeObject *type) {
+    if (type == numpy.array) return &numpy_library;
+    if (type == torch.tensor || type == torch.parameter) return &torch_library;
+    return type == cupy_array ? &cupy_library : NULL;
+}
+
+static int intern_names(void) {
+    struct {
+        PyObject **name;
+        const char *text;
+    } all[] = {
+        {&names.item, "item"},           {&names.requires_grad, "requires_grad"},
+        {&names.is_neg, "is_neg"},       {&names.storage_offset, "storage_offset"},
+        {&names.is_conj, "is_conj"},     {&names.current_level, "_current_level"},
+        {&names.data, "data"},           {&names.ptr, "ptr"},
+        {&names.device_id, "device_id"}, {&names.shape, "shape"},
+        {&names.strides, "strides"},     {&names.dtype, "dtype"},
+    };
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+        if (!*all[i].name && !(*all[i].name = PyUnicode_InternFromString(all[i].text))) return -1;
+    return 0;
+}
+
+static bool serve_torch(PyObject *args) {
+    PyObject *name, *capsule;
+    PyTypeObject *tensor, *parameter;
+    if (!PyArg_ParseTuple(args, "OO!O!OO!O!OOO", &name, &PyType_Type, &tensor, &PyType_Type,
+                          &parameter, &capsule, &PyTuple_Type, &torch.vetoes, &PyDict_Type,
+                          &torch.forward_globals, &torch.is_grad_enabled, &torch.get_default_dtype,
+                          &torch.increment_version))
+        return false;
+    /* With another form of the table, tensors stay on the Python path. */
+    if (!PyCapsule_IsValid(capsule, "dlpack_exchange_api")) return true;
+    torch.exchange = PyCapsule_GetPointer(capsule, "dlpack_exchange_api");
+    if (torch.exchange->major != 1 || !torch.exchange->describe) return true;
+    torch.tensor = tensor;
+    torch.parameter = parameter;
+    return true;
+}
+
+PyObject *serve_library(PyObject *module, PyObject *args) {
+    PyObject *first = intern_names() < 0 ? NULL : PyTuple_GetItem(args, 0);
+    const char *name = first ? PyUnicode_AsUTF8(first) : NULL;
+    if (!name) return NULL;
+    bool served = false;
+    if (!strcmp(name, "numpy"))
+        served = PyArg_ParseTuple(args, "OO!O!O", &first, &PyType_Type, &numpy.array, &PyType_Type,
+                                  &numpy.scalar, &numpy.asarray);
+    else if (!strcmp(name, "torch"))
+        served = serve_torch(args);
+    else if (!strcmp(name, "cupy"))
+        served = PyArg_ParseTuple(args, "OO!", &first, &PyType_Type, &cupy_array);
+    else
+        PyErr_Format(PyExc_ValueError, "no reader for the arrays of %s", name);
+    if (!served) return NULL;
+    Py_INCREF(args); /* its items are borrowed for the life of the process */
+    Py_RETURN_NONE;
+}

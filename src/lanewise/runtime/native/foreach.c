@@ -1,0 +1,209 @@
+/* Replays `Kernel.foreach`: each entry is looked up as a call, and all run as one batch. */
+#include <stdlib.h>
+
+#include "replay.h"
+
+/* The memory of one array. */
+typedef struct {
+    uintptr_t low, high;
+    Py_ssize_t entry;
+    bool is_written;
+} Span;
+
+typedef struct {
+    Py_ssize_t count;
+    PyObject *values[MAX_VALUES], *outs[MAX_OUTS]; /* owned: a tuple for each list, else NULL */
+    Context context;
+    Replay **replays; /* owned */
+    Plan **plans;
+    Call *calls;
+    Span *spans;
+    Py_ssize_t span_count;
+    PyObject *columns; /* owned: a tuple that holds a list of arrays for each output */
+} Batch;
+
+/* Copies a list, which another thread might change while the GIL is released. */
+static Outcome take_list(Batch *batch, PyObject *list, PyObject **items) {
+    if (!(*items = PySequence_Tuple(list))) return FAILED;
+    Py_ssize_t count = PyTuple_GET_SIZE(*items);
+    if (count == 0 || (batch->count && count != batch->count)) return DECLINED;
+    batch->count = count;
+    return DONE;
+}
+
+static bool is_list(PyObject *value) {
+    if (PyList_CheckExact(value)) return true;
+    return PyTuple_CheckExact(value) && PyTuple_GET_SIZE(value) &&
+           library_of(Py_TYPE(PyTuple_GET_ITEM(value, 0)));
+}
+
+static Outcome take_lists(Batch *batch, const Request *lists) {
+    Outcome outcome = DONE;
+    for (int i = 0; i < lists->value_count && outcome == DONE; i++)
+        if (!(lists->static_mask >> i & 1) && is_list(lists->values[i]))
+            outcome = take_list(batch, lists->values[i], &batch->values[i]);
+    for (int i = 0; i < lists->out_count && outcome == DONE; i++)
+        outcome =
+            is_list(lists->outs[i]) ? take_list(batch, lists->outs[i], &batch->outs[i]) : DECLINED;
+    if (outcome != DONE) return outcome;
+    if (!batch->count) return DECLINED;
+    batch->replays = PyMem_Calloc(batch->count, sizeof(Replay *));
+    batch->plans = PyMem_Calloc(batch->count, sizeof(Plan *));
+    batch->calls = PyMem_Calloc(batch->count, sizeof(Call));
+    batch->spans = PyMem_New(Span, batch->count * (lists->value_count + lists->out_count));
+    if (batch->replays && batch->plans && batch->calls && batch->spans) return DONE;
+    return PyErr_NoMemory(), FAILED;
+}
+
+static void add_spans(Batch *batch, Py_ssize_t entry, const Request *request,
+                      const Reading *reading) {
+    int total = request->value_count + request->out_count;
+    const Argument *outs = reading->arguments + request->value_count;
+    for (int i = 0; i < total; i++) {
+        const Argument *argument = &reading->arguments[i];
+        bool is_written = i >= request->value_count, is_covered = false;
+        if (argument->role != ARRAY) continue;
+        for (int j = 0; j < request->out_count && !is_written; j++)
+            is_covered |= outs[j].role == ARRAY && request->outs[j] == request->values[i];
+        if (!is_covered)
+            batch->spans[batch->span_count++] =
+                (Span){argument->low, argument->high, entry, is_written};
+    }
+}
+
+static Outcome read_entry(Replayer *replayer, Batch *batch, Py_ssize_t entry, Request *request) {
+    for (int i = 0; i < request->value_count; i++)
+        if (batch->values[i]) request->values[i] = PyTuple_GET_ITEM(batch->values[i], entry);
+    for (int i = 0; i < request->out_count; i++)
+        request->outs[i] = PyTuple_GET_ITEM(batch->outs[i], entry);
+    Reading reading;
+    Outcome outcome = read_request(request, &batch->context, &reading);
+    if (outcome == DONE) outcome = find_replay(replayer, request, &reading, &batch->replays[entry]);
+    if (outcome == FAILED && PyErr_ExceptionMatches(PyExc_Exception))
+        return PyErr_Clear(), DECLINED; /* Python raises it again, naming the entry */
+    if (outcome != DONE) return outcome;
+
+    const Replay *replay = batch->replays[entry], *first = batch->replays[0];
+    Plan *plan = batch->plans[entry] = replay->plan;
+    if (replay->output_count != first->output_count ||
+        replay->returns_tuple != first->returns_tuple || !plan->run_many ||
+        plan->run_many != first->plan->run_many || plan->scratch_bytes)
+        return DECLINED;
+    uint64_t *words = PyMem_New(uint64_t, plan->pointer_count + plan->number_count);
+    if (!words) return PyErr_NoMemory(), FAILED;
+    uint64_t *numbers = words + plan->pointer_count;
+    batch->calls[entry] = (Call){.pointers = (char **)words, .numbers = numbers, .holds_gil = true};
+    feed_replay(replay, request, &reading, (char **)words, numbers);
+    if (request->out_count) add_spans(batch, entry, request, &reading);
+    return DONE;
+}
+
+static int compare_spans(const void *first, const void *second) {
+    uintptr_t a = ((const Span *)first)->low, b = ((const Span *)second)->low;
+    return (a > b) - (a < b);
+}
+
+/* Whether no run of touching extents holds both a written array and arrays of two entries. */
+static bool entries_are_apart(Batch *batch) {
+    qsort(batch->spans, batch->span_count, sizeof(Span), compare_spans);
+    Span run = {0};
+    bool is_shared = false;
+    for (const Span *span = batch->spans; span < batch->spans + batch->span_count; span++) {
+        if (span->low >= run.high) {
+            run = *span;
+            is_shared = false;
+            continue;
+        }
+        if (span->high > run.high) run.high = span->high;
+        run.is_written |= span->is_written;
+        is_shared |= span->entry != run.entry;
+        if (run.is_written && is_shared) return false;
+    }
+    return true;
+}
+
+static Outcome make_column(Batch *batch, Py_ssize_t output, PyObject *column) {
+    for (Py_ssize_t entry = 0; entry < batch->count; entry++) {
+        const Replay *replay = batch->replays[entry];
+        PyObject *allocator = PyTuple_GET_ITEM(replay->allocators, output), *array;
+        if (allocator == Py_None) {
+            array = Py_NewRef(PyTuple_GET_ITEM(batch->outs[output], entry));
+        } else {
+            char **pointer = (char **)batch->calls[entry].pointers + replay->input_count + output;
+            Outcome outcome = allocate_array(allocator, &batch->context, &array, pointer);
+            if (outcome != DONE) return outcome;
+        }
+        int failed = PyList_Append(column, array);
+        Py_DECREF(array);
+        if (failed) return FAILED;
+    }
+    return DONE;
+}
+
+static Outcome make_columns(Batch *batch) {
+    Py_ssize_t output_count = batch->replays[0]->output_count;
+    if (!(batch->columns = PyTuple_New(output_count))) return FAILED;
+    Outcome outcome = DONE;
+    for (Py_ssize_t output = 0; output < output_count && outcome == DONE; output++) {
+        PyObject *column = PyList_New(0);
+        if (!column) return FAILED;
+        PyTuple_SET_ITEM(batch->columns, output, column);
+        outcome = make_column(batch, output, column);
+    }
+    return outcome;
+}
+
+static Outcome launch_batch(Batch *batch, int out_count) {
+    void *stream;
+    if (read_stream(batch->replays[0], &stream) < 0) return FAILED;
+    for (Py_ssize_t entry = 0; entry < batch->count; entry++) batch->calls[entry].stream = stream;
+    Py_ssize_t failed;
+    int check = batch->plans[0]->run_many(batch->plans, batch->calls, batch->count, &failed);
+    if (check > 0) return DECLINED;
+    const Library *library = batch->context.library;
+    for (int i = 0; i < out_count && library->mark_written; i++)
+        if (mark_written(library, PyTuple_GET_ITEM(batch->columns, i)) < 0) check = RUN_FAILED;
+    return check < 0 ? FAILED : DONE;
+}
+
+static PyObject *make_result(Batch *batch) {
+    for (Py_ssize_t entry = 0; entry < batch->count; entry++) {
+        const Replay *replay = batch->replays[entry];
+        for (Py_ssize_t i = 0; i < replay->output_count; i++) {
+            PyObject **array = &PyList_GET_ITEM(PyTuple_GET_ITEM(batch->columns, i), entry);
+            if (PyTuple_GET_ITEM(replay->allocators, i) != Py_None && present_array(replay, array))
+                return NULL;
+        }
+    }
+    if (batch->replays[0]->returns_tuple) return Py_NewRef(batch->columns);
+    return Py_NewRef(PyTuple_GET_ITEM(batch->columns, 0));
+}
+
+static void release(Batch *batch) {
+    for (int i = 0; i < MAX_VALUES; i++) Py_XDECREF(batch->values[i]);
+    for (int i = 0; i < MAX_OUTS; i++) Py_XDECREF(batch->outs[i]);
+    for (Py_ssize_t entry = 0; entry < batch->count; entry++) {
+        if (batch->replays) Py_XDECREF(batch->replays[entry]);
+        if (batch->calls) PyMem_Free((void *)batch->calls[entry].pointers);
+    }
+    PyMem_Free(batch->replays);
+    PyMem_Free(batch->plans);
+    PyMem_Free(batch->calls);
+    PyMem_Free(batch->spans);
+    Py_XDECREF(batch->columns);
+    Py_XDECREF(batch->context.converted);
+}
+
+Outcome replay_foreach(Replayer *replayer, const Request *lists, PyObject **result) {
+    Batch batch = {0};
+    Request request = *lists;
+    Outcome outcome = take_lists(&batch, lists);
+    for (Py_ssize_t entry = 0; entry < batch.count && outcome == DONE; entry++)
+        outcome = read_entry(replayer, &batch, entry, &request);
+    if (outcome == DONE && !entries_are_apart(&batch)) outcome = DECLINED;
+    if (outcome == DONE) outcome = make_columns(&batch);
+    if (outcome == DONE) outcome = launch_batch(&batch, lists->out_count);
+    if (outcome == DONE && !(*result = make_result(&batch))) outcome = FAILED;
+    release(&batch);
+    return outcome;
+}

@@ -1,0 +1,67 @@
+/* A replay is Python's answer for one key: a plan, and how to feed it from the arguments. */
+#ifndef LANEWISE_REPLAY_H
+#define LANEWISE_REPLAY_H
+
+#include "arguments.h"
+
+/* Calls with more outputs or number slots go to Python. */
+#define MAX_POINTERS (MAX_VALUES + MAX_OUTS)
+#define MAX_SLOTS (2 * MAX_VALUES)
+
+typedef struct {
+    int64_t argument; /* its index, or -1 for a default */
+    uint64_t word;    /* which of a number's slots, or a default's bits */
+} Source;
+
+typedef struct {
+    PyObject_HEAD
+    Plan *plan;
+    Source *sources; /* the input arrays', then the number slots' */
+    Py_ssize_t input_count, output_count, slot_count;
+    PyObject *allocators; /* for each output a function that makes it, or None if it is given */
+    PyObject *guards;     /* tuples of (guard, kind of watch, place, key, expected) */
+    PyObject *scratch_allocator, *stream_getter, *presenter; /* functions, or None */
+    int returns_tuple;
+    uint64_t *key;
+    int key_length;
+    PyObject *keyed; /* keeps alive the objects whose addresses are in the key */
+} Replay;
+
+/* The C base of Kernel. */
+typedef struct {
+    PyObject_HEAD
+    vectorcallfunc vectorcall;
+    PyObject *replays; /* a bounded dict from the hash of a key to its Replay */
+    uint64_t static_positions;
+    PyObject *static_names; /* a frozenset */
+} Replayer;
+
+extern PyTypeObject ReplayType;
+
+/* What a guard expects of an item that must be absent. */
+extern PyObject *missing_item;
+
+/* Gives a new reference to the replay for a reading, which Python plans if it is not known. */
+Outcome find_replay(Replayer *replayer, const Request *request, const Reading *reading,
+                    Replay **replay);
+
+/* Fills in the inputs' and given outputs' pointers, and the numbers. */
+void feed_replay(const Replay *replay, const Request *request, const Reading *reading,
+                 char **pointers, uint64_t *numbers);
+
+/* Makes a new array with `allocator`; on DONE, *array is a new reference. */
+Outcome allocate_array(PyObject *allocator, const Context *context, PyObject **array,
+                       char **pointer);
+
+/* Replaces the reference to a new output by one to the value that the call returns. */
+int present_array(const Replay *replay, PyObject **array);
+
+int read_stream(const Replay *replay, void **stream);
+
+/* Tells the library of a write to a tuple of arrays, keeping any exception of the run's. */
+int mark_written(const Library *library, PyObject *arrays);
+
+/* `kernel.foreach`, given a request whose values and outs are still lists. */
+Outcome replay_foreach(Replayer *replayer, const Request *lists, PyObject **result);
+
+#endif
