@@ -2,10 +2,11 @@
 #ifndef LANEWISE_CALLER_H
 #define LANEWISE_CALLER_H
 
+#include "plan.h"
+
 #include <stdatomic.h>
 
 #include "float_mode.h"
-#include "plan.h"
 
 /* Turns of a generated loop between polls: well under a millisecond for a usual body. */
 #define WATCH_BUDGET 4096

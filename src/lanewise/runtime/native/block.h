@@ -1,0 +1,41 @@
+/* Runs the generated loop over one block of a walk. */
+#ifndef LANEWISE_BLOCK_H
+#define LANEWISE_BLOCK_H
+
+#include "walk.h"
+
+/* One call of a walk. All its threads share this. */
+typedef struct {
+    const Walk *walk;
+    Loop loop;
+    char *const *pointers;
+    const uint64_t *uniforms;
+    bool in_place; /* an output may be an input, so no element can be computed twice */
+} Launch;
+
+/* One thread's place in a launch. */
+typedef struct {
+    const Launch *launch;
+    char *workspace;
+    Watch *watch;
+    int64_t start[MAX_AXES], extent[MAX_AXES];
+    bool same_extent; /* as the block before, whose inputs are still in the buffers */
+} Block;
+
+bool runs_in_place(const Walk *walk, char *const *pointers);
+
+void open_block(Block *block, const Launch *launch, char *workspace, Watch *watch);
+
+/* Moves to the block with these indices among the grid's kept and summed axes. */
+void locate_block(Block *block, int64_t kept, int64_t summed);
+
+/* The operand's first element in the block. */
+char *block_origin(const Block *block, int operand);
+
+/* Returns false if the launch has been interrupted. */
+bool compute_block(Block *block);
+
+/* The whole of a walk that is a single run. */
+void compute_single_run(const Launch *launch, char *workspace, Watch *watch);
+
+#endif

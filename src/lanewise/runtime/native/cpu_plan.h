@@ -1,0 +1,19 @@
+/* A plan for the CPU: a walk, and the generated code to run along it. */
+#ifndef LANEWISE_CPU_PLAN_H
+#define LANEWISE_CPU_PLAN_H
+
+#include "reduction.h"
+
+typedef struct {
+    Plan base;
+    Walk walk;
+    Reduction reduction; /* has no sums in an elementwise plan */
+    Loop loop;
+    Prologue prologue;
+    Py_ssize_t uniform_count;
+} CpuPlan;
+
+int run_cpu_plan(Plan *plan, const Call *call);
+int run_cpu_plans(Plan *const *plans, const Call *calls, Py_ssize_t count, Py_ssize_t *failed);
+
+#endif
