@@ -1,1 +1,32 @@
-"""Fused elementwise kernels from scalar Python functions."""
+"""Fused elementwise kernels from scalar Python functions.
+
+    @lanewise.kernel
+    def leaky(x, slope=0.01):
+        return x if x > 0 else slope * x
+
+    leaky(array)  # NumPy, PyTorch, CuPy or JAX in; the same kind out
+
+The built-ins, such as `lanewise.exp`, can be called on arrays and inside kernels.
+"""
+
+from lanewise._version import __version__ as __version__
+from lanewise.api.builtins import builtin as _builtin
+from lanewise.api.cross import cross
+from lanewise.frontend.errors import KernelError
+from lanewise.kernel.kernel import Kernel, kernel
+from lanewise.ops.catalogue import OPS as _OPS
+from lanewise.runtime.threads import get_num_threads, set_num_threads
+
+__all__ = ["Kernel", "KernelError", "cross", "get_num_threads", "kernel", "set_num_threads"]
+__all__ += _OPS
+
+
+def __getattr__(name: str) -> Kernel:
+    if name not in _OPS:
+        raise AttributeError(f"module 'lanewise' has no attribute '{name}'")
+    globals()[name] = _builtin(name)
+    return _builtin(name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

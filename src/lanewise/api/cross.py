@@ -1,0 +1,83 @@
+"""The cross product, as one kernel on views of the three components."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from lanewise.arrays.adapter import Operand, type_name
+from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
+from lanewise.ir.dtypes import BOOL
+from lanewise.kernel import registry
+from lanewise.kernel.arguments import Call
+from lanewise.kernel.kernel import kernel
+from lanewise.layout.broadcast import broadcast_shape, broadcast_strides, normalise_axis
+from lanewise.layout.iteration import Shape, axis_order, dense_strides
+
+
+def _components(a: Any, b: Any, a1: Any, b1: Any, a2: Any, b2: Any) -> Any:
+    """`a` and `b` are the first components, so that an error about them names the argument."""
+    if a.dtype is BOOL and b.dtype is BOOL:
+        raise TypeError("cross takes integer, floating and complex dtypes, not bool")
+    return a1 * b2 - a2 * b1, a2 * b - a * b2, a * b1 - a1 * b
+
+
+_components.__name__ = "cross"
+_cross = kernel(_components)
+
+
+def cross(a: Any, b: Any, /, *, dim: int = -1, out: Any = None) -> Any:
+    """The cross product along the axis `dim`, of length 3. The other axes broadcast.
+
+    `cross(a, a)` is exactly 0 for finite `a`, and `out` may be `a` or `b`.
+    """
+    interop = registry.find((a, b, out))
+    a, b = _as_array(a, "a"), _as_array(b, "b")
+    shapes = [tuple(a.shape), tuple(b.shape)]
+    rank = max(map(len, shapes))
+    axis = normalise_axis(dim, rank, "dim") - rank
+    for shape, label in zip(shapes, "ab", strict=True):
+        if len(shape) < -axis or shape[axis] != 3:
+            raise ValueError(f"'{label}' has shape {shape}; cross needs length 3 along dim {dim}")
+    shape = broadcast_shape(shapes, "ab")
+    if out is not None:
+        _check_out(out, shape)
+    pairs = zip(_split(a, axis), _split(b, axis), strict=True)
+    components = tuple([component for pair in pairs for component in pair])
+    if interop is not None:
+        return interop.concatenate(_cross(*components), axis, out)
+    if out is None:
+        out = _allocate(_cross._describe(components, {}), a, b, shape)
+    _cross(*components, out=_split(out, axis))
+    return out
+
+
+def _as_array(value: Any, label: str) -> Any:
+    if isinstance(value, (list, tuple)):
+        return NUMPY.read(value, label).array
+    if not hasattr(value, "shape") or isinstance(value, np.generic):
+        raise TypeError(f"'{label}' is a {type_name(type(value))}; cross takes arrays")
+    return value
+
+
+def _check_out(out: Any, shape: Shape) -> None:
+    if not hasattr(out, "shape"):
+        raise TypeError(f"'out' must be an array, not a {type_name(type(out))}")
+    if tuple(out.shape) != shape:
+        raise ValueError(f"'out' has shape {tuple(out.shape)}, but the result has shape {shape}")
+
+
+def _split(array: Any, axis: int) -> tuple[Any, ...]:
+    """Views that keep the axis: without it a vector's components would promote as scalars."""
+    after = (slice(None),) * (-axis - 1)
+    return tuple([array[(..., slice(index, index + 1), *after)] for index in range(3)])
+
+
+def _allocate(call: Call, a: Any, b: Any, shape: Shape) -> Any:
+    """An output in the memory order of the whole inputs."""
+    operands: list[Operand] = [call.adapter.read(a, "a"), call.adapter.read(b, "b")]
+    strides = [broadcast_strides(each.shape, each.strides, shape) for each in operands]
+    dtype = call.variant.dtypes[0]
+    dense = dense_strides(shape, axis_order(shape, strides), dtype.itemsize)
+    return call.adapter.allocator(shape, dense, dtype, call.device)()

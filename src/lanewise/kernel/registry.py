@@ -1,0 +1,81 @@
+"""Finds the module of `interop` that must see a call, importing it only when one does."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+if TYPE_CHECKING:
+    from lanewise.kernel.kernel import Kernel
+    from lanewise.kernel.launch import Reduction
+
+# The package that an argument's type or one of its bases comes from, and the module that serves
+# it. Containers come before what they may contain: the first module to claim a call takes it.
+MODULES: dict[str, str] = {
+    "numpy.ma": "lanewise.interop.masked",
+}
+
+
+class Interop(Protocol):
+    """A module that wraps calls on one library's arrays.
+
+    It comes back through the kernel's public methods with unwrapped arrays, or through `_run`,
+    `_run_foreach` and `_describe`, which consult no interop.
+    """
+
+    def claims(self, values: Sequence[Any]) -> bool:
+        """Whether it must see a call with these arguments, outputs and list entries."""
+
+    def call(self, kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
+        """`kernel(*args, out=out, **kwargs)`"""
+
+    def reduce(
+        self, kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], reduction: Reduction
+    ) -> Any:
+        """`kernel.sum` or `kernel.mean`"""
+
+    def foreach(
+        self, kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any
+    ) -> Any:
+        """`kernel.foreach(*args, out=out, **kwargs)`"""
+
+    def unwrap(self, value: Any) -> Any:
+        """What `explain` describes in place of an argument, which may be of any type."""
+
+    def concatenate(self, parts: Sequence[Any], axis: int, out: Any) -> Any:
+        """Joins results along an axis, as `cross` does with its three."""
+
+
+def find(values: Sequence[Any]) -> Interop | None:
+    """The module that claims a call on these values, if any does."""
+    packages: frozenset[str] = frozenset()
+    for kind in set(map(type, values)):
+        packages |= _packages_of(kind)
+    if packages:
+        for package, name in MODULES.items():
+            if package in packages:
+                module = _load(name)
+                if module.claims(values):
+                    return module
+    return None
+
+
+def flatten(values: Iterable[Any], out: Any) -> list[Any]:
+    """The arguments and outputs of a foreach, with each list's entries in place of the list."""
+    flat = []
+    for value in (*values, *(out if isinstance(out, tuple) else (out,))):
+        flat += value if isinstance(value, (list, tuple)) else [value]
+    return flat
+
+
+@lru_cache(maxsize=256)
+def _packages_of(kind: type) -> frozenset[str]:
+    homes = [f"{base.__module__}." for base in kind.__mro__]
+    return frozenset(p for p in MODULES if any(home.startswith(f"{p}.") for home in homes))
+
+
+@cache
+def _load(name: str) -> Interop:
+    return cast("Interop", importlib.import_module(name))
