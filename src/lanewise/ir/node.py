@@ -29,7 +29,7 @@ class Node:
         self.dtype = dtype
         self.args = args
         self.attr = attr
-        per_element = op in ("input", "variable")
+        per_element = op == "input"
         free = frozenset((attr,)) if op == "carried" else _CLOSED
         for arg in args:
             per_element = per_element or arg.per_element
@@ -65,9 +65,11 @@ TRUE = node("const", BOOL, attr=True)
 FALSE = node("const", BOOL, attr=False)
 
 
-def fresh(op: str, dtype: DType) -> Node:
-    """A leaf unlike any other: a loop's `carried` value, or a `variable` to be replaced."""
-    return Node(op, dtype, (), next(_tokens))
+def fresh(op: str, dtype: DType, *args: Node, per_element: bool = False) -> Node:
+    """A node unlike any other, such as a `carried` value or a `variable` to be replaced."""
+    made = Node(op, dtype, args, next(_tokens))
+    made.per_element |= per_element
+    return made
 
 
 def loop(carried: Sequence[Node], first: Sequence[Node], following: Sequence[Node]) -> Node:

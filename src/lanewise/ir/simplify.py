@@ -71,7 +71,7 @@ def rewrite(
     order = postorder(roots, new)
     bound = {leaf for old in order if old.op == "loop" for leaf, _, _ in slots(old)}
     for old in order:
-        source = fresh("carried", old.dtype) if old in bound else old
+        source = fresh("carried", old.dtype, per_element=old.per_element) if old in bound else old
         new[old] = change(source, [new[arg] for arg in old.args])
     return [new[root] for root in roots]
 

@@ -1,0 +1,94 @@
+"""Marks a kernel's results with its own rule for their partial derivatives."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lanewise.frontend.calls import call
+from lanewise.frontend.conversion import NUMERIC
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.flow import describe
+from lanewise.frontend.trace import current
+from lanewise.frontend.value import Value
+from lanewise.ir.node import Node, node
+
+
+class Rule:
+    """One inlined call of a kernel that has a rule.
+
+    The arguments of its `custom` nodes are the node's own value, then all the results, and then
+    the call's arguments that are values. The rule is read only when a derivative is asked for, so
+    that it can use the results, and be differentiated in its turn.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        rule: Callable[..., Any],
+        results: Sequence[Value],
+        several: bool,
+        bound: inspect.BoundArguments,
+    ) -> None:
+        self.name = name
+        self.result_count = len(results)
+        self.positional_count = len(bound.args)
+        self.keywords = list(bound.kwargs)
+        self._rule = rule
+        self._several = several
+        self._widened = current().widened
+        self._path = list(current().path)
+        self._models = [*results, *bound.args, *bound.kwargs.values()]
+        self.positions = [i for i, x in enumerate(self._models) if isinstance(x, Value)]
+        """Where each node stands among the results and the arguments."""
+
+    def __repr__(self) -> str:
+        return "rule"
+
+    def mark(self, nodes: Sequence[Node]) -> list[Node]:
+        results = nodes[: self.result_count]
+        return [node("custom", x.dtype, (x, *nodes), (self, i)) for i, x in enumerate(results)]
+
+    def nodes(self) -> list[Node]:
+        return [self._models[i].node for i in self.positions]
+
+    def partials(self, nodes: Sequence[Node], output: int) -> Sequence[Any]:
+        """One output's partial derivative for each positional argument."""
+        count, values = self.result_count, list(self._models)
+        for i, x in zip(self.positions, [*self.mark(nodes), *nodes[count:]], strict=True):
+            values[i] = Value(x, *values[i].typed)
+        results, end = values[:count], count + self.positional_count
+        args = [tuple(results) if self._several else results[0], *values[count:end]]
+        trace = current()
+        outer, trace.widened = trace.widened, self._widened
+        try:
+            with trace.under(*(step for step in self._path if not step.free)):
+                found = call(self._rule, args, dict(zip(self.keywords, values[end:], strict=True)))
+        finally:
+            trace.widened = outer
+        if self._several:
+            found = self._expect(found, count, "output")[output]
+        return self._expect(found, self.positional_count, "positional parameter")
+
+    def _expect(self, found: Any, count: int, what: str) -> Sequence[Any]:
+        if count == 1 and (found is None or isinstance(found, NUMERIC)):
+            return (found,)
+        if not isinstance(found, tuple | list) or len(found) != count:
+            raise KernelError(
+                f"the rule for the partials of `{self.name}` must give one entry per {what} "
+                f"({count}), not {describe(found)}"
+            )
+        return found
+
+
+def attach_rule(
+    name: str,
+    rule: Callable[..., Any],
+    results: Sequence[Value],
+    several: bool,
+    bound: inspect.BoundArguments,
+) -> list[Value]:
+    inlined = Rule(name, rule, results, several, bound)
+    marked = inlined.mark(inlined.nodes())
+    return [Value(x, *model.typed) for x, model in zip(marked, results, strict=True)]

@@ -1,0 +1,74 @@
+"""Moves rare arms out of the usual path, each into a function of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from lanewise.ir.dtypes import BOOL
+from lanewise.ir.node import Node, node, postorder
+from lanewise.ir.primitives import cost, is_rare_select, usual_arguments
+
+# An arm this cheap costs less to compute and select than to test for.
+_CHEAP_ARM = 3
+
+
+class Arm(NamedTuple):
+    """What an `outlined` node computes, in terms of the nodes that it is given.
+
+    The node's arguments are its condition, each result's value where that is false, and then
+    the values of `parameters`.
+    """
+
+    parameters: tuple[Node, ...]
+    results: tuple[Node, ...]
+
+
+def outline(roots: Sequence[Node]) -> list[Node]:
+    """The graph with `outlined` nodes for its rare selects. Siblings share one."""
+    order = postorder(roots)
+    if not any(map(is_rare_select, order)):
+        return list(roots)
+    usual = set(postorder(roots, edges=usual_arguments))
+    rare = {x for x in usual if is_rare_select(x)}
+    given = usual | {x for x in order if x.op in ("input", "uniform", "number")}
+
+    # Selects at one depth cannot depend on each other.
+    depth: dict[Node, int] = {}
+    for x in order:
+        depth[x] = max((depth[arg] for arg in x.args), default=0) + (x in rare)
+
+    def stage(x: Node) -> tuple[int, bool]:
+        return depth[x], x not in rare
+
+    new: dict[Node, Node] = {}
+    for (_, is_plain), members in groupby(sorted(order, key=stage), stage):
+        if is_plain:
+            for x in members:
+                _copy(x, new)
+            continue
+        siblings: dict[object, list[Node]] = {}
+        for x in members:
+            siblings.setdefault((x.args[0], x.free), []).append(x)
+        for selects in siblings.values():
+            _replace(selects, given, new)
+    return [new[root] for root in roots]
+
+
+def _copy(x: Node, new: dict[Node, Node]) -> None:
+    new[x] = node(x.op, x.dtype, tuple(new[arg] for arg in x.args), x.attr) if x.args else x
+
+
+def _replace(selects: list[Node], given: set[Node], new: dict[Node, Node]) -> None:
+    results = tuple(x.args[1] for x in selects)
+    needed = postorder(results, edges=lambda x: () if x in given else x.args)
+    if sum(cost(x) for x in needed if x not in given) + len(selects) <= _CHEAP_ARM:
+        for x in selects:
+            _copy(x, new)
+        return
+    parameters = tuple(x for x in needed if x in given and x.op != "const")
+    args = (selects[0].args[0], *(x.args[2] for x in selects), *parameters)
+    call = node("outlined", BOOL, tuple(new[arg] for arg in args), Arm(parameters, results))
+    for position, x in enumerate(selects):
+        new[x] = node("result", x.dtype, (call,), position)

@@ -1,0 +1,124 @@
+"""Reads the world outside a kernel (globals, closures, attributes) and guards what was read."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from types import CellType, FunctionType, ModuleType
+from typing import Any
+
+from lanewise.frontend.conversion import NUMBER, as_value, cast_value, refuse_array
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.guards import (
+    MISSING,
+    AttributeGuard,
+    CellGuard,
+    ContentsGuard,
+    FunctionGuard,
+    ItemGuard,
+)
+from lanewise.frontend.trace import current
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import DType, find_dtype
+from lanewise.ir.promotion import NUMPY
+
+# Libraries whose functions are never read as helpers, and whose attributes do not change.
+_LIBRARIES = frozenset(("numpy", "scipy", "torch", "jax", "jaxlib", "cupy", "ml_dtypes", "numba"))
+_OF_A_NUMBER = ("real", "imag", "conjugate", "dtype")
+
+
+def is_ours(module: str | None) -> bool:
+    return (module or "").startswith("lanewise.")
+
+
+def is_library(module: str | None) -> bool:
+    """Whether a module is part of Python or of an array library, rather than the user's code."""
+    package = (module or "").partition(".")[0]
+    if package in _LIBRARIES:
+        return True
+    if package not in sys.stdlib_module_names or package not in sys.modules:
+        return False
+    # A user's own module may have the name of a standard one.
+    file = getattr(sys.modules[package], "__file__", None)
+    return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
+
+
+def admit(x: Any) -> Any:
+    """An object from outside, as the kernel sees it. Later changes to its contents are noticed."""
+    if isinstance(x, list | set | dict | tuple):
+        _watch(x)
+        return x
+    if type(x) in NUMBER or not isinstance(x, sys.modules["numpy"].generic):
+        return x
+    dtype = find_dtype(x.dtype)
+    if dtype is None:
+        return x
+    return cast_value(x.item(), dtype) if current().rules is NUMPY else x.item()
+
+
+def _watch(container: Any) -> None:
+    guards = current().guards
+    if id(container) in guards:
+        return
+    if not isinstance(container, tuple):
+        guards[id(container)] = ContentsGuard(container)
+    for item in container.values() if isinstance(container, dict) else container:
+        if isinstance(item, list | set | dict | tuple):
+            _watch(item)
+
+
+def read_item(holder: Mapping[str, Any], key: str) -> Any:
+    """An entry of a dict of variables, or MISSING."""
+    guard = ItemGuard(holder, key)
+    current().guards.setdefault((id(holder), key), guard)
+    return guard.expected
+
+
+def read_global(function: FunctionType, name: str) -> Any:
+    scope = function.__globals__
+    ours = is_ours(scope.get("__name__"))
+    found = scope.get(name, MISSING) if ours else read_item(scope, name)
+    if found is MISSING:
+        return function.__builtins__.get(name, MISSING)
+    return found if ours else admit(found)
+
+
+def read_cell(cell: CellType) -> Any:
+    guard = CellGuard(cell)
+    current().guards.setdefault(id(cell), guard)
+    return admit(guard.expected)
+
+
+def watch_function(function: FunctionType) -> None:
+    if not is_ours(function.__globals__.get("__name__")):
+        current().guards.setdefault(id(function), FunctionGuard(function))
+
+
+def read_attribute(x: Any, name: str) -> Any:
+    if isinstance(x, Value) or (type(x) in NUMBER and name == "dtype"):
+        if name not in _OF_A_NUMBER:
+            raise KernelError(
+                f"inside a kernel this is one number, which has no `{name}`; it has "
+                f"{', '.join(_OF_A_NUMBER)}, and functions are called as in lw.sin(x)"
+            )
+        return getattr(as_value(x), name)
+    refuse_array(x)
+    if isinstance(x, ModuleType) and not is_library(x.__name__) and name in vars(x):
+        found = vars(x)[name] if is_ours(f"{x.__name__}.") else read_item(vars(x), name)
+    elif _is_fixed(x):
+        found = getattr(x, name, MISSING)
+    else:
+        guard = AttributeGuard(x, name)
+        current().guards.setdefault((id(x), name), guard)
+        found = guard.expected
+    if found is MISSING:
+        owner = getattr(x, "__name__", type(x).__name__)
+        raise KernelError(f"`{owner}` has no attribute `{name}`")
+    return admit(found)
+
+
+def _is_fixed(x: object) -> bool:
+    """Whether an object's attributes cannot change, or are watched in another way."""
+    if isinstance(x, ModuleType):
+        return is_library(x.__name__) or is_ours(f"{x.__name__}.")
+    return isinstance(x, (*NUMBER, str, tuple, list, dict, range, DType))

@@ -1,0 +1,111 @@
+"""Facts about the world outside a function that its graph depends on.
+
+A compiled variant is used only while all its guards hold, so a changed global is seen at the
+next call. The C launcher reads the fields of the first three kinds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import CellType, FunctionType, MethodType
+from typing import Any
+
+MISSING: Any = object()
+
+
+class Guard:
+    __slots__ = ()
+
+    def holds(self) -> bool:
+        raise NotImplementedError
+
+
+class ItemGuard(Guard):
+    """A global, or any other entry of a dict, is unchanged or still absent."""
+
+    __slots__ = ("expected", "holder", "key")
+
+    def __init__(self, holder: Mapping[str, Any], key: str) -> None:
+        self.holder = holder
+        self.key = key
+        self.expected = holder.get(key, MISSING)
+
+    def holds(self) -> bool:
+        return _same(self.holder.get(self.key, MISSING), self.expected)
+
+
+class CellGuard(Guard):
+    """A closure variable is unchanged."""
+
+    __slots__ = ("cell", "expected")
+
+    def __init__(self, cell: CellType) -> None:
+        self.cell = cell
+        self.expected = _contents(cell)
+
+    def holds(self) -> bool:
+        return _same(_contents(self.cell), self.expected)
+
+
+class FunctionGuard(Guard):
+    """A function was not changed in place, as module reloaders do."""
+
+    __slots__ = ("code", "defaults", "function")
+
+    def __init__(self, function: FunctionType) -> None:
+        self.function = function
+        self.code = function.__code__
+        self.defaults = function.__defaults__
+
+    def holds(self) -> bool:
+        return self.function.__code__ is self.code and self.function.__defaults__ is self.defaults
+
+
+class AttributeGuard(Guard):
+    """An object's attribute is unchanged."""
+
+    __slots__ = ("expected", "holder", "name")
+
+    def __init__(self, holder: object, name: str) -> None:
+        self.holder = holder
+        self.name = name
+        self.expected = getattr(holder, name, MISSING)
+
+    def holds(self) -> bool:
+        return _same(getattr(self.holder, self.name, MISSING), self.expected)
+
+
+class ContentsGuard(Guard):
+    """A list, set or dict holds what it did."""
+
+    __slots__ = ("expected", "holder")
+
+    def __init__(self, holder: Any) -> None:
+        self.holder = holder
+        self.expected = self._items()
+
+    def _items(self) -> tuple[Any, ...]:
+        return tuple(self.holder.items() if isinstance(self.holder, dict) else self.holder)
+
+    def holds(self) -> bool:
+        return _same(self._items(), self.expected)
+
+
+def _contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return MISSING
+
+
+def _same(a: Any, b: Any) -> bool:
+    """Whether two objects would give the same graph."""
+    if a is b:
+        return True
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, tuple):
+        return len(a) == len(b) and all(map(_same, a, b))
+    if isinstance(a, float | complex):
+        return repr(a) == repr(b)
+    return isinstance(a, int | str | MethodType) and a == b

@@ -1,0 +1,121 @@
+"""Python's operators, where they differ from the built-ins that they stand for."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from lanewise.frontend.conversion import NUMBER, NUMERIC, as_value, refuse_array, unwrap, weaken
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.trace import current
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
+from lanewise.ir.evaluate import round_ratio
+from lanewise.ir.promotion import Strength
+from lanewise.ir.simplify import const
+
+MOST_MULTIPLICATIONS = 16
+# Powers and shifts of constants are exact up to here; Python would take too long beyond.
+_LARGEST_EXACT_EXPONENT = 4096
+
+PYTHON: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "remainder": operator.mod,
+    "pow": operator.pow,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "bitwise_left_shift": operator.lshift,
+    "bitwise_right_shift": operator.rshift,
+    "bitwise_not": operator.invert,
+    "neg": operator.neg,
+    "pos": operator.pos,
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "lt": operator.lt,
+    "le": operator.le,
+    "gt": operator.gt,
+    "ge": operator.ge,
+}
+_COUNT_BOOLS = frozenset(("add", "sub", "neg", "pos"))
+
+
+def operate(name: str, *operands: Any) -> Any:
+    """Applies the operator that stands for a built-in."""
+    if not all(isinstance(x, NUMERIC) for x in operands):
+        return _on_objects(name, operands)
+    if all(isinstance(x, NUMBER) for x in operands):
+        folded = _on_constants(name, operands)
+        if folded is not None:
+            return folded
+    if name == "pow":
+        return unwrap(_power(as_value(operands[0]), operands[1]))
+    values = [as_value(x) for x in operands]
+    if name in _COUNT_BOOLS and all(x.dtype is BOOL for x in values):
+        values = [weaken(x, INT64) for x in values]
+    return unwrap(values[0] if name == "pos" else current().resolver.builtin(name)(*values))
+
+
+def _on_constants(name: str, operands: tuple[Any, ...]) -> Any:
+    """Python's own answer, where it has one that is the same on every machine."""
+    first, last = operands[0], operands[-1]
+    if name == "bitwise_not" and isinstance(first, bool):
+        return not first
+    if name in ("pow", "bitwise_left_shift") and abs(last) > _LARGEST_EXACT_EXPONENT:
+        return None
+    try:
+        if name != "pow" or (isinstance(first, int) and isinstance(last, int) and last >= 0):
+            return PYTHON[name](*operands)
+        if isinstance(first, complex) or not isinstance(last, int) or first == 0:
+            return None
+        top, bottom = (part ** abs(last) for part in first.as_integer_ratio())
+        if last < 0:
+            top, bottom = (bottom, top) if top > 0 else (-bottom, -top)
+        return round_ratio(top, bottom, FLOAT64)
+    except (ArithmeticError, ValueError, TypeError):
+        return None
+
+
+def _on_objects(name: str, operands: tuple[Any, ...]) -> Any:
+    """An operator on strings, tuples, dtypes and their like."""
+    for x in operands:
+        refuse_array(x)
+    first, last = operands[0], operands[-1]
+    if name in ("eq", "ne") and isinstance(first, tuple) and isinstance(last, tuple):
+        equal: Any = len(first) == len(last)
+        for a, b in zip(first, last, strict=False):
+            equal = operate("bitwise_and", equal, operate("eq", a, b))
+        return equal if name == "eq" else operate("bitwise_not", equal)
+    symbolic = any(isinstance(x, Value) for x in operands)
+    if symbolic and name in ("eq", "ne"):
+        return name == "ne"
+    if not symbolic or isinstance(first, str):
+        try:
+            return PYTHON[name](*operands)
+        except TypeError:
+            pass
+    kinds = " and ".join("number" if isinstance(x, NUMERIC) else type(x).__name__ for x in operands)
+    raise KernelError(f"`{name}` does not work on {kinds}")
+
+
+def _power(x: Value, exponent: Any) -> Value:
+    builtin = current().resolver.builtin
+    power: Value
+    if type(exponent) is float and exponent == 0.5:
+        power = builtin("sqrt")(x if x.dtype.is_inexact else x * 1.0)
+        return power
+    literal = type(exponent) is int and abs(exponent) <= MOST_MULTIPLICATIONS
+    if literal and exponent < 0 and x.strength is Strength.WEAK and not x.dtype.is_inexact:
+        x = weaken(x, FLOAT64)
+    if not literal or x.dtype is BOOL or (exponent < 0 and not x.dtype.is_inexact):
+        power = builtin("pow")(x, exponent)
+        return power
+    power = x if exponent else Value(const(1, x.node.dtype), *x.typed)
+    for _ in range(abs(exponent) - 1):
+        power = power * x
+    return power if exponent >= 0 else 1 / power

@@ -1,0 +1,106 @@
+"""Finds a function's syntax tree, and proves that it is the code that Python would run."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from lanewise.frontend.bytecode import compiles_to
+from lanewise.frontend.captures import is_ours
+
+Tree = ast.FunctionDef | ast.Lambda
+
+
+class Source(NamedTuple):
+    tree: Tree
+    lines: Sequence[str]
+    """The text, from the line `tree.lineno` on."""
+
+    def line(self, number: int) -> str:
+        return "".join(self.lines[number - self.tree.lineno :][:1])
+
+
+_found: WeakKeyDictionary[CodeType, Source] = WeakKeyDictionary()
+_texts: WeakKeyDictionary[CodeType, list[str]] = WeakKeyDictionary()
+
+
+def remember(function: FunctionType) -> None:
+    """Keeps the text of a function's file as it is now, in case it is edited before a call."""
+    _texts[function.__code__] = _read(function)
+
+
+def adopt(function: FunctionType, source: Source) -> None:
+    """Takes the source that another process found for a function."""
+    if compiles_to(source.tree, function.__code__):
+        _found[function.__code__] = source
+
+
+def find_source(function: FunctionType) -> Source | None:
+    code = function.__code__
+    if code not in _found:
+        trusted = is_ours(function.__globals__.get("__name__")) and code.co_name != "<lambda>"
+        for lines in _versions(function):
+            for tree in _candidates(code, lines):
+                if trusted or compiles_to(tree, code):
+                    _found[code] = Source(tree, lines[tree.lineno - 1 : tree.end_lineno])
+                    return _found[code]
+    return _found.get(code)
+
+
+def _read(function: FunctionType) -> list[str]:
+    return linecache.getlines(function.__code__.co_filename, function.__globals__)
+
+
+def _versions(function: FunctionType) -> Iterator[list[str]]:
+    yield _texts.get(function.__code__) or _read(function)
+    linecache.checkcache(function.__code__.co_filename)
+    yield _read(function)
+
+
+def _candidates(code: CodeType, lines: list[str]) -> Iterator[Tree]:
+    start = code.co_firstlineno
+    if not 0 < start <= len(lines):
+        return
+    if code.co_name != "<lambda>" and (tree := _parse_definition(code, lines)):
+        yield tree
+    for found in _definitions("".join(lines)):
+        first = min(part.lineno for part in (found, *getattr(found, "decorator_list", ())))
+        if first == start and getattr(found, "name", "<lambda>") == code.co_name:
+            yield found
+
+
+def _parse_definition(code: CodeType, lines: list[str]) -> Tree | None:
+    """Parses one `def` alone, which is much quicker than parsing its file."""
+    start = code.co_firstlineno
+    margin = _indentation(lines[start - 1])
+    end = max(start, *(line or 0 for _, _, line in code.co_lines()))
+    while end < len(lines) and (
+        lines[end].strip()[:1] in ("", "#", ")") or _indentation(lines[end]) > margin
+    ):
+        end += 1
+    opening = "if 1:" if margin else ""
+    try:
+        statement = ast.parse(opening + "\n" * (start - 1) + "".join(lines[start - 1 : end])).body[
+            0
+        ]
+    except (SyntaxError, ValueError, IndexError):
+        return None
+    tree = statement.body[0] if isinstance(statement, ast.If) else statement
+    return tree if isinstance(tree, ast.FunctionDef) and tree.name == code.co_name else None
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+@lru_cache(maxsize=4)
+def _definitions(text: str) -> list[Tree]:
+    try:
+        return [part for part in ast.walk(ast.parse(text)) if isinstance(part, Tree)]
+    except (SyntaxError, ValueError):
+        return []

@@ -1,0 +1,128 @@
+"""What a kernel's variables hold while it is being translated."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.trace import current
+from lanewise.ir.dtypes import BOOL, DType
+from lanewise.ir.node import Node
+from lanewise.ir.promotion import Strength, Typed
+from lanewise.ir.simplify import cast
+
+Operator = Callable[["Value", Any], "Value"]
+
+
+def _operate(name: str, *operands: Any) -> Value:
+    # The operators are built on values, so they cannot be imported first.
+    from lanewise.frontend.operators import operate
+
+    outcome: Value = operate(name, *operands)
+    return outcome
+
+
+def _binary(name: str) -> tuple[Operator, Operator]:
+    return (lambda a, b: _operate(name, a, b)), (lambda a, b: _operate(name, b, a))
+
+
+def _builtin(name: str, x: Value) -> Value:
+    outcome: Value = current().resolver.builtin(name)(x)
+    return outcome
+
+
+class Value:
+    """One element: its node, and the type that its array library would give it.
+
+    The node's dtype is the one that is computed in, so it is float32 where `dtype` is float16.
+    """
+
+    __slots__ = ("dtype", "node", "strength")
+    __array_ufunc__ = None
+
+    def __init__(self, node: Node, dtype: DType, strength: Strength = Strength.STRONG) -> None:
+        self.node = node
+        self.dtype = dtype
+        self.strength = strength
+
+    def __repr__(self) -> str:
+        return f"<{self.dtype}>"
+
+    def __format__(self, specification: str) -> str:
+        return repr(self)
+
+    @property
+    def typed(self) -> Typed:
+        return Typed(self.dtype, self.strength)
+
+    @property
+    def real(self) -> Value:
+        return _builtin("real", self)
+
+    @property
+    def imag(self) -> Value:
+        return _builtin("imag", self)
+
+    def conjugate(self) -> Value:
+        return _builtin("conj", self)
+
+    __add__, __radd__ = _binary("add")
+    __sub__, __rsub__ = _binary("sub")
+    __mul__, __rmul__ = _binary("mul")
+    __truediv__, __rtruediv__ = _binary("div")
+    __floordiv__, __rfloordiv__ = _binary("floor_divide")
+    __mod__, __rmod__ = _binary("remainder")
+    __pow__, __rpow__ = _binary("pow")
+    __and__, __rand__ = _binary("bitwise_and")
+    __or__, __ror__ = _binary("bitwise_or")
+    __xor__, __rxor__ = _binary("bitwise_xor")
+    __lshift__, __rlshift__ = _binary("bitwise_left_shift")
+    __rshift__, __rrshift__ = _binary("bitwise_right_shift")
+    __lt__, __gt__ = _binary("lt")
+    __le__, __ge__ = _binary("le")
+
+    def __eq__(self, other: Any) -> Value:  # type: ignore[override]
+        return _operate("eq", self, other)
+
+    def __ne__(self, other: Any) -> Value:  # type: ignore[override]
+        return _operate("ne", self, other)
+
+    def __hash__(self) -> NoReturn:
+        raise KernelError("a run-time value cannot be a key; compare it, or make it `static`")
+
+    def __neg__(self) -> Value:
+        return _operate("neg", self)
+
+    def __pos__(self) -> Value:
+        return _operate("pos", self)
+
+    def __invert__(self) -> Value:
+        return _operate("bitwise_not", self)
+
+    def __abs__(self) -> Value:
+        return _builtin("abs", self)
+
+    def __round__(self) -> Value:
+        return _builtin("round", self)
+
+    def __bool__(self) -> bool:
+        """Only code that Python itself runs asks this: a function whose source is unknown."""
+        condition, trace = cast(self.node, BOOL), current()
+        if condition.op == "const":
+            return bool(condition.attr)
+        if trace.decide and not condition.per_element:
+            return trace.decide(condition)
+        raise KernelError(
+            "a condition that differs from element to element needs the function's source, and "
+            "there is none that matches it; write lw.where(condition, a, b) with & and | in the "
+            "condition, or define the function in a file or a notebook cell"
+        )
+
+    def __index__(self) -> int:
+        if self.node.op == "const" and not self.dtype.is_inexact:
+            return int(self.node.attr)
+        raise KernelError(
+            "this needs a constant, but the value is known only when the kernel runs; "
+            "name the parameter in lw.kernel(static=...) to compile its value in"
+        )

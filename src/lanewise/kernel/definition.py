@@ -1,0 +1,180 @@
+"""A kernel apart from any call: its function and options, and what inlining it means."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from types import FunctionType
+from typing import Any
+
+from lanewise.autodiff.custom import attach_rule
+from lanewise.frontend.calls import call
+from lanewise.frontend.captures import read_item
+from lanewise.frontend.conversion import NUMERIC, as_value
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.flow import describe
+from lanewise.frontend.source import remember
+from lanewise.frontend.trace import current
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType, find_dtype
+from lanewise.ir.promotion import Strength, Typed
+from lanewise.ir.simplify import cast
+from lanewise.ops.catalogue import OPS
+from lanewise.ops.record import Op
+
+_Names = str | Iterable[str]
+
+
+class Definition:
+    """Called on values, inside a trace, it gives the values of its results."""
+
+    runs_natively = True
+    bakes_defaults = False
+    """Whether a default is compiled in, and not passed as a run-time number."""
+    any_out_dtype = False
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        static: _Names = (),
+        like: str | Sequence[str | None] | None = None,
+        compute: Any = None,
+    ) -> None:
+        if not callable(function):
+            raise TypeError(f"lw.kernel takes a function, not {type(function).__name__}")
+        self.function = function
+        self.name: str = getattr(function, "__name__", type(function).__name__)
+        self.doc = getattr(function, "__doc__", None)
+        self.static = (static,) if isinstance(static, str) else tuple(static)
+        self.like = like if like is None or isinstance(like, str) else tuple(like)
+        self.widened = compute is not None and find_dtype(compute) is FLOAT64
+        self.rule: Callable[..., Any] | None = None
+        if not (compute is None or self.widened or find_dtype(compute) is FLOAT32):
+            raise ValueError(f"compute is None or 'float64', not {compute!r}")
+        self._check_names()
+        if isinstance(function, FunctionType):
+            remember(function)
+
+    def _check_names(self) -> None:
+        parameters = self.signature.parameters
+        if "out" in parameters:
+            raise KernelError(
+                f"`{self.name}` has a parameter named `out`, which is reserved for the output; "
+                "give it another name"
+            )
+        like = (self.like,) if isinstance(self.like, str) else self.like or ()
+        for option, names in (("static", self.static), ("like", like)):
+            for name in names:
+                if name is not None and name not in parameters:
+                    raise ValueError(f"{option} names {name!r}, not a parameter of `{self.name}`")
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        try:
+            return inspect.signature(self.function)
+        except ValueError:
+            raise TypeError(
+                f"the parameters of `{self.name}` are not known; wrap it in a function or a lambda"
+            ) from None
+
+    def set_rule(self, rule: Callable[..., Any]) -> None:
+        if not callable(rule):
+            raise TypeError(f"partials takes a function, not {type(rule).__name__}")
+        if isinstance(rule, FunctionType):
+            remember(rule)
+        self.rule = rule
+
+    def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> inspect.BoundArguments:
+        try:
+            bound = self.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise KernelError(f"cannot call {self.name}{self.signature}: {error}") from None
+        bound.apply_defaults()
+        return bound
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        trace = current()
+        outer, trace.widened = trace.widened, trace.widened or self.widened
+        try:
+            returned = call(self.function, args, kwargs)
+            results = self._results(returned)
+            if trace.differentiating and (rule := read_item(vars(self), "rule")):
+                several = isinstance(returned, tuple | list)
+                results = attach_rule(self.name, rule, results, several, self.bind(args, kwargs))
+        finally:
+            trace.widened = outer
+        if self.like is not None:
+            dtypes = self._like_dtypes(len(results), self.bind(args, kwargs).arguments)
+            results = [
+                _as(x, dtype) if dtype else x for x, dtype in zip(results, dtypes, strict=True)
+            ]
+        return tuple(results) if isinstance(returned, tuple | list) else results[0]
+
+    def _results(self, returned: Any) -> list[Value]:
+        results = returned if isinstance(returned, tuple | list) and returned else [returned]
+        for x in results:
+            if not isinstance(x, NUMERIC):
+                raise KernelError(
+                    f"`{self.name}` must return a number or a tuple of numbers, not {describe(x)}"
+                )
+        return [as_value(x) for x in results]
+
+    def _like_dtypes(self, count: int, arguments: Mapping[str, Any]) -> list[DType | None]:
+        names = (self.like,) * count if isinstance(self.like, str) else self.like or ()
+        if len(names) != count:
+            raise KernelError(f"`like` names {len(names)} outputs, but `{self.name}` has {count}")
+        for name in names:
+            if name and not isinstance(arguments[name], NUMERIC):
+                raise TypeError(f"`like` names `{name}`, which must be an array or a number")
+        return [stored_dtype(as_value(arguments[name])) if name else None for name in names]
+
+
+def stored_dtype(x: Value) -> DType:
+    """The dtype of the array that would hold a value."""
+    return current().settled(x.dtype) if x.strength is Strength.WEAK else x.dtype
+
+
+def _as(x: Value, dtype: DType) -> Value:
+    """A result in another dtype. A half type is only a label until the value is stored."""
+    if dtype.is_half and x.node.dtype.kind == "f":
+        return Value(x.node, dtype)
+    if x.dtype.kind == "c" and dtype.kind != "c":
+        raise TypeError(f"`like` would drop the imaginary part of a {x.dtype} result in {dtype}")
+    return Value(cast(x.node, current().computed(Typed(dtype, Strength.STRONG), True)), dtype)
+
+
+class _Builtin(Definition):
+    bakes_defaults = True
+
+    def __init__(self, op: Op) -> None:
+        self.function = self.op = op
+        self.name = op.name
+        self.doc = op.doc
+        self.static = op.static
+        self.like = self.rule = None
+        self.widened = False
+        self.any_out_dtype = op.name == "logical_not"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named_builtin, (self.name,)
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        if self.op.formula is None:
+            kind = inspect.Parameter.POSITIONAL_ONLY
+            return inspect.Signature([inspect.Parameter(x, kind) for x in self.op.operands.split()])
+        parameters = inspect.signature(self.op.formula).parameters.values()
+        return inspect.Signature([x.replace(annotation=x.empty) for x in parameters])
+
+    def set_rule(self, rule: Callable[..., Any]) -> None:
+        raise TypeError(f"the derivative of `{self.name}` is built in; wrap it in your own kernel")
+
+
+def builtin_definition(op: Op) -> Definition:
+    return _Builtin(op)
+
+
+def _named_builtin(name: str) -> Definition:
+    return _Builtin(OPS[name])

@@ -1,0 +1,242 @@
+"""A kernel for one set of argument types: its typed graph, and the programs made from that."""
+
+from __future__ import annotations
+
+import copy
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import count
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from lanewise.frontend.captures import admit
+from lanewise.frontend.conversion import holder_of
+from lanewise.frontend.errors import KernelError, Location, locate
+from lanewise.frontend.flow import Unreachable
+from lanewise.frontend.source import find_source
+from lanewise.frontend.trace import Trace
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
+from lanewise.ir.evaluate import convert
+from lanewise.ir.lowering import element
+from lanewise.ir.node import Node, node
+from lanewise.ir.printer import listing
+from lanewise.ir.program import Program, finishing_program, make_program
+from lanewise.ir.promotion import Rules, Strength, Typed
+from lanewise.ir.simplify import build, cast, const, select
+from lanewise.kernel.definition import Definition, stored_dtype
+from lanewise.ops.catalogue import Catalogue
+from lanewise.ops.expansion import expand
+
+_INTEGER_KINDS = {INT64: "int", UINT64: "uint", FLOAT64: "huge"}
+# For each kind of Python number, its dtype and the dtype in which it is passed.
+_NUMBERS = {
+    "bool": (BOOL, BOOL),
+    "float": (FLOAT64, FLOAT64),
+    "complex": (COMPLEX128, COMPLEX128),
+    **{kind: (INT64, holder) for holder, kind in _INTEGER_KINDS.items()},
+}
+
+
+class ArrayArgument(NamedTuple):
+    dtype: DType
+    strength: Strength = Strength.STRONG
+
+
+class NumberArgument(NamedTuple):
+    """A Python number. An integer beyond int64 is a "uint", and beyond uint64 is "huge"."""
+
+    kind: str
+
+    @staticmethod
+    def of(number: complex) -> NumberArgument:
+        if isinstance(number, float | complex):
+            return NumberArgument("float" if isinstance(number, float) else "complex")
+        return NumberArgument(
+            "bool" if isinstance(number, bool) else _INTEGER_KINDS[holder_of(number)]
+        )
+
+
+class ConstantArgument:
+    """A value that is compiled in. 1, 1.0 and True are different ones, as are 0.0 and -0.0."""
+
+    __slots__ = ("_key", "value")
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self._key = _identity(value)
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ConstantArgument) and self._key == other._key
+
+
+def _identity(value: Any) -> object:
+    if isinstance(value, tuple):
+        return type(value), tuple(map(_identity, value))
+    return type(value), repr(value) if isinstance(value, float | complex) else value
+
+
+Argument = ArrayArgument | NumberArgument | ConstantArgument
+
+
+def number_slots(number: complex) -> tuple[int, ...]:
+    """A Python number as the prologue reads it."""
+    if isinstance(number, complex):
+        return struct.unpack("=2Q", struct.pack("=2d", number.real, number.imag))
+    if isinstance(number, int) and holder_of(number) is not FLOAT64:
+        return (number & UINT64.max,)
+    return struct.unpack("=Q", struct.pack("=d", convert(number, FLOAT64)))
+
+
+class Variant:
+    """Valid for as long as all its `guards` hold."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        args: Sequence[Argument],
+        kwargs: Mapping[str, Argument],
+        rules: Rules,
+    ) -> None:
+        self._definition = definition
+        self._arguments = (*args, *kwargs.values())
+        self._keywords = tuple(kwargs)
+        self._rules = rules
+        self._inputs = [x.dtype for x in self._arguments if isinstance(x, ArrayArgument)]
+        kinds = [x.kind for x in self._arguments if isinstance(x, NumberArgument)]
+        self._number_count = len(kinds) + kinds.count("complex")
+        trace = self._new_trace()
+        with trace.active():
+            returned = self._inline(list(self._values(trace)))
+            self.returns_tuple = isinstance(returned, tuple)
+            results = returned if self.returns_tuple else (returned,)
+            self.dtypes = tuple(map(stored_dtype, results))
+        self.guards = tuple(trace.guards.values())
+        self._results = [x.node for x in results]
+        self._errors = list(trace.checks.values())
+        self._status = const(0, INT32)
+        for number, failure in reversed(list(enumerate(trace.checks, 1))):
+            self._status = select(failure, const(number, INT32), self._status)
+        self._programs: dict[object, Any] = {}
+
+    def _new_trace(self) -> Trace:
+        floats = [
+            Typed(x.dtype.part, x.strength)
+            for x in self._arguments
+            if isinstance(x, ArrayArgument) and x.dtype.is_inexact and x.strength
+        ]
+        dtype = self._rules.promote(floats).dtype if floats else self._rules.default_float
+        return Trace(Catalogue(), self._rules, dtype)
+
+    def _values(self, trace: Trace) -> Iterator[Any]:
+        """What the function is given for each argument."""
+        positions, slots = count(), count()
+        for x in self._arguments:
+            if isinstance(x, ConstantArgument):
+                yield admit(x.value)
+            elif isinstance(x, ArrayArgument):
+                typed = trace.rules.promote([Typed(*x)])
+                stored = element(next(positions), x.dtype)
+                yield Value(cast(stored, typed.dtype.computed), *typed)
+            else:
+                dtype, passed = _NUMBERS[x.kind]
+                parts = [node("number", part, attr=next(slots)) for part in passed.parts]
+                whole = build("complex", passed, *parts) if parts[1:] else parts[0]
+                yield Value(whole, dtype, Strength.WEAK)
+
+    def _inline(self, values: list[Any]) -> Any:
+        split = len(values) - len(self._keywords)
+        kwargs = dict(zip(self._keywords, values[split:], strict=True))
+        try:
+            return self._definition(*values[:split], **kwargs)
+        except Unreachable:
+            error = KernelError(f"`{self._definition.name}` raises on every path")
+        except RecursionError:
+            error = KernelError("expressions or branches nest too deeply; name some of the steps")
+        except KernelError as raised:
+            error = raised
+        function = self._definition.function
+        if isinstance(function, FunctionType):
+            code, source = function.__code__, find_source(function)
+            line = source.tree.lineno if source else code.co_firstlineno
+            text = source.line(line) if source else ""
+            locate(error, Location(code.co_filename, line, code.co_name, text))
+        raise error
+
+    def describe(self) -> str:
+        """The typed graph, with its built-ins not yet written out."""
+        return listing(self._results)
+
+    @cached_property
+    def _expanded(self) -> list[Node]:
+        return expand([self._status, *self._results])
+
+    def _program(self, steps: Sequence[Sequence[DType]]) -> Program:
+        """The program that casts each result to some dtypes in turn."""
+        status, *results = self._expanded
+        for i, dtypes in enumerate(steps):
+            for dtype in dtypes:
+                results[i] = cast(results[i], dtype)
+        return make_program(self._inputs, results, status, self._number_count)
+
+    def program(self, out_dtypes: Sequence[DType] | None = None) -> Program:
+        key = tuple(out_dtypes or self.dtypes)
+        if key not in self._programs:
+            self._programs[key] = self._program(list(zip(self.dtypes, key, strict=True)))
+        program: Program = self._programs[key]
+        return program
+
+    def summed_programs(
+        self, summed: Sequence[bool], dtypes: Sequence[DType], mean: bool
+    ) -> tuple[Program, Program]:
+        """The program whose summed outputs are left as terms, and the one that finishes sums."""
+        key = (tuple(summed), tuple(dtypes), mean)
+        if key not in self._programs:
+            steps = [
+                (own.computed, _accumulator(own, final)) if is_summed else (own, final)
+                for own, final, is_summed in zip(self.dtypes, dtypes, summed, strict=True)
+            ]
+            totals = [step[1] for step, is_summed in zip(steps, summed, strict=True) if is_summed]
+            finals = [dtype for dtype, is_summed in zip(dtypes, summed, strict=True) if is_summed]
+            self._programs[key] = self._program(steps), finishing_program(totals, finals, mean)
+        programs: tuple[Program, Program] = self._programs[key]
+        return programs
+
+    def failure(self, check: int, numbers: Sequence[complex]) -> BaseException:
+        """The error of a failed check. Tracing again on the actual numbers puts them in its text."""
+        recorded = self._errors[check - 1]
+        trace, actual = self._new_trace(), iter(numbers)
+        try:
+            with trace.active():
+                pairs = zip(self._arguments, self._values(trace), strict=True)
+                self._inline(
+                    [next(actual) if isinstance(a, NumberArgument) else x for a, x in pairs]
+                )
+        except Exception as error:
+            if type(error) is type(recorded):
+                return error.with_traceback(None)
+        try:
+            return copy.copy(recorded)
+        except TypeError:
+            return recorded.with_traceback(None)
+
+
+def _accumulator(own: DType, final: DType) -> DType:
+    if own.is_inexact:
+        return own.computed
+    if final.is_inexact:
+        return FLOAT64
+    return UINT64 if final.kind == "u" else INT64
+
+
+def specialise(
+    definition: Definition, args: Sequence[Argument], kwargs: Mapping[str, Argument], rules: Rules
+) -> Variant:
+    return Variant(definition, args, kwargs, rules)

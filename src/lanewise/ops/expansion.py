@@ -1,0 +1,84 @@
+"""Replaces each built-in's node by its body, until only primitives are left."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from lanewise.frontend.calls import call
+from lanewise.frontend.conversion import as_value
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.trace import Trace
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import FLOAT64, DType
+from lanewise.ir.node import Node, fresh, postorder
+from lanewise.ir.primitives import STRUCTURE, is_primitive
+from lanewise.ir.promotion import NUMPY
+from lanewise.ir.simplify import cast, rebuild, rewrite
+from lanewise.ops.catalogue import EVERY_OP, Catalogue
+
+# Beyond this, compiling would take more than about half a minute.
+MOST_NODES = 200_000
+
+# These only move values about, complex ones too; ir/lowering.py takes those apart.
+_KEPT = STRUCTURE | {"select", "cast", "real", "imag", "complex"}
+# These only tell the differentiator something about their first argument.
+_MARKS = ("seed", "custom")
+
+
+class _Body(NamedTuple):
+    parameters: list[Node]
+    result: Node
+    size: int
+
+
+def expand(roots: Sequence[Node]) -> list[Node]:
+    """The graph in primitives."""
+    order = postorder(roots, edges=lambda x: x.args[:1] if x.op in _MARKS else x.args)
+    bodies = {x: _body_of(x) for x in order if _has_body(x)}
+    size = len(order) + sum(body.size for body in bodies.values())
+    if size > MOST_NODES:
+        raise KernelError(
+            f"the kernel is too large: with its built-ins written out it has {size:,} operations, "
+            f"and the limit is {MOST_NODES:,}; split it into several kernels"
+        )
+
+    def change(old: Node, args: list[Node]) -> Node:
+        if old.op in _MARKS:
+            return args[0]
+        if old not in bodies:
+            return rebuild(old, args)
+        parameters, result, _ = bodies[old]
+        return rewrite([result], replacements=dict(zip(parameters, args, strict=True)))[0]
+
+    return rewrite(roots, change)
+
+
+def _has_body(x: Node) -> bool:
+    return not (x.op in _KEPT or x.op in _MARKS or is_primitive(x.op, x.args[-1].dtype.kind))
+
+
+def _body_of(x: Node) -> _Body:
+    # Integer bodies may do their work on a uniform operand once. Floating ones must not know.
+    operands = tuple((arg.dtype, arg.dtype.is_integer and arg.is_uniform) for arg in x.args)
+    return _trace_body(x.op, x.attr, x.dtype, operands)
+
+
+@cache
+def _trace_body(
+    name: str, option: Any, dtype: DType, operands: tuple[tuple[DType, bool], ...]
+) -> _Body:
+    source = operands[0][0]
+    path = next(path for kinds, path in EVERY_OP[name].bodies.items() if source.kind in kinds)
+    module, function = path.split(".")
+    body = getattr(import_module(f"lanewise.maths.{module}"), function)
+    parameters = [fresh("variable", d, per_element=not uniform) for d, uniform in operands]
+    arguments = [Value(x, x.dtype) for x in parameters]
+    trace = Trace(Catalogue(), NUMPY, source.part if source.is_inexact else FLOAT64)
+    with trace.active():
+        value = as_value(call(body, arguments if option is None else [option, *arguments], {}))
+    assert not trace.checks and (value.dtype is dtype or not value.strength), (path, value)
+    (result,) = expand([cast(value.node, dtype)])
+    return _Body(parameters, result, len(postorder([result])))

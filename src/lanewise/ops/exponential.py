@@ -1,0 +1,157 @@
+"""Exponentials, logarithms, powers, and the activations that are made of them."""
+
+from __future__ import annotations
+
+from lanewise.ops.record import (
+    ELEMENTARY,
+    MEASURED,
+    SPECIAL,
+    Bound,
+    Op,
+    Typing,
+    everywhere,
+    floating_function,
+    lw,
+)
+
+_LN_2 = 0.6931471805599453
+_LOG2_E = 1.4426950408889634
+_LOG10_E = 0.4342944819032518
+_REAL_BOUND_ONLY = Bound(1, 1, None)
+
+RECORDS = (
+    floating_function(
+        "exp",
+        "e to the power `x`.",
+        "exponential",
+        "complex_exponential",
+        partials=lambda y, x: y,
+        spellings=everywhere("exp"),
+        bound=ELEMENTARY,
+    ),
+    floating_function(
+        "exp2",
+        "2 to the power `x`.",
+        "exponential",
+        partials=lambda y, x: y * _LN_2,
+        spellings=f"{everywhere('exp2')} torch.special.exp2 scipy.special.exp2",
+        bound=ELEMENTARY,
+    ),
+    floating_function(
+        "expm1",
+        "`exp(x) - 1`, accurate near 0.",
+        "exponential",
+        "complex_exponential",
+        partials=lambda y, x: lw.exp(x),
+        spellings=f"{everywhere('expm1')} torch.special.expm1 scipy.special.expm1",
+        bound=ELEMENTARY,
+    ),
+    floating_function(
+        "log",
+        "The natural logarithm.",
+        "logarithm",
+        "complex_exponential",
+        partials=lambda y, x: 1 / x,
+        spellings=everywhere("log", ""),
+        bound=ELEMENTARY,
+    ),
+    floating_function(
+        "log2",
+        "The logarithm to base 2.",
+        "logarithm",
+        partials=lambda y, x: _LOG2_E / x,
+        spellings=everywhere("log2"),
+        bound=ELEMENTARY,
+    ),
+    floating_function(
+        "log10",
+        "The logarithm to base 10.",
+        "logarithm",
+        partials=lambda y, x: _LOG10_E / x,
+        spellings=everywhere("log10"),
+        bound=ELEMENTARY,
+    ),
+    floating_function(
+        "log1p",
+        "`log(1 + x)`, accurate near 0.",
+        "logarithm",
+        "complex_exponential",
+        partials=lambda y, x: 1 / (1 + x),
+        spellings=f"{everywhere('log1p')} torch.special.log1p scipy.special.log1p",
+        bound=_REAL_BOUND_ONLY,
+    ),
+    Op(
+        "pow",
+        "a b",
+        "`a` to the power `b`. For integers a negative power truncates.",
+        "iufc",
+        Typing.COUNTING,
+        {"iu": "integers.power", "f": "power.pow", "c": "complex_exponential.pow"},
+        partials=lambda y, a, b: (lw.scale(b, lw.pow(a, b - 1)), lw.scale(y, lw.log(a))),
+        spellings="numpy.power torch.pow",
+        bound=_REAL_BOUND_ONLY,
+    ),
+    floating_function(
+        "rsqrt",
+        "`1 / sqrt(x)`.",
+        "power",
+        "complex_arithmetic",
+        partials=lambda y, x: -0.5 * y / x,
+        spellings="torch.rsqrt jax.lax.rsqrt",
+        bound=ELEMENTARY,
+    ),
+    floating_function(
+        "hypot",
+        "`sqrt(a * a + b * b)`, with no overflow or underflow on the way.",
+        "power",
+        operands="a b",
+        partials=lambda y, a, b: (a / y, b / y),
+        spellings=everywhere("hypot", ""),
+        bound=ELEMENTARY,
+    ),
+    floating_function(
+        "sigmoid",
+        "`1 / (1 + exp(-x))`.",
+        "logistic",
+        partials=lambda y, x: lw.sigmoid_slope(x),
+        spellings=(
+            "torch.sigmoid torch.special.expit torch.nn.functional.sigmoid scipy.special.expit "
+            "jax.nn.sigmoid"
+        ),
+        bound=SPECIAL,
+    ),
+    floating_function(
+        "silu",
+        "`x * sigmoid(x)`.",
+        "logistic",
+        partials=lambda y, x: lw.silu_slope(x),
+        spellings="torch.nn.functional.silu jax.nn.silu",
+        bound=SPECIAL,
+    ),
+    floating_function(
+        "softplus",
+        "`log(1 + exp(x))`.",
+        "logistic",
+        partials=lambda y, x: lw.sigmoid(x),
+        spellings="torch.nn.functional.softplus scipy.special.softplus jax.nn.softplus",
+        bound=SPECIAL,
+    ),
+    floating_function(
+        "logaddexp",
+        "`log(exp(a) + exp(b))`.",
+        "logistic",
+        operands="a b",
+        partials=lambda y, a, b: (lw.sigmoid(a - b), lw.sigmoid(b - a)),
+        spellings=everywhere("logaddexp", ""),
+        bound=MEASURED,
+    ),
+    floating_function(
+        "xlogy",
+        "`x * log(y)`, which is 0 where `x` is 0 unless `y` is NaN.",
+        "logistic",
+        operands="x y",
+        partials=lambda _, x, y: (lw.where((x == 0) & (y <= 0), 0, lw.log(y)), lw.scale(x, 1 / y)),
+        spellings="torch.xlogy torch.special.xlogy scipy.special.xlogy",
+        bound=MEASURED,
+    ),
+)

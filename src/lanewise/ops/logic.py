@@ -1,0 +1,94 @@
+"""Truth values, bits, and choosing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from lanewise.frontend.conversion import as_value, cast_value, choose, truth
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import BOOL, BY_NAME, find_dtype
+from lanewise.ir.node import Node
+from lanewise.ir.simplify import both, build, either, negate
+from lanewise.ops.record import Op, Typing, everywhere
+
+
+def _logical(name: str, join: Callable[[Node, Node], Node]) -> Op:
+    def formula(a: Any, b: Any, /) -> Value:
+        a, b = as_value(a), as_value(b)
+        return Value(join(truth(a), truth(b)), BOOL, max(a.strength, b.strength))
+
+    doc = f"Logical {name} of any dtypes: a number is true unless it is zero."
+    return Op(
+        f"logical_{name}", "", doc, formula=formula, spellings=everywhere(f"logical_{name}", "")
+    )
+
+
+def _bitwise(name: str, symbol: str) -> Op:
+    spellings = everywhere(f"bitwise_{name}", "")
+    return Op(f"bitwise_{name}", "a b", f"`a {symbol} b`.", "biu", spellings=spellings)
+
+
+def _shift(side: str, symbol: str) -> Op:
+    name = f"bitwise_{side}_shift"
+    doc = f"`a {symbol} b`. A count that is negative, or the width or more, shifts everything out."
+    bodies = {"iu": f"integers.{side}_shift"}
+    return Op(name, "a b", doc, "iu", Typing.COUNTING, bodies, spellings=everywhere(name, ""))
+
+
+def logical_not(x: Any, /) -> Value:
+    x = as_value(x)
+    return Value(negate(truth(x)), BOOL, x.strength)
+
+
+def where(condition: Any, a: Any, b: Any, /) -> Value:
+    return choose(truth(as_value(condition)), a, b)
+
+
+def cast(x: Any, /, dtype: Any) -> Value:
+    found = find_dtype(dtype)
+    if found is None:
+        raise TypeError(f"cast takes one of the dtypes {', '.join(BY_NAME)}; not {dtype!r}")
+    return cast_value(x, found)
+
+
+RECORDS = (
+    _logical("and", both),
+    _logical("or", either),
+    _logical("xor", partial(build, "bitwise_xor", BOOL)),
+    Op(
+        "logical_not",
+        "",
+        "Whether a number is zero. `out` may have any dtype.",
+        formula=logical_not,
+        spellings=everywhere("logical_not", ""),
+    ),
+    _bitwise("and", "&"),
+    _bitwise("or", "|"),
+    _bitwise("xor", "^"),
+    Op(
+        "bitwise_not",
+        "x",
+        "`~x`. For a bool, its negation.",
+        "biu",
+        spellings=everywhere("bitwise_not", ""),
+    ),
+    _shift("left", "<<"),
+    _shift("right", ">>"),
+    Op(
+        "where",
+        "",
+        "`a` where the condition is true, and `b` elsewhere.",
+        formula=where,
+        spellings=everywhere("where", ""),
+    ),
+    Op(
+        "cast",
+        "",
+        "`x` rounded to a dtype. A float saturates in an integer, and NaN gives 0.",
+        formula=cast,
+        spellings="numpy.astype",
+        static=("dtype",),
+    ),
+)

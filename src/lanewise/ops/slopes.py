@@ -1,0 +1,71 @@
+"""Ops that only derivatives use.
+
+Each is a node of its own because its formula, written out, would lose digits in the tails or
+give NaN when it is differentiated again.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from lanewise.frontend.value import Value
+from lanewise.ir.simplify import const
+from lanewise.ops.record import Op, Typing, floating_function, lw
+
+
+def scale(tangent: Any, factor: Any) -> Value:
+    tangent, factor = SCALE.unify(tangent, factor)
+    known, by = tangent.node, factor.node
+    if known.op == "const":
+        return Value(const(0, known.dtype), *tangent.typed) if known.attr == 0 else tangent * factor
+    if by.op == "const" and by.attr - by.attr == 0:
+        return tangent * factor
+    return SCALE.atom(tangent, factor)
+
+
+SCALE = Op(
+    "scale",
+    "tangent factor",
+    "`tangent * factor`, but 0 where the tangent is 0, even if the factor is infinite or NaN.",
+    "fc",
+    Typing.FLOATING,
+    {"fc": "slopes.scale"},
+    formula=scale,
+)
+BELL: Op = floating_function(
+    "bell",
+    "`exp(-width * x * x)`, for a constant `width` that is a power of two.",
+    "slopes",
+    partials=lambda y, width, x: lw.scale(y, -2 * width * x),
+    formula=lambda width, x: BELL.atom(x, option=width),
+)
+
+INTERNAL = (
+    SCALE,
+    BELL,
+    floating_function(
+        "tanh_slope",
+        "The derivative of `tanh`.",
+        "slopes",
+        "slopes",
+        partials=lambda y, x: -2 * y * lw.tanh(x),
+    ),
+    floating_function(
+        "atan_slope",
+        "The derivative of `atan`.",
+        "slopes",
+        partials=lambda y, x: -2 * lw.scale(y, x) * y,
+    ),
+    floating_function(
+        "sigmoid_slope",
+        "The derivative of `sigmoid`.",
+        "slopes",
+        partials=lambda y, x: -y * lw.tanh(0.5 * x),
+    ),
+    floating_function(
+        "silu_slope",
+        "The derivative of `silu`.",
+        "slopes",
+        partials=lambda y, x: lw.scale(lw.sigmoid_slope(x), 2 - x * lw.tanh(0.5 * x)),
+    ),
+)
