@@ -29,7 +29,7 @@ def guarded_bytes(size: int, *, at_end: bool) -> np.ndarray:
 def random_view(
     rng: np.random.Generator, shape: Sequence[int], dtype: np.dtype, *, broadcast: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """An array of random bytes with random strides, and exactly the guarded memory that it spans."""
+    """Random bytes with random strides, and exactly the guarded memory that they span."""
     order = list(reversed(range(len(shape))))
     if rng.random() < 0.4:
         rng.shuffle(order)

@@ -110,11 +110,15 @@ class CpuDevice:
         return "\n".join(lines)
 
     def check(self, program: Program, numbers: Sequence[int]) -> int:
+        address, _owner = self.prologue(program)
+        return _native.run_prologue(address, numbers, program.number_count, len(program.uniforms))
+
+    def prologue(self, program: Program) -> tuple[int, object]:
+        """The address of the prologue, or 0 if there is none, and the object that keeps it."""
         if not program.has_prologue:
-            return 0
+            return 0, None
         code = self._code(program, None, Counters())
-        counts = program.number_count, len(program.uniforms)
-        return _native.run_prologue(code.prologue, numbers, *counts)
+        return code.prologue, code.owner
 
     def _code(self, program: Program, kind: str | None, counters: Counters) -> _Code:
         """The program's loop of a kind; with no kind, its prologue alone."""

@@ -5,6 +5,10 @@
 /* A block counts as this many turns of a generated loop, so polls come well under 1 ms apart. */
 #define TURNS_PER_BLOCK (WATCH_BUDGET / 32)
 
+/* In a tile, the first lines of a run are asked for early; the processor then follows on. */
+#define RUNS_AHEAD 4
+#define PREFETCH_BYTES (4 * CACHE_LINE)
+
 /* The arrays of pointers at the start of the workspace. */
 enum { RUN_START, RUN_END, ORIGIN };
 
@@ -65,6 +69,16 @@ static inline void advance(const Walk *walk, char **run, int axis, int64_t count
     for (int i = 0; i < walk->operand_count; i++) run[i] += count * walk->operands[i].steps[axis];
 }
 
+static inline void prefetch_run(const Walk *walk, char *const *run, int64_t length, int axis) {
+    for (int i = 0; i < walk->operand_count; i++) {
+        const Operand *operand = &walk->operands[i];
+        if (operand->route != DIRECT) continue;
+        const char *ahead = run[i] + RUNS_AHEAD * operand->steps[axis];
+        int64_t bytes = lesser(length * operand->itemsize, PREFETCH_BYTES);
+        for (int64_t done = 0; done < bytes; done += CACHE_LINE) __builtin_prefetch(ahead + done);
+    }
+}
+
 /* All the runs along `axis` and the axes inside it. Leaves `run` as it found it. */
 static void compute_runs(const Block *block, char **run, int64_t length, int axis) {
     const Walk *walk = block->launch->walk;
@@ -72,6 +86,8 @@ static void compute_runs(const Block *block, char **run, int64_t length, int axi
     int64_t count = axis < walk->run_axes ? 1 : block->extent[axis];
     for (int64_t i = 0; i < count; i++) {
         if (i) advance(walk, run, axis, 1);
+        if (walk->tiled && axis == walk->run_axes && i + RUNS_AHEAD < count)
+            prefetch_run(walk, run, length, axis);
         if (axis > walk->run_axes)
             compute_runs(block, run, length, axis - 1);
         else

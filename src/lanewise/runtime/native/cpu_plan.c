@@ -222,7 +222,8 @@ static PyMemberDef members[] = {
 };
 
 static PyTypeObject CpuPlanType = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "lanewise.runtime._native.CpuPlan",
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "lanewise.runtime._native.CpuPlan",
     .tp_doc = "A launch on the CPU, for any pointers.",
     .tp_basicsize = sizeof(CpuPlan),
     .tp_flags = Py_TPFLAGS_DEFAULT,

@@ -31,7 +31,8 @@ static PyMethodDef methods[] = {
 };
 
 static PyTypeObject DefaultFloatModeType = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "lanewise.runtime._native.DefaultFloatMode",
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "lanewise.runtime._native.DefaultFloatMode",
     .tp_doc = "Turns flush-to-zero and directed rounding off in this thread, then restores them.",
     .tp_basicsize = sizeof(DefaultFloatMode),
     .tp_flags = Py_TPFLAGS_DEFAULT,

@@ -70,7 +70,8 @@ static PyObject *get_address(PyObject *self, void *unused) {
 static PyGetSetDef properties[] = {{"address", get_address}, {NULL}};
 
 static PyTypeObject MachineCodeType = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "lanewise.runtime._native.MachineCode",
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "lanewise.runtime._native.MachineCode",
     .tp_doc = "An executable copy of a position-independent image, at the start of a page.",
     .tp_basicsize = sizeof(MachineCode),
     .tp_flags = Py_TPFLAGS_DEFAULT,

@@ -1,11 +1,6 @@
 /* The extension module `lanewise.runtime._native`. */
 #include "module.h"
 
-#pragma weak add_pool
-#pragma weak add_cpu_plan
-#pragma weak add_fast_path
-#pragma weak add_cuda
-
 static struct PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
     .m_name = "lanewise.runtime._native",
@@ -19,6 +14,6 @@ PyMODINIT_FUNC PyInit__native(void) {
     };
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < sizeof parts / sizeof *parts; i++)
-        if (parts[i] && parts[i](module) < 0) Py_CLEAR(module);
+        if (parts[i](module) < 0) Py_CLEAR(module);
     return module;
 }

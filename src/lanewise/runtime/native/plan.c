@@ -144,7 +144,8 @@ static PyMemberDef plan_members[] = {
 };
 
 PyTypeObject PlanType = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "lanewise.runtime._native.Plan",
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "lanewise.runtime._native.Plan",
     .tp_doc = "A launch that is ready to be replayed on new pointers.",
     .tp_basicsize = sizeof(Plan),
     .tp_flags = Py_TPFLAGS_DEFAULT,

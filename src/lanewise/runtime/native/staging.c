@@ -38,26 +38,33 @@ TEMPLATE void copy_ends(char *to, const char *from, int64_t bytes, int size) {
     memcpy(to + bytes - size, from + bytes - size, size);
 }
 
-TEMPLATE void copy_bytes(char *to, const char *from, int64_t bytes) {
-    if (bytes > INLINE_COPY_BYTES) {
-        memcpy(to, from, bytes);
-    } else if (bytes > 64) {
-        for (int64_t done = 0; done < bytes - 32; done += 32)
-            copy_ends(to + done, from + done, 32, 16);
-        memcpy(to + bytes - 32, from + bytes - 32, 32);
-    } else if (bytes >= 32) {
-        copy_ends(to, from, bytes, 32);
-    } else if (bytes >= 16) {
-        copy_ends(to, from, bytes, 16);
-    } else if (bytes >= 8) {
-        copy_ends(to, from, bytes, 8);
-    } else if (bytes >= 4) {
-        copy_ends(to, from, bytes, 4);
-    } else if (bytes >= 2) {
-        copy_ends(to, from, bytes, 2);
-    } else {
-        *to = *from;
+TEMPLATE void copy_short_rows(char *to, const char *from, int64_t bytes, BoxAxis rows, int size) {
+    for (int64_t i = 0; i < rows.length; i++) {
+        char *target = to + i * rows.to;
+        const char *source = from + i * rows.from;
+        /* Only the largest size takes rows of more than two moves. */
+        for (int64_t done = size; size == 32 && done < bytes - size; done += size)
+            memcpy(target + done, source + done, size);
+        copy_ends(target, source, bytes, size);
     }
+}
+
+TEMPLATE void copy_rows(char *to, const char *from, int64_t bytes, BoxAxis rows) {
+    if (bytes > INLINE_COPY_BYTES)
+        for (int64_t i = 0; i < rows.length; i++)
+            memcpy(to + i * rows.to, from + i * rows.from, bytes);
+    else if (bytes >= 32)
+        copy_short_rows(to, from, bytes, rows, 32);
+    else if (bytes >= 16)
+        copy_short_rows(to, from, bytes, rows, 16);
+    else if (bytes >= 8)
+        copy_short_rows(to, from, bytes, rows, 8);
+    else if (bytes >= 4)
+        copy_short_rows(to, from, bytes, rows, 4);
+    else if (bytes >= 2)
+        copy_short_rows(to, from, bytes, rows, 2);
+    else
+        copy_short_rows(to, from, bytes, rows, 1);
 }
 
 TEMPLATE void copy_stepped(char *restrict to, int64_t to_step, const char *restrict from,
@@ -192,8 +199,7 @@ TEMPLATE bool turn_plane(char *to, const char *from, BoxAxis down, BoxAxis acros
 TEMPLATE void copy_plane(char *to, const char *from, BoxAxis row, BoxAxis column, bool to_buffer,
                          int size) {
     if (row.to == size && row.from == size) {
-        for (int64_t i = 0; i < column.length; i++)
-            copy_bytes(to + i * column.to, from + i * column.from, row.length * size);
+        copy_rows(to, from, row.length * size, column);
         return;
     }
     /* Packed rows are written in order, so each mends what the one before spilled into it. */
@@ -242,7 +248,7 @@ VECTOR_CODE void copy_from_buffer(char *operand, const char *buffer, Box *box, i
 VECTOR_CODE void copy_padded(char *buffer, const char *elements, int64_t count, int64_t width,
                              int itemsize) {
     FOR_ITEMSIZE(itemsize, fill, buffer, elements, width)
-    copy_bytes(buffer, elements, count * itemsize);
+    copy_rows(buffer, elements, count * itemsize, (BoxAxis){1, 0, 0});
 }
 
 /* Byte order */

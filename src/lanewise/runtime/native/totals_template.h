@@ -60,8 +60,10 @@ TEMPLATE void NAME(add_short_rows)(Total *restrict totals, int64_t capacity,
                                    const Term *restrict terms, int64_t rows, int length) {
     for (int64_t row = 0; row < rows; row++) {
         const Term *t = terms + row * length;
-        Term rest = length == 4 ? t[2] + t[3] : length == 3 ? t[2] : 0;
-        NAME(add)(totals + row, capacity, (t[0] + t[1]) + rest);
+        Term low = t[0] + t[1], high = length > 5 ? t[4] + t[5] : length > 4 ? t[4] : 0;
+        if (length > 2) low += length > 3 ? t[2] + t[3] : t[2];
+        if (length > 6) high += t[6];
+        NAME(add)(totals + row, capacity, length > 4 ? low + high : low);
     }
 }
 
@@ -70,15 +72,17 @@ TEMPLATE void NAME(add_rows)(Total *totals, int64_t capacity, Term *terms, BoxAx
                              BoxAxis column, int parts) {
     int64_t step = column.to / TOTAL_BYTES, pitch = column.from / (int64_t)sizeof(Term);
     int64_t packed_length = parts == 1 && step == 1 && pitch == row.length ? row.length : 0;
-    if (packed_length == 2)
-        NAME(add_short_rows)(totals, capacity, terms, column.length, 2);
-    else if (packed_length == 3)
-        NAME(add_short_rows)(totals, capacity, terms, column.length, 3);
-    else if (packed_length == 4)
-        NAME(add_short_rows)(totals, capacity, terms, column.length, 4);
-    else
-        for (int64_t i = 0; i < column.length; i++)
-            NAME(add_row)(totals + i * step, capacity, terms + i * pitch, row.length, parts);
+    switch (packed_length) {
+        case 2: NAME(add_short_rows)(totals, capacity, terms, column.length, 2); break;
+        case 3: NAME(add_short_rows)(totals, capacity, terms, column.length, 3); break;
+        case 4: NAME(add_short_rows)(totals, capacity, terms, column.length, 4); break;
+        case 5: NAME(add_short_rows)(totals, capacity, terms, column.length, 5); break;
+        case 6: NAME(add_short_rows)(totals, capacity, terms, column.length, 6); break;
+        case 7: NAME(add_short_rows)(totals, capacity, terms, column.length, 7); break;
+        default:
+            for (int64_t i = 0; i < column.length; i++)
+                NAME(add_row)(totals + i * step, capacity, terms + i * pitch, row.length, parts);
+    }
 }
 
 /* A plane whose rows are kept. */

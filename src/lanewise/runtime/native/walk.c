@@ -19,6 +19,8 @@
 #define TILE_BYTES (128 << 10)
 /* Elements that are closer than this along some axis share cache lines, or neighbouring ones. */
 #define NEAR_BYTES (2 * CACHE_LINE)
+/* Rows whose pitch is a multiple of this would crowd into a few of the cache's sets. */
+#define CROWDING_PITCH (4 * CACHE_LINE)
 /* A block is the least that a thread takes, and Ctrl-C is noticed between blocks. */
 #define BLOCK_NANOSECONDS 10000.0
 
@@ -48,6 +50,17 @@ static Route route_for(const Walk *walk, int index, int run_axes) {
     return DIRECT;
 }
 
+/* Whether the operand's cache lines lie along an axis that the walk would come to late. */
+static bool lies_across(const Walk *walk, const Operand *operand) {
+    int64_t widest = 0;
+    for (int axis = 0; axis < walk->axis_count; axis++) {
+        int64_t stride = llabs(operand->strides[axis]);
+        if (stride && stride < widest && stride < NEAR_BYTES) return true;
+        widest = greater(widest, stride);
+    }
+    return false;
+}
+
 /* Runs */
 
 /* The time per element that calls, ragged ends and copies add, with runs of `length` elements. */
@@ -69,11 +82,20 @@ static double overhead(const Walk *walk, int run_axes, int64_t length) {
     return per_element + per_run / length;
 }
 
+/* A buffer that is filled column by column may need gaps between rows, and a run can have none. */
+static bool needs_gaps(const Walk *walk, int64_t length) {
+    for (const Operand *each = walk->operands; each < walk->operands + walk->operand_count; each++)
+        if (lies_across(walk, each) && length * each->itemsize % CROWDING_PITCH == 0)
+            return length % walk->width == 0;
+    return false;
+}
+
 static int choose_run_axes(const Walk *walk) {
     int best = 1;
     int64_t length = walk->shape[0];
     double least = overhead(walk, 1, length);
     for (int axes = 2; axes <= walk->axis_count && length < LONG_RUN; axes++) {
+        if (needs_gaps(walk, length)) break;
         length *= walk->shape[axes - 1];
         double time = overhead(walk, axes, lesser(length, 2 * LONG_RUN));
         if (time < least) best = axes, least = time;
@@ -83,15 +105,8 @@ static int choose_run_axes(const Walk *walk) {
 
 /* Blocks */
 
-/* Whether the operand's cache lines lie along an axis that the walk would come to late. */
 static bool is_transposed(const Walk *walk, const Operand *operand) {
-    int64_t widest = 0;
-    for (int axis = 0; operand->route == STAGED && axis < walk->axis_count; axis++) {
-        int64_t stride = llabs(operand->strides[axis]);
-        if (stride && stride < widest && stride < NEAR_BYTES) return true;
-        widest = greater(widest, stride);
-    }
-    return false;
+    return operand->route == STAGED && lies_across(walk, operand);
 }
 
 /* Grows the tile to about `wanted` along an axis. A short remainder is taken in with the rest. */
@@ -172,9 +187,6 @@ static void choose_tile(Walk *walk) {
 }
 
 /* The workspace */
-
-/* Rows whose pitch is a multiple of this would crowd into a few of the cache's sets. */
-#define CROWDING_PITCH (2 * CACHE_LINE)
 
 static void lay_out_buffer(Walk *walk, Operand *operand) {
     int64_t bytes = operand->itemsize;
