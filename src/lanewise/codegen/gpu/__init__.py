@@ -1,0 +1,1 @@
+"""GPU kernels: grids of threads around the element emitter."""

@@ -1,0 +1,168 @@
+"""The kernels of elementwise launches: flat, and tiled through shared memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lanewise.codegen.builder import Val
+from lanewise.codegen.gpu.argument import Argument, Reader
+from lanewise.codegen.gpu.compute import compute, used_inputs
+from lanewise.codegen.gpu.packs import Operands, Pack, Share, memory_type
+from lanewise.codegen.gpu.thread import Thread
+from lanewise.codegen.gpu.walker import Divisor, Offsets, Walker, spread
+from lanewise.ir.program import Program
+from lanewise.layout.grid import FlatKind, TileKind
+from lanewise.layout.walk import VECTOR_BYTES, ceil_div
+
+# Shared memory is 32 banks of this many bytes; a warp's accesses to one bank take turns.
+_BANK_BYTES = 4
+
+
+def emit_elementwise(
+    thread: Thread, argument: Argument, program: Program, kind: FlatKind | TileKind
+) -> None:
+    reader = Reader(thread, argument)
+    dtypes = program.inputs + program.outputs
+    operands = Operands(thread, reader.pointers, dtypes, kind.addressing)
+    if isinstance(kind, FlatKind):
+        share = _flat_share(operands, reader, kind)
+        inputs = share.load(used_inputs(program))
+    else:
+        share, inputs = _Tile(operands, reader, kind).load(used_inputs(program))
+    uniforms = reader.uniforms(program.uniforms)
+    share.store(compute(thread.function, program, inputs, uniforms, share.lanes))
+    thread.function.finish()
+
+
+def _flat_share(operands: Operands, reader: Reader, kind: FlatKind) -> Share:
+    function, width = operands.function, kind.walk.width
+    walker = Walker(function, reader, kind.walk, operands.itemsizes)
+    block_start = function.binary("mul", reader.block, kind.threads * kind.packs)
+    first = function.binary("mul", function.binary("add", block_start, reader.thread), width)
+    operands.thread.leave_unless(function.compare("ult", first, walker.count))
+    spots = spread(function, first, kind.threads * width, kind.packs, walker.count)
+    return Share(operands, [Pack(operands, walker, at, None, present) for at, present in spots])
+
+
+class _Pass:
+    """A block's threads laid over the tile in lines of packs.
+
+    The lines run `along` one axis, and a thread has one pack in each of several lines. `column` and
+    `lines` count from the tile's corner. A thread that is not `inside` the array stands in at the
+    corner, so that it can go on to the barrier.
+    """
+
+    def __init__(
+        self,
+        operands: Operands,
+        reader: Reader,
+        kind: TileKind,
+        along: tuple[Walker, Val, int],
+        over: tuple[Walker, Val, int],
+        bases: Offsets,
+    ) -> None:
+        function = operands.function
+        (walker, start, side), (other, other_start, _) = along, over
+        per_line = side // walker.walk.width
+        self.line_step = kind.threads // per_line
+        self.line = function.binary("udiv", reader.thread, per_line)
+        pack = function.binary("urem", reader.thread, per_line)
+        self.column = function.binary("mul", pack, walker.walk.width)
+        position = function.binary("add", start, self.column)
+        line_count = function.binary("sub", other.count, other_start)
+        self.inside = function.binary(
+            "and",
+            function.compare("ult", position, walker.count),
+            function.compare("ult", self.line, line_count),
+        )
+        position = function.select(self.inside, position, start)
+        first = function.select(self.inside, self.line, 0)
+        spots = spread(function, first, self.line_step, kind.packs, line_count)
+        self.lines = [line for line, _ in spots]
+        packs = []
+        for line, present in spots:
+            offsets = other.offsets(function.binary("add", other_start, line), bases)
+            packs.append(Pack(operands, walker, position, offsets, present))
+        self.share = Share(operands, packs)
+
+
+class _Tile:
+    """Turns the staged inputs: they go into shared memory along `down`, and out along `across`."""
+
+    def __init__(self, operands: Operands, reader: Reader, kind: TileKind) -> None:
+        self._operands = operands
+        self._function = function = operands.function
+        self._kind = kind
+        across, down, outer = (
+            Walker(function, reader, walk, operands.itemsizes)
+            for walk in (kind.across, kind.down, kind.outer)
+        )
+        rest, axes = reader.block, []
+        for walker, side in zip((across, down), kind.sides, strict=True):
+            rest, tile = Divisor(function, reader).divide(rest)
+            axes.append((walker, function.binary("mul", tile, side), side))
+        bases = outer.offsets(rest)
+        self._staging = _Pass(operands, reader, kind, axes[1], axes[0], bases)
+        self._working = _Pass(operands, reader, kind, axes[0], axes[1], bases)
+
+    def load(self, wanted: Sequence[int]) -> tuple[Share, dict[int, Val]]:
+        """Every load from global memory is under way before the first is waited for."""
+        thread, kind = self._operands.thread, self._kind
+        staged = self._staging.share.load(kind.staged)
+        inputs = self._working.share.load([each for each in wanted if each not in staged])
+        areas = self._allocate()
+        for operand, value in staged.items():
+            self._stage(operand, areas[operand], value)
+        thread.barrier()
+        thread.leave_unless(self._working.inside)
+        for operand in staged:
+            inputs[operand] = self._fetch(operand, areas[operand])
+        return self._working.share, inputs
+
+    def _pitches(self, operand: int) -> tuple[int, int]:
+        """The bytes of one line down, and of the lines that one pack across covers.
+
+        The second is padded, so that the packs of neighbouring threads lie in different banks.
+        """
+        width, itemsize = self._kind.across.width, self._operands.itemsizes[operand]
+        line = self._kind.sides[1] * itemsize
+        return line, width * line + max(width * itemsize, _BANK_BYTES)
+
+    def _allocate(self) -> dict[int, Val]:
+        kind, starts, end = self._kind, {}, 0
+        for operand in kind.staged:
+            starts[operand] = end
+            size = kind.sides[0] // kind.across.width * self._pitches(operand)[1]
+            end += ceil_div(size, VECTOR_BYTES) * VECTOR_BYTES
+        memory = self._operands.thread.shared_memory(end)
+        return {operand: self._function.offset(memory, start) for operand, start in starts.items()}
+
+    def _address(self, operand: int, area: Val, across: Val, down: Val) -> Val:
+        function, width = self._function, self._kind.across.width
+        line, group = self._pitches(operand)
+        padding = function.binary(
+            "mul", function.binary("udiv", across, width), group - width * line
+        )
+        offset = function.binary("add", function.binary("mul", across, line), padding)
+        within = function.binary("mul", down, self._operands.itemsizes[operand])
+        return function.offset(function.offset(area, offset), within)
+
+    def _stage(self, operand: int, area: Val, value: Val) -> None:
+        """Each thread fills its own places; those beyond the array's edge are never read."""
+        function, staging, width = self._function, self._staging, self._kind.down.width
+        for index, pack in enumerate(self._operands.elements(operand, value, width)):
+            across = function.binary("add", staging.line, index * staging.line_step)
+            address = self._address(operand, area, across, staging.column)
+            self._operands.thread.store(pack, address, width * self._operands.itemsizes[operand])
+
+    def _fetch(self, operand: int, area: Val) -> Val:
+        function, dtype = self._function, self._operands.dtypes[operand]
+        line, elements = self._pitches(operand)[0], []
+        for down in self._working.lines:
+            start = self._address(operand, area, self._working.column, down)
+            for lane in range(self._kind.across.width):
+                address = function.offset(start, lane * line)
+                elements.append(
+                    self._operands.thread.load(memory_type(dtype), address, dtype.itemsize)
+                )
+        return function.join(elements)

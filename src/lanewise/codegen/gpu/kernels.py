@@ -1,0 +1,95 @@
+"""Describes each GPU kernel, so that it can be looked up in a cache before it is emitted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+from lanewise.codegen.builder import Module
+from lanewise.codegen.gpu.argument import MOST_ARGUMENT_BYTES, Argument
+from lanewise.codegen.gpu.elementwise import emit_elementwise
+from lanewise.codegen.gpu.reduction import emit_first, emit_second
+from lanewise.codegen.gpu.thread import Thread
+from lanewise.codegen.target import Target
+from lanewise.ir.program import Program
+from lanewise.layout.grid import FlatKind, Grid, TileKind
+from lanewise.layout.reduction_grid import ReductionKind
+
+# Sixteen one-byte elements fill a vector.
+MOST_LANES = 16
+# Each lane is a copy of the program, and the driver's compiler takes time in proportion. A program
+# that is too large for more lanes has arithmetic enough to hide its narrower loads.
+MOST_NODES = 1200
+# A loop runs until the last lane of a warp is done, so more lanes mean more idle turns.
+MOST_LOOP_LANES = 2
+
+
+def most_lanes(program: Program) -> int:
+    """How many elements one thread may compute at once: a power of two."""
+    lanes = MOST_LOOP_LANES if program.has_loops else MOST_LANES
+    while lanes > 1 and lanes * program.size > MOST_NODES:
+        lanes //= 2
+    return lanes
+
+
+class GpuKernel(NamedTuple):
+    """Kernels with equal keys have equal code."""
+
+    key: Hashable
+    threads: int
+    argument: Argument
+    emit: Callable[[Thread], None]
+
+    def text(self, target: Target, thread_type: type[Thread] = Thread) -> str:
+        """The LLVM module."""
+        if self.argument.size > MOST_ARGUMENT_BYTES:
+            raise ValueError(
+                f"too many arrays, numbers and axes for one GPU launch: they take "
+                f"{self.argument.size} bytes, and a launch holds {MOST_ARGUMENT_BYTES}"
+            )
+        module = Module(target)
+        self.emit(thread_type(module, self.threads, self.argument.size))
+        return str(module)
+
+
+def elementwise_kernel(
+    program: Program, grid: Grid[FlatKind | TileKind], batched: bool
+) -> GpuKernel:
+    kind = grid.kind
+    pointers = len(program.inputs) + len(program.outputs)
+    argument = Argument(
+        pointers, len(program.uniforms), len(grid.values), kind.addressing.bits, batched
+    )
+    return GpuKernel(
+        ("elementwise", program.key, kind, batched),
+        kind.threads,
+        argument,
+        lambda thread: emit_elementwise(thread, argument, program, kind),
+    )
+
+
+def first_kernel(
+    program: Program, finish: Program, summed: tuple[bool, ...], grid: Grid[ReductionKind]
+) -> GpuKernel:
+    kind = grid.kind
+    pointers = len(program.inputs) + len(program.outputs) + sum(summed)
+    uniforms = len(program.uniforms) + len(finish.uniforms)
+    argument = Argument(pointers, uniforms, len(grid.values), kind.addressing.bits)
+    return GpuKernel(
+        ("first", program.key, finish.key, summed, kind),
+        kind.threads,
+        argument,
+        lambda thread: emit_first(thread, argument, program, finish, summed, kind),
+    )
+
+
+def second_kernel(finish: Program, grid: Grid[ReductionKind]) -> GpuKernel:
+    kind = grid.kind
+    pointers = len(finish.inputs) + len(finish.outputs)
+    argument = Argument(pointers, len(finish.uniforms), len(grid.values), kind.addressing.bits)
+    return GpuKernel(
+        ("second", finish.key, kind),
+        kind.threads,
+        argument,
+        lambda thread: emit_second(thread, argument, finish, kind),
+    )

@@ -1,0 +1,145 @@
+/* A stand-in for libcuda that runs kernels built for the host, one thread after another.
+
+   A module's image is the decimal address of its kernel. Threads that meet barriers run as
+   coroutines, phase by phase. Every access that a kernel makes is checked first. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucontext.h>
+
+enum { MOST_THREADS = 1024, STACK_BYTES = 1 << 17, SHARED_BYTES = 48 << 10, MOST_RANGES = 4096 };
+enum { INVALID_CONTEXT = 201, ILLEGAL_ADDRESS = 700, MISALIGNED = 716, LAUNCH_FAILED = 719 };
+
+/* What tests set. */
+int driver_version = 13000, capability = 90, device_count = 2;
+int init_status, load_status, launch_status;
+unsigned only_last_blocks;       /* when not 0, earlier blocks are skipped */
+uintptr_t ranges[MOST_RANGES][2]; /* the memory that kernels may touch; anything if there is none */
+int range_count;
+
+/* What tests read. */
+int launch_count, load_count, load_capture_mode;
+void *launch_context, *launch_stream;
+
+static __thread void *contexts[16];
+static __thread int depth, capture_mode;
+
+int cuDriverGetVersion(int *version) { return *version = driver_version, 0; }
+int cuInit(unsigned flags) { return init_status; }
+int cuDeviceGetCount(int *count) { return *count = device_count, 0; }
+int cuDeviceGet(int *device, int index) { return *device = index, 0; }
+int cuDevicePrimaryCtxRetain(uintptr_t *context, int device) { return *context = 100 + device, 0; }
+int cuCtxGetCurrent(void **context) { return *context = contexts[depth], 0; }
+int cuCtxPushCurrent_v2(void *context) { return contexts[++depth] = context, 0; }
+int cuCtxPopCurrent_v2(void **context) { return *context = contexts[depth--], 0; }
+int cuModuleGetFunction(void **function, void *module, char *name) { return *function = module, 0; }
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    *value = attribute == 75 ? capability / 10 : capability % 10;
+    return 0;
+}
+
+int cuGetErrorName(int status, const char **name) {
+    *name = status == ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS"
+            : status == MISALIGNED    ? "CUDA_ERROR_MISALIGNED_ADDRESS"
+                                      : NULL;
+    return !*name;
+}
+
+int cuThreadExchangeStreamCaptureMode(int *mode) {
+    int previous = capture_mode;
+    capture_mode = *mode;
+    *mode = previous;
+    return 0;
+}
+
+int cuModuleLoadDataEx(uintptr_t *module, const char *image, unsigned count, int *options,
+                       void **values) {
+    if (!contexts[depth]) return INVALID_CONTEXT;
+    load_count++;
+    load_capture_mode = capture_mode;
+    *module = strtoull(image, NULL, 10);
+    return load_status;
+}
+
+typedef void *(*Check)(void *address, int size, int align, int shared_bytes);
+typedef void (*Kernel)(void *argument, int thread, int block, void *shared, void (*barrier)(void),
+                       Check check);
+
+static struct {
+    Kernel kernel;
+    void *argument;
+    int block, thread, status;
+    ucontext_t scheduler, threads[MOST_THREADS];
+    char finished[MOST_THREADS];
+    _Alignas(16) char shared[SHARED_BYTES], elsewhere[64], stacks[MOST_THREADS][STACK_BYTES];
+} run;
+
+static int is_within(uintptr_t start, int size, uintptr_t low, uintptr_t high) {
+    return low <= start && start + size <= high;
+}
+
+/* Returns the address, or a harmless one after a fault. `shared_bytes` is 0 for global memory. */
+static void *check(void *address, int size, int align, int shared_bytes) {
+    uintptr_t start = (uintptr_t)address, shared = (uintptr_t)run.shared;
+    int allowed = shared_bytes ? is_within(start, size, shared, shared + shared_bytes) : !range_count;
+    for (int i = 0; i < range_count && !allowed && !shared_bytes; i++)
+        allowed = is_within(start, size, ranges[i][0], ranges[i][1]);
+    if (allowed && start % align == 0) return address;
+    run.status = allowed ? MISALIGNED : ILLEGAL_ADDRESS;
+    return run.elsewhere;
+}
+
+static void barrier(void) { swapcontext(&run.threads[run.thread], &run.scheduler); }
+static void unmatched_barrier(void) { run.status = LAUNCH_FAILED; }
+
+static void coroutine(void) {
+    run.kernel(run.argument, run.thread, run.block, run.shared, barrier, check);
+    run.finished[run.thread] = 1;
+}
+
+/* Runs a thread up to its next barrier. Returns whether it finished instead. */
+static int advance(int thread, int is_new) {
+    ucontext_t *context = &run.threads[run.thread = thread];
+    if (is_new) {
+        run.finished[thread] = 0;
+        getcontext(context);
+        context->uc_stack = (stack_t){.ss_sp = run.stacks[thread], .ss_size = STACK_BYTES};
+        context->uc_link = &run.scheduler;
+        makecontext(context, coroutine, 0);
+    }
+    swapcontext(&run.scheduler, context);
+    return run.finished[thread];
+}
+
+/* Odd blocks take their threads backwards, so that a missing barrier shows in one order or other. */
+static void run_block(int threads) {
+    int flip = run.block % 2 ? threads - 1 : 0;
+    memset(run.shared, 0xa5, sizeof run.shared);
+    if (advance(flip, 1)) {
+        for (int i = 1; i < threads; i++)
+            run.kernel(run.argument, i ^ flip, run.block, run.shared, unmatched_barrier, check);
+        return;
+    }
+    for (int phase = 0, finished = 0; !finished; phase++) {
+        for (int i = phase == 0; i < threads; i++) finished += advance(i ^ flip, phase == 0);
+        if (finished && finished < threads) run.status = LAUNCH_FAILED;
+    }
+}
+
+int cuLaunchKernel(Kernel kernel, unsigned blocks, unsigned grid_y, unsigned grid_z,
+                   unsigned threads, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                   void *stream, void **arguments, void **extra) {
+    launch_count++;
+    launch_context = contexts[depth];
+    launch_stream = stream;
+    if (!launch_context) return INVALID_CONTEXT;
+    if (launch_status) return launch_status;
+    run.kernel = kernel;
+    run.argument = arguments[0];
+    run.status = 0;
+    unsigned first = only_last_blocks && blocks > only_last_blocks ? blocks - only_last_blocks : 0;
+    for (run.block = first; (unsigned)run.block < blocks && !run.status; run.block++)
+        run_block(threads);
+    return run.status;
+}
