@@ -114,7 +114,7 @@ def test_a_fork_from_a_signal_handler_leaves_the_child_an_error(tmp_path):
             os.waitpid(child, 0)
             raise KeyboardInterrupt
 
-    ones = np.broadcast_to(np.float64(1), (1 << 32,))
+    ones = np.broadcast_to(np.float64(1), (1 << 36,))
     lw.neg.sum(ones[:9999])
     signal.signal(signal.SIGALRM, fork)
     signal.setitimer(signal.ITIMER_REAL, 0.05)

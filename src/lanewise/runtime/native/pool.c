@@ -205,8 +205,10 @@ bool run_job(const Job *job, char *workspace, Caller *caller) {
 
 /* A child has none of its parent's threads, and starts its own when it needs them. */
 static void forget_workers(void) {
-    for (int i = 0; i <= pool.worker_count + 1 && i < MAX_THREADS; i++)
+    for (int i = 0; i <= pool.worker_count + 1 && i < MAX_THREADS; i++) {
         atomic_store(&pool.seats[i].state, SPINNING);
+        pool.seats[i].end_task = 0;
+    }
     pool.worker_count = 0;
     pool.forks++;
     atomic_store(&pool.taken, false);
