@@ -13,11 +13,12 @@ from lanewise._version import __version__ as __version__
 from lanewise.api.builtins import builtin as _builtin
 from lanewise.api.cross import cross
 from lanewise.frontend.errors import KernelError
+from lanewise.kernel.derivatives import grad
 from lanewise.kernel.kernel import Kernel, kernel
 from lanewise.ops.catalogue import OPS as _OPS
 from lanewise.runtime.threads import get_num_threads, set_num_threads
 
-__all__ = ["Kernel", "KernelError", "cross", "get_num_threads", "kernel", "set_num_threads"]
+__all__ = ["Kernel", "KernelError", "cross", "get_num_threads", "grad", "kernel", "set_num_threads"]
 __all__ += _OPS
 
 

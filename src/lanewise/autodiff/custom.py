@@ -89,6 +89,12 @@ def attach_rule(
     several: bool,
     bound: inspect.BoundArguments,
 ) -> list[Value]:
+    for argument in (*bound.args, *bound.kwargs.values()):
+        if isinstance(argument, tuple | list) and any(isinstance(x, Value) for x in argument):
+            raise KernelError(
+                f"`{name}` has a rule for its partials, which cannot reach into a tuple; "
+                "pass its entries as separate arguments"
+            )
     inlined = Rule(name, rule, results, several, bound)
     marked = inlined.mark(inlined.nodes())
     return [Value(x, *model.typed) for x, model in zip(marked, results, strict=True)]
