@@ -9,7 +9,6 @@ from lanewise.frontend.intrinsics import (
     cast,
     copysign,
     fma,
-    isfinite,
     isinf,
     isnan,
     make_complex,
@@ -19,7 +18,16 @@ from lanewise.frontend.intrinsics import (
 from lanewise.frontend.intrinsics import sqrt as real_sqrt
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import COMPLEX64, FLOAT32, FLOAT64
-from lanewise.maths.complex_parts import is_infinity, narrowed, norm, precise_norm
+from lanewise.maths.complex_parts import (
+    is_finite,
+    is_infinity,
+    narrowed,
+    needs_rescaling,
+    norm,
+    precise_norm,
+    rescaling,
+    signed_like,
+)
 from lanewise.maths.floats import INF, NAN, exact_power_of_two, scale, split_any_exponent
 from lanewise.maths.power import hypot
 from lanewise.maths.twofloat import TwoFloat, square_root, two_product, two_sum
@@ -31,20 +39,6 @@ DIVISION_RANGE = 2.0**200
 NEGLIGIBLE_BINADES = 200.0
 # The exponent given to 0: low enough that its products lose to those of any other numbers.
 EXPONENT_OF_ZERO = -10000.0
-
-
-class RootRange(NamedTuple):
-    """When and how a square root rescales z. The factors are even powers of two."""
-
-    least_norm: float  # Below this x² + y², or its low part, loses bits to underflow.
-    up: float  # Lifts the smallest subnormal to that norm.
-    down: float  # Just enough that the largest z has a finite norm, so a small y keeps its bits.
-
-
-ROOT_RANGES = {
-    FLOAT32: RootRange(2.0**-100, 2.0**100, 2.0**-66),
-    FLOAT64: RootRange(2.0**-960, 2.0**600, 2.0**-514),
-}
 
 
 def mul(z: Value, w: Value) -> Value:
@@ -72,7 +66,7 @@ def _direction(z: Value) -> tuple[Value, Value]:
 
 
 def _unit_if_infinite(x: Value) -> Value:
-    return copysign(cast(isinf(x), x.dtype), x)
+    return signed_like(cast(isinf(x), x.dtype), x)
 
 
 def _infinite_product(z: Value, w: Value) -> Value:
@@ -96,7 +90,7 @@ def div(z: Value, w: Value) -> Value:
     divisor = precise_norm(c, d)
     moderate = (abs(a) + abs(b) + abs(c) + abs(d) < DIVISION_RANGE) & (divisor.high > 0)
     if rare(~moderate | _is_tiny(a) | _is_tiny(b) | _is_tiny(c) | _is_tiny(d)):
-        if _is_finite(z) & _is_finite(w) & ((c != 0) | (d != 0)):
+        if is_finite(z) & is_finite(w) & ((c != 0) | (d != 0)):
             return _rescaled_quotient(z, w)
         return _special_quotient(z, w)
     return make_complex(_ratio(_dot(a, c, b, d), divisor), _ratio(_dot(b, c, -a, d), divisor))
@@ -109,10 +103,6 @@ def reciprocal(z: Value) -> Value:
 
 def _is_tiny(x: Value) -> Value:
     return (abs(x) < 1 / DIVISION_RANGE) & (x != 0)
-
-
-def _is_finite(z: Value) -> Value:
-    return isfinite(z.real) & isfinite(z.imag)
 
 
 def _widened_quotient(z: Value, w: Value) -> Value:
@@ -187,7 +177,7 @@ def _special_quotient(z: Value, w: Value) -> Value:
     a, b = _direction(z)
     c, d = _direction(w)
     real, imag = _product(a, b, c, -d)
-    if is_infinity(w) & _is_finite(z):
+    if is_infinity(w) & is_finite(z):
         zero = cast(0.0, real.dtype)
         return make_complex(copysign(zero, real), copysign(zero, imag))
     factor = where(is_infinity(w), cast(NAN, real.dtype), INF)
@@ -199,20 +189,12 @@ def abs_(z: Value) -> Value:
     return hypot(z.real, z.imag)
 
 
-def _needs_rescaling(squared: Value) -> Value:
-    return ~((squared >= ROOT_RANGES[squared.dtype].least_norm) & (squared < INF))
-
-
-def _root_factor(squared: Value, power: float = 1.0) -> Value:
-    """A power of the factor that brings into range a z whose norm is out of it."""
-    range_ = ROOT_RANGES[squared.dtype]
-    return where(squared < 1, cast(range_.up**power, squared.dtype), range_.down**power)
-
-
 def _oriented(larger: Value, smaller: Value, x: Value, sign: Value) -> Value:
     """A root from the sizes of its parts: the real one is the larger unless x is negative."""
     left = x < 0
-    return make_complex(where(left, smaller, larger), copysign(where(left, larger, smaller), sign))
+    return make_complex(
+        where(left, smaller, larger), signed_like(where(left, larger, smaller), sign)
+    )
 
 
 def sqrt(z: Value) -> Value:
@@ -222,9 +204,9 @@ def sqrt(z: Value) -> Value:
     """
     x, y = abs(z.real), abs(z.imag)
     squared = norm(x, y)
-    if rare(_needs_rescaling(squared)):
-        factor = _root_factor(squared)
-        larger = _larger_part(x * factor, y * factor) * _root_factor(squared, -0.5)
+    if rare(needs_rescaling(squared)):
+        factor = rescaling(squared)
+        larger = _larger_part(x * factor, y * factor) * rescaling(squared, -0.5)
         if isinf(y):
             return make_complex(y, z.imag)
         larger = where(isinf(x), x, larger)
@@ -244,12 +226,12 @@ def rsqrt(z: Value) -> Value:
     """
     x, y = abs(z.real), abs(z.imag)
     squared = precise_norm(x, y).high
-    if rare(_needs_rescaling(squared)):
-        factor, undo = _root_factor(squared), _root_factor(squared, 0.5)
+    if rare(needs_rescaling(squared)):
+        factor, undo = rescaling(squared), rescaling(squared, 0.5)
         larger, smaller = _inverse_root_parts(x * factor, y * factor)
         zero = cast(0.0, x.dtype)
         if is_infinity(z):
-            return make_complex(zero, copysign(zero, -z.imag))
+            return make_complex(zero, signed_like(zero, -z.imag))
         if x + y == 0:
             return make_complex(cast(INF, x.dtype), -z.imag)
         return _oriented(larger * undo, smaller * undo, z.real, -z.imag)

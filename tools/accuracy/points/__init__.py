@@ -31,12 +31,12 @@ Span = tuple[complex, complex]
 class Points(NamedTuple):
     """Where to look for one function's errors.
 
-    near: thresholds, zeros and poles. Samples crowd around each, from a few ULP away up to its size.
+    near: thresholds, zeros and poles. Samples crowd around each, from 1 ULP away up to its size.
     spans: (low, high) ranges to sample uniformly; one pair per argument if there are several.
         A complex pair is two corners of a rectangle.
     worst: inputs that have given a large error at some time. They are always tried.
     draw: for hard inputs that lie along a curve. `draw(rng, count, dtype_name)` returns one NumPy
-        array per argument.
+        array per argument. For bfloat16 it is asked for float32, which has the same range.
     """
 
     near: Sequence[Input] = ()

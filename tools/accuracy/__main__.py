@@ -1,0 +1,5 @@
+import sys
+
+from tools.accuracy.command import main
+
+sys.exit(main())

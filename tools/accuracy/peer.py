@@ -1,0 +1,86 @@
+"""PyTorch's functions: a peer in each dtype, and in float64 the screen for float32 sweeps."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from tools.accuracy.formats import Array, numpy_dtype
+from tools.accuracy.formulas import cotangent_derivative, reflection_term
+from tools.accuracy.subjects import Subject
+
+Tensor = Any
+
+# PyTorch's polygamma takes one step for each unit below 0, so it is not asked further down.
+LEAST_POLYGAMMA_INPUT = -1000.0
+_ELSEWHERE = {
+    "ndtr": torch.special.ndtr,
+    "silu": torch.nn.functional.silu,
+    "softplus": torch.nn.functional.softplus,
+}
+
+
+def to_tensor(array: Array) -> Tensor:
+    return torch.from_numpy(array.view(np.uint8)).view(getattr(torch, array.dtype.name))
+
+
+def to_array(tensor: Tensor) -> Array:
+    dtype = numpy_dtype(str(tensor.dtype).removeprefix("torch."))
+    return np.asarray(tensor.cpu().contiguous().view(torch.uint8).numpy().view(dtype))
+
+
+def peer_function(subject: Subject) -> Callable[..., Tensor]:
+    if subject.order:
+        return lambda x: torch.polygamma(subject.order, x)
+    function: Callable[..., Tensor] = _ELSEWHERE.get(subject.name) or getattr(torch, subject.name)
+    return function
+
+
+def peer_results(subject: Subject, arguments: Sequence[Array]) -> tuple[Array, Array] | None:
+    """PyTorch's results and a mask of those that count, or None if it lacks the dtype."""
+    asked = np.ones(len(arguments[0]), bool)
+    if subject.name == "polygamma":
+        with np.errstate(invalid="ignore"):
+            asked = arguments[0] >= LEAST_POLYGAMMA_INPUT
+        arguments = [np.where(asked, arguments[0], np.ones_like(arguments[0]))]
+    try:
+        return to_array(peer_function(subject)(*map(to_tensor, arguments))), asked
+    except NotImplementedError:
+        return None
+
+
+def reference(subject: Subject, x: Tensor) -> Tensor:
+    """The function in float64, well within a float32 ULP for any float32 input.
+
+    PyTorch's own is used, except where it cancels, cuts a series short or has other special values.
+    """
+    if subject.order:
+        return _polygamma(subject.order, x, subject.sign < 0)
+    if subject.name == "ndtr":
+        return torch.erfc(x * -math.sqrt(0.5)) / 2
+    if subject.name == "softplus":
+        return x.clamp(min=0) + torch.log1p(torch.exp(-x.abs()))
+    if subject.name == "silu":
+        return (x * torch.sigmoid(x)).masked_fill(x == -math.inf, 0)
+    return peer_function(subject)(x)
+
+
+def _polygamma(order: int, x: Tensor, negative: bool) -> Tensor:
+    if not negative:
+        zeta = torch.special.zeta(order + 1, x.nan_to_num(1.0)).masked_fill(x == math.inf, 0)
+        return (zeta * float((-1) ** (order + 1) * math.factorial(order))).where(x == x, x)
+    offset = x - torch.round(x)
+    coefficients = [float(coefficient) for coefficient in cotangent_derivative(order)]
+    value = (-1) ** order * _polygamma(order, 1 - x, False)
+    value = value - reflection_term(torch, coefficients, offset)
+    value = value.masked_fill(offset == 0, math.inf if order % 2 else math.nan)
+    return value.masked_fill(x == 0, math.inf)
+
+
+def description(device: str) -> str:
+    place = torch.cuda.get_device_name(device) if device != "cpu" else "the CPU"
+    return f"PyTorch {torch.__version__.split('+')[0]} on {place}"

@@ -1,0 +1,137 @@
+"""What is measured: each inexact built-in, in each dtype, as its record describes it."""
+
+from __future__ import annotations
+
+import enum
+import inspect
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import lanewise as lw
+from lanewise.ops.catalogue import OPS
+from lanewise.ops.record import Op
+from tools.accuracy.formats import COMPLEXES, HALVES, REALS, Array, limits
+
+CORRECTLY_ROUNDED = 0.5
+POLYGAMMA_ORDERS = range(2, 21)  # Orders 0 and 1 are digamma and trigamma.
+# These are promised less in float64 below 0, so each side is a subject.
+GAMMA_FAMILY = ("lgamma", "digamma", "trigamma", "polygamma")
+# The error of complex pow grows with the exponent, so it is measured up to this modulus.
+LARGEST_COMPLEX_EXPONENT = 16
+
+
+class Unit(enum.Enum):
+    """Whose ULP an error is counted in."""
+
+    RESULT = "of the result"
+    AT_LEAST_ONE = "in float64, that of the result or of 1, whichever is larger"
+    LARGER_ARGUMENT = "that of the result or of max(a, b), whichever is larger in size"
+    LARGER_END = "that of the result or of either end, whichever is largest"
+    MODULUS = "that of the result's modulus, over inputs where that is finite"
+    MODULUS_FOR_REAL = "for the real part, that of the result's modulus"
+
+
+_UNITS = {
+    "logaddexp": Unit.LARGER_ARGUMENT,
+    "lerp": Unit.LARGER_END,
+    "complex mul": Unit.MODULUS,
+    "complex pow": Unit.MODULUS,
+    "complex expm1": Unit.MODULUS_FOR_REAL,
+}
+
+
+class Subject(NamedTuple):
+    """One function in one dtype. Calling it calls the public built-in."""
+
+    name: str
+    dtype: str
+    order: int | None = None  # Of a polygamma function; trigamma's is 1.
+    sign: int = 0  # ±1 to take only the inputs of that sign.
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        leading = (self.order,) if self.name == "polygamma" else ()
+        return getattr(lw, self.name)(*leading, *arguments, **options)
+
+    @property
+    def is_complex(self) -> bool:
+        return self.dtype in COMPLEXES
+
+    @property
+    def arity(self) -> int:
+        op = OPS[self.name]
+        if op.formula and not op.operands:
+            return len(inspect.signature(op.formula).parameters)
+        return len(op.operands.split())
+
+    @property
+    def point_keys(self) -> tuple[str, ...]:
+        """The names under which `points` lists this function, the most specific last."""
+        if self.name == "polygamma":
+            return self.name, f"{self.name} {self.order}"
+        return (f"complex {self.name}" if self.is_complex else self.name,)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What selects this subject on the command line."""
+        return self.name, *self.point_keys
+
+    @property
+    def label(self) -> str:
+        return self.point_keys[-1] + {0: "", 1: ", x > 0", -1: ", x < 0"}[self.sign]
+
+    @property
+    def key(self) -> str:
+        return f"{self.label} {self.dtype}"
+
+    @property
+    def unit(self) -> Unit:
+        if self.sign < 0 and self.dtype == "float64" and self.name != "polygamma":
+            return Unit.AT_LEAST_ONE
+        return _UNITS.get(self.label, Unit.RESULT)
+
+    @property
+    def bound(self) -> float | None:
+        """The promised error in ULP, or None where it is only measured."""
+        bound = OPS[self.name].bound
+        assert bound is not None
+        if self.is_complex:
+            return bound.complex
+        if self.dtype == "float64":
+            return None if self.name == "polygamma" and self.sign < 0 else bound.float64
+        if self.dtype in HALVES and bound.float32 is not None:
+            ulp_ratio = float(limits("float32").eps) / float(limits(self.dtype).eps)
+            return CORRECTLY_ROUNDED + bound.float32 * ulp_ratio
+        return bound.float32
+
+    def covers(self, *arguments: Array) -> Array:
+        """Which of these inputs belong to the subject."""
+        first = arguments[0]
+        if self.sign:
+            return np.asarray(np.signbit(first) == (self.sign < 0))
+        if not self.is_complex:
+            return np.ones(len(first), bool)
+        # Poles are left to the tests of special values.
+        pole = {"atanh": 1, "atan": 1j}.get(self.name, 0)
+        regular = (arguments[-1] != pole) & (arguments[-1] != -pole) & (first != 0)
+        if self.name == "log1p":
+            regular &= first != -1
+        if self.name == "pow":
+            regular &= abs(arguments[1]) <= LARGEST_COMPLEX_EXPONENT
+        return np.asarray(regular)
+
+
+def _subjects_of(op: Op) -> Iterator[Subject]:
+    assert op.bound is not None
+    orders = {"trigamma": [1], "polygamma": list(POLYGAMMA_ORDERS)}.get(op.name) or [None]
+    if op.bound.float32 is None or op.bound.float32 > CORRECTLY_ROUNDED:
+        for order in orders:
+            for sign in (1, -1) if op.name in GAMMA_FAMILY else (0,):
+                yield from (Subject(op.name, dtype, order, sign) for dtype in REALS)
+    if "c" in op.bodies:
+        yield from (Subject(op.name, dtype) for dtype in COMPLEXES)
+
+
+def all_subjects() -> list[Subject]:
+    return [subject for op in OPS.values() if op.bound for subject in _subjects_of(op)]
