@@ -121,7 +121,7 @@ class Differentiator:
         if x.op == "select":
             return select(args[0], *map(self._or_zero, x.args[1:]))
         if x.op == "custom":
-            terms = _custom_terms(*x.attr, args[1:], tangents[1:])
+            terms = _custom_terms(x.attr[0], x.attr[1], args[1:], tangents[1:])
         elif x.op == "scale":
             pairs = ((tangents[0], args[1]), (tangents[1] and args[0], tangents[1]))
             terms = [scale(plain(a), plain(b)) for a, b in pairs if a and b]

@@ -287,7 +287,9 @@ class Function:
             return self.pack(pieces)
         while len(pieces) > 1:
             lanes = range(2 * pieces[0].type.lanes)
-            pieces = [self.shuffle(*pieces[i : i + 2], lanes) for i in range(0, len(pieces), 2)]
+            pieces = [
+                self.shuffle(a, b, lanes) for a, b in zip(pieces[::2], pieces[1::2], strict=True)
+            ]
         return pieces[0]
 
     # Control flow.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import sys
 from collections.abc import Mapping
 from types import CellType, FunctionType, ModuleType
@@ -79,7 +80,7 @@ def read_global(function: FunctionType, name: str) -> Any:
     ours = is_ours(scope.get("__name__"))
     found = scope.get(name, MISSING) if ours else read_item(scope, name)
     if found is MISSING:
-        return function.__builtins__.get(name, MISSING)
+        return vars(builtins).get(name, MISSING)
     return found if ours else admit(found)
 
 

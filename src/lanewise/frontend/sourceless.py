@@ -9,7 +9,7 @@ from __future__ import annotations
 import builtins
 import dis
 import linecache
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -146,7 +146,7 @@ class _Paths:
     """Runs a function once for each way that its conditions of Python numbers can go."""
 
     def __init__(self, function: FunctionType, args: list[Any], kwargs: dict[str, Any]) -> None:
-        self._run = lambda: _unwrap(function(*args, **kwargs))
+        self._run: Callable[[], Any] = lambda: _unwrap(function(*args, **kwargs))
         self._code = function.__code__
         self._count = 0
 

@@ -23,8 +23,12 @@ def _operate(name: str, *operands: Any) -> Value:
     return outcome
 
 
-def _binary(name: str) -> tuple[Operator, Operator]:
-    return (lambda a, b: _operate(name, a, b)), (lambda a, b: _operate(name, b, a))
+def _binary(name: str) -> Operator:
+    return lambda a, b: _operate(name, a, b)
+
+
+def _reflected(name: str) -> Operator:
+    return lambda a, b: _operate(name, b, a)
 
 
 def _builtin(name: str, x: Value) -> Value:
@@ -67,20 +71,34 @@ class Value:
     def conjugate(self) -> Value:
         return _builtin("conj", self)
 
-    __add__, __radd__ = _binary("add")
-    __sub__, __rsub__ = _binary("sub")
-    __mul__, __rmul__ = _binary("mul")
-    __truediv__, __rtruediv__ = _binary("div")
-    __floordiv__, __rfloordiv__ = _binary("floor_divide")
-    __mod__, __rmod__ = _binary("remainder")
-    __pow__, __rpow__ = _binary("pow")
-    __and__, __rand__ = _binary("bitwise_and")
-    __or__, __ror__ = _binary("bitwise_or")
-    __xor__, __rxor__ = _binary("bitwise_xor")
-    __lshift__, __rlshift__ = _binary("bitwise_left_shift")
-    __rshift__, __rrshift__ = _binary("bitwise_right_shift")
-    __lt__, __gt__ = _binary("lt")
-    __le__, __ge__ = _binary("le")
+    __add__ = _binary("add")
+    __radd__ = _reflected("add")
+    __sub__ = _binary("sub")
+    __rsub__ = _reflected("sub")
+    __mul__ = _binary("mul")
+    __rmul__ = _reflected("mul")
+    __truediv__ = _binary("div")
+    __rtruediv__ = _reflected("div")
+    __floordiv__ = _binary("floor_divide")
+    __rfloordiv__ = _reflected("floor_divide")
+    __mod__ = _binary("remainder")
+    __rmod__ = _reflected("remainder")
+    __pow__ = _binary("pow")
+    __rpow__ = _reflected("pow")
+    __and__ = _binary("bitwise_and")
+    __rand__ = _reflected("bitwise_and")
+    __or__ = _binary("bitwise_or")
+    __ror__ = _reflected("bitwise_or")
+    __xor__ = _binary("bitwise_xor")
+    __rxor__ = _reflected("bitwise_xor")
+    __lshift__ = _binary("bitwise_left_shift")
+    __rlshift__ = _reflected("bitwise_left_shift")
+    __rshift__ = _binary("bitwise_right_shift")
+    __rrshift__ = _reflected("bitwise_right_shift")
+    __lt__ = _binary("lt")
+    __gt__ = _reflected("lt")
+    __le__ = _binary("le")
+    __ge__ = _reflected("le")
 
     def __eq__(self, other: Any) -> Value:  # type: ignore[override]
         return _operate("eq", self, other)

@@ -210,7 +210,7 @@ class Variant:
         return programs
 
     def failure(self, check: int, numbers: Sequence[complex]) -> BaseException:
-        """The error of a failed check. Tracing again on the actual numbers puts them in its text."""
+        """The error of a failed check. Tracing on the actual numbers puts them in its text."""
         recorded = self._errors[check - 1]
         trace, actual = self._new_trace(), iter(numbers)
         try:

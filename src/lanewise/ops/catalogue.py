@@ -57,7 +57,7 @@ def _functions_of(module: str) -> dict[int, tuple[object, Callable[..., Any]]]:
 
 
 class Catalogue:
-    """The front end's resolver. It imports no library: a kernel can only name one that is loaded."""
+    """The front end's resolver. It imports no library: a kernel can name only loaded ones."""
 
     def builtin(self, name: str) -> Callable[..., Any]:
         return EVERY_OP[name]
