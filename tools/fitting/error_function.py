@@ -44,7 +44,7 @@ class Inverse(NamedTuple):
 
 
 def erf(format: Format) -> Erf:
-    limit = format.choose(3.9375, 5.9375)
+    limit = format.choose(4.0, 6.0)
     near = minimax(
         lambda square: mp.erf(mp.sqrt(square)) / mp.sqrt(square) - 1,
         0,

@@ -37,7 +37,7 @@ class Digamma(NamedTuple):
 class Trigamma(NamedTuple):
     """The two pieces of trigamma.
 
-    Up to split, trigamma(x) = 1/x² + near(x − centre).
+    Up to split, trigamma(x) = 1/x² + 1/2 + near(x − centre).
     Beyond, trigamma(x) = 1/x + 1/(2x²) + far(1/x²)/x³.
     """
 
@@ -116,10 +116,10 @@ def trigamma(format: Format) -> Trigamma:
 
     # The reflection formula uses this piece beside a term of at least π².
     near = minimax(
-        lambda t: mp.psi(1, 1 + t + centre),
+        lambda t: mp.psi(1, 1 + t + centre) - 0.5,
         -centre,
         split - centre,
-        terms=format.choose(14, 30),
+        terms=format.choose(15, 31),
         format=format,
         weight=lambda t: 1 / min(mp.psi(1, t + centre), 8),
     )

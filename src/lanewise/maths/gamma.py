@@ -15,7 +15,7 @@ from lanewise.maths.floats import FORMATS, INF, NAN
 from lanewise.maths.logarithm_core import log_of, long_log, reduce_any
 from lanewise.maths.polynomial import shallow_horner
 from lanewise.maths.reflection import cotangent, is_pole, sine_magnitude
-from lanewise.maths.twofloat import TwoFloat, add, multiply_float, rounded, two_product
+from lanewise.maths.twofloat import TwoFloat, add, multiply, rounded, two_product, two_sum
 
 
 def lgamma(x: Value) -> Value:
@@ -64,7 +64,7 @@ def trigamma(x: Value) -> Value:
     inverse = 1.0 / x
     if x < TRIGAMMA[x.dtype].split:
         inverse_low = fma(-x, inverse, 1.0) * inverse
-        return fma(inverse, inverse, fma(inverse_low, inverse + inverse, _near_trigamma(x)))
+        return 0.5 + fma(inverse, inverse, fma(inverse_low, inverse + inverse, _near_trigamma(x)))
     return fma(inverse * inverse, _trigamma_series(inverse, 0.5), inverse)
 
 
@@ -101,7 +101,7 @@ def _reflected_lgamma(x: Value) -> Value:
     elif y < LOG_GAMMA[FLOAT64].split:
         shifted = TwoFloat(log.high, log.low + _near_lgamma(y))
     else:
-        lead = multiply_float(TwoFloat(log.high - 1.0, log.low), y + 0.5)
+        lead = multiply(TwoFloat(log.high - 1.0, log.low), two_sum(0.5, y))
         shifted = TwoFloat(lead.high, lead.low + (_stirling_remainder(y) + 1.0))
     if is_pole(x):
         return cast(INF, FLOAT64)
@@ -138,7 +138,7 @@ def _reflected_digamma(x: Value) -> Value:
 
 
 def _near_trigamma(x: Value) -> Value:
-    """ψ′(1 + x), up to the split."""
+    """ψ′(1 + x) − 1/2, up to the split."""
     table = TRIGAMMA[x.dtype]
     return shallow_horner(x - table.centre, table.near)
 
@@ -152,7 +152,7 @@ def _reflected_trigamma(x: Value) -> Value:
     """ψ′ for an x that is negative, or so small that the result overflows."""
     y = abs(x)
     if y < TRIGAMMA[x.dtype].split:
-        shifted = _near_trigamma(y)
+        shifted = 0.5 + _near_trigamma(y)
     else:
         inverse = 1.0 / y
         shifted = fma(inverse * inverse, _trigamma_series(inverse, -0.5), inverse)

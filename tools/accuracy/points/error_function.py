@@ -14,7 +14,7 @@ def near_one(rng: np.random.Generator, count: int, dtype: str) -> tuple[Array]:
 
 # For the tails: where each dtype's results become subnormal, and where they reach 0.
 POINTS = {
-    "erf": Points(near=(0.0, 1.0, -1.0, 3.9375, 5.9375), spans=((0.0, 2.0), (-6.0, 6.0))),
+    "erf": Points(near=(0.0, 1.0, -1.0, 4.0, 6.0), spans=((0.0, 2.0), (-6.0, 6.0))),
     "erfc": Points(
         near=(0.0, 9.1945, 10.0542, 10.125, 26.5433, 27.2261, 27.25, -3.83, -5.86),
         spans=((-1.0, 2.0), (0.0, 10.2), (0.0, 27.3)),
