@@ -1,5 +1,9 @@
 """The C executor on every kind of layout, with loops that do not come from the compiler."""
 
+import mmap
+import os
+import re
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
@@ -17,6 +21,7 @@ from tests.support.plans import (
 )
 
 DTYPES = ["u1", "u2", "u4", "u8", "c8", "c16"]
+HUGE_PAGES = "/sys/kernel/mm/transparent_hugepage"
 
 
 def check(inputs, outputs, **options):
@@ -84,9 +89,14 @@ def test_short_rows_are_flattened_and_long_ones_are_not_copied():
     assert (long.run_axes, long.routes) == (1, "ddbd")
 
 
-def test_interleaved_outputs():
-    a, b, out = (random_array((30_001, 3), "u4", seed) for seed in range(3))
-    check([*a.T, *b.T], list(out.T))
+@pytest.mark.parametrize("fields", [2, 3, 4, 9])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_interleaved_outputs(dtype, fields):
+    for shape in [(1,), (5001,), (40, 33)]:
+        a, out = (random_array((*shape, fields), dtype, seed) for seed in range(2))
+        for index in (np.s_[...], np.s_[::-2], np.s_[..., 1:], np.s_[..., ::-1]):
+            inputs, outputs = (list(np.moveaxis(x[index], -1, 0)) for x in (a, out))
+            check(inputs[:3], outputs)
 
 
 def test_hundreds_of_operands():
@@ -168,3 +178,17 @@ def test_a_run_needs_code_and_all_its_pointers():
         unbound.run(addresses(a, a), [])
     with pytest.raises(TypeError, match="elementwise plans"):
         _native.run_many([unbound], [addresses(a, a)], [[]])
+
+
+@pytest.mark.skipif(not os.path.exists(HUGE_PAGES), reason="the system has no huge pages")
+def test_only_untouched_outputs_that_are_filled_whole_get_huge_pages():
+    def is_advised(step, touched):
+        out = np.frombuffer(mmap.mmap(-1, step << 23, mmap.MAP_PRIVATE), "u4")[::step]
+        out[: out.size * touched] = 0
+        check([np.ones(out.size, "u4")], [out])
+        middle = addresses(out[out.size // 2 :])[0]
+        with open("/proc/self/smaps") as maps:
+            areas = re.findall(r"^(\w+)-(\w+) .*?VmFlags:([^\n]*)", maps.read(), re.M | re.S)
+        return any(int(a, 16) <= middle < int(b, 16) and "hg" in flags for a, b, flags in areas)
+
+    assert [is_advised(1, False), is_advised(1, True), is_advised(2, False)] == [True, False, False]

@@ -81,6 +81,11 @@ class GpuPlan(Plan):
 
 CONSTANT_TYPES: Final[set[type]]
 
+class EmptyPlan(Plan):
+    def __init__(
+        self, check: Callable[[Sequence[int]], int] | None, pointer_count: int, number_count: int, /
+    ) -> None: ...
+
 class Replay:
     def __init__(
         self,

@@ -143,12 +143,34 @@ static void stage_input(const Block *block, const Operand *operand, const char *
     if (operand->swapped) swap_buffer(block, operand);
 }
 
-static void unstage_output(const Block *block, const Operand *operand, char *origin) {
+/* How many outputs from `first` on are fields of the same records, as a cross product's are. */
+static int count_fields(const Walk *walk, const Operand *first, char *const *origins) {
+    int count = 1;
+    for (const Operand *next = first + 1; next < walk->operands + walk->operand_count; next++) {
+        if (next->route != STAGED || next->itemsize != first->itemsize ||
+            origins[count] != origins[0] + count * first->itemsize ||
+            memcmp(next->strides, first->strides, walk->axis_count * sizeof(int64_t)))
+            break;
+        count++;
+    }
+    return count;
+}
+
+/* Fields are written together, in whole vectors. Returns how many outputs that dealt with. */
+static int unstage_outputs(const Block *block, const Operand *first, char *const *origins) {
+    const Walk *walk = block->launch->walk;
     Box box;
-    make_box(&box, block->launch->walk->axis_count, block->extent, operand->strides,
-             operand->steps);
-    if (operand->swapped) swap_buffer(block, operand);
-    copy_from_buffer(origin, block->workspace + operand->buffer, &box, operand->itemsize);
+    make_box(&box, walk->axis_count, block->extent, first->strides, first->steps);
+    int count = box.axis_count ? count_fields(walk, first, origins) : 1;
+    /* Alike as they are, their buffers are evenly spaced. A box that fits in memory has axes to
+       spare. */
+    if (count > 1)
+        box.axes[box.axis_count++] =
+            (BoxAxis){count, first->itemsize, first[1].buffer - first->buffer};
+    for (int i = 0; i < count; i++)
+        if (first[i].swapped) swap_buffer(block, &first[i]);
+    copy_from_buffer(origins[0], block->workspace + first->buffer, &box, first->itemsize);
+    return count;
 }
 
 bool compute_block(Block *block) {
@@ -168,9 +190,10 @@ bool compute_block(Block *block) {
     int64_t length = 1;
     for (int axis = 0; axis < walk->run_axes; axis++) length *= block->extent[axis];
     compute_runs(block, run, length, walk->axis_count - 1);
-    for (int i = walk->input_count; i < walk->operand_count; i++)
-        if (walk->operands[i].route == STAGED)
-            unstage_output(block, &walk->operands[i], origins[i]);
+    for (int i = walk->input_count; i < walk->operand_count;)
+        i += walk->operands[i].route == STAGED
+                 ? unstage_outputs(block, &walk->operands[i], origins + i)
+                 : 1;
     Watch *watch = block->watch;
     return (watch->budget -= TURNS_PER_BLOCK) > 0 || !watch->poll(watch);
 }

@@ -1,5 +1,6 @@
 /* Runs CPU plans: their prologues first, then all their blocks as one job for the pool. */
 #include "cpu_plan.h"
+#include "huge_pages.h"
 #include "pool.h"
 
 /* Long enough to hide the cost of taking it, short enough for threads to finish together. */
@@ -92,6 +93,7 @@ static int fill_batch(Batch *batch, CpuPlan *const *plans, const Call *calls, Py
         const CpuPlan *plan = plans[i];
         int check = plan->prologue ? plan->prologue(calls[i].numbers, uniforms, &caller->watch) : 0;
         if (check) return check;
+        advise_huge_pages(&plan->walk, calls[i].pointers);
         add_entry(batch, plan, make_launch(plan, &calls[i], uniforms), partials);
         uniforms += plan->uniform_count;
         partials += partial_bytes(&plan->reduction, &plan->walk);
