@@ -11,6 +11,7 @@ from tools.fitting._formats import Format, Real
 POINTS_PER_TERM = 16  # Chebyshev nodes this dense find each peak of the error to within 0.5%.
 LEVEL_TOLERANCE = 1.005  # The exchange stops when the worst error is this near the least possible.
 MAX_EXCHANGES = 40
+FIXED_POINT_BITS = 384
 # A refit that gains less than this is chasing an error that its terms cannot reach, such as the
 # rounding of the constant term at 0, and would only spread that error over the whole interval.
 WORTHWHILE_GAIN = 0.99
@@ -104,12 +105,14 @@ def _remez(samples: list[_Sample], terms: int) -> tuple[list[Real], Real]:
 
 
 def _errors(samples: list[_Sample], coefficients: list[Real]) -> list[Real]:
+    """The weighted errors. Most of a fit's time goes here, so the sums are in fixed point."""
+    descending = [mp.mpf(c).to_fixed(FIXED_POINT_BITS) for c in reversed(coefficients)]
     errors = []
     for x, value, weight in samples:
-        total = mp.zero
-        for coefficient in reversed(coefficients):
-            total = total * x + coefficient
-        errors.append(weight * (total - value))
+        total, fixed_x = 0, x.to_fixed(FIXED_POINT_BITS)
+        for coefficient in descending:
+            total = (total * fixed_x >> FIXED_POINT_BITS) + coefficient
+        errors.append(weight * (mp.mpf((total, -FIXED_POINT_BITS)) - value))
     return errors
 
 

@@ -13,7 +13,7 @@ from lanewise.maths.exponential_core import (
     scale_or_saturate,
     secant_slope,
 )
-from lanewise.maths.floats import FORMATS, exact_power_of_two, scale
+from lanewise.maths.floats import FORMATS, at_least, at_most, exact_power_of_two, scale
 from lanewise.maths.polynomial import shallow_horner
 
 
@@ -38,7 +38,7 @@ def exp2(x: Value) -> Value:
     normal_exponents = FORMATS[x.dtype].bias - 1
     if rare(abs(x) > normal_exponents):
         saturated = 2 * normal_exponents  # The result is 0 or inf well before this.
-        significand, n, _ = _exp2_parts(min(max(x, -saturated), saturated))
+        significand, n, _ = _exp2_parts(at_most(at_least(x, -saturated), saturated))
         return scale(significand, n)
     significand, _, power = _exp2_parts(x)
     return significand * power
@@ -60,8 +60,10 @@ def expm1(x: Value) -> Value:
     if rare(x > exact_limit):
         return _expm1_large(x)
     minus_one_limit = -2 * exact_limit  # The result has rounded to −1 well before this.
-    _, power, _, r, correction = reduce(max(x, minus_one_limit))
-    tail = fma(r * r, curvature(r), fma(correction, r, correction))
+    reduction = reduce(at_least(x, minus_one_limit))
+    power, r, correction = reduction.power, reduction.r, reduction.correction
+    # The correction counts through the derivative e^r, for which 1 + r + r²/2 is near enough.
+    tail = fma(r * r, curvature(r), fma(correction, fma(r * r, 0.5, r), correction))
     # The low part is kept negated, and subtracted, so that −0 gives −0.
     deficit = 1.0 - power
     high = fma(power, r, -deficit)
@@ -73,5 +75,5 @@ def _expm1_large(x: Value) -> Value:
     reduction = reduce(x)
     high, low = exp_reduced(reduction)
     negligible = 2.0 * FORMATS[x.dtype].fraction_bits  # From this n on, the 1 changes nothing.
-    one = exact_power_of_two(-min(reduction.n, negligible))
+    one = exact_power_of_two(-at_most(reduction.n, negligible))
     return scale_or_saturate(high + (low - one), reduction.n, x)

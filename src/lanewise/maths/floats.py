@@ -4,7 +4,7 @@ import math
 import struct
 from typing import NamedTuple
 
-from lanewise.frontend.intrinsics import cast, fma, from_bits, to_bits
+from lanewise.frontend.intrinsics import cast, fma, from_bits, to_bits, where
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT32, UINT64, DType
 
@@ -45,6 +45,23 @@ def constant_bits(number: float, dtype: DType) -> int:
     return int(struct.unpack(as_integer, struct.pack(as_float, number))[0])
 
 
+def is_not_positive_normal(x: Value) -> Value:
+    """Whether x is negative, zero, subnormal, infinite or NaN, by one comparison."""
+    # Adding 1 to the exponent carries inf and NaN into the sign, or out of it and back to 0.
+    one = 1 << FORMATS[x.dtype].fraction_bits
+    return to_bits(x) + one < 2 * one
+
+
+def at_least(x: Value, bound: float) -> Value:
+    """max(x, bound) in one instruction. NaN passes through."""
+    return where(x < bound, bound, x)
+
+
+def at_most(x: Value, bound: float) -> Value:
+    """min(x, bound) in one instruction. NaN passes through."""
+    return where(x > bound, bound, x)
+
+
 def nearest_multiple(x: Value, inverse_step: float) -> tuple[Value, Value]:
     """The integer n nearest to x·inverse_step, as a float, and an integer whose low bits are n's.
 
@@ -74,7 +91,7 @@ def scale(x: Value, n: Value) -> Value:
     """
     format = FORMATS[x.dtype]
     limit = 1.5 * (format.bias - 1)  # Enough to saturate, while x·2^(n/2) stays normal.
-    clamped = min(max(n, -limit), limit)
+    clamped = at_most(at_least(n, -limit), limit)
     half, _ = nearest_multiple(clamped, 0.5)
     return x * exact_power_of_two(half) * exact_power_of_two(clamped - half)
 

@@ -7,7 +7,7 @@ from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32
 from lanewise.maths.coefficients.exponential import EXPONENTIAL
 from lanewise.maths.coefficients.logarithm import LOGARITHM
-from lanewise.maths.floats import FORMATS, INF, NAN
+from lanewise.maths.floats import FORMATS, INF, NAN, is_not_positive_normal
 from lanewise.maths.logarithm_core import (
     add_exponent,
     log1p_of,
@@ -61,7 +61,7 @@ def log_at_edge(x: Value) -> Value:
 
 
 def _over_whole_domain(of_reduced: Callable[[Value, Value], Value], x: Value) -> Value:
-    if rare(~((x >= FORMATS[x.dtype].smallest_normal) & (x < INF))):
+    if rare(is_not_positive_normal(x)):
         f, exponent = reduce_any(x)
         return of_reduced(f, exponent) if (x > 0) & (x < INF) else log_at_edge(x)
     f, exponent = reduce(x)

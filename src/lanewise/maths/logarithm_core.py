@@ -27,14 +27,15 @@ def reduce_any(x: Value) -> tuple[Value, Value]:
     return significand - 1.0, exponent
 
 
-def tail_factors(f: Value, series: tuple[float, ...]) -> tuple[Value, Value]:
+def tail_factors(f: Value, series: tuple[float, ...], leading: int = 2) -> tuple[Value, Value]:
     """(a, b) with log(1 + f) = f + a·b, given one of the fitted series.
 
     In float64 a division replaces 14 terms: with s = f/(2 + f), the series' first term 2s is
-    f − s·f, so the error of s reaches only the tail.
+    f − s·f, so the error of s reaches only the tail. `leading` is `shallow_horner`'s, for
+    float32.
     """
     if f.dtype is FLOAT32:
-        return f * f, shallow_horner(f, series)
+        return f * f, shallow_horner(f, series, leading)
     s = f / (2.0 + f)
     square = s * s
     return s, fma(square, shallow_horner(square, series, 1), -f)

@@ -13,7 +13,7 @@ from lanewise.maths.exponential_core import (
     scale_or_saturate,
     secant_slope,
 )
-from lanewise.maths.floats import FORMATS, INF, exact_power_of_two
+from lanewise.maths.floats import FORMATS, INF, at_least, exact_power_of_two, is_not_positive_normal
 from lanewise.maths.logarithm import log_at_edge
 from lanewise.maths.logarithm_core import log_of, log_of_any, tail_factors
 from lanewise.maths.twofloat import rounded, two_sum
@@ -53,7 +53,7 @@ def _silu_lower_tail(x: Value) -> Value:
     reduction = reduce(x)
     high, low = exp_reduced(reduction)
     negligible = -2.0 * FORMATS[x.dtype].fraction_bits  # From this n down, 1 − e^x is 1.
-    low = fma(-high * high, exact_power_of_two(max(reduction.n, negligible)), low)
+    low = fma(-high * high, exact_power_of_two(at_least(reduction.n, negligible)), low)
     return -scale_or_saturate(fma(-x, high, -x * low), reduction.n, x)
 
 
@@ -62,7 +62,7 @@ def softplus(x: Value) -> Value:
 
     WORST
     """
-    return where(x > 0, x, 0.0) + _log1p_unit(exp(-abs(x)))
+    return _add_log1p(where(x > 0, x, 0.0), exp(-abs(x)))
 
 
 def logaddexp(a: Value, b: Value) -> Value:
@@ -78,12 +78,15 @@ def logaddexp(a: Value, b: Value) -> Value:
     if rare(~(gap >= -normal_limit(a.dtype))):
         # Equal infinities have no difference.
         return a if a == b else larger + scale_or_saturate(significand, reduction.n, gap)
-    return larger + _log1p_unit(significand * reduction.power)
+    return _add_log1p(larger, significand * reduction.power)
 
 
-def _log1p_unit(f: Value) -> Value:
-    a, b = tail_factors(f, LOGARITHM[f.dtype].unit_series)
-    return fma(a, b, f)
+def _add_log1p(addend: Value, f: Value) -> Value:
+    """addend + log(1 + f), for 0 ≤ f ≤ 1."""
+    series = LOGARITHM[f.dtype].unit_series
+    # Near 1 the even and the odd terms would cancel, so all go by Horner's rule.
+    a, b = tail_factors(f, series, leading=len(series))
+    return f + fma(a, b, addend)
 
 
 def xlogy(x: Value, y: Value) -> Value:
@@ -93,7 +96,7 @@ def xlogy(x: Value, y: Value) -> Value:
     """
     if (x == 0) & (y == y):
         return cast(0.0, x.dtype)
-    if rare(~((y >= FORMATS[y.dtype].smallest_normal) & (y < INF)) | isinf(x)):
+    if rare(is_not_positive_normal(y) | isinf(x)):
         if ~((y > 0) & (y < INF)):
             return x * log_at_edge(y)
         high, low = log_of_any(y)

@@ -15,7 +15,7 @@ from lanewise.frontend.intrinsics import (
 from lanewise.frontend.value import Value
 from lanewise.maths import exponential_core, logarithm_core
 from lanewise.maths.coefficients.power import INVERSE_ROOT
-from lanewise.maths.floats import FORMATS, INF, NAN
+from lanewise.maths.floats import FORMATS, INF, NAN, is_not_positive_normal
 from lanewise.maths.polynomial import horner
 from lanewise.maths.twofloat import multiply_float, rounded, two_product
 
@@ -61,7 +61,7 @@ def rsqrt(x: Value) -> Value:
     WORST
     """
     format = FORMATS[x.dtype]
-    if rare(~((x >= format.smallest_normal) & (x < INF))):
+    if rare(is_not_positive_normal(x)):
         if (x > 0) & (x < INF):
             return _rsqrt_normal(x * format.epsilon**-2) * (1 / format.epsilon)
         return where(x >= 0, 1.0 / x, NAN)
