@@ -227,7 +227,7 @@ def arrays(draw: Any, shape: Sequence[int], dtype: str, may_broadcast: bool = Fa
     rank, itemsize = len(shape), numpy_dtype(dtype).itemsize
     if may_broadcast:
         shape = sometimes(st.tuples(*[st.sampled_from([length, 1]) for length in shape]), shape)
-    array = laid_out(
+    return laid_out(
         shape,
         dtype,
         order=sometimes(st.permutations(range(rank))),
@@ -235,4 +235,3 @@ def arrays(draw: Any, shape: Sequence[int], dtype: str, may_broadcast: bool = Fa
         padding=sometimes(st.sampled_from([1, 16]), 0),
         shift=sometimes(st.sampled_from([itemsize, 1]), 0),
     )
-    return array

@@ -82,7 +82,8 @@ static int is_within(uintptr_t start, int size, uintptr_t low, uintptr_t high) {
 /* Returns the address, or a harmless one after a fault. `shared_bytes` is 0 for global memory. */
 static void *check(void *address, int size, int align, int shared_bytes) {
     uintptr_t start = (uintptr_t)address, shared = (uintptr_t)run.shared;
-    int allowed = shared_bytes ? is_within(start, size, shared, shared + shared_bytes) : !range_count;
+    int allowed = !range_count;
+    if (shared_bytes) allowed = is_within(start, size, shared, shared + shared_bytes);
     for (int i = 0; i < range_count && !allowed && !shared_bytes; i++)
         allowed = is_within(start, size, ranges[i][0], ranges[i][1]);
     if (allowed && start % align == 0) return address;
@@ -112,7 +113,7 @@ static int advance(int thread, int is_new) {
     return run.finished[thread];
 }
 
-/* Odd blocks take their threads backwards, so that a missing barrier shows in one order or other. */
+/* Odd blocks take their threads backwards, so that a missing barrier shows in one order. */
 static void run_block(int threads) {
     int flip = run.block % 2 ? threads - 1 : 0;
     memset(run.shared, 0xa5, sizeof run.shared);

@@ -9,25 +9,13 @@ from lanewise.codegen.element import emit_elements
 from lanewise.ir.dtypes import DType
 from lanewise.ir.program import Program
 
-Parts = Sequence[Val]
+CHEAP_NODES = 24
+COSTLY_LANES = 2
+LOOP_LANES = 2
 
 
 def used_inputs(program: Program) -> list[int]:
     return [operand for operand, is_used in enumerate(program.used) if is_used]
-
-
-def separate(function: Function, dtype: DType, value: Val) -> Parts:
-    if dtype.kind != "c":
-        return [value]
-    return [function.shuffle(value, None, range(part, value.type.lanes, 2)) for part in (0, 1)]
-
-
-def interleave(function: Function, parts: Parts) -> Val:
-    if len(parts) == 1:
-        return parts[0]
-    lanes = parts[0].type.lanes
-    order = [lane + part * lanes for lane in range(lanes) for part in (0, 1)]
-    return function.shuffle(parts[0], parts[1], order)
 
 
 def compute(
@@ -38,12 +26,39 @@ def compute(
     lanes: int,
 ) -> dict[int, Val]:
     """The outputs, by operand number. An input of one element serves all lanes."""
-    parts = [
-        separate(function, dtype, inputs[operand]) if operand in inputs else []
-        for operand, dtype in enumerate(program.inputs)
+    together = min(lanes, _lanes_together(program))
+    groups = []
+    for start in range(0, lanes, together):
+        parts = [
+            _parts(function, dtype, inputs[operand], start, together) if operand in inputs else None
+            for operand, dtype in enumerate(program.inputs)
+        ]
+        outputs = emit_elements(function, program, parts, uniforms, together)
+        groups.append([_interleave(function, output) for output in outputs])
+    pieces = enumerate(zip(*groups, strict=True), len(program.inputs))
+    return {operand: function.join(output) for operand, output in pieces}
+
+
+def _lanes_together(program: Program) -> int:
+    """Lanes that go through the program in step share its branches, but all need registers."""
+    if program.has_loops:
+        return LOOP_LANES
+    return COSTLY_LANES if program.size > CHEAP_NODES else 32
+
+
+def _parts(function: Function, dtype: DType, value: Val, start: int, lanes: int) -> list[Val]:
+    """Some lanes of each part, or the only one."""
+    count = len(dtype.parts)
+    taken = range(start, start + lanes) if value.type.lanes > count else [0]
+    return [
+        function.shuffle(value, None, [count * lane + part for lane in taken])
+        for part in range(count)
     ]
-    outputs = emit_elements(function, program, parts, uniforms, lanes)
-    return {
-        operand: interleave(function, output)
-        for operand, output in enumerate(outputs, len(program.inputs))
-    }
+
+
+def _interleave(function: Function, parts: Sequence[Val]) -> Val:
+    if len(parts) == 1:
+        return parts[0]
+    lanes = parts[0].type.lanes
+    order = [lane + part * lanes for lane in range(lanes) for part in (0, 1)]
+    return function.shuffle(parts[0], parts[1], order)

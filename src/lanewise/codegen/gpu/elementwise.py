@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lanewise.codegen.builder import Val
+from lanewise.codegen.builder import Val, constant
 from lanewise.codegen.gpu.argument import Argument, Reader
 from lanewise.codegen.gpu.compute import compute, used_inputs
 from lanewise.codegen.gpu.packs import Operands, Pack, Share, memory_type
@@ -48,7 +48,7 @@ class _Pass:
     """A block's threads laid over the tile in lines of packs.
 
     The lines run `along` one axis, and a thread has one pack in each of several lines. `column` and
-    `lines` count from the tile's corner. A thread that is not `inside` the array stands in at the
+    `line` count from the tile's corner. A thread that is not `inside` the array stands in at the
     corner, so that it can go on to the barrier.
     """
 
@@ -76,13 +76,21 @@ class _Pass:
             function.compare("ult", self.line, line_count),
         )
         position = function.select(self.inside, position, start)
-        first = function.select(self.inside, self.line, 0)
-        spots = spread(function, first, self.line_step, kind.packs, line_count)
-        self.lines = [line for line, _ in spots]
-        packs = []
-        for line, present in spots:
-            offsets = other.offsets(function.binary("add", other_start, line), bases)
-            packs.append(Pack(operands, walker, position, offsets, present))
+        line = function.binary("add", other_start, function.select(self.inside, self.line, 0))
+        packs = [Pack(operands, walker, position, other.offsets(line, bases))]
+        lines_after = function.binary("sub", function.binary("sub", other.count, line), 1)
+        last_turn = function.binary("udiv", lines_after, self.line_step)
+        self.turns = [constant(line.type, 0)]
+        """Each pack's distance from the first, in steps. Past the edge, the last is repeated."""
+        steps = [
+            function.resize(step, 64, signed=True) if step else None
+            for step in other.offsets(constant(line.type, self.line_step))
+        ]
+        for turn in range(1, kind.packs):
+            self.turns.append(function.overloaded("umin", last_turn, constant(line.type, turn)))
+            times = function.resize(self.turns[-1], 64, signed=True)
+            distances = [function.binary("mul", times, step) if step else None for step in steps]
+            packs.append(packs[0].moved(distances, function.compare("uge", last_turn, turn)))
         self.share = Share(operands, packs)
 
 
@@ -150,16 +158,20 @@ class _Tile:
     def _stage(self, operand: int, area: Val, value: Val) -> None:
         """Each thread fills its own places; those beyond the array's edge are never read."""
         function, staging, width = self._function, self._staging, self._kind.down.width
-        for index, pack in enumerate(self._operands.elements(operand, value, width)):
-            across = function.binary("add", staging.line, index * staging.line_step)
-            address = self._address(operand, area, across, staging.column)
+        first = self._address(operand, area, staging.line, staging.column)
+        assert staging.line_step % width == 0
+        step = staging.line_step // width * self._pitches(operand)[1]
+        for turn, pack in enumerate(self._operands.elements(operand, value, width)):
+            address = function.offset(first, turn * step)
             self._operands.thread.store(pack, address, width * self._operands.itemsizes[operand])
 
     def _fetch(self, operand: int, area: Val) -> Val:
-        function, dtype = self._function, self._operands.dtypes[operand]
+        function, working, dtype = self._function, self._working, self._operands.dtypes[operand]
+        first = self._address(operand, area, working.column, working.line)
         line, elements = self._pitches(operand)[0], []
-        for down in self._working.lines:
-            start = self._address(operand, area, self._working.column, down)
+        for turn in working.turns:
+            distance = function.binary("mul", turn, working.line_step * dtype.itemsize)
+            start = function.offset(first, distance)
             for lane in range(self._kind.across.width):
                 address = function.offset(start, lane * line)
                 elements.append(

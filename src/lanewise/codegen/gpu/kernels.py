@@ -19,15 +19,13 @@ from lanewise.layout.reduction_grid import ReductionKind
 MOST_LANES = 16
 # Each lane is a copy of the program, and the driver's compiler takes time in proportion. A program
 # that is too large for more lanes has arithmetic enough to hide its narrower loads.
-MOST_NODES = 1200
-# A loop runs until the last lane of a warp is done, so more lanes mean more idle turns.
-MOST_LOOP_LANES = 2
+MOST_NODES = 880
 
 
 def most_lanes(program: Program) -> int:
     """How many elements one thread may compute at once: a power of two."""
-    lanes = MOST_LOOP_LANES if program.has_loops else MOST_LANES
-    while lanes > 1 and lanes * program.size > MOST_NODES:
+    lanes = MOST_LANES
+    while lanes > 1 and lanes * len(program.usual) > MOST_NODES:
         lanes //= 2
     return lanes
 

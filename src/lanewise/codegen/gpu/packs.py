@@ -5,11 +5,12 @@ Values here are as they lie in memory: vectors of raw integers, a complex elemen
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from copy import copy
 from functools import reduce
 
-from lanewise.codegen.builder import Function, Type, Val, raw_type
+from lanewise.codegen.builder import Type, Val, raw_type
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.gpu.walker import Offsets, Walker
 from lanewise.ir.dtypes import DType
@@ -36,10 +37,16 @@ class Operands:
         self.itemsizes = [dtype.itemsize for dtype in dtypes]
         self._pointers = pointers
         self._alignments = addressing.alignments
+        self._addresses: dict[tuple[int, Val, str], Val] = {}
 
     def address(self, operand: int, offset: Val | None) -> Val:
-        pointer = self._pointers[operand]
-        return self.function.offset(pointer, offset) if offset else pointer
+        """Within one block, equal offsets give the very same value."""
+        if offset is None:
+            return self._pointers[operand]
+        key = operand, offset, self.function.block
+        if key not in self._addresses:
+            self._addresses[key] = self.function.offset(self._pointers[operand], offset)
+        return self._addresses[key]
 
     def load(self, operand: int, address: Val, count: int = 1) -> Val:
         """One element, or an aligned vector of them."""
@@ -75,13 +82,25 @@ class Pack:
         self.position = position
         self.present = present
         self._bases = bases
-        self.offsets = walker.offsets(position, bases)
+        self._offsets = walker.offsets(position, bases)
+        self.starts = [operands.address(*each) for each in enumerate(self._offsets)]
         self._lane_offsets: list[Offsets] = []
         self._in_first_row: list[Val] = []
         if self._walk.rows is Rows.SHORT:
             self._lane_offsets = [self._offsets_of(lane) for lane in range(self._walk.width)]
         elif self._walk.rows is Rows.WRAPPED:
             self._find_wrap()
+
+    def moved(self, distances: Offsets, present: Val) -> Pack:
+        """The same positions, in rows that lie further on in memory."""
+        assert self._walk.rows is Rows.WHOLE
+        pack = copy(self)
+        pack.present = present
+        pack.starts = [
+            self._function.offset(start, distance) if distance else start
+            for start, distance in zip(self.starts, distances, strict=True)
+        ]
+        return pack
 
     def _offsets_of(self, lane: int) -> Offsets:
         return self.walker.offsets(self._function.binary("add", self.position, lane), self._bases)
@@ -97,8 +116,7 @@ class Pack:
     def load(self, operand: int) -> Val:
         """A whole pack's elements, or one if they are all the same."""
         operands, function, walk = self._operands, self._function, self._walk
-        step = walk.steps[operand]
-        start = operands.address(operand, self.offsets[operand])
+        step, start = walk.steps[operand], self.starts[operand]
         if walk.vectors[operand]:
             return operands.load(operand, start, walk.width)
         if step is Step.STILL or (step is Step.REPEATED and walk.rows is Rows.WHOLE):
@@ -107,57 +125,54 @@ class Pack:
             end = operands.address(operand, self._lane_offsets[0][operand])
             first, last = operands.load(operand, start), operands.load(operand, end)
             return function.join([function.select(way, first, last) for way in self._in_first_row])
-        return function.join([operands.load(operand, each) for each in self._addresses(operand)])
+        addresses = [self._address(operand, lane) for lane in range(walk.width)]
+        return function.join([operands.load(operand, address) for address in addresses])
 
-    def store(self, operand: int, value: Val) -> None:
-        """Stores a whole pack."""
+    def store(self, values: Mapping[int, Val]) -> None:
+        """Stores a whole pack of each operand."""
         operands, walk = self._operands, self._walk
-        if walk.vectors[operand]:
-            start = operands.address(operand, self.offsets[operand])
-            operands.store(operand, start, value, walk.width)
-            return
-        elements = operands.elements(operand, value)
-        for address, element in zip(self._addresses(operand), elements, strict=True):
-            operands.store(operand, address, element)
-
-    def _addresses(self, operand: int) -> Iterator[Val]:
-        function, walk = self._function, self._walk
-        step, first = walk.steps[operand], self.offsets[operand]
-        for lane in range(walk.width):
-            if lane == 0:
-                yield self._operands.address(operand, first)
-            elif walk.rows is Rows.SHORT and step.has_strides:
-                yield self._operands.address(operand, self._lane_offsets[lane][operand])
-            elif walk.rows is Rows.WRAPPED and step.has_strides:
-                last = self._lane_offsets[0][operand]
-                assert first and last
-                span = function.binary("mul", self.walker.row_stride(operand), walk.width - 1)
-                before = function.binary("sub", last, span)
-                start = function.select(self._in_first_row[lane], first, before)
-                yield self._along_row(operand, start, lane)
+        for operand, value in values.items():
+            if walk.vectors[operand]:
+                operands.store(operand, self._address(operand, 0), value, walk.width)
             else:
-                assert first
-                yield self._along_row(operand, first, lane)
+                for lane, element in enumerate(operands.elements(operand, value)):
+                    operands.store(operand, self._address(operand, lane), element)
 
-    def _along_row(self, operand: int, start: Val, lane: int) -> Val:
-        function, operands = self._function, self._operands
-        if self._walk.steps[operand] is Step.STRIDED:
-            distance = function.binary("mul", self.walker.row_stride(operand), lane)
-            return operands.address(operand, function.binary("add", start, distance))
-        return function.offset(operands.address(operand, start), lane * operands.itemsizes[operand])
+    def _address(self, operand: int, lane: int) -> Val:
+        function, walk, start = self._function, self._walk, self.starts[operand]
+        if lane == 0:
+            return start
+        stride, has_strides = self.walker.row_stride(operand), walk.steps[operand].has_strides
+        if has_strides and walk.rows is Rows.SHORT:
+            return self._operands.address(operand, self._lane_offsets[lane][operand])
+        if has_strides and walk.rows is Rows.WRAPPED:
+            end = self._operands.address(operand, self._lane_offsets[0][operand])
+            before = function.offset(end, function.binary("mul", stride, 1 - walk.width))
+            start = function.select(self._in_first_row[lane], start, before)
+        return function.offset(start, function.binary("mul", stride, lane))
 
-    def lanes(self) -> Iterator[tuple[Offsets, Val]]:
-        """Each lane's offsets and whether it is to be stored, for a pack that may be partial.
+    def load_by_lane(self, wanted: Sequence[int]) -> list[list[Val]]:
+        """Each lane of each operand. Lanes past the end of the walk repeat the first."""
+        operands, left = self._operands, self.elements_left()
+        lanes = [[operands.load(each, self._address(each, 0)) for each in wanted]]
+        for lane in range(1, self._walk.width):
+            with self._function.when(self._function.compare("ugt", left, lane)) as inside:
+                values = [operands.load(each, self._address(each, lane)) for each in wanted]
+            lanes.append([inside.merge(*pair) for pair in zip(values, lanes[0], strict=True)])
+        return lanes
 
-        Lanes past the end of the walk repeat its last element, which is this pack's own.
-        """
-        function, count = self._function, self.walker.count
-        last = function.binary("sub", count, 1)
+    def store_by_lane(self, values: Mapping[int, Val]) -> None:
+        """Stores the lanes that lie before the end of the walk."""
+        operands, left = self._operands, self.elements_left()
+        elements = {each: operands.elements(each, value) for each, value in values.items()}
         for lane in range(self._walk.width):
-            position = function.binary("add", self.position, lane)
-            inside = function.compare("ult", position, count)
-            offsets = self.walker.offsets(function.select(inside, position, last), self._bases)
-            yield offsets, function.binary("and", inside, self.present) if self.present else inside
+            with self._function.when(self._function.compare("ugt", left, lane)):
+                for each in values:
+                    operands.store(each, self._address(each, lane), elements[each][lane])
+
+    def elements_left(self) -> Val:
+        """From this pack's first to the end of the walk."""
+        return self._function.binary("sub", self.walker.count, self.position)
 
 
 class Share:
@@ -171,9 +186,8 @@ class Share:
         self.lanes = len(packs) * walk.width
         self._has_partial = None
         if walk.rows is not Rows.WHOLE:
-            ends = [function.binary("add", pack.position, walk.width) for pack in packs]
-            beyond = [function.compare("ugt", end, packs[0].walker.count) for end in ends]
-            self._has_partial = reduce(lambda a, b: function.binary("or", a, b), beyond)
+            partial = [function.compare("ult", pack.elements_left(), walk.width) for pack in packs]
+            self._has_partial = reduce(lambda a, b: function.binary("or", a, b), partial)
 
     def load(self, wanted: Sequence[int]) -> dict[int, Val]:
         """All the lanes of each operand, or one element if they are all the same."""
@@ -198,7 +212,7 @@ class Share:
         return [self._load_whole(operand) for operand in wanted]
 
     def _load_whole(self, operand: int) -> Val:
-        if len({pack.offsets[operand] for pack in self.packs}) == 1:
+        if len({pack.starts[operand] for pack in self.packs}) == 1:
             values = [self.packs[0].load(operand)] * len(self.packs)
             if values[0].type == memory_type(self._operands.dtypes[operand]):
                 return values[0]
@@ -209,46 +223,27 @@ class Share:
         return self._function.join([value for value in values for _ in range(repeats)])
 
     def _load_all_by_lane(self, wanted: Sequence[int]) -> list[Val]:
-        operands = self._operands
-        lanes = [offsets for pack in self.packs for offsets, _ in pack.lanes()]
-        return [
-            self._function.join(
-                [operands.load(each, operands.address(each, offsets[each])) for offsets in lanes]
-            )
-            for each in wanted
-        ]
+        lanes = [lane for pack in self.packs for lane in pack.load_by_lane(wanted)]
+        return [self._function.join(elements) for elements in zip(*lanes, strict=True)]
 
     def store(self, values: Mapping[int, Val]) -> None:
         if self._has_partial is None or not values:
-            self._store_whole(values)
+            self._store(values, Pack.store)
             return
         function = self._function
         partial, whole, after = function.label(), function.label(), function.label()
         function.branch(self._has_partial, partial, whole, unlikely=True)
-        for label, store in ((whole, self._store_whole), (partial, self._store_by_lane)):
+        for label, store in ((whole, Pack.store), (partial, Pack.store_by_lane)):
             function.begin(label)
-            store(values)
+            self._store(values, store)
             function.jump(after)
         function.begin(after)
 
-    def _store_whole(self, values: Mapping[int, Val]) -> None:
+    def _store(
+        self, values: Mapping[int, Val], store: Callable[[Pack, Mapping[int, Val]], None]
+    ) -> None:
         width = self._walk.width
         pieces = {each: self._operands.elements(each, values[each], width) for each in values}
         for index, pack in enumerate(self.packs):
-            with only_if(self._function, pack.present):
-                for operand in values:
-                    pack.store(operand, pieces[operand][index])
-
-    def _store_by_lane(self, values: Mapping[int, Val]) -> None:
-        operands = self._operands
-        elements = {each: operands.elements(each, values[each]) for each in values}
-        lanes = [lane for pack in self.packs for lane in pack.lanes()]
-        for index, (offsets, present) in enumerate(lanes):
-            with self._function.when(present):
-                for each in values:
-                    address = operands.address(each, offsets[each])
-                    operands.store(each, address, elements[each][index])
-
-
-def only_if(function: Function, condition: Val | None) -> AbstractContextManager[object]:
-    return function.when(condition) if condition else nullcontext()
+            with self._function.when(pack.present) if pack.present else nullcontext():
+                store(pack, {each: pieces[each][index] for each in values})

@@ -170,7 +170,7 @@ class _Reducer:
         for pack, piece in zip(share.packs, pieces, strict=True):
             terms = function.split(piece, parts * self._kind.kept.width)
             if walk.rows is not Rows.WHOLE:
-                left = function.binary("sub", self._summed.count, pack.position)
+                left = pack.elements_left()
                 terms[1:] = [
                     function.select(function.compare("ugt", left, lane), term, 0)
                     for lane, term in enumerate(terms[1:], 1)

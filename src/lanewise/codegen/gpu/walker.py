@@ -47,10 +47,12 @@ class Walker:
         ]
 
     def row_stride(self, operand: int) -> Val:
-        """The stride along the innermost axis of an operand that moves along it."""
-        if self.walk.steps[operand] is Step.STRIDED:
+        """The stride along the innermost axis: a constant, where the kind of walk tells it."""
+        step = self.walk.steps[operand]
+        if step is Step.STRIDED:
             return self._strides[operand][0]
-        return constant(self.count.type, self._itemsizes[operand])
+        is_gapless = step in (Step.DENSE, Step.ADJACENT)
+        return constant(self.count.type, self._itemsizes[operand] if is_gapless else 0)
 
     def offsets(self, position: Val, bases: Offsets | None = None) -> Offsets:
         """The offsets of the element at a position, added to `bases`."""

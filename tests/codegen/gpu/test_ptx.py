@@ -1,0 +1,112 @@
+"""The PTX of the built-ins and of each kind of grid: it assembles, and all its floats are IEEE."""
+
+import inspect
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from lanewise.codegen.gpu import kernels
+from lanewise.ir.dtypes import BY_NAME
+from lanewise.ir.promotion import NUMPY, Strength
+from lanewise.kernel.cuda_code import CAPABILITIES, compile_ptx, ptx_capability
+from lanewise.kernel.definition import builtin_definition
+from lanewise.kernel.variant import ArrayArgument, ConstantArgument, specialise
+from lanewise.layout.grid import plan_grid
+from lanewise.layout.iteration import Layout
+from lanewise.layout.reduction_grid import plan_reduction_grid
+from lanewise.layout.walk import place
+from lanewise.ops.catalogue import OPS
+from tests.support.gpu_launch import laid_out, layout_of, variant_of
+
+INEXACT = re.compile(r"\.approx|\.ftz|div\.full|\.extern")
+# The driver may fuse a product and a sum unless each names its rounding.
+CONTRACTABLE = re.compile(r"\b(add|sub|mul|mad)\.(b?f16|f32|f64)")
+
+STATIC_VALUES = {"n": 3, "dtype": "float16", "reduction": "sum"}
+
+
+def check(ptx, capability, folder):
+    assert not INEXACT.search(ptx)
+    assert not CONTRACTABLE.search(ptx)
+    if assembler := shutil.which("ptxas"):
+        (folder / "kernel.ptx").write_text(ptx)
+        command = [assembler, f"-arch=sm_{capability}", "-O0", "kernel.ptx", "-o", "kernel.cubin"]
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+
+
+def builtin_program(op, dtype):
+    definition = builtin_definition(op)
+    arguments = [
+        ConstantArgument(STATIC_VALUES[name])
+        if name in definition.static
+        else ArrayArgument(BY_NAME["bool"] if name == "condition" else dtype, Strength.STRONG)
+        for name, parameter in definition.signature.parameters.items()
+        if parameter.default is inspect.Parameter.empty or name in ("min", "max")
+    ]
+    return specialise(definition, arguments, {}, NUMPY).program()
+
+
+def contiguous_ptx(program, capability):
+    sizes = tuple(dtype.itemsize for dtype in program.inputs + program.outputs)
+    strides = tuple((size,) for size in sizes)
+    layout = Layout((1000,), strides, sizes, len(program.inputs), (False,) * len(sizes))
+    grid = plan_grid(place(layout, [0] * len(sizes), program.used), kernels.most_lanes(program))
+    return compile_ptx(kernels.elementwise_kernel(program, grid, False), capability)
+
+
+@pytest.mark.parametrize(("turn", "name"), list(enumerate(OPS)), ids=OPS)
+def test_builtins(turn, name, tmp_path):
+    """Each on one dtype of each kind that it takes. Dtypes and GPUs take turns."""
+    choices = {
+        "i": ["int8", "uint16", "int32", "uint64", "int64", "uint8", "int16"],
+        "f": ["bfloat16", "float32", "float64", "float16"] if name != "complex" else ["float32"],
+        "c": ["complex64", "complex128"],
+    }
+    capability = CAPABILITIES[turn % len(CAPABILITIES)]
+    dtypes = [each[turn % len(each)] for kind, each in choices.items() if kind in OPS[name].kinds]
+    for dtype in dtypes or ["bool"]:
+        program = builtin_program(OPS[name], BY_NAME[dtype])
+        check(contiguous_ptx(program, capability), capability, tmp_path)
+
+
+def multiply_add(a, b):
+    return a * b + a
+
+
+def operands(**b):
+    a = laid_out((64, 64), "bfloat16")
+    return [a, laid_out(**{"shape": (64, 64), **b}, dtype="bfloat16")], [a]
+
+
+@pytest.mark.parametrize("batched", [False, True])
+@pytest.mark.parametrize("b", [{}, {"shape": (64, 1)}, {"order": (0, 1)}], ids=str)
+def test_regular_layouts_move_whole_vectors_and_stay_in_registers(b, batched, tmp_path):
+    inputs, outputs = operands(**b)
+    program = variant_of(multiply_add, inputs).program()
+    placement = place(layout_of(inputs, outputs, 2), [0, 0, 0], program.used)
+    ptx = compile_ptx(kernels.elementwise_kernel(program, plan_grid(placement, 16), batched), 75)
+    check(ptx, 75, tmp_path)
+    assert re.search(r"ld\.global\.(v4\.b32|v2\.b64)", ptx)
+    assert re.search(r"st\.global\.(v4\.b32|v2\.b64)", ptx)
+    assert not re.search(r"\.local|\.nc\b|\b(div|rem)\.[us]", ptx)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (64, 1), (1, 64)])
+def test_reductions_use_no_atomics(shape, tmp_path):
+    inputs, total = operands()[0], laid_out(shape, "bfloat16")
+    variant = variant_of(multiply_add, inputs)
+    program, finish = variant.summed_programs((True,), variant.dtypes, True)
+    placement = place(layout_of(inputs, [total], 0), [0, 0, 0], program.used, [True])
+    reduction = plan_reduction_grid(placement, [True], [4], 16)
+    first = kernels.first_kernel(program, finish, (True,), reduction.first)
+    for kernel in (first, kernels.second_kernel(finish, reduction.second)):
+        ptx = compile_ptx(kernel, 80)
+        check(ptx, 80, tmp_path)
+        assert not re.search(r"\b(atom|red)\.|\.local", ptx)
+
+
+def test_a_newer_gpu_gets_the_newest_ptx_that_it_runs():
+    assert [ptx_capability(each) for each in (75, 86, 89, 90, 120)] == [75, 80, 80, 90, 90]
