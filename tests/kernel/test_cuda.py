@@ -72,19 +72,21 @@ def test_first_calls_from_new_threads(torch):
 
 
 def test_first_calls_under_graph_capture(torch):
-    kernel = affine(37)
+    kernel, tabled = affine(37), lw.kernel(lambda x: lw.lgamma(x) + 37 * x)
     x, shift = torch.zeros(300, 1000, device="cuda"), torch.zeros((), device="cuda")
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         result = kernel(x, shift)
         rows = kernel.sum(x, shift, axis=0)
         entries = kernel.foreach([x, x[1]], shift)
+        looked_up = tabled(x.half())
     for value in (1, 2):
         x.fill_(value)
         shift.fill_(5 * value)
         graph.replay()
         assert all((each == 42 * value).all() for each in (result, *entries))
         assert (rows == 300 * 42 * value).all()
+        assert (looked_up == 37 * value).all()
 
 
 @pytest.mark.parametrize("side", [46_341, 65_537], ids=["2^31", "2^32"])

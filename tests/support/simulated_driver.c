@@ -33,6 +33,14 @@ int cuCtxGetCurrent(void **context) { return *context = contexts[depth], 0; }
 int cuCtxPushCurrent_v2(void *context) { return contexts[++depth] = context, 0; }
 int cuCtxPopCurrent_v2(void **context) { return *context = contexts[depth--], 0; }
 int cuModuleGetFunction(void **function, void *module, char *name) { return *function = module, 0; }
+int cuMemAlloc_v2(void **address, size_t size) { return !(*address = malloc(size)); }
+int cuStreamCreate(void **stream, unsigned flags) { return *stream = &depth, 0; }
+int cuStreamSynchronize(void *stream) { return 0; }
+int cuStreamDestroy_v2(void *stream) { return 0; }
+
+int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t size, void *stream) {
+    return memcpy(to, from, size), 0;
+}
 
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
     *value = attribute == 75 ? capability / 10 : capability % 10;

@@ -38,6 +38,7 @@ class CudaDevice:
     def __init__(self, functions: Functions) -> None:
         self._functions = functions
         self._gpu = functions.gpu
+        self.upload = functions.gpu.upload
 
     def plan(
         self,

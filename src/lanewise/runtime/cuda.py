@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
-from ctypes import byref, c_char_p, c_int, c_void_p
+from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 
 LIBRARY = "libcuda.so.1"
 OLDEST_DRIVER = 11080
@@ -16,6 +16,7 @@ _OUT_OF_MEMORY, _NOT_INITIALIZED, _STUB_LIBRARY, _NO_DEVICE, _UNSUPPORTED_PTX = 
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 _JIT_ERROR_LOG, _JIT_ERROR_LOG_BYTES = 5, 6
 _RELAXED_CAPTURE = 2
+_NON_BLOCKING = 1
 
 _ADVICE = {
     _NOT_INITIALIZED: "CUDA does not survive a fork: start workers with the 'spawn' method",
@@ -119,9 +120,23 @@ class Gpu:
             self.driver.call("cuModuleGetFunction", byref(function), module, name.encode())
         return function.value or 0
 
+    def upload(self, content: bytes) -> int:
+        """Copies bytes to memory that is never freed, without waiting for anyone else's work."""
+        call, size = self.driver.call, c_size_t(len(content))
+        address, stream = c_void_p(), c_void_p()
+        with self._current():
+            call("cuMemAlloc_v2", byref(address), size)
+            call("cuStreamCreate", byref(stream), _NON_BLOCKING)
+            try:
+                call("cuMemcpyHtoDAsync_v2", address, content, size, stream)
+                call("cuStreamSynchronize", stream)
+            finally:
+                self.driver.status("cuStreamDestroy_v2", stream)
+        return address.value or 0
+
     @contextmanager
     def _current(self) -> Iterator[None]:
-        """Makes the context current, and lets this thread load code while a graph is captured."""
+        """Makes the context current, and lets this thread use it while a graph is captured."""
         mode = c_int(_RELAXED_CAPTURE)
         self.driver.call("cuCtxPushCurrent_v2", self._context)
         self.driver.status("cuThreadExchangeStreamCaptureMode", byref(mode))
