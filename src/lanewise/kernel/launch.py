@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lanewise.arrays.adapter import CPU, Operand
 from lanewise.ir.dtypes import DType
 from lanewise.kernel.arguments import Call
 from lanewise.kernel.device import Device
+from lanewise.kernel.planning_lock import PLANNING
 from lanewise.layout.broadcast import broadcast_strides, normalise_axes, stretched_axes
 from lanewise.layout.iteration import (
     Layout,
@@ -19,7 +20,7 @@ from lanewise.layout.iteration import (
     dense_strides,
     merge_axes,
 )
-from lanewise.runtime._native import DefaultFloatMode, Plan
+from lanewise.runtime._native import DefaultFloatMode, EmptyPlan, Plan
 
 if TYPE_CHECKING:
     from lanewise.ir.program import Program
@@ -50,11 +51,10 @@ class Result(NamedTuple):
 class Launch:
     """A call's `results`, and the `layout` that computes them: None if there is no element."""
 
-    __slots__ = ("call", "finish", "layout", "program", "reduction", "results", "summed")
+    __slots__ = ("call", "finish", "layout", "program", "results", "summed")
 
     def __init__(self, call: Call, reduction: Reduction | None = None) -> None:
         self.call = call
-        self.reduction = reduction
         self.results: list[Result] = []
         self.summed: tuple[bool, ...] = ()
         self.finish: Program | None = None
@@ -72,9 +72,11 @@ class Launch:
 
     def plan(self, device: Device, pointers: Sequence[int], batched: bool = False) -> Plan:
         """The plan for operands at these addresses: inputs, then outputs."""
-        assert self.layout is not None
+        if self.layout is None:
+            check = partial(_check, device, self.program) if self.program.has_prologue else None
+            return EmptyPlan(check, len(pointers), self.program.number_count)
         counters = self.call.specialiser.counters
-        with DefaultFloatMode():
+        with PLANNING, DefaultFloatMode():
             if self.finish is None:
                 return device.plan(self.program, self.layout, pointers, counters, batched=batched)
             return device.plan_reduction(
@@ -99,7 +101,7 @@ class Launch:
                 self.results.append(Result(call.shape, strides, dtype))
             else:
                 self.results.append(Result(call.shape, given.strides, given.dtype))
-        with DefaultFloatMode():
+        with PLANNING, DefaultFloatMode():
             return call.variant.program(tuple([result.dtype for result in self.results]))
 
     def _add_totals(self, order: list[int], reduction: Reduction) -> tuple[Program, list[Strides]]:
@@ -120,7 +122,7 @@ class Launch:
             else:
                 self.results.append(Result(shape, strides, dtype))
             written.append(strides)
-        with DefaultFloatMode():
+        with PLANNING, DefaultFloatMode():
             if not any(self.summed):
                 return variant.program(dtypes), written
             program, self.finish = variant.summed_programs(self.summed, dtypes, reduction.mean)
@@ -142,6 +144,19 @@ class Launch:
         return Layout(shape, merged, tuple(itemsizes), len(call.inputs), swapped)
 
 
+def allocate_result(call: Call) -> Any:
+    """An array like the call's first result, not initialised. Nothing is compiled or run."""
+    strides = [broadcast_strides(each.shape, each.strides, call.shape) for each in call.inputs]
+    dtype = call.variant.dtypes[0]
+    dense = dense_strides(call.shape, axis_order(call.shape, strides), dtype.itemsize)
+    return call.adapter.allocator(call.shape, dense, dtype, call.device)()
+
+
+def _check(device: Device, program: Program, slots: Sequence[int]) -> int:
+    with PLANNING, DefaultFloatMode():
+        return device.check(program, slots)
+
+
 def _summed_axes(reduction: Reduction, shape: Shape) -> tuple[list[int], Sequence[int]]:
     """The axes that are added along, and those of them that the totals do not keep."""
     if reduction.shape is not None:
@@ -154,10 +169,14 @@ def _summed_axes(reduction: Reduction, shape: Shape) -> tuple[list[int], Sequenc
 @cache
 def device_for(index: int) -> Device:
     """The CPU, or a GPU. Its module is imported on first use."""
-    if index == CPU:
-        from lanewise.kernel.cpu import cpu_device
+    with PLANNING:
+        from lanewise.kernel import tables
 
-        return cpu_device()
-    from lanewise.kernel.cuda import cuda_device
+        if index == CPU:
+            from lanewise.kernel.cpu import cpu_device
 
-    return cuda_device(index)
+            return tables.TablingDevice(cpu_device(), tables.CPU_LEAST_COST, tables.keep_on_host)
+        from lanewise.kernel.cuda import cuda_device
+
+        gpu = cuda_device(index)
+        return tables.TablingDevice(gpu, tables.GPU_LEAST_COST, gpu.upload)
