@@ -12,6 +12,14 @@ The built-ins, such as `lanewise.exp`, can be called on arrays and inside kernel
 from lanewise._version import __version__ as __version__
 from lanewise.api.builtins import builtin as _builtin
 from lanewise.api.cross import cross
+from lanewise.api.losses import (
+    huber_loss,
+    huber_loss_backward,
+    mse_loss,
+    mse_loss_backward,
+    smooth_l1_loss,
+    smooth_l1_loss_backward,
+)
 from lanewise.frontend.errors import KernelError
 from lanewise.kernel.derivatives import grad
 from lanewise.kernel.kernel import Kernel, kernel
@@ -19,6 +27,8 @@ from lanewise.ops.catalogue import OPS as _OPS
 from lanewise.runtime.threads import get_num_threads, set_num_threads
 
 __all__ = ["Kernel", "KernelError", "cross", "get_num_threads", "grad", "kernel", "set_num_threads"]
+__all__ += ["huber_loss", "mse_loss", "smooth_l1_loss"]
+__all__ += ["huber_loss_backward", "mse_loss_backward", "smooth_l1_loss_backward"]
 __all__ += _OPS
 
 

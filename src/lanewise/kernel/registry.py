@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
+from lanewise.kernel.planning_lock import PLANNING
+
 if TYPE_CHECKING:
     from lanewise.kernel.kernel import Kernel
     from lanewise.kernel.launch import Reduction
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 # it. Containers come before what they may contain: the first module to claim a call takes it.
 MODULES: dict[str, str] = {
     "numpy.ma": "lanewise.interop.masked",
+    "torch.distributed.tensor": "lanewise.interop.torch.sharded",
+    "torch": "lanewise.interop.torch.calls",
 }
 
 
@@ -64,7 +68,7 @@ def find(values: Sequence[Any]) -> Interop | None:
 
 def flatten(values: Iterable[Any], out: Any) -> list[Any]:
     """The arguments and outputs of a foreach, with each list's entries in place of the list."""
-    flat = []
+    flat: list[Any] = []
     for value in (*values, *(out if isinstance(out, tuple) else (out,))):
         flat += value if isinstance(value, (list, tuple)) else [value]
     return flat
@@ -78,4 +82,5 @@ def _packages_of(kind: type) -> frozenset[str]:
 
 @cache
 def _load(name: str) -> Interop:
-    return cast("Interop", importlib.import_module(name))
+    with PLANNING:
+        return cast("Interop", importlib.import_module(name))

@@ -1,0 +1,210 @@
+"""Three losses and their gradients, each one pass over its operands."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend.calls import native
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import FLOAT32
+from lanewise.kernel.kernel import Kernel, kernel
+from lanewise.ops.catalogue import OPS
+
+_clamp, _sign = OPS["clamp"], OPS["sign"]
+
+
+@native
+def _floats(*operands: Any) -> list[Value]:
+    """The operands in the dtype of their true quotient, so that integers cannot wrap."""
+    values = OPS["div"].unify(*operands)
+    if values[0].dtype.kind == "c":
+        raise TypeError(f"a loss takes bool, integer and floating dtypes, not {values[0].dtype}")
+    return values
+
+
+@native
+def _difference(input: Any, target: Any, widen: str = "") -> Value:
+    input, target = _floats(input, target)
+    if widen and input.dtype.is_half:
+        input, target = (OPS["cast"](x, FLOAT32) for x in (input, target))
+    return input - target  # type: ignore[no-any-return]
+
+
+# In each, a NaN takes the quadratic branch, whose derivative is NaN too.
+
+
+@kernel
+def _mse(input: Any, target: Any, widen: str) -> Any:
+    d = _difference(input, target, widen)
+    return d * d
+
+
+@kernel
+def _huber(input: Any, target: Any, widen: str, delta: Any) -> Any:
+    d = _difference(input, target, widen)
+    return delta * (abs(d) - 0.5 * delta) if abs(d) > delta else 0.5 * d * d
+
+
+@kernel
+def _smooth_l1(input: Any, target: Any, widen: str, beta: Any) -> Any:
+    d = _difference(input, target, widen)
+    return abs(d) - 0.5 * beta if abs(d) >= beta else 0.5 * d * (d / beta)
+
+
+@kernel
+def _mse_backward(grad_output: Any, input: Any, target: Any, scale: Any) -> Any:
+    input, target, grad_output = _floats(input, target, grad_output)
+    return 2 * scale * (input - target) * grad_output
+
+
+@kernel
+def _huber_backward(grad_output: Any, input: Any, target: Any, scale: Any, delta: Any) -> Any:
+    input, target, grad_output = _floats(input, target, grad_output)
+    return scale * _clamp(input - target, -delta, delta) * grad_output
+
+
+@kernel
+def _smooth_l1_backward(grad_output: Any, input: Any, target: Any, scale: Any, beta: Any) -> Any:
+    input, target, grad_output = _floats(input, target, grad_output)
+    d = input - target
+    return scale * (_sign(d) if abs(d) >= beta else d / beta) * grad_output
+
+
+@kernel
+def _total(total: Any) -> Any:
+    return total
+
+
+@kernel
+def _counted(input: Any, target: Any) -> Any:
+    return 1
+
+
+def mse_loss(input: Any, target: Any, /, *, reduction: str = "mean", out: Any = None) -> Any:
+    """`(input - target)**2`, reduced by `"mean"`, `"sum"` or `"none"`."""
+    return _loss(_mse, (input, target, _widening(input, target)), reduction, out)
+
+
+def huber_loss(
+    input: Any, target: Any, /, *, reduction: str = "mean", delta: float = 1.0, out: Any = None
+) -> Any:
+    """`d**2 / 2` where `d = input - target` is within `delta` of 0, and its tangents beyond."""
+    delta = _checked_delta(delta)
+    return _loss(_huber, (input, target, _widening(input, target), delta), reduction, out)
+
+
+def smooth_l1_loss(
+    input: Any, target: Any, /, *, reduction: str = "mean", beta: float = 1.0, out: Any = None
+) -> Any:
+    """The Huber loss with `delta=beta`, divided by `beta`. With `beta=0` it is the L1 loss."""
+    beta = _checked_beta(beta)
+    return _loss(_smooth_l1, (input, target, _widening(input, target), beta), reduction, out)
+
+
+def mse_loss_backward(
+    grad_output: Any, input: Any, target: Any, /, *, reduction: str = "mean", out: Any = None
+) -> Any:
+    """The gradient of `mse_loss` with respect to `input`."""
+    return _mse_backward(grad_output, input, target, _scale(input, target, reduction), out=out)
+
+
+def huber_loss_backward(
+    grad_output: Any,
+    input: Any,
+    target: Any,
+    /,
+    *,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    out: Any = None,
+) -> Any:
+    """The gradient of `huber_loss` with respect to `input`."""
+    delta = _checked_delta(delta)
+    scale = _scale(input, target, reduction)
+    return _huber_backward(grad_output, input, target, scale, delta, out=out)
+
+
+def smooth_l1_loss_backward(
+    grad_output: Any,
+    input: Any,
+    target: Any,
+    /,
+    *,
+    reduction: str = "mean",
+    beta: float = 1.0,
+    out: Any = None,
+) -> Any:
+    """The gradient of `smooth_l1_loss` with respect to `input`. With `beta=0`, a tie gives 0."""
+    beta = _checked_beta(beta)
+    scale = _scale(input, target, reduction)
+    return _smooth_l1_backward(grad_output, input, target, scale, beta, out=out)
+
+
+def _loss(terms: Kernel, operands: tuple[Any, ...], reduction: str, out: Any) -> Any:
+    _check_reduction(reduction)
+    if reduction == "none":
+        return terms(*operands, out=out)
+    total = terms.mean(*operands) if reduction == "mean" else terms.sum(*operands)
+    return total if out is None else _total(total, out=out)
+
+
+def _widening(input: Any, target: Any) -> str:
+    """Under PyTorch's autocast a loss is float32, as its own are: a scaled one needs the range."""
+    torch = sys.modules.get("torch")
+    if torch is not None and torch._C._is_any_autocast_enabled():
+        for operand in (input, target):
+            if isinstance(operand, torch.Tensor) and operand.device.type in ("cpu", "cuda"):
+                return "float32" if torch.is_autocast_enabled(operand.device.type) else ""
+    return ""
+
+
+def _scale(input: Any, target: Any, reduction: str) -> Any:
+    _check_reduction(reduction)
+    return 1 / max(_count(input, target), 1) if reduction == "mean" else 1.0
+
+
+def _count(input: Any, target: Any) -> Any:
+    """The number of terms in a mean. A kernel reports shapes that do not broadcast."""
+    if _is_labelled(input) or _is_labelled(target):
+        return int(np.sum(np.ma.filled(np.asanyarray(_counted.sum(input, target)), 0)))
+    first, second = _shape(input), _shape(target)
+    padding = len(first) - len(second)
+    pairs = zip((1,) * -padding + first, (1,) * padding + second, strict=True)
+    return math.prod([b if a == 1 else a for a, b in pairs])
+
+
+def _is_labelled(operand: Any) -> bool:
+    """Whether labels or a mask, and not just a shape, decide which elements are paired."""
+    return hasattr(operand, "loc") or hasattr(operand, "mask")
+
+
+def _shape(operand: Any) -> tuple[Any, ...]:
+    return tuple(operand.shape) if hasattr(operand, "shape") else np.shape(operand)
+
+
+def _check_reduction(reduction: str) -> None:
+    if not isinstance(reduction, str) or reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction is 'mean', 'sum' or 'none', not {reduction!r}")
+
+
+def _checked_delta(delta: float) -> float:
+    _check_number("delta", delta)
+    if not delta > 0:
+        raise ValueError(f"delta must be above 0, not {delta}")
+    return float(delta)
+
+
+def _checked_beta(beta: float) -> float:
+    _check_number("beta", beta)
+    if not beta >= 0:
+        raise ValueError(f"beta must be 0 or more, not {beta}")
+    return float(beta)
+
+
+def _check_number(name: str, value: Any) -> None:
+    if not isinstance(value, (int, float, np.integer, np.floating)):
+        raise TypeError(f"{name} must be a real number, not a {type(value).__name__}")

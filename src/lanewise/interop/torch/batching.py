@@ -1,0 +1,60 @@
+"""A job over a batch, as one job on tensors whose first axis is the batch's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._C._functorch import is_legacy_batchedtensor
+
+from lanewise.interop.torch.job import Job, job_for
+from lanewise.interop.torch.tensors import tensors_in
+
+
+def over_batch(job: Job, values: Sequence[Any], axes: Sequence[Any]) -> tuple[Job, tuple[Any, ...]]:
+    """`axes` has the batch's axis in each tensor, or None where all samples share it."""
+    ranks = {
+        position: value.dim() - (axis is not None)
+        for position, (value, axis) in enumerate(zip(values, axes, strict=True))
+        if isinstance(value, Tensor)
+    }
+    rank = max(ranks.values())
+    batched = list(values)
+    for position, own in ranks.items():
+        if axes[position] is not None:
+            padding = (slice(None), *[None] * (rank - own))
+            batched[position] = values[position].movedim(axes[position], 0)[padding]
+
+    scalars = {position for position, own in ranks.items() if own == 0} | set(job.scalars)
+    # The rank of an operand matters only beside one that has axes and another dtype.
+    if len(scalars) == len(ranks) or len({each.dtype for each in tensors_in(values)}) == 1:
+        scalars = set()
+    reduction = job.reduction
+    if reduction is not None:
+        reduction = reduction._replace(axis=tuple(axis + 1 for axis in job.summed_axes(rank)))
+    return job_for(job.kernel, job.keywords, reduction, tuple(sorted(scalars))), tuple(batched)
+
+
+def is_batched_gradient(value: Any) -> bool:
+    """Whether a tensor is one of `is_grads_batched=True`, which has a vmap of its own."""
+    return isinstance(value, Tensor) and is_legacy_batchedtensor(value)
+
+
+def over_batched_gradients(
+    apply: Callable[[Job, tuple[Any, ...]], Any], job: Job, values: Sequence[Any], level: int = 1
+) -> Any:
+    """Takes off one level of that vmap after another, and puts them back on the results."""
+    if not any(map(is_batched_gradient, values)):
+        return apply(job, tuple(values))
+    axes = [0 if is_batched_gradient(value) else None for value in values]
+    # A tensor that lacks this level gets an axis of length 1, which broadcasts.
+    opened = [
+        value if axis is None else torch._remove_batch_dim(value, level, 1, 0)
+        for value, axis in zip(values, axes, strict=True)
+    ]
+    results = over_batched_gradients(apply, *over_batch(job, opened, axes), level + 1)
+    if isinstance(results, tuple):
+        return tuple([torch._add_batch_dim(each, 0, level) for each in results])
+    return torch._add_batch_dim(results, 0, level)

@@ -1,0 +1,188 @@
+"""A call apart from its values, and the jobs that give its derivatives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from lanewise.arrays.adapter import Operand
+from lanewise.arrays.torch_tensors import ADAPTER
+from lanewise.interop.torch.tensors import broadcast_axes, joint_shape
+from lanewise.ir.promotion import Strength
+from lanewise.kernel.derivatives import backward_kernel, tangent_kernel
+from lanewise.kernel.kernel import Kernel
+from lanewise.kernel.launch import Reduction
+
+# Room for the distinct shapes that one kernel meets in a large model, several times over.
+PLAN_LIMIT = 1024
+
+Shapes = tuple[Any, ...]
+"""The shape of each of a call's values, or None for one that is not a tensor."""
+
+
+class Job:
+    """A kernel, the keywords of its last values, and what to add up. Made by `job_for`.
+
+    The reduction's `axis` is None or a sorted tuple. `scalars` are the positions of tensors that
+    promote as if they had no axes, because all that they have were added by `vmap`.
+    """
+
+    __slots__ = ("_plans", "kernel", "keywords", "reduction", "scalars")
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        keywords: tuple[str, ...],
+        reduction: Reduction | None,
+        scalars: tuple[int, ...],
+    ) -> None:
+        self.kernel = kernel
+        self.keywords = keywords
+        self.reduction = reduction
+        self.scalars = scalars
+        self._plans: dict[object, Backward] = {}
+
+    def split(self, values: tuple[Any, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The positional and the keyword arguments."""
+        if not self.keywords:
+            return values, {}
+        count = len(values) - len(self.keywords)
+        return values[:count], dict(zip(self.keywords, values[count:], strict=True))
+
+    def static_positions(self, count: int) -> set[int]:
+        """Which of `count` values go to static parameters."""
+        slots = self.kernel._specialiser.binding(count, self.keywords).slots
+        return {slot.source for slot in slots if slot.static}
+
+    def columns(self, rows: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
+        """The values of a foreach that has these entries."""
+        static = self.static_positions(len(rows[0]))
+        return tuple(
+            [
+                items[0] if position in static or _is_shared(items) else list(items)
+                for position, items in enumerate(zip(*rows, strict=True))
+            ]
+        )
+
+    def run(self, values: tuple[Any, ...], out: Any = None) -> Any:
+        """Launches on tensors that have memory, and records nothing."""
+        if self.scalars:
+            values = tuple(
+                [_as_scalar(x) if i in self.scalars else x for i, x in enumerate(values)]
+            )
+        return self.kernel._run(*self.split(values), out, self.reduction)
+
+    def is_summed(self, output: int) -> bool:
+        reduction = self.reduction
+        return reduction is not None and (reduction.summed is None or reduction.summed[output])
+
+    def summed_axes(self, rank: int) -> tuple[int, ...]:
+        if self.reduction is None:
+            return ()
+        return tuple(range(rank)) if self.reduction.axis is None else self.reduction.axis
+
+    def tangent(self, count: int, moving: tuple[int, ...]) -> Job:
+        """The job that takes the values and then a tangent for each `moving` position."""
+        kernel = tangent_kernel(self.kernel, count, self.keywords, moving)
+        return job_for(kernel, (), self.reduction, self.scalars)
+
+    def backward(
+        self, shapes: Shapes, needed: tuple[bool, ...], given: tuple[bool, ...]
+    ) -> Backward:
+        """How to get the `needed` values' gradients from those of the `given` outputs."""
+        key = (shapes, needed, given)
+        try:
+            return self._plans[key]
+        except TypeError:  # a symbolic length has no hash
+            return _plan_backward(self, *key)
+        except KeyError:
+            if len(self._plans) >= PLAN_LIMIT:
+                self._plans.clear()
+        plan = self._plans[key] = _plan_backward(self, *key)
+        return plan
+
+
+def _is_shared(items: Sequence[Any]) -> bool:
+    return not isinstance(items[0], torch.Tensor) and all(item is items[0] for item in items)
+
+
+def _as_scalar(tensor: Any) -> Operand:
+    operand = ADAPTER.read(tensor, "a batched tensor")
+    operand.strength = Strength.ZERO_D
+    return operand
+
+
+def job_for(
+    kernel: Kernel,
+    keywords: tuple[str, ...],
+    reduction: Reduction | None = None,
+    scalars: tuple[int, ...] = (),
+) -> Job:
+    """The one such job. It is kept with the kernel, so that both are freed together."""
+    key = (keywords, reduction, scalars)
+    try:
+        job: Job = kernel.__dict__["_torch_jobs"][key]
+    except KeyError:
+        job = vars(kernel).setdefault("_torch_jobs", {}).setdefault(key, Job(kernel, *key))
+    return job
+
+
+class Step(NamedTuple):
+    """One launch of a backward pass, which gives the gradients of the values at `positions`."""
+
+    job: Job
+    positions: tuple[int, ...]
+
+
+class Backward(NamedTuple):
+    """Each step takes the call's values, the given gradients, and then `scale`."""
+
+    steps: tuple[Step, ...]
+    scale: tuple[Any, ...]
+    """One over a mean's count, or nothing."""
+    restored: tuple[list[Any] | None, ...]
+    """For each given gradient, its shape with the summed axes put back, if it lacks them."""
+
+
+def _plan_backward(
+    job: Job, shapes: Shapes, needed: tuple[bool, ...], given: tuple[bool, ...]
+) -> Backward:
+    joint = joint_shape([shape for shape in shapes if shape is not None])
+    axes = job.summed_axes(len(joint))
+    scale = ()
+    if job.reduction is not None and job.reduction.mean:
+        scale = (1 / torch.sym_max(1, math.prod(joint[axis] for axis in axes)),)
+
+    patterns: dict[tuple[int, ...], list[int]] = {}
+    for position, is_needed in enumerate(needed):
+        if is_needed:
+            patterns.setdefault(broadcast_axes(shapes[position], joint), []).append(position)
+    # Full-size gradients are written by the first launch that sums others.
+    full = patterns.pop((), [])
+    steps = []
+    for pattern, summed in patterns.items() or [((), [])]:
+        positions = (*full, *summed)
+        kernel = backward_kernel(
+            job.kernel, len(shapes), job.keywords, positions, given, bool(scale)
+        )
+        reduction = None
+        if summed:
+            drops = _are_leading(pattern) and len(shapes[summed[0]]) < len(joint)
+            flags = (False,) * len(full) + (True,) * len(summed)
+            reduction = Reduction(pattern, keepdims=not drops, summed=flags)
+        steps.append(Step(job_for(kernel, (), reduction, job.scalars), positions))
+        full = []
+
+    kept = None
+    if job.reduction is not None and not job.reduction.keepdims and not _are_leading(axes):
+        kept = [1 if axis in axes else length for axis, length in enumerate(joint)]
+    restored = [kept if job.is_summed(i) else None for i, flag in enumerate(given) if flag]
+    return Backward(tuple(steps), scale, tuple(restored))
+
+
+def _are_leading(axes: Sequence[int]) -> bool:
+    """Whether these axes come first, so that broadcasting puts them back when they are dropped."""
+    return not axes or axes[-1] == len(axes) - 1
