@@ -17,6 +17,9 @@ Tensor = Any
 
 # PyTorch's polygamma takes one step for each unit below 0, so it is not asked further down.
 LEAST_POLYGAMMA_INPUT = -1000.0
+# PyTorch's lgamma and digamma cancel to an absolute error of about 2^-45, which is 1/64 of a
+# float32 ULP of this size.
+BESIDE_A_ZERO = 2.0**-16
 _ELSEWHERE = {
     "ndtr": torch.special.ndtr,
     "silu": torch.nn.functional.silu,
@@ -54,7 +57,7 @@ def peer_results(subject: Subject, arguments: Sequence[Array]) -> tuple[Array, A
 
 
 def reference(subject: Subject, x: Tensor) -> Tensor:
-    """The function in float64, well within a float32 ULP for any float32 input.
+    """The function in float64, for float32 inputs.
 
     PyTorch's own is used, except where it cancels, cuts a series short or has other special values.
     """
@@ -67,6 +70,13 @@ def reference(subject: Subject, x: Tensor) -> Tensor:
     if subject.name == "silu":
         return (x * torch.sigmoid(x)).masked_fill(x == -math.inf, 0)
     return peer_function(subject)(x)
+
+
+def doubtful(subject: Subject, expected: Tensor) -> Tensor | None:
+    """Where `reference` is too inexact to judge a float32 result, if anywhere."""
+    if subject.name == "digamma" or (subject.name == "lgamma" and subject.sign < 0):
+        return expected.abs() < BESIDE_A_ZERO
+    return None
 
 
 def _polygamma(order: int, x: Tensor, negative: bool) -> Tensor:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import enum
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import lanewise as lw
 from lanewise.ops.catalogue import OPS
-from lanewise.ops.record import Op
+from lanewise.ops.record import Bound, Op
 from tools.accuracy.formats import COMPLEXES, HALVES, REALS, Array, limits
 
 CORRECTLY_ROUNDED = 0.5
-POLYGAMMA_ORDERS = range(2, 21)  # Orders 0 and 1 are digamma and trigamma.
+ORDERS: dict[str, Sequence[int | None]] = {"trigamma": [1], "polygamma": range(2, 21)}
 # These are promised less in float64 below 0, so each side is a subject.
 GAMMA_FAMILY = ("lgamma", "digamma", "trigamma", "polygamma")
 # The error of complex pow grows with the exponent, so it is measured up to this modulus.
@@ -87,14 +87,14 @@ class Subject(NamedTuple):
 
     @property
     def unit(self) -> Unit:
-        if self.sign < 0 and self.dtype == "float64" and self.name != "polygamma":
+        if self.sign < 0 and self.dtype == "float64":
             return Unit.AT_LEAST_ONE
         return _UNITS.get(self.label, Unit.RESULT)
 
     @property
     def bound(self) -> float | None:
         """The promised error in ULP, or None where it is only measured."""
-        bound = OPS[self.name].bound
+        bound: Bound | None = OPS[self.name].bound
         assert bound is not None
         if self.is_complex:
             return bound.complex
@@ -124,9 +124,8 @@ class Subject(NamedTuple):
 
 def _subjects_of(op: Op) -> Iterator[Subject]:
     assert op.bound is not None
-    orders = {"trigamma": [1], "polygamma": list(POLYGAMMA_ORDERS)}.get(op.name) or [None]
     if op.bound.float32 is None or op.bound.float32 > CORRECTLY_ROUNDED:
-        for order in orders:
+        for order in ORDERS.get(op.name, [None]):
             for sign in (1, -1) if op.name in GAMMA_FAMILY else (0,):
                 yield from (Subject(op.name, dtype, order, sign) for dtype in REALS)
     if "c" in op.bodies:

@@ -1,7 +1,8 @@
 """Tries every float32 input of a real function of one argument.
 
 Each result is screened against a float64 reference on the same device. The worst input of every
-run of neighbours is kept, and the worst of those are measured again in multiple precision.
+run of neighbours is kept, and the worst of those are measured again in multiple precision,
+along with every input at which the reference is in doubt.
 """
 
 from __future__ import annotations
@@ -37,8 +38,9 @@ def all_bit_patterns(subject: Subject) -> range:
 class Screen:
     """Errors against float64 values, by the rules of `ulp.ulp_errors`."""
 
-    def __init__(self, expected: Tensor) -> None:
-        self.expected = expected
+    def __init__(self, subject: Subject, x: Tensor) -> None:
+        self.expected = expected = peer.reference(subject, x.double())
+        self.doubtful = peer.doubtful(subject, expected)
         self.undefined = expected.isnan()
         self.overflowed = expected.abs().clamp_(min=PAST_LARGEST)
         binade = (expected.view(torch.int64) & FLOAT64_EXPONENT_FIELD).view(torch.float64)
@@ -52,22 +54,27 @@ class Screen:
 
 
 class Suspects:
-    """The worst input of each run of neighbours, with its result. They stay on the device."""
+    """Inputs to confirm, with their results. They stay on the device until then."""
 
     def __init__(self) -> None:
-        self.found: list[tuple[Tensor, Tensor, Tensor]] = []
+        self.worst_of_runs: list[tuple[Tensor, Tensor, Tensor]] = []
+        self.unjudged: list[tuple[Tensor, Tensor, Tensor]] = []
 
-    def add(self, x: Tensor, results: Tensor, errors: Tensor) -> None:
+    def add(self, x: Tensor, results: Tensor, screen: Screen) -> None:
+        errors = screen.errors(results)
+        if screen.doubtful is not None and screen.doubtful.any():
+            doubtful = screen.doubtful
+            self.unjudged.append((errors[doubtful], x[doubtful], results[doubtful]))
+            errors.masked_fill_(doubtful, 0)
         worst, where = errors.view(-1, RUN_LENGTH).max(dim=1, keepdim=True)
         inputs, outputs = (column.view(-1, RUN_LENGTH).gather(1, where) for column in (x, results))
-        self.found.append((worst, inputs, outputs))
+        self.worst_of_runs.append((worst[:, 0], inputs[:, 0], outputs[:, 0]))
 
     def confirm(self, subject: Subject) -> Finding:
-        errors, inputs, outputs = (
-            peer.to_array(torch.cat(column).flatten()) for column in zip(*self.found, strict=True)
-        )
-        chosen = np.argsort(-errors, kind="stable")[:CONFIRMED]
-        inputs, outputs, errors = inputs[chosen], outputs[chosen], errors[chosen]
+        columns = [torch.cat(column) for column in zip(*self.worst_of_runs, strict=True)]
+        chosen = columns[0].argsort(descending=True, stable=True)[:CONFIRMED]
+        rows = [tuple(column[chosen] for column in columns), *self.unjudged]
+        errors, inputs, outputs = (peer.to_array(torch.cat(c)) for c in zip(*rows, strict=True))
         # mpmath has no rules for a signed zero, an infinity or a NaN, so there the screen stands.
         regular = np.isfinite(inputs) & (inputs != 0)
         if regular.any():
@@ -112,11 +119,11 @@ def sweep(subject: Subject, device: str, patterns: range, against_host: bool) ->
         results = subject(x)
         if host:
             host.add(subject, start, results)
-        screen = Screen(peer.reference(subject, x.double()))
-        ours.add(x, results, screen.errors(results))
+        screen = Screen(subject, x)
+        ours.add(x, results, screen)
         if with_peer:
             other = peer.peer_function(subject)(x)
-            theirs.add(x, other, screen.errors(other))
+            theirs.add(x, other, screen)
     return ours.confirm(subject)._replace(
         inputs=len(patterns),
         exhaustive=patterns == all_bit_patterns(subject),

@@ -12,6 +12,7 @@ from lanewise.frontend.intrinsics import (
     isinf,
     isnan,
     make_complex,
+    maximum,
     rare,
     where,
 )
@@ -153,8 +154,8 @@ def _unbounded_dot(
     """pq + rs, as a sum of moderate size and an exponent."""
     first, second = p.exponent + q.exponent, r.exponent + s.exponent
     top = first if first > second else second
-    p_aligned = p.significand * exact_power_of_two(max(first - top, -NEGLIGIBLE_BINADES))
-    r_aligned = r.significand * exact_power_of_two(max(second - top, -NEGLIGIBLE_BINADES))
+    p_aligned = p.significand * exact_power_of_two(maximum(first - top, -NEGLIGIBLE_BINADES))
+    r_aligned = r.significand * exact_power_of_two(maximum(second - top, -NEGLIGIBLE_BINADES))
     return _dot(p_aligned, q.significand, r_aligned, s.significand), top
 
 

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from lanewise.frontend.intrinsics import (
     cast,
+    copysign,
     fma,
     isinf,
     isnan,
     make_complex,
+    maximum,
+    minimum,
     rare,
     where,
 )
@@ -92,13 +95,14 @@ def times_exp(factor: Value, x: Value, doublings: float = 0.0) -> Value:
     factor keeps its bits. A zero factor gives zero, even beside an infinite x or a NaN.
     """
     limit = SATURATION * normal_limit(x.dtype)
-    reduction = reduce(min(max(x, -limit), limit))
+    reduction = reduce(minimum(maximum(x, -limit), limit))
     third, _ = nearest_multiple(reduction.n, 1 / 3)
     step = exact_power_of_two(third)
     last_step = exact_power_of_two(reduction.n + doublings - 2 * third)
     high, low = twofloat.normalised(exp_reduced(reduction))
     lifted = factor * step
-    return where(factor == 0, factor, fma(lifted, high, lifted * low) * step * last_step)
+    product = fma(lifted, high, lifted * low) * step * last_step
+    return copysign(where(factor == 0, 0.0, product), factor)
 
 
 def _extreme_exp(x: Value, sine: Value, cosine: Value) -> Value:
@@ -130,7 +134,8 @@ def _as_two_floats(squares: Squares) -> TwoFloat:
 
 def _sum_with(squares: Squares, term: Value | float) -> Value:
     """x² + y² + term. In this order, each addition is exact if what follows it cancels."""
-    return squares.total + term + squares.total_low + squares.larger_low + squares.smaller_low
+    high, low = fast_two_sum(squares.total + term, squares.total_low)
+    return high + squares.larger_low + low + squares.smaller_low
 
 
 def _half_log(squared: TwoFloat, excess: Value) -> TwoFloat:
