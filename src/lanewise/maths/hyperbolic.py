@@ -6,6 +6,8 @@ from lanewise.frontend.intrinsics import (
     fma,
     from_bits,
     isinf,
+    maximum,
+    minimum,
     rare,
     sqrt,
     to_bits,
@@ -24,9 +26,9 @@ from lanewise.maths.exponential_core import (
     reduce,
     round_to_power,
     rounded_remainder,
-    scale_or_saturate,
+    saturation_limit,
 )
-from lanewise.maths.floats import INF, NAN, constant_bits, split_exponent
+from lanewise.maths.floats import INF, NAN, constant_bits, scale, split_exponent
 from lanewise.maths.polynomial import horner, shallow_horner
 from lanewise.maths.twofloat import TwoFloat, fast_two_fma, fast_two_sum, rounded
 
@@ -83,15 +85,15 @@ def tanh(x: Value) -> Value:
     Worst error: float32 0.99 ULP at 1.0; float64 0.99 ULP at 1.0.
     """
     table, constants = TANGENT[x.dtype], EXPONENTIAL[x.dtype]
-    a = min(abs(x), SATURATED)
-    b = min(abs(x), 1.0)
+    a = minimum(abs(x), SATURATED)
+    b = minimum(abs(x), 1.0)
     z = b * b
     near = horner(z, table.near)
     n, power, _ = round_to_power(a, 2 * constants.inverse_ln2[0])
     r = fma(n, -0.5 * constants.ln2[0], a)
     if x.dtype is FLOAT64:  # ln 2 lies within 0.04 ULP of a float32.
         r = fma(n, -0.5 * constants.ln2[1], r)
-    far = fma(power * r, shallow_horner(r, table.far), fma(power, 0.5, 0.5))
+    far = fma(power * r, horner(r, table.far), fma(power, 0.5, 0.5))
     divisor = where(near > far, near, far)  # They cross at 1.
     return copysign(fma(-b, z / divisor, b), x)
 
@@ -105,8 +107,8 @@ def _series(reduction: Reduction) -> tuple[Value, Value, Value]:
 
 def _half_exp(a: Value) -> Value:
     """exp(a)/2, which stays finite a little longer than exp(a)."""
-    reduction = reduce(a)
-    return scale_or_saturate(rounded(exp_reduced(reduction)), reduction.n - 1.0, a)
+    reduction = reduce(minimum(a, saturation_limit(a.dtype)))
+    return scale(rounded(exp_reduced(reduction)), reduction.n - 1.0)
 
 
 def asinh(x: Value) -> Value:
@@ -130,7 +132,7 @@ def acosh(x: Value) -> Value:
     """
     if rare(x > LOGARITHMIC):
         return _log_of_twice(x)
-    d = max(x - 1.0, -1.0)  # Keeps d² + 2d negative for every x below 1.
+    d = maximum(x - 1.0, -1.0)  # Keeps d² + 2d negative for every x below 1.
     root = _root_of_square_plus(d, d + d)
     total = fast_two_sum(x, root.high)
     return _log(TwoFloat(total.high, total.low + root.low))

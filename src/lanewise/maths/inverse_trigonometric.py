@@ -2,6 +2,7 @@
 
 from lanewise.frontend.intrinsics import cast, copysign, fma, isinf, rare, sqrt, where
 from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.maths.coefficients.inverse_trigonometric import ARCSINE, ARCTANGENT
 from lanewise.maths.estimates import half_reciprocal
 from lanewise.maths.floats import FORMATS
@@ -15,7 +16,7 @@ RECIPROCAL_FROM = 2.0  # Up to here a − 1 is exact. Beyond, 1/a is small besid
 # their quotient are normal numbers. A side that shrinking rounds is too short to affect the angle.
 LONG_SIDE = 2.0**32
 SHRINK = 2.0**-4
-STRETCH = 2.0**64
+STRETCH = {FLOAT32: 2.0**64, FLOAT64: 2.0**128}  # Lifts any side far above the smallest normal.
 
 
 def asin(x: Value) -> Value:
@@ -102,8 +103,9 @@ def atan2(y: Value, x: Value) -> Value:
 def _scaled_sides(short: Value, long: Value) -> tuple[Value, Value]:
     """Sides with the same slope, of which the long one is neither 0, tiny, huge nor infinite."""
     if rare(isinf(long)):
-        short, long = where(isinf(short), 1.0, 0.0 * short), 1.0
-    factor = where(long < LONG_SIDE, cast(STRETCH, long.dtype), SHRINK)
+        short, long = where(isinf(short), 1.0, 0.0 * short), cast(1.0, long.dtype)
+    factor = where(long < LONG_SIDE, cast(STRETCH[long.dtype], long.dtype), SHRINK)
+    # The added term is lost in rounding unless the long side is 0.
     return short * factor, fma(long, factor, FORMATS[long.dtype].smallest_normal)
 
 
