@@ -19,7 +19,9 @@ from lanewise.ir.program import Program
 _MOST_LANES = 128
 # Up to so many nodes on the usual path, a turn works on so many registers' worth of lanes.
 # Independent chains hide latency, but they cost registers and compile time.
-_REGISTERS_A_TURN = ((64, 4), (400, 2))
+_REGISTERS_A_TURN = ((200, 4), (800, 2))
+# With a loop, or this many values loaded for each element, four registers' worth would spill.
+_MANY_LOADS = 4
 
 
 def loop_width(program: Program, target: Target) -> int:
@@ -27,7 +29,7 @@ def loop_width(program: Program, target: Target) -> int:
     nodes = [x for x in program.usual if x.op != "const"]
     widest = max(x.dtype.itemsize for x in nodes or program.results)
     registers = next((n for size, n in _REGISTERS_A_TURN if len(nodes) <= size), 1)
-    if any(x.op == "loop" for x in nodes):
+    if any(x.op == "loop" for x in nodes) or sum(x.op == "input" for x in nodes) >= _MANY_LOADS:
         registers = min(registers, 2)
     return min(_MOST_LANES, registers * target.vector_bytes // widest)
 
@@ -74,9 +76,11 @@ def _loop(module: Module, program: Program, broadcast: Sequence[bool]) -> None:
     bases = [f.load(PTR, f.offset(pointers, 8 * i), 8) for i in range(len(dtypes))]
     uniforms = [_slot(f, slots, slot) for slot in range(len(program.uniforms))]
     inputs = [
-        _load(f, bases[i], dtype, 1) if program.used[i] and broadcast[i] else None
+        _load(f, bases[i], dtype, [0]) if program.used[i] and broadcast[i] else None
         for i, dtype in enumerate(program.inputs)
     ]
+    moving = [d for i, d in enumerate(program.inputs) if program.used[i] and not broadcast[i]]
+    order = _lane_order({*moving, *program.outputs}, lanes, module.target)
     entry, turn, done = f.block, f.label(), f.label()
     f.jump(turn)
     f.begin(turn)
@@ -88,11 +92,10 @@ def _loop(module: Module, program: Program, broadcast: Sequence[bool]) -> None:
 
     for i, dtype in enumerate(program.inputs):
         if program.used[i] and not broadcast[i]:
-            inputs[i] = _load(f, place(i), dtype, lanes)
+            inputs[i] = _load(f, place(i), dtype, order)
     outputs = emit_elements(f, program, inputs, uniforms, lanes, watch)
     for i, parts in enumerate(outputs, len(inputs)):
-        order = [lane // 2 + lane % 2 * lanes for lane in range(2 * lanes)]
-        f.store(f.shuffle(parts[0], parts[1], order) if parts[1:] else parts[0], place(i), 1)
+        _store(f, place(i), parts, order)
     following = f.binary("add", index.value, lanes)
     index.add(following, f.block)
     f.branch(f.compare("slt", following, count), turn, done)
@@ -100,10 +103,29 @@ def _loop(module: Module, program: Program, broadcast: Sequence[bool]) -> None:
     f.finish()
 
 
-def _load(f: Function, pointer: Val, dtype: DType, lanes: int) -> list[Val]:
+def _lane_order(dtypes: set[DType], lanes: int, target: Target) -> list[int]:
+    """The element that each lane holds.
+
+    AVX2 parts complex numbers cheaply only within each half of a register, which swaps the middle
+    two of every four groups of elements. If all operands are alike, they can stay swapped.
+    """
+    dtype, *others = dtypes
+    group = 16 // dtype.itemsize
+    if others or dtype.kind != "c" or target.vector_bytes != 32 or lanes < 4 * group:
+        return list(range(lanes))
+    starts = (run + i * group for run in range(0, lanes, 4 * group) for i in (0, 2, 1, 3))
+    return [start + i for start in starts for i in range(group)]
+
+
+def _load(f: Function, pointer: Val, dtype: DType, order: Sequence[int]) -> list[Val]:
     """The parts of adjacent elements."""
-    count = len(dtype.parts)
-    loaded = f.load(raw_type(dtype, lanes * count), pointer, 1)
-    if count == 1:
+    loaded = f.load(raw_type(dtype, len(order) * len(dtype.parts)), pointer, 1)
+    if dtype.kind != "c":
         return [loaded]
-    return [f.shuffle(loaded, None, range(part, 2 * lanes, 2)) for part in range(2)]
+    return [f.shuffle(loaded, None, [2 * i + part for i in order]) for part in range(2)]
+
+
+def _store(f: Function, pointer: Val, parts: Sequence[Val], order: Sequence[int]) -> None:
+    lanes = len(order)
+    woven = [order.index(i) + part * lanes for i in range(lanes) for part in range(2)]
+    f.store(f.shuffle(parts[0], parts[1], woven) if parts[1:] else parts[0], pointer, 1)

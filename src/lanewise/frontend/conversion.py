@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 from lanewise.frontend.errors import KernelError
@@ -25,7 +26,7 @@ def holder_of(number: int) -> DType:
 
 
 def is_array(x: object) -> bool:
-    return not isinstance(x, type) and hasattr(x, "shape") and hasattr(x, "dtype")
+    return not isinstance(x, type | ModuleType) and hasattr(x, "shape") and hasattr(x, "dtype")
 
 
 def refuse_array(x: object) -> None:

@@ -36,6 +36,8 @@ def _primitive(name: str) -> Callable[..., Value]:
 
 fma = _builtin("fma")
 sqrt = _builtin("sqrt")
+maximum = _builtin("maximum")
+minimum = _builtin("minimum")
 copysign = _builtin("copysign")
 floor = _builtin("floor")
 ceil = _builtin("ceil")

@@ -103,18 +103,15 @@ def _on_objects(name: str, operands: tuple[Any, ...]) -> Any:
     raise KernelError(f"`{name}` does not work on {kinds}")
 
 
-def _power(x: Value, exponent: Any) -> Value:
+def _power(x: Value, exponent: Any) -> Any:
     builtin = current().resolver.builtin
-    power: Value
     if type(exponent) is float and exponent == 0.5:
-        power = builtin("sqrt")(x if x.dtype.is_inexact else x * 1.0)
-        return power
+        return builtin("sqrt")(x if x.dtype.is_inexact else x * 1.0)
     literal = type(exponent) is int and abs(exponent) <= MOST_MULTIPLICATIONS
     if literal and exponent < 0 and x.strength is Strength.WEAK and not x.dtype.is_inexact:
         x = weaken(x, FLOAT64)
     if not literal or x.dtype is BOOL or (exponent < 0 and not x.dtype.is_inexact):
-        power = builtin("pow")(x, exponent)
-        return power
+        return builtin("pow")(x, exponent)
     power = x if exponent else Value(const(1, x.node.dtype), *x.typed)
     for _ in range(abs(exponent) - 1):
         power = power * x

@@ -119,7 +119,10 @@ class Rules(NamedTuple):
         if a is b:
             return a
         low, high = sorted((a, b), key=lambda dtype: (_CATEGORY[dtype.kind], dtype.itemsize))
-        if low is BOOL and self.library != "PyTorch":
+        limited = any(dtype.kind == "u" and dtype.bits > 8 for dtype in (low, high))
+        if self.library == "PyTorch" and limited and high.kind != "f":
+            raise TypeError(f"PyTorch does not promote {low} with {high}; use lw.cast on one")
+        if low is BOOL:
             return high
         if not high.is_inexact:
             return self._integers(low, high)
@@ -133,9 +136,7 @@ class Rules(NamedTuple):
         return complex_of(part) if high.kind == "c" else part
 
     def _integers(self, low: DType, high: DType) -> DType:
-        if self.library == "PyTorch" and any(d.kind == "u" and d.bits > 8 for d in (low, high)):
-            raise TypeError(f"PyTorch does not promote {low} with {high}; use lw.cast on one")
-        if low is BOOL or low.kind == high.kind:
+        if low.kind == high.kind:
             return high
         signed, unsigned = (low, high) if low.kind == "i" else (high, low)
         if unsigned is UINT64:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lanewise.frontend.intrinsics import fma, isfinite, rare, where
+from lanewise.frontend.intrinsics import fma, isfinite, maximum, minimum, rare, where
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.maths import complex_trigonometric
@@ -22,7 +22,7 @@ def scale(tangent: Value, factor: Value) -> Value:
 
 def bell(width: float, x: Value) -> Value:
     """exp(-width·x²). The rounding error of x² is put back, as exp would magnify it x² times."""
-    x = min(abs(x), _VANISHED)
+    x = minimum(abs(x), _VANISHED)
     square = x * x
     height = exp(-width * square)
     return fma(-width * fma(x, x, -square), height, height)
@@ -53,7 +53,7 @@ def silu_slope(x: Value) -> Value:
     """s·(1 + x·(1 - s)), where s = sigmoid(x) and 1 - s are r and e·r in one order or the other."""
     if rare(abs(x) > _NEAR_UNDERFLOW[x.dtype]):
         root = exp(0.5 * x)
-        return where(x > 0, 1, (1 + max(x, -_VANISHED)) * root * root)
+        return where(x > 0, 1, (1 + maximum(x, -_VANISHED)) * root * root)
     e = exp(-abs(x))
     r = 1 / (1 + e)
     small = e * r

@@ -74,7 +74,7 @@ def signbit(x: Any, /) -> Value:
     x = as_value(x)
     SIGNBIT.require(x.dtype)
     if x.node.dtype.kind != "f":
-        return x < 0
+        return lw.lt(x, 0)
     bits = of_kind("i", x.node.dtype.itemsize)
     return Value(
         build("lt", BOOL, build("bitcast", bits, x.node), const(0, bits)), BOOL, x.strength

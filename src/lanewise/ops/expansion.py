@@ -20,7 +20,7 @@ from lanewise.ir.simplify import cast, rebuild, rewrite
 from lanewise.ops.catalogue import EVERY_OP, Catalogue
 
 # Beyond this, compiling would take more than about half a minute.
-MOST_NODES = 200_000
+MOST_NODES = 100_000
 
 # These only move values about, complex ones too; ir/lowering.py takes those apart.
 _KEPT = STRUCTURE | {"select", "cast", "real", "imag", "complex"}

@@ -13,8 +13,8 @@ from lanewise.ir.simplify import const
 from lanewise.ops.record import Op, Typing, floating_function, lw
 
 
-def scale(tangent: Any, factor: Any) -> Value:
-    tangent, factor = SCALE.unify(tangent, factor)
+def scale(a: Any, b: Any) -> Value:
+    tangent, factor = SCALE.unify(a, b)
     known, by = tangent.node, factor.node
     if known.op == "const":
         return Value(const(0, known.dtype), *tangent.typed) if known.attr == 0 else tangent * factor

@@ -1,0 +1,217 @@
+"""lw.grad and custom rules, against derivatives taken in multiple precision."""
+
+import math
+import pickle
+
+import mpmath
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.ops.catalogue import OPS
+
+mp = mpmath.mp.clone()
+mp.prec = 400
+
+FORMULAS = {
+    "add": lambda a, b: a + b,
+    "sub": lambda a, b: a - b,
+    "mul": lambda a, b: a * b,
+    "div": lambda a, b: a / b,
+    "neg": lambda x: -x,
+    "square": lambda x: x * x,
+    "reciprocal": lambda x: 1 / x,
+    "fma": lambda a, b, c: a * b + c,
+    "addcmul": lambda a, b, c: a + b * c,
+    "addcdiv": lambda a, b, c: a + b / c,
+    "lerp": lambda a, b, w: a + w * (b - a),
+    "pow": lambda a, b: a**b,
+    "rsqrt": lambda x: 1 / mp.sqrt(x),
+    "exp2": lambda x: 2**x,
+    "log2": lambda x: mp.log(x, 2),
+    "silu": lambda x: x / (1 + mp.exp(-x)),
+    "softplus": lambda x: mp.log1p(mp.exp(x)),
+    "logaddexp": lambda a, b: mp.log(mp.exp(a) + mp.exp(b)),
+    "xlogy": lambda x, y: x * mp.log(y),
+    "ndtr": mp.ncdf,
+    "lgamma": mp.loggamma,
+    "trigamma": lambda x: mp.psi(1, x),
+    "fmod": lambda a, b: a - b * mp.floor(a / b),
+    "remainder": lambda a, b: a - b * mp.floor(a / b),
+    **{
+        name: getattr(mp, name)
+        for name in (
+            *("sqrt", "exp", "expm1", "log", "log10", "log1p", "hypot", "sigmoid", "atan2"),
+            *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
+            *("asinh", "acosh", "atanh", "erf", "erfc", "erfinv", "digamma"),
+        )
+    },
+}
+
+
+def point(name, shift=0):
+    parameters = getattr(lw, name).__signature__.parameters.values()
+    count = sum(x.kind is not x.KEYWORD_ONLY for x in parameters)
+    return [x + shift + (name == "acosh") for x in (0.71875, 0.3125, 0.625)[:count]]
+
+
+def exact(name, values, *positions):
+    orders = [positions.count(i) for i in range(len(values))]
+    return complex(mp.diff(FORMULAS[name], values, orders))
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_first_and_second_derivatives(name):
+    values, kernel = point(name), getattr(lw, name)
+    arrays, positions = [np.array([x]) for x in values], tuple(range(len(values)))
+    for i, found in enumerate(lw.grad(kernel, positions)(*arrays)):
+        assert found[0] == pytest.approx(exact(name, values, i), rel=2e-15, abs=1e-50)
+    for i, found in enumerate(lw.grad(lw.grad(kernel), positions)(*arrays)):
+        assert found[0] == pytest.approx(exact(name, values, 0, i), rel=1e-14, abs=1e-50)
+
+
+@pytest.mark.parametrize("name", [name for name in FORMULAS if "c" in OPS[name].kinds])
+def test_complex_derivatives_in_each_half_plane(name):
+    for shift in (0.5j, -3 - 0.25j, 2 - 1.5j):
+        values = point(name, shift)
+        found = lw.grad(getattr(lw, name))(*(np.array([x]) for x in values))
+        assert found[0] == pytest.approx(exact(name, values, 0), rel=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "x"),
+    [
+        *(("tanh", "float32", x) for x in (20, -20, 1e-3, 51)),
+        ("tanh", "float64", 20),
+        ("tanh", "float64", 372),
+        ("expm1", "float32", -50),
+        ("expm1", "float64", -50),
+        ("asinh", "float32", 1e30),
+        ("acosh", "float32", 1e30),
+        ("atan", "float32", 1e20),
+        ("asin", "float32", 1 - 2**-24),
+        ("atanh", "float64", 1 - 2**-50),
+        *(("sigmoid", dtype, x) for dtype in ("float32", "float64") for x in (-100, 30)),
+        ("silu", "float32", -105),
+        ("softplus", "float32", -100),
+        ("erf", "float32", 9.1),
+        ("ndtr", "float64", -35.1),
+    ],
+)
+def test_derivatives_keep_their_digits_in_the_tails(library, name, dtype, x):
+    x = np.array([x], dtype)
+    found = library.numpy(lw.grad(getattr(lw, name))(library.array(x)))
+    with mp.workprec(1500):
+        wanted = exact(name, x.tolist(), 0).real
+    assert found.dtype == dtype
+    assert found[0] != 0
+    assert abs(float(found[0]) - wanted) <= 4 * float(np.spacing(abs(x.dtype.type(wanted))))
+
+
+def test_polygamma_differentiates_past_its_highest_order():
+    assert lw.grad(lw.polygamma, 1)(20, 2.5) == pytest.approx(float(mp.psi(21, 2.5)), rel=1e-14)
+
+
+def slope(function, *values, wrt=0):
+    return np.array(lw.grad(lw.kernel(function), wrt)(*map(np.array, values))).tolist()
+
+
+def test_kinks_follow_pytorch():
+    assert slope(lambda x: abs(x), [-2.0, 0.0, 2.0]) == [-1, 0, 1]
+    assert slope(lambda a, b: max(a, b), [0.0, 1.0, 2.0], 1.0, wrt=(0, 1)) == [
+        [0, 0.5, 1],
+        [1, 0.5, 0],
+    ]
+    assert slope(lambda x: lw.clamp(x, 0, 1), [-1.0, 0.0, 1.0, 2.0]) == [0, 1, 1, 0]
+    assert slope(lambda x: round(x) + (x > 0) + int(x), [0.3]) == [0]
+
+
+def test_a_branch_not_taken_leaves_the_gradient_clean():
+    assert slope(lambda x: math.log(x) if x > 0 else x, [-1.0, 0.0, 2.0]) == [1, 1, 0.5]
+    assert slope(lambda x: lw.where(x > 0, 1 / x, 0) * x, [0.0]) == [0]
+    assert slope(lambda x: lw.sqrt(lw.clamp(x, min=0)), [-1.0, 4.0]) == [0, 0.25]
+    assert slope(lambda x: max(lw.sqrt(x), 1), [0.0, 4.0]) == [0, 0.25]
+    assert slope(lambda a, b: a**b, [0.0, 0.0], [0.0, 2.0], wrt=(0, 1))[0] == [0, 0]
+
+
+def test_a_zero_tangent_does_not_hide_the_second_derivative():
+    assert lw.grad(lw.grad(lw.kernel(lambda x: math.sin(x * x))))(0.0) == 2
+
+
+def test_a_loop_differentiates_the_steps_that_ran(library):
+    @lw.kernel
+    def power(x, n):
+        product = 1
+        for _ in range(n):
+            if product > 100:
+                break
+            product *= x
+        return product
+
+    x, n = library.array([2.0, 3.0, 11.0, 5.0]), library.array([3, 4, 9, 0])
+    first = lw.grad(power)
+    assert library.numpy(first(x, n)).tolist() == [12, 108, 22, 0]
+    assert library.numpy(lw.grad(lw.grad(first))(x, n)).tolist() == [6, 72, 0, 0]
+
+
+def test_a_gradient_can_be_used_in_a_kernel_and_differentiated_there():
+    inner = lw.grad(lw.kernel(lambda y, x: x * y * y))
+
+    def descend(x):
+        for _ in range(int(x)):
+            x -= 0.125 * inner(x, x)
+        return x
+
+    assert slope(lambda x: x * inner(x, x), [3.0]) == [54]
+    assert slope(descend, [1.0, 2.5]) == [0.5, -0.25 * (1 - 0.9375 / 2)]
+
+
+def test_grad_keeps_the_signature_and_dtype():
+    kernel = lw.kernel(lambda x, *, gain=2.0: gain * gain * x)
+    by_gain = lw.grad(kernel, "gain")(np.float16([3]), gain=5)
+    assert (by_gain.dtype, by_gain[0]) == ("float16", 30)
+    assert lw.grad(lw.sin)(np.int16([0])).dtype == np.sin(np.int16([0])).dtype
+    assert pickle.loads(pickle.dumps(lw.grad(lw.square)))(3) == 6
+
+
+def test_a_rule_replaces_the_body_and_survives_inlining():
+    @lw.kernel
+    def root(a, tolerance):
+        r = a
+        while abs(r * r - a) > tolerance:
+            r = (r + a / r) / 2
+        return r
+
+    doubled = lw.grad(lw.kernel(lambda a: 2 * root(a, 1e-9)))
+    assert doubled(1.0) == 2
+
+    @root.partials
+    def _(r, a, tolerance):
+        return 0.5 / r, None
+
+    assert doubled(1.0) == 1
+    assert lw.grad(doubled)(1.0) == -0.5
+    assert lw.grad(root, "tolerance")(1.0, 1e-9) == 0
+
+
+def test_a_rule_for_several_outputs():
+    pair = lw.kernel(lambda x, y: (round(x), round(y)))
+    pair.partials(lambda results, x, y: ((1, None), (results[0], 3)))
+    assert slope(lambda x: sum(pair(x, 2 * x)), [5.2]) == [1 + 5 + 6]
+
+
+def test_what_has_no_derivative_is_refused():
+    with pytest.raises(lw.KernelError, match="several outputs"):
+        slope(lambda x: (x, x), [1.0])
+    with pytest.raises(lw.KernelError, match="not holomorphic"):
+        slope(lambda z: z * abs(z), [1j])
+    assert slope(lambda z: z * z if z.real > 0 else z, [1 + 1j]) == [2 + 2j]
+    with pytest.raises(ValueError, match="not a parameter"):
+        lw.grad(lw.sin, 1)
+    short = lw.kernel(lambda x, y, *, z=1.0: x * y * z)
+    short.partials(lambda result, x, y, z: (y * z, x * z, 0))
+    with pytest.raises(lw.KernelError, match="one entry per positional parameter"):
+        lw.grad(short)(1.0, 2.0)
+    short.partials(lambda result, x, y, z: (y * z, x * z))
+    with pytest.raises(lw.KernelError, match="keyword parameter `z`"):
+        lw.grad(short, "z")(1.0, 2.0)

@@ -1,0 +1,129 @@
+"""What cannot be compiled gets a KernelError that shows the user's own line."""
+
+import math
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+
+CAPTURED = np.ones(3)
+BAD = []
+
+
+def refused(words):
+    def note(function):
+        BAD.append(pytest.param(function, words, id=function.__name__))
+        return function
+
+    return note
+
+
+@refused("`math.gamma` cannot be used")
+def unknown_call(x):
+    return math.gamma(x)  # here
+
+
+@refused("cannot be used")
+def library_function(x):
+    return np.sinc(x)  # here
+
+
+@refused("`print` cannot be used")
+def printing(x):
+    print(x)  # here
+    return x
+
+
+@refused("cannot capture an array")
+def captured_array(x):
+    return x * CAPTURED[0]  # here
+
+
+@refused("may not have been given a value")
+def set_on_one_side(x):
+    if x > 0:
+        y = 1
+    return y  # here
+
+
+@refused("is a `return` missing")
+def missing_return(x):  # here
+    if x > 0:
+        return x
+
+
+@refused("may depend only on Python numbers")
+def raising_for_an_element(x):
+    if x < 0:
+        raise ValueError  # here
+    return x
+
+
+@refused("not part of the kernel language")
+def unsupported_statement(x):
+    try:  # here
+        return x
+    finally:
+        pass
+
+
+@refused("recursion must end on constants")
+def recursion(x):
+    return x if x < 1 else recursion(x - 1)  # here
+
+
+@refused("cannot change a list")
+def mutation(x):
+    found = []
+    found.append(x)  # here
+    return x
+
+
+@refused("range takes integers")
+def floating_range(x):
+    for _ in range(x):  # here
+        x += 1
+    return x
+
+
+@refused("cannot be indexed")
+def indexing(x):
+    return x[0]  # here
+
+
+@refused("has no `sum`")
+def array_method(x):
+    return x.sum()  # here
+
+
+@refused("must return a number")
+def returning_text(x):  # here
+    return "x"
+
+
+@refused("too long to unroll")
+def huge_comprehension(x):
+    return sum(x for _ in range(10**12))  # here
+
+
+@pytest.mark.parametrize(("function", "words"), BAD)
+def test_the_error_names_the_cause_and_the_line(function, words):
+    with pytest.raises(lw.KernelError, match=words) as caught:
+        lw.kernel(function)(np.ones(3))
+    assert f'File "{__file__}"' in str(caught.value)
+    assert "# here" in str(caught.value)
+
+
+def test_an_error_in_a_helper_shows_its_caller_too():
+    with pytest.raises(lw.KernelError, match=r"(?s)math\.gamma\(x\).*1 \+ unknown_call"):
+        lw.kernel(lambda x: 1 + unknown_call(x))(np.ones(3))
+
+
+def test_bad_options_are_refused_at_once():
+    with pytest.raises(ValueError, match="static names 'n'"):
+        lw.kernel(lambda x: x, static="n")
+    with pytest.raises(ValueError, match="compute"):
+        lw.kernel(lambda x: x, compute="int8")
+    with pytest.raises(lw.KernelError, match="reserved"):
+        lw.kernel(lambda out: out)

@@ -1,0 +1,274 @@
+"""Kernels mean what the same function means to Python, element by element."""
+
+import functools
+import math
+import types
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.support.libraries import assert_same_bits
+
+FUNCTIONS = []
+WEIGHTS = (0.5, -1.25, 3.0, 8.0)
+
+
+def checked(function):
+    FUNCTIONS.append(function)
+    return function
+
+
+@checked
+def early_returns(x, n):
+    if x < -2:
+        return -1.0
+    if x < 0:
+        if n % 2:
+            return x * x
+    else:
+        x += 1
+    return x if n > 3 else -x
+
+
+@checked
+def boolean_operators(x, n):
+    return (x > 0 and n) or (not n and 2.5) or (-1 < x <= 3 != n) + (n in (1, 4))
+
+
+@checked
+def collatz(x, n):
+    steps = 0
+    while n > 1:
+        n = n // 2 if n % 2 == 0 else 3 * n + 1
+        steps += 1
+    return steps
+
+
+@checked
+def endless_only_where_not_taken(x, n):
+    if n > 0 and n % 2 == 0:
+        while n != 0:
+            n -= 2
+            x += 1
+    return x
+
+
+@checked
+def break_continue_else(x, n):
+    total = 0
+    for i in range(200):
+        if i % 3 == n % 3:
+            continue
+        if total > x * 4000:
+            break
+        total += i * 0.5
+    else:
+        return -1
+    return total + i
+
+
+@checked
+def return_from_nested_loops(x, n):
+    for a in range(1, n):
+        for b in range(a, 0, -1):
+            if a * b == n:
+                return a + x * b
+    return 0
+
+
+@checked
+def first_set_in_the_loop(x, n):
+    while True:
+        half = x / 2
+        if abs(half) < 1:
+            break
+        x = half
+    return half
+
+
+@checked
+def walrus_in_a_condition(x, n):
+    while (smaller := n - 4) > 0:
+        n = smaller
+    return smaller
+
+
+@checked
+def tuples(x, n):
+    pair = (1, x)
+    for _ in range(n):
+        pair = pair[1], pair[0] + pair[1]
+    first, *rest = *pair, WEIGHTS[n % 4], WEIGHTS[-1 - n % 2], (x, n, 7)[n % 3]
+    return first + sum(rest)
+
+
+@checked
+def comprehensions(x, n):
+    terms = [w * x**2 + i for i, w in enumerate(reversed(WEIGHTS)) if w > 0]
+    return max(terms) - min(t + w for t, w in zip(terms, WEIGHTS[1:], strict=True))
+
+
+def scaled(value, /, by=2, *more, offset=0.25):
+    return value * by + offset + len(more)
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+    def clip(self, x):
+        return self.low if x < self.low else min(x, self.high)
+
+
+@checked
+def helpers(x, n):
+    def twice(f, y):
+        return f(f(y))
+
+    span = Interval(-1.0, 2.0) if n > 4 else Interval(0.0, x * x)
+    return twice(lambda y: scaled(y, offset=n), x) + span.clip(x) + scaled(x, 3, 0, 0)
+
+
+def power(x, n):
+    return 1 if n == 0 else x * power(x, n - 1)
+
+
+@checked
+def recursion_on_constants(x, n):
+    return power(x, 3) + functools.partial(scaled, by=4)(x)
+
+
+@checked
+def unrolled_for_its_constants(x, n):
+    names, i = {0: 1.5, 1: -2.0, 2: 0.125}, 0
+    while i < 3:
+        x = x * names[i]
+        i += 1
+    return x
+
+
+@checked
+def conversions(x, n):
+    whole, rest = divmod(x, 0.75)
+    return int(x) + float(n) / 4 + bool(n) + round(x) + whole * rest + math.floor(x) - (x > 0)
+
+
+@pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
+def test_a_kernel_matches_plain_python(library, function):
+    rng = np.random.default_rng(0)
+    x, n = rng.uniform(-5, 5, 203), rng.integers(0, 13, 203)
+    expected = [function(a, b) for a, b in zip(x.tolist(), n.tolist(), strict=True)]
+    kernel = lw.kernel(function)
+    assert library.numpy(kernel(library.array(x), library.array(n))).tolist() == expected
+    with_a_number = library.numpy(kernel(library.array(x), 6)).tolist()
+    assert with_a_number == [function(a, 6) for a in x.tolist()]
+
+
+def dtype_of(function, *names, **options):
+    return lw.kernel(function, **options)(*(np.ones(2, name) for name in names)).dtype
+
+
+def test_python_numbers_and_their_functions_are_weak():
+    assert dtype_of(lambda x: np.sqrt(2 / np.pi) * math.log(3) * x, "float32") == "float32"
+    assert dtype_of(lambda x: ((x > 0) - (x < 0)) * x, "float16") == "float16"
+    assert dtype_of(lambda x: x * (1 if x > 0 else 2), "int8") == "int8"
+    assert dtype_of(lambda x: 1 if x > 0 else 2, "float32") == "int64"
+    assert dtype_of(lambda x, n: 0.5, "float32", "int64") == "float32"
+    assert dtype_of(lambda n: 0.5 if n else 1, "int8") == "float64"
+
+
+def test_a_loop_takes_the_promotion_of_all_that_reaches_it():
+    def total(x, y):
+        a = b = 0
+        for _ in range(int(x) + 1):
+            a, b = b, x + y
+        return a
+
+    assert dtype_of(total, "int8", "float32") == "float32"
+
+
+def test_half_types_are_rounded_once_and_casts_where_they_are_written():
+    x = np.float16([2048])
+    assert lw.kernel(lambda x: x + 1 + 1)(x) == 2050
+    assert lw.kernel(lambda x: lw.cast(x + 1, x.dtype) + 1)(x) == 2048
+    assert not lw.kernel(lambda x: x == 0.1)(np.float16([0.1]))
+
+
+def test_like_and_compute():
+    x = np.float32([1e8])
+    assert lw.kernel(lambda x: x + 1 - x)(x) == 0
+    wide = lw.kernel(lambda x: x + 1 - x, compute="float64")
+    assert_same_bits(wide(x), np.float32([1]))
+    assert_same_bits(lw.kernel(lambda x: wide(x) + (x + 1 - x))(x), np.float32([1]))
+    assert dtype_of(lambda x, y: x * y, "float16", "float64", like="x") == "float16"
+
+
+def test_literal_powers_are_products():
+    x = np.random.default_rng(0).normal(size=50).astype(np.float32)
+    cube, inverse, root, one = lw.kernel(lambda x: (x**3, x**-2, abs(x) ** 0.5, x**0))(x)
+    assert_same_bits(cube, x * x * x)
+    assert_same_bits(inverse, 1 / (x * x))
+    assert_same_bits(root, np.sqrt(abs(x)))
+    assert_same_bits(one, np.ones_like(x))
+
+
+def test_arithmetic_among_numbers_is_in_float64_and_does_not_raise(library):
+    kernel = lw.kernel(lambda x, b, t, zero: (x * (1 - b**t), x + 1 / zero, x + t // zero))
+    x = library.array([1.0], "float32")
+    for t in (1, 3):
+        small, infinite, same = (library.numpy(y)[0] for y in kernel(x, 1 - 2**-30, t, 0))
+        assert (small, infinite, same) == (t * 2**-30, math.inf, 1)
+    assert kernel.cache_info().compiled <= 1
+
+
+def test_checks_on_numbers_raise_before_the_launch(library):
+    @lw.kernel
+    def spread(x, width, count=1):
+        assert count > 0, "no steps"
+        if width <= 0:
+            raise ValueError(f"width is {width:.1f}")
+        return x / width * WEIGHTS[count]
+
+    x, out = library.array([2.0, 4.0]), library.array([0.0, 0.0])
+    assert library.numpy(spread(x, 2.0, 2, out=out)).tolist() == [3, 6]
+    with pytest.raises(ValueError, match=r"width is -1\.0"):
+        spread(x, -1.0, 2, out=out)
+    with pytest.raises(AssertionError, match="no steps"):
+        spread(x, 1.0, 0, out=out)
+    with pytest.raises(IndexError):
+        spread(x, 1.0, 4, out=out)
+    assert library.numpy(out).tolist() == [3, 6]
+
+
+GAIN = 2.0
+
+
+def test_changes_outside_a_kernel_are_seen_by_the_next_call(monkeypatch):
+    offset, table, settings = 0.0, [1.0, [0.0]], types.SimpleNamespace(shift=0.0)
+
+    def helper(x):
+        return x
+
+    kernel = lw.kernel(
+        lambda x: helper(x) * GAIN * table[0] + offset + settings.shift + table[1][0]
+    )
+    x = np.ones(3)
+
+    def twice():
+        return {kernel(x)[0], kernel(x)[0]}
+
+    assert twice() == {2}
+    monkeypatch.setitem(globals(), "GAIN", 3.0)
+    assert twice() == {3}
+    offset = 10.0
+    assert twice() == {13}
+    table[0] = 2.0
+    assert twice() == {16}
+    table[1][0] = 100.0
+    assert twice() == {116}
+    settings.shift = 1000.0
+    assert twice() == {1116}
+    helper.__code__ = (lambda x: -x).__code__
+    assert twice() == {1104}

@@ -1,0 +1,140 @@
+"""A kernel is the function that Python would run, wherever its source is or is not."""
+
+import importlib
+import math
+import runpy
+import sys
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tools.fuzz.trial import define
+
+X = np.array([-2.0, 0.5, 3.0])
+
+
+def without_source(text):
+    scope = {"lw": lw, "math": math, "np": np}
+    exec(text, scope)
+    return lw.kernel(scope["f"])
+
+
+def test_without_source_all_but_per_element_control_flow_works():
+    kernel = without_source(
+        "TABLE = (1.0, 2.0, 4.0)\n"
+        "def helper(x, by=2): return by * np.floor(x)\n"
+        "def f(x, n, *, mode='a'):\n"
+        "    import math as m\n"
+        "    if n < 0: raise ValueError('negative')\n"
+        "    for i in range(2): x = max(x, -1.0) + TABLE[i]\n"
+        "    if n > 1 and mode == 'a': x = m.fabs(helper(x))\n"
+        "    return lw.where(x > 4, x, 0) + TABLE[n] + float(lw.cast(x, np.int32))\n"
+    )
+    assert kernel(X, 0).tolist() == [3, 4, 13]
+    assert kernel(X, 2).tolist() == [8, 16, 28]
+    with pytest.raises(ValueError, match="negative"):
+        kernel(X, -1)
+
+
+def test_without_source_a_branch_on_an_element_points_to_where():
+    with pytest.raises(lw.KernelError, match=r"(?s)lw\.where.*line 2"):
+        without_source("def f(x):\n    return x if x > 0 else 0")(X)
+
+
+def test_lambdas_on_one_line_are_told_apart():
+    up, down = (lambda x: x if x > 0 else 1), (lambda x: x if x < 0 else 1)
+    assert lw.kernel(up)(X).tolist() == [1, 0.5, 3]
+    assert lw.kernel(down)(X).tolist() == [-2, 1, 1]
+
+
+ORIGINAL = """
+def helper(x):
+    return x + 1 if x > 0 else x
+
+def straight(x):
+    return x * 2
+
+def kernel(x):
+    return x * 3 if x > 0 else x
+"""
+
+
+@pytest.fixture
+def edited(tmp_path, monkeypatch):
+    """A module, and a function that edits its file."""
+    path = tmp_path / "edited_module.py"
+    path.write_text(ORIGINAL)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield importlib.import_module("edited_module"), path.write_text
+    del sys.modules["edited_module"]
+
+
+def test_an_edit_after_decorating_changes_nothing_until_a_reload(edited):
+    module, write = edited
+    kernel = lw.kernel(module.kernel)
+    write(ORIGINAL.replace("3", "30"))
+    assert kernel(X).tolist() == [-2, 1.5, 9]
+    assert lw.kernel(importlib.reload(module).kernel)(X).tolist() == [-2, 15, 90]
+
+
+@pytest.mark.parametrize(
+    "edit", [("1", "5"), ("+", "-"), (">", "<"), ("def helper", "\ndef helper")]
+)
+def test_an_edit_before_decorating_never_gives_another_function(edited, edit):
+    module, write = edited
+    write(ORIGINAL.replace(*edit).replace("2", "7"))
+    assert lw.kernel(module.straight)(X).tolist() == [-4, 1, 6]
+    with pytest.raises(lw.KernelError, match="none that matches"):
+        lw.kernel(module.helper)(X)
+
+
+def test_a_notebook_cell_that_is_run_again_redefines_a_helper():
+    scope = {}
+    kernel = lw.kernel(define("def kernel(x):\n    return step(x) + 1\n", "<cell 1>", scope))
+    for cell, size in enumerate((2, 5), 2):
+        define(f"def step(x):\n    return {size} if x > 0 else 0\n", f"<cell {cell}>", scope)
+        assert kernel(X).tolist() == [1, size + 1, size + 1]
+
+
+def test_odd_names_and_awkward_text(tmp_path):
+    path = tmp_path / 'odd "%@.py'
+    path.write_text(
+        "class Größe:\n"
+        "    def 函数(self, ξ, define=1,\n"
+        "    ):\n"
+        '        """Not indented:\n'
+        'here."""\n'
+        "        return (ξ if ξ > 0\n"
+        "else define)\n",
+        encoding="utf-8",
+    )
+    function = runpy.run_path(str(path))["Größe"]().函数
+    function.__func__.__name__ = '../"@x"() {'
+    assert lw.kernel(function)(X, define=7).tolist() == [7, 0.5, 3]
+
+
+def test_a_formula_of_ten_thousand_operations():
+    lines = [f"    y = y * 0.5 + x if y > {i % 7} else y + 1.25" for i in range(2000)]
+    total = " + ".join(f"x * {i}" for i in range(800))
+    function = define(
+        "\n".join(["def kernel(x):", f"    y = {total}", *lines, "    return y"]), "<long>", {}
+    )
+    assert lw.kernel(function)(X).tolist() == [function(x) for x in X.tolist()]
+
+
+def test_a_long_constant_range_is_a_loop_and_a_huge_kernel_is_refused():
+    def count(x):
+        for _ in range(10**6):
+            x += 1
+        return x
+
+    def huge(x):
+        for _ in (0,) * 5000:
+            x = lw.lgamma(x)
+        return x
+
+    assert lw.kernel(count)(X).tolist() == (X + 10**6).tolist()
+    with pytest.raises(lw.KernelError, match="too large"):
+        lw.kernel(huge)(X)

@@ -1,0 +1,70 @@
+"""The records hold together, and each other spelling means what it does in its own library."""
+
+import importlib
+import sys
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.ops.catalogue import EVERY_OP, spellings
+
+X, Y = 0.375, 0.625
+
+
+@pytest.mark.parametrize("op", EVERY_OP.values(), ids=EVERY_OP)
+def test_each_body_exists(op):
+    for path in op.bodies.values():
+        module, name = path.split(".")
+        assert callable(getattr(importlib.import_module(f"lanewise.maths.{module}"), name))
+
+
+def arguments_for(name, meaning):
+    if "polygamma" in name:
+        return 2, X
+    if name in ("real", "imag", "conj"):
+        return (complex(X, Y),)
+    if name == "astype":
+        return X, np.float32
+    if "bitwise" in name:
+        return (6,) if "not" in name else (6, 2)
+    if "acosh" in name or "arccosh" in name:
+        return (1 + X,)
+    if name == "where":
+        return True, X, Y
+    if name in ("clip", "clamp", "lerp", "addcmul", "addcdiv", "fma"):
+        return X, 0.5, Y
+    if getattr(meaning, "name", None) in lw.__all__:
+        parameters = getattr(lw, meaning.name).__signature__.parameters.values()
+        return (X, Y)[: sum(x.kind is not x.KEYWORD_ONLY for x in parameters)]
+    return (X, Y) if name in ("pow", "fmod", "hypot", "rect", "max", "min") else (X,)
+
+
+SPELLINGS = [
+    pytest.param(module, name, meaning, id=f"{module}.{name}")
+    for module, name, meaning in spellings()
+    if module != "cupy" and not module.startswith("jax")
+]
+
+
+@pytest.mark.parametrize(("module", "name", "meaning"), SPELLINGS)
+def test_a_spelling_agrees_with_its_library(module, name, meaning):
+    if (module, name) == ("math", "fma") and sys.version_info < (3, 13):
+        pytest.skip("math.fma is new in Python 3.13")
+    function = getattr(pytest.importorskip(module), name)
+    args = (X, Y) if (module, name) == ("torch", "polar") else arguments_for(name, meaning)
+    if module.startswith("torch"):
+        torch = sys.modules["torch"]
+        theirs = [torch.tensor(np.array(x)) for x in args]
+        expected = function(*([2, theirs[1]] if "polygamma" in name else theirs))
+    else:
+        expected = function(*(np.array(x) if name == "astype" and x is X else x for x in args))
+    if "polygamma" in name:
+        actual = lw.kernel(lambda x: function(2, x))(X)
+    else:
+        actual = lw.kernel(lambda *args: function(*args))(*args)
+    np.testing.assert_allclose(
+        np.array(actual, complex),
+        np.array(getattr(expected, "tolist", lambda: expected)(), complex),
+        1e-7,
+    )
