@@ -6,25 +6,32 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.arrays.adapter import Operand, type_name
+from lanewise.arrays.adapter import type_name
 from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
 from lanewise.ir.dtypes import BOOL
 from lanewise.kernel import registry
-from lanewise.kernel.arguments import Call
 from lanewise.kernel.kernel import kernel
-from lanewise.layout.broadcast import broadcast_shape, broadcast_strides, normalise_axis
-from lanewise.layout.iteration import Shape, axis_order, dense_strides
+from lanewise.kernel.launch import allocate_result
+from lanewise.layout.broadcast import broadcast_shape, normalise_axis
+from lanewise.layout.iteration import Shape
 
 
-def _components(a: Any, b: Any, a1: Any, b1: Any, a2: Any, b2: Any) -> Any:
-    """`a` and `b` are the first components, so that an error about them names the argument."""
+def _minor(a: Any, b: Any, c: Any, d: Any) -> Any:
     if a.dtype is BOOL and b.dtype is BOOL:
         raise TypeError("cross takes integer, floating and complex dtypes, not bool")
-    return a1 * b2 - a2 * b1, a2 * b - a * b2, a * b1 - a1 * b
+    return a * b - c * d
 
 
-_components.__name__ = "cross"
-_cross = kernel(_components)
+@kernel
+def _cross(a: Any, a1: Any, a2: Any, b: Any, b1: Any, b2: Any) -> Any:
+    """The first components are `a` and `b`, so that an error about them names the argument."""
+    return _minor(a1, b2, a2, b1), _minor(a2, b, a, b2), _minor(a, b1, a1, b)
+
+
+@kernel
+def _model(a: Any, b: Any) -> Any:
+    """Never run: on the whole arrays, its result has the dtype, shape and strides of theirs."""
+    return _minor(a, b, a, b)
 
 
 def cross(a: Any, b: Any, /, *, dim: int = -1, out: Any = None) -> Any:
@@ -43,12 +50,11 @@ def cross(a: Any, b: Any, /, *, dim: int = -1, out: Any = None) -> Any:
     shape = broadcast_shape(shapes, "ab")
     if out is not None:
         _check_out(out, shape)
-    pairs = zip(_split(a, axis), _split(b, axis), strict=True)
-    components = tuple([component for pair in pairs for component in pair])
+    components = (*_split(a, axis), *_split(b, axis))
     if interop is not None:
         return interop.concatenate(_cross(*components), axis, out)
     if out is None:
-        out = _allocate(_cross._describe(components, {}), a, b, shape)
+        out = allocate_result(_model._describe((a, b), {}))
     _cross(*components, out=_split(out, axis))
     return out
 
@@ -72,12 +78,3 @@ def _split(array: Any, axis: int) -> tuple[Any, ...]:
     """Views that keep the axis: without it a vector's components would promote as scalars."""
     after = (slice(None),) * (-axis - 1)
     return tuple([array[(..., slice(index, index + 1), *after)] for index in range(3)])
-
-
-def _allocate(call: Call, a: Any, b: Any, shape: Shape) -> Any:
-    """An output in the memory order of the whole inputs."""
-    operands: list[Operand] = [call.adapter.read(a, "a"), call.adapter.read(b, "b")]
-    strides = [broadcast_strides(each.shape, each.strides, shape) for each in operands]
-    dtype = call.variant.dtypes[0]
-    dense = dense_strides(shape, axis_order(shape, strides), dtype.itemsize)
-    return call.adapter.allocator(shape, dense, dtype, call.device)()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+from collections.abc import Callable
 from functools import lru_cache
 
 from lanewise.arrays.adapter import Adapter
@@ -16,8 +17,7 @@ _LIBRARIES = (
 )
 
 
-@lru_cache(maxsize=256)
-def adapter_for(kind: type) -> Adapter | None:
+def _find_adapter(kind: type) -> Adapter | None:
     """The adapter of the library whose array type this is, if there is one."""
     for library, name, module in _LIBRARIES:
         base = getattr(sys.modules.get(library), name, None)
@@ -25,3 +25,6 @@ def adapter_for(kind: type) -> Adapter | None:
             adapter: Adapter = importlib.import_module(module).ADAPTER
             return adapter
     return None
+
+
+adapter_for: Callable[[type], Adapter | None] = lru_cache(maxsize=256)(_find_adapter)

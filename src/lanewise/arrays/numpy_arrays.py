@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from lanewise.layout.iteration import Shape, Strides, dense_strides
 # `data` follows the object header in NumPy's array struct. Reading it there is several times
 # cheaper than building `__array_interface__`.
 _DATA_OFFSET = object.__basicsize__
+_new_array: Callable[..., Any] = np.ndarray
 _word_at = ctypes.c_size_t.from_address
 _LIST_ITEMS = (int, float, complex, str, bytes, type(None), np.generic)
 _BY_SCALAR_TYPE: dict[type, DType] = {}
@@ -44,7 +45,7 @@ def to_numpy_dtype(dtype: DType) -> np.dtype[Any]:
     if dtype is BFLOAT16:
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        return cast("np.dtype[Any]", np.dtype(ml_dtypes.bfloat16))
     return np.dtype(dtype.name)
 
 
@@ -87,7 +88,7 @@ class NumPyAdapter(Adapter):
     ) -> Callable[[], Any]:
         if is_c_order(shape, strides, dtype.itemsize):
             return partial(np.empty, shape, to_numpy_dtype(dtype))
-        return partial(np.ndarray, shape, to_numpy_dtype(dtype), None, 0, strides)
+        return partial(_new_array, shape, to_numpy_dtype(dtype), None, 0, strides)
 
     def copy(self, array: Any) -> Any:
         return np.array(array, order="K")

@@ -17,6 +17,11 @@ from lanewise.layout.broadcast import normalise_axes
 
 
 @kernel
+def _identity(value: Any) -> Any:
+    return value
+
+
+@kernel
 def _unmasked(value: Any, masked: Any) -> Any:
     return 0 if masked else value
 
@@ -71,13 +76,9 @@ def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: 
 
 
 def concatenate(parts: Sequence[Any], axis: int, out: Any) -> Any:
-    joined = np.ma.concatenate(parts, axis) if claims(parts) else np.concatenate(parts, axis)
+    module: Any = np.ma if claims(parts) else np
+    joined = module.concatenate(parts, axis)
     return joined if out is None else _identity(joined, out=out)
-
-
-@kernel
-def _identity(value: Any) -> Any:
-    return value
 
 
 def _unwrap_each(value: Any) -> Any:
@@ -122,6 +123,7 @@ def _total(result: Any, reduction: Reduction) -> Any:
     values, mask = unwrap(result), np.ma.getmaskarray(result)
     axes = tuple(normalise_axes(reduction.axis, mask.ndim))
     counts = np.sum(~mask, axis=axes, keepdims=True)
+    args: tuple[Any, ...]
     dtype = from_numpy_dtype(values.dtype, "result")
     if reduction.mean:
         dtype = NUMPY.mean_dtype(dtype)
@@ -129,7 +131,7 @@ def _total(result: Any, reduction: Reduction) -> Any:
         adder, args = _unmasked_share, (values, mask, np.asarray(counts, counted))
     else:
         dtype = NUMPY.sum_dtype(dtype)
-        adder, args = _unmasked, (values, mask)  # type: ignore[assignment]
+        adder, args = _unmasked, (values, mask)
     total = adder._run(args, {}, None, Reduction(axes, reduction.keepdims, dtypes=(dtype,)))
     if np.ndim(total) == 0:
         return total if counts.any() else np.ma.masked

@@ -15,13 +15,14 @@ from lanewise.arrays.numpy_arrays import from_numpy_dtype
 from lanewise.ir.dtypes import find_dtype
 from lanewise.ir.promotion import Rules, can_cast_same_kind
 from lanewise.kernel.binding import Slot
+from lanewise.kernel.planning_lock import PLANNING
 from lanewise.kernel.specialiser import Specialiser
 from lanewise.kernel.variant import ArrayArgument, ConstantArgument, NumberArgument, Variant
 from lanewise.layout.broadcast import broadcast_shape
 from lanewise.layout.iteration import Shape
 from lanewise.runtime._native import DefaultFloatMode
 
-_NUMBERS = (bool, int, float, complex)
+_NUMBERS: tuple[Any, ...] = (bool, int, float, complex)
 _ARRAY_PROTOCOLS = ("__array__", "__array_namespace__", "__cuda_array_interface__", "__dlpack__")
 _array_kind = cache(ArrayArgument)
 
@@ -49,26 +50,27 @@ class Call:
         slots: Sequence[Slot] | None = None,
         out_suffix: str = "",
     ) -> None:
-        binding = specialiser.binding(len(values), keywords)
-        values += binding.defaults
-        slots = slots or binding.slots
-        outs = [] if out is None else _label_outs(out, out_suffix)
         self.specialiser = specialiser
-        self.adapter: Adapter = _common_adapter(slots, values, outs)
-        self.rules: Rules = rules or self.adapter.rules()
         self.inputs: list[Operand] = []
         self.input_sources: list[int] = []
         self.numbers: list[Any] = []
         self.number_sources: list[int] = []
-        kinds = [self._take(values[slot.source], slot) for slot in slots]
         self.outs: list[Operand | None] = []
-        for array, label in outs:
-            self.outs.append(None if array is None else self.adapter.read_output(array, label))
-        self.device: int = self._common_device()
-        self.shape: Shape = broadcast_shape(
-            [each.shape for each in self.inputs], [each.label for each in self.inputs]
-        )
-        self.variant: Variant = specialiser.variant(kinds, binding.keywords, self.rules)
+        outs = [] if out is None else _label_outs(out, out_suffix)
+        with PLANNING, DefaultFloatMode():
+            binding = specialiser.binding(len(values), keywords)
+            values += binding.defaults
+            slots = slots or binding.slots
+            self.adapter: Adapter = _common_adapter(slots, values, outs)
+            self.rules: Rules = rules or self.adapter.rules()
+            kinds = [self._take(values[slot.source], slot) for slot in slots]
+            for array, label in outs:
+                self.outs.append(None if array is None else self.adapter.read_output(array, label))
+            self.device: int = self._common_device()
+            self.shape: Shape = broadcast_shape(
+                [each.shape for each in self.inputs], [each.label for each in self.inputs]
+            )
+            self.variant: Variant = specialiser.variant(kinds, binding.keywords, self.rules)
         if out is None:
             self.outs = [None] * len(self.variant.dtypes)
         else:
@@ -100,16 +102,14 @@ class Call:
 
     def _take_numpy_input(self, value: Any, slot: Slot) -> object:
         if self.rules.library == NUMPY.name:
-            with DefaultFloatMode():
-                return self._take_array(NUMPY.read(value, slot.label), slot)
+            return self._take_array(NUMPY.read(value, slot.label), slot)
         if not isinstance(value, np.generic):
             raise TypeError(
                 f"'{slot.label}' is a {type(value).__name__}, which counts as a NumPy array and "
                 f"cannot join {self.rules.library} arrays; convert it, or make it static"
             )
         from_numpy_dtype(value.dtype, slot.label)
-        with DefaultFloatMode():
-            return self._take_number(value.item(), slot)
+        return self._take_number(value.item(), slot)
 
     def _take_array(self, operand: Operand, slot: Slot) -> object:
         self.inputs.append(operand)

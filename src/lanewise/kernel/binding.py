@@ -53,14 +53,22 @@ def bind(definition: Definition, count: int, keywords: tuple[str, ...]) -> Bindi
         elif name not in given and definition.bakes_defaults:
             has_gap = True
         else:
-            slot = Slot(given.get(name, count + len(defaults)), name, static)
-            if name not in given:
+            if name in given:
+                slot = Slot(given[name], name, static)
+            else:
+                slot = Slot(count + len(defaults), name, static or _is_constant(parameter.default))
                 defaults.append(parameter.default)
             if has_gap or parameter.kind is Parameter.KEYWORD_ONLY:
                 named[name] = slot
             else:
                 positional.append(slot)
     return Binding((*positional, *named.values()), tuple(named), tuple(defaults))
+
+
+def _is_constant(default: object) -> bool:
+    """Whether a default, such as a function or a tuple of coefficients, can only be compiled in."""
+    is_array = hasattr(default, "shape") and not isinstance(default, type)
+    return not (is_array or isinstance(default, (int, float, complex, list)))
 
 
 def static_positions(definition: Definition) -> int:

@@ -10,69 +10,70 @@ from lanewise.ir.dtypes import UINT8
 from lanewise.kernel.aliasing import copy_endangered_inputs
 from lanewise.kernel.arguments import Call
 from lanewise.kernel.launch import Launch, Reduction, device_for
+from lanewise.kernel.planning_lock import PLANNING
 from lanewise.kernel.variant import number_slots
-from lanewise.runtime._native import DefaultFloatMode, run_many
+from lanewise.runtime._native import DefaultFloatMode, Plan, run_many
 
 
 def run_call(call: Call, reduction: Reduction | None) -> Any:
     """Returns the result, or a tuple of them if the function returns a tuple."""
-    adapter, device = call.adapter, device_for(call.device)
     _make_safe([call])
     launch = Launch(call, reduction)
     arrays, pointers = _allocate(launch)
-    if launch.layout is None:
-        _check_numbers(launch)
-        _fill_empty_totals(launch, arrays)
-    else:
-        plan = launch.plan(device, pointers)
-        scratch = None
-        if plan.scratch_bytes:
-            scratch = adapter.allocator((plan.scratch_bytes,), (1,), UINT8, call.device)()
-        address = 0 if scratch is None else adapter.pointer(scratch)
-        check = 0
-        try:
-            check = plan.run(pointers, slots_of(call), _stream(call), address)
-        finally:
-            if not check:
-                _mark_written([call])
-        if check:
-            raise call.variant.failure(check, call.numbers)
+    plan = launch.plan(device_for(call.device), pointers)
+    check = 0
+    try:
+        check = _run_alone(call, plan, pointers)
+    finally:
+        if not check:
+            _mark_written([call])
+    if check:
+        raise _failure(call, check)
+    if launch.layout is None and reduction is not None:
+        _fill_empty_totals(launch, arrays, reduction.mean)
     results = _present(launch, arrays)
     return tuple(results) if call.variant.returns_tuple else results[0]
 
 
 def run_calls(calls: Sequence[Call]) -> list[list[Any]]:
     """Runs calls on one device as a batch, or none if any is refused. Returns their results."""
-    device = device_for(calls[0].device)
     _make_safe(calls)
-    launches = [Launch(call) for call in calls]
-    allocated = [_allocate(launch) for launch in launches]
-    batch = []
-    for launch, (_, pointers) in zip(launches, allocated, strict=True):
-        if launch.layout is None:
-            _check_numbers(launch)
-        else:
-            batch.append((launch.call, launch.plan(device, pointers, batched=True), pointers))
+    device = device_for(calls[0].device)
+    outputs, batch = [], []
+    for call in calls:
+        launch = Launch(call)
+        arrays, pointers = _allocate(launch)
+        plan = launch.plan(device, pointers, batched=True)
+        outputs.append((launch, arrays))
+        if launch.layout is not None:
+            batch.append((call, plan, pointers))
+        elif check := _run_alone(call, plan, pointers):
+            raise _failure(call, check)
     check = 0
     try:
         check, entry = run_many(
             [plan for _, plan, _ in batch],
             [pointers for _, _, pointers in batch],
-            [slots_of(call) for call, _, _ in batch],
+            [_slots(call) for call, _, _ in batch],
             _stream(calls[0]),
         )
     finally:
         if not check:
             _mark_written(calls)
     if check:
-        failed = batch[entry][0]
-        raise failed.variant.failure(check, failed.numbers)
-    return [
-        _present(launch, arrays) for launch, (arrays, _) in zip(launches, allocated, strict=True)
-    ]
+        raise _failure(batch[entry][0], check)
+    return [_present(launch, arrays) for launch, arrays in outputs]
 
 
-def slots_of(call: Call) -> list[int]:
+def _run_alone(call: Call, plan: Plan, pointers: list[int]) -> int:
+    """Returns 0, or the number of a failed check."""
+    if not plan.scratch_bytes:
+        return plan.run(pointers, _slots(call), _stream(call))
+    scratch = call.adapter.allocator((plan.scratch_bytes,), (1,), UINT8, call.device)()
+    return plan.run(pointers, _slots(call), _stream(call), call.adapter.pointer(scratch))
+
+
+def _slots(call: Call) -> list[int]:
     with DefaultFloatMode():
         return [slot for number in call.numbers for slot in number_slots(number)]
 
@@ -94,23 +95,16 @@ def _allocate(launch: Launch) -> tuple[list[Any], list[int]]:
     return arrays, pointers
 
 
-def _check_numbers(launch: Launch) -> None:
-    """A call with no element still fails the checks on its numbers."""
-    call = launch.call
-    if launch.program.has_prologue:
-        with DefaultFloatMode():
-            check = device_for(call.device).check(launch.program, slots_of(call))
-        if check:
-            raise call.variant.failure(check, call.numbers)
+def _failure(call: Call, check: int) -> BaseException:
+    with PLANNING, DefaultFloatMode():
+        return call.variant.failure(check, call.numbers)
 
 
-def _fill_empty_totals(launch: Launch, arrays: list[Any]) -> None:
-    if launch.reduction is None:
-        return
+def _fill_empty_totals(launch: Launch, arrays: list[Any], mean: bool) -> None:
     for array, result in zip(arrays, launch.results, strict=True):
         if 0 not in result.shape:
             undefined = complex(math.nan, math.nan) if result.dtype.kind == "c" else math.nan
-            launch.call.adapter.fill(array, undefined if launch.reduction.mean else 0)
+            launch.call.adapter.fill(array, undefined if mean else 0)
 
 
 def _stream(call: Call) -> int:

@@ -6,6 +6,7 @@ from lanewise.arrays.adapter import device_name
 from lanewise.kernel.aliasing import endangered_inputs
 from lanewise.kernel.arguments import Call
 from lanewise.kernel.launch import Launch, device_for
+from lanewise.kernel.planning_lock import PLANNING
 from lanewise.runtime._native import DefaultFloatMode
 
 
@@ -23,7 +24,7 @@ def explain(call: Call, assembly: bool) -> str:
     sections = ["\n".join(lines), f"graph:\n{call.variant.describe()}"]
     if launch.layout is not None:
         device, pointers = device_for(call.device), launch.expected_pointers()
-        with DefaultFloatMode():
+        with PLANNING, DefaultFloatMode():
             loop = device.explain(launch.program, launch.layout, pointers, assembly)
         sections.insert(2 if assembly else 1, loop)
     return "\n\n".join(section.rstrip() for section in sections)

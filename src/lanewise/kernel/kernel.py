@@ -78,9 +78,10 @@ class Kernel(Replayer):
         An argument that is not a list serves every entry. `out` is a list, or a tuple of lists for
         several results, and so is the value returned.
         """
-        results = self._replay_foreach(args, kwargs, out)
-        if results is not NotImplemented:
-            return results
+        if not registry.is_compiling():
+            results = self._replay_foreach(args, kwargs, out)
+            if results is not NotImplemented:
+                return results
         values = (*args, *kwargs.values())
         interop = registry.find(registry.flatten(values, out))
         if interop is not None:
@@ -125,7 +126,7 @@ class Kernel(Replayer):
         for name in self.__qualname__.split("."):
             found = getattr(found, name, None)
         if found is self and self.__module__ != "__main__":
-            return self.__qualname__
+            return str(self.__qualname__)
         return Kernel, (self._definition, self.__module__, self.__qualname__)
 
     def __copy__(self) -> Kernel:
@@ -175,9 +176,10 @@ class Kernel(Replayer):
                 f"{self.__name__} has a parameter named '{self._reserved[0]}', which sum and mean "
                 "reserve for themselves; rename it"
             )
-        results = self._replay(args, kwargs, None, options)
-        if results is not NotImplemented:
-            return results
+        if not registry.is_compiling():
+            results = self._replay(args, kwargs, None, options)
+            if results is not NotImplemented:
+                return results
         values = (*args, *kwargs.values())
         interop = registry.find(values)
         if interop is not None:
@@ -210,7 +212,8 @@ class Kernel(Replayer):
     ) -> Replay | None:
         """Plans a call that the fast path has not met."""
         call = Call(self._specialiser, values, keywords, out)
-        return record(call, len(values), options and Reduction(*options), batched)
+        reduction = None if options is None else Reduction(*options)
+        return record(call, len(values), reduction, batched)
 
 
 call_natively(Kernel)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, Protocol, cast
@@ -52,8 +53,20 @@ class Interop(Protocol):
         """Joins results along an axis, as `cross` does with its three."""
 
 
+def is_compiling() -> bool:
+    """Whether torch.compile is reading this code. It can follow neither C nor the search below."""
+    compiler = sys.modules.get("torch.compiler")
+    if compiler is None or not hasattr(compiler, "is_dynamo_compiling"):
+        return False
+    return bool(compiler.is_dynamo_compiling())
+
+
 def find(values: Sequence[Any]) -> Interop | None:
     """The module that claims a call on these values, if any does."""
+    if is_compiling():
+        from lanewise.interop.torch import dynamo
+
+        return dynamo
     packages: frozenset[str] = frozenset()
     for kind in set(map(type, values)):
         packages |= _packages_of(kind)

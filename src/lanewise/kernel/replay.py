@@ -36,12 +36,12 @@ def record(
 ) -> _native.Replay | None:
     """The replay of a call that was `given` this many values, or None if Python must run it.
 
-    The fast path asks only about plain arrays, with elements, on one device. It replays the answer
+    The fast path asks only about plain arrays on one device. It replays the answer
     for the same types, shapes, strides, alignment and offsets between overlapping arrays.
     """
-    if max(call.input_sources, default=-1) >= given or (
-        any(call.outs) and endangered_inputs([call])
-    ):
+    has_default_array = max(call.input_sources, default=-1) >= given
+    is_empty_total = reduction is not None and 0 in call.shape
+    if has_default_array or is_empty_total or (any(call.outs) and endangered_inputs([call])):
         return None
     adapter, device = call.adapter, call.device
     launch = Launch(call, reduction)

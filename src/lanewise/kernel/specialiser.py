@@ -9,18 +9,13 @@ from lanewise.kernel.binding import Binding, bind
 from lanewise.kernel.definition import Definition
 from lanewise.kernel.device import Counters
 from lanewise.kernel.variant import Variant, specialise
-from lanewise.runtime._native import DefaultFloatMode
 
 # Far more than the mixes of dtypes that a program uses; only ever-changing static values reach it.
 TABLE_LIMIT = 512
 
 
 class Specialiser:
-    """Finds or makes the variant for a call.
-
-    There is no lock, so a fork cannot leave one held. Two threads may trace the same variant at
-    once; the devices share machine code by content, so that costs only time.
-    """
+    """Finds or makes the variant for a call. Its caller holds the planning lock."""
 
     __slots__ = ("_bindings", "_variants", "counters", "definition")
 
@@ -49,8 +44,7 @@ class Specialiser:
                 return variant
         split = len(kinds) - len(keywords)
         named = dict(zip(keywords, kinds[split:], strict=True))
-        with DefaultFloatMode():
-            variant = specialise(self.definition, tuple(kinds[:split]), named, rules)
+        variant = specialise(self.definition, tuple(kinds[:split]), named, rules)
         _store(self._variants, key, variant)
         return variant
 

@@ -100,11 +100,11 @@ static Outcome read_array(PyObject *array, Context *context, Reading *reading, A
     uint64_t alignment = view.device == HOST ? 0 : low % 16;
     add_pair(reading, TAG_ARRAY | view.rank << 8 | alignment << 16, view.dtype);
     for (int axis = 0; axis < view.rank; axis++) {
-        if (view.shape[axis] == 0) return DECLINED;
         add_pair(reading, view.shape[axis], view.strides[axis]);
         uintptr_t reach = (uintptr_t)view.strides[axis] * (uintptr_t)(view.shape[axis] - 1);
         *(view.strides[axis] < 0 ? &low : &high) += reach;
     }
+    if (is_empty(view.shape, view.rank)) low = high = 0;
     *argument = (Argument){.role = ARRAY, .pointer = view.pointer, .low = low, .high = high};
     return DONE;
 }

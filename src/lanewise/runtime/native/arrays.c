@@ -145,8 +145,12 @@ static Outcome read_torch_settings(Settings *settings) {
     return DONE;
 }
 
+static char *first_element(const PackedTensor *packed) {
+    return packed->data ? (char *)packed->data + packed->byte_offset : NULL;
+}
+
 static Outcome has_live_storage(PyObject *tensor, const View *view) {
-    if ((uintptr_t)view->pointer >= OFFSET_LIMIT) return DONE;
+    if ((uintptr_t)view->pointer >= OFFSET_LIMIT || is_empty(view->shape, view->rank)) return DONE;
     int64_t offset;
     if (consume_integer(PyObject_CallMethodNoArgs(tensor, names.storage_offset), &offset) < 0)
         return decline_on_error();
@@ -163,7 +167,7 @@ static Outcome read_torch(PyObject *tensor, const Settings *settings, View *view
     if (torch.exchange->describe(tensor, &packed) != 0) return decline_on_error();
     bool is_served = packed.device_type == DLPACK_CPU || packed.device_type == DLPACK_CUDA;
     if (!is_served || packed.rank > MAX_AXES || (packed.rank && !packed.strides)) return DECLINED;
-    view->pointer = packed.data ? (char *)packed.data + packed.byte_offset : NULL;
+    view->pointer = first_element(&packed);
     view->dtype = packed.code | packed.bits << 8 | (uint64_t)packed.lanes << 16;
     view->itemsize = packed.bits / 8;
     view->device = packed.device_type == DLPACK_CPU ? HOST : packed.device_index;
@@ -184,8 +188,8 @@ static Outcome read_torch_pointer(PyObject *tensor, char **pointer) {
     PackedTensor packed;
     if (Py_TYPE(tensor) != torch.tensor) return DECLINED;
     if (torch.exchange->describe(tensor, &packed) != 0) return decline_on_error();
-    if (!packed.data) return DECLINED;
-    *pointer = (char *)packed.data + packed.byte_offset;
+    if (!packed.data && !is_empty(packed.shape, packed.rank)) return DECLINED;
+    *pointer = first_element(&packed);
     return DONE;
 }
 

@@ -26,6 +26,12 @@ typedef struct {
     int64_t shape[MAX_AXES], strides[MAX_AXES]; /* strides are in bytes */
 } View;
 
+static inline bool is_empty(const int64_t *shape, int rank) {
+    for (int axis = 0; axis < rank; axis++)
+        if (shape[axis] == 0) return true;
+    return false;
+}
+
 /* A library's thread-local settings, read once a call. */
 typedef struct {
     uint64_t promotion; /* what the result's dtype depends on */

@@ -246,7 +246,8 @@ static PyMethodDef replayer_methods[] = {
 };
 
 static PyTypeObject ReplayerType = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "lanewise.runtime._native.Replayer",
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "lanewise.runtime._native.Replayer",
     .tp_doc = "Repeats calls that a subclass plans in `_record`.",
     .tp_basicsize = sizeof(Replayer),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
@@ -287,7 +288,7 @@ int add_fast_path(PyObject *module) {
     constant_types = PySet_New(NULL);
     if (!out_name || !call_name || !constant_types) return -1;
     if (PyModule_AddObjectRef(module, "CONSTANT_TYPES", constant_types) < 0) return -1;
-    if (PyModule_AddType(module, &ReplayType) < 0 || PyModule_AddType(module, &ReplayerType) < 0)
-        return -1;
+    if (add_replay(module) < 0 || PyModule_AddType(module, &ReplayerType) < 0) return -1;
+    if (PyModule_AddType(module, &EmptyPlanType) < 0) return -1;
     return PyModule_AddFunctions(module, functions);
 }

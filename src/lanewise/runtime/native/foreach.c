@@ -15,8 +15,8 @@ typedef struct {
     PyObject *values[MAX_VALUES], *outs[MAX_OUTS]; /* owned: a tuple for each list, else NULL */
     Context context;
     Replay **replays; /* owned */
-    Plan **plans;
-    Call *calls;
+    Plan **plans;     /* of the entries that have elements */
+    Call *calls;      /* one for each entry, then room for one for each of those plans */
     Span *spans;
     Py_ssize_t span_count;
     PyObject *columns; /* owned: a tuple that holds a list of arrays for each output */
@@ -49,7 +49,7 @@ static Outcome take_lists(Batch *batch, const Request *lists) {
     if (!batch->count) return DECLINED;
     batch->replays = PyMem_Calloc(batch->count, sizeof(Replay *));
     batch->plans = PyMem_Calloc(batch->count, sizeof(Plan *));
-    batch->calls = PyMem_Calloc(batch->count, sizeof(Call));
+    batch->calls = PyMem_Calloc(2 * batch->count, sizeof(Call));
     batch->spans = PyMem_New(Span, batch->count * (lists->value_count + lists->out_count));
     if (batch->replays && batch->plans && batch->calls && batch->spans) return DONE;
     return PyErr_NoMemory(), FAILED;
@@ -84,10 +84,9 @@ static Outcome read_entry(Replayer *replayer, Batch *batch, Py_ssize_t entry, Re
     if (outcome != DONE) return outcome;
 
     const Replay *replay = batch->replays[entry], *first = batch->replays[0];
-    Plan *plan = batch->plans[entry] = replay->plan;
+    const Plan *plan = replay->plan;
     if (replay->output_count != first->output_count ||
-        replay->returns_tuple != first->returns_tuple || !plan->run_many ||
-        plan->run_many != first->plan->run_many || plan->scratch_bytes)
+        replay->returns_tuple != first->returns_tuple)
         return DECLINED;
     uint64_t *words = PyMem_New(uint64_t, plan->pointer_count + plan->number_count);
     if (!words) return PyErr_NoMemory(), FAILED;
@@ -153,12 +152,28 @@ static Outcome make_columns(Batch *batch) {
     return outcome;
 }
 
+/* Returns what a run does. Entries with no element only check their numbers, so they go first. */
+static int run_entries(Batch *batch, void *stream) {
+    Py_ssize_t count = 0, failed;
+    Call *launched = batch->calls + batch->count;
+    for (Py_ssize_t entry = 0; entry < batch->count; entry++) {
+        Plan *plan = batch->replays[entry]->plan;
+        if (Py_IS_TYPE(plan, &EmptyPlanType)) {
+            int check = plan->run(plan, &batch->calls[entry]);
+            if (check) return check;
+        } else {
+            batch->plans[count] = plan;
+            launched[count] = batch->calls[entry];
+            launched[count++].stream = stream;
+        }
+    }
+    return count ? batch->plans[0]->run_many(batch->plans, launched, count, &failed) : 0;
+}
+
 static Outcome launch_batch(Batch *batch, int out_count) {
     void *stream;
     if (read_stream(batch->replays[0], &stream) < 0) return FAILED;
-    for (Py_ssize_t entry = 0; entry < batch->count; entry++) batch->calls[entry].stream = stream;
-    Py_ssize_t failed;
-    int check = batch->plans[0]->run_many(batch->plans, batch->calls, batch->count, &failed);
+    int check = run_entries(batch, stream);
     if (check > 0) return DECLINED;
     const Library *library = batch->context.library;
     for (int i = 0; i < out_count && library->mark_written; i++)

@@ -6,6 +6,7 @@
 #define TABLE_LIMIT 1024
 
 PyObject *missing_item;
+static PyObject *holds_name, *record_name;
 
 /* The type */
 
@@ -89,8 +90,9 @@ static void replay_dealloc(PyObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-PyTypeObject ReplayType = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "lanewise.runtime._native.Replay",
+static PyTypeObject ReplayType = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "lanewise.runtime._native.Replay",
     .tp_doc = "A plan, and how to feed it from the arguments of a call.",
     .tp_basicsize = sizeof(Replay),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
@@ -98,6 +100,12 @@ PyTypeObject ReplayType = {
     .tp_traverse = replay_traverse,
     .tp_dealloc = replay_dealloc,
 };
+
+int add_replay(PyObject *module) {
+    holds_name = PyUnicode_InternFromString("holds");
+    record_name = PyUnicode_InternFromString("_record");
+    return holds_name && record_name ? PyModule_AddType(module, &ReplayType) : -1;
+}
 
 /* The table */
 
@@ -136,7 +144,7 @@ static Outcome guards_hold(const Replay *replay) {
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(replay->guards); i++) {
         PyObject *const *watch = &PyTuple_GET_ITEM(PyTuple_GET_ITEM(replay->guards, i), 0);
         if (finds_expected(PyLong_AsLong(watch[1]), watch[2], watch[3], watch[4])) continue;
-        PyObject *answer = PyObject_CallMethod(watch[0], "holds", NULL);
+        PyObject *answer = PyObject_CallMethodNoArgs(watch[0], holds_name);
         int holds = answer ? PyObject_IsTrue(answer) : -1;
         Py_XDECREF(answer);
         if (holds <= 0) return holds < 0 ? FAILED : DECLINED;
@@ -183,9 +191,9 @@ static PyObject *ask_python(Replayer *replayer, const Request *request) {
                         : Py_NewRef(request->out_count ? request->outs[0] : Py_None);
     PyObject *answer = NULL;
     if (values && keywords && out)
-        answer = PyObject_CallMethod((PyObject *)replayer, "_record", "OOOOO", values, keywords,
-                                     out, request->reduction ? request->reduction : Py_None,
-                                     request->batched ? Py_True : Py_False);
+        answer = PyObject_CallMethodObjArgs((PyObject *)replayer, record_name, values, keywords,
+                                            out, request->reduction ? request->reduction : Py_None,
+                                            request->batched ? Py_True : Py_False, NULL);
     Py_XDECREF(values);
     Py_XDECREF(keywords);
     Py_XDECREF(out);

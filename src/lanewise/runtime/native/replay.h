@@ -36,7 +36,9 @@ typedef struct {
     PyObject *static_names; /* a frozenset */
 } Replayer;
 
-extern PyTypeObject ReplayType;
+extern PyTypeObject EmptyPlanType;
+
+int add_replay(PyObject *module);
 
 /* What a guard expects of an item that must be absent. */
 extern PyObject *missing_item;

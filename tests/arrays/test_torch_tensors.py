@@ -1,0 +1,184 @@
+"""What a tensor can be besides its memory: lazy, tracked, wrapped, or on another device."""
+
+import subprocess
+import sysconfig
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.support.paths import only_replays, warm
+
+torch = pytest.importorskip("torch")
+
+Z = np.array([1 + 2j, 3 - 4j, -5 + 6j], np.complex64)
+
+
+@lw.kernel
+def double(x):
+    return x + x
+
+
+def test_lazily_conjugated_and_negated_inputs(torch_library):
+    z = torch_library.array(Z)
+    warm(double, z), warm(double, z.imag)
+    assert z.conj().is_conj() and z.conj().imag.is_neg()
+    assert double(z.conj()).tolist() == (2 * Z.conj()).tolist()
+    assert double(z.conj().imag).tolist() == (-2 * Z.imag).tolist()
+
+
+def test_lazily_conjugated_and_negated_outputs(torch_library):
+    z, out = torch_library.array(Z), torch_library.array(Z)
+    warm(double, z, out=out), warm(double, z.real, out=out.imag)
+    assert double(z, out=out.conj()).tolist() == (2 * Z).tolist()
+    assert double(z.real, out=out.conj().imag).tolist() == (2 * Z.real).tolist()
+    assert double(z.conj(), out=z.conj()).tolist() == (2 * Z.conj()).tolist()
+
+
+def test_parameters_and_inference_tensors_are_replayed(torch_library):
+    parameter = torch.nn.Parameter(torch_library.array([1.0, 2.0]))
+    with torch.inference_mode():
+        inferred = warm(double, parameter)
+        assert inferred.is_inference()
+        warm(double, inferred, out=inferred)
+    with only_replays(), torch.no_grad():
+        result = double(inferred)
+        double(parameter, out=parameter)
+    assert (type(result), result.is_inference()) == (torch.Tensor, False)
+    assert (result.tolist(), parameter.tolist()) == ([16, 32], [2, 4])
+
+
+def test_the_plain_path_never_detaches_a_tensor(torch_library):
+    x = torch_library.array([1.0, 2.0])
+    warm(double._run, (x,), {})
+    with pytest.raises(RuntimeError, match="'x' requires grad"):
+        double._run((x.clone().requires_grad_(),), {})
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(RuntimeError, match="requires grad"):
+        double._run((torch.autograd.forward_ad.make_dual(x, x),), {})
+    with pytest.raises(TypeError, match="transform"):
+        torch.vmap(lambda row: double._run((row,), {}))(x)
+
+
+def test_an_output_that_needs_a_gradient_is_refused(torch_library):
+    x, out = torch_library.array([1.0]), torch_library.array([0.0])
+    warm(double, x, out=out)
+    with pytest.raises(RuntimeError, match="grad"):
+        double(x * 5, out=out.requires_grad_())
+    assert out.tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    "overwrite",
+    [
+        lambda x: double(x, out=x),
+        lambda x: double.__call__(x, out=x),
+        lambda x: double.foreach([x], out=[x]),
+    ],
+)
+def test_overwriting_a_saved_tensor_makes_backward_raise(torch_library, overwrite):
+    saved = torch_library.array([1.0, 2.0])
+    warm(overwrite, saved)
+    loss = (torch.ones_like(saved, requires_grad=True) * saved).sum()
+    overwrite(saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_the_default_dtype_is_followed(torch_library):
+    x = torch_library.array([1, 2])
+    assert warm(lw.mul, x, 0.5).dtype is torch.float32
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert lw.mul(x, 0.5).dtype is torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_the_default_device_does_not_move_an_output():
+    x = torch.ones(2)
+    with torch.device("meta"):
+        assert warm(double, x).tolist() == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("convert", "name"),
+    [
+        (lambda x: x.to_sparse(), "sparse_coo"),
+        (lambda x: x.to_sparse_csr(), "sparse_csr"),
+        (lambda x: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8), "quantized"),
+        (lambda x: torch.nested.nested_tensor(list(x)), "nested"),
+        (lambda x: x.to(torch.float8_e4m3fn), "float8_e4m3fn"),
+        (lambda x: x.to("meta"), "meta"),
+    ],
+)
+def test_other_kinds_of_tensor_are_refused_by_name(convert, name):
+    x = torch.ones(2, 2)
+    warm(double, x)
+    with warnings.catch_warnings(action="ignore"):
+        unusual = convert(x)
+    with pytest.raises(TypeError, match=f"'x' .*{name}"):
+        double._run((unusual,), {})
+
+
+@pytest.mark.parametrize("start", [0, 4])
+def test_a_tensor_whose_storage_was_freed(torch_library, start):
+    x = torch_library.array(np.ones(8))[start:]
+    warm(double, x)
+    x.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="'x' reaches past its storage"):
+        double(x)
+
+
+def test_a_zero_tensor_has_no_memory_to_read_or_write():
+    zeros = torch._efficientzerotensor(3)
+    assert warm(lw.add, zeros, 1.0).tolist() == [1, 1, 1]
+    with pytest.raises(ValueError, match="'out' is read-only"):
+        double(torch.ones(3), out=zeros)
+
+
+def test_subnormal_scalars_survive_flush_to_zero():
+    tiny, x = np.float32(1e-40), torch.ones(2)
+    expected = torch.full((2,), float(tiny)).view(torch.int32).tolist()
+    torch.set_flush_denormal(True)
+    try:
+        results = [call(x, tiny) for call in (lw.mul, lw.mul, lw.mul.__call__)]
+    finally:
+        torch.set_flush_denormal(False)
+    assert [each.view(torch.int32).tolist() for each in results] == [expected] * 3
+
+
+LAYOUT_CHECK = """
+#include <stddef.h>
+#include <ATen/dlpack.h>
+#include "arrays.c"
+#define SAME(ours, a, theirs, b) _Static_assert(offsetof(ours, a) == offsetof(theirs, b), #a);
+SAME(PackedTensor, device_index, DLTensor, device.device_id)
+SAME(PackedTensor, rank, DLTensor, ndim)
+SAME(PackedTensor, bits, DLTensor, dtype.bits)
+SAME(PackedTensor, strides, DLTensor, strides)
+SAME(Exchange, describe, DLPackExchangeAPI, dltensor_from_py_object_no_sync)
+_Static_assert(sizeof(PackedTensor) == sizeof(DLTensor), "size");
+_Static_assert(DLPACK_CUDA == (int)kDLCUDA && DLPACK_COMPLEX == (int)kDLComplex, "codes");
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#include <numpy/ndarraytypes.h>
+SAME(NumpyArray, dtype, PyArrayObject_fields, descr)
+SAME(NumpyArray, flags, PyArrayObject_fields, flags)
+SAME(NumpyDtype, byte_order, PyArray_Descr, byteorder)
+SAME(NumpyDtype, itemsize, PyArray_Descr, elsize)
+_Static_assert(NUMPY_WRITABLE == NPY_ARRAY_WRITEABLE, "flag");
+"""
+
+
+def test_the_structs_that_c_declares_match_the_libraries_headers():
+    folders = [
+        Path(lw.__file__).parent / "runtime" / "native",
+        Path(torch.__file__).parent / "include",
+        np.get_include(),
+        sysconfig.get_paths()["include"],
+    ]
+    command = ["cc", "-fsyntax-only", "-xc", "-", *(f"-I{folder}" for folder in folders)]
+    done = subprocess.run(command, input=LAYOUT_CHECK, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
