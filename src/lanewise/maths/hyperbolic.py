@@ -44,7 +44,7 @@ ATANH_LEAST_SIGNIFICAND = 37 / 64
 def sinh(x: Value) -> Value:
     """(S·cosh(r) + C·sinh(r))/2, where |x| = n·ln 2 + r and C, S = 2^n ± 2^-n.
 
-    Worst error: float32 0.99 ULP at 1.0; float64 0.99 ULP at 1.0.
+    Worst error: float32 0.75 ULP at 0.3544309; float64 0.89 ULP at 0.34661176954436623.
     """
     a = abs(x)
     if rare(a > normal_limit(x.dtype)):
@@ -64,7 +64,7 @@ def sinh(x: Value) -> Value:
 def cosh(x: Value) -> Value:
     """(2^n·exp(r) + 2^-n·exp(−r))/2, where |x| = n·ln 2 + r, with the first term in two parts.
 
-    Worst error: float32 0.99 ULP at 1.0; float64 0.99 ULP at 1.0.
+    Worst error: float32 0.83 ULP at 1.0486696; float64 0.88 ULP at -1.051873024530851.
     """
     a = abs(x)
     if rare(a > normal_limit(x.dtype)):
@@ -82,7 +82,7 @@ def tanh(x: Value) -> Value:
 
     The two ranges share the division, and the quotient is below 1/4, so its errors count little.
 
-    Worst error: float32 0.99 ULP at 1.0; float64 0.99 ULP at 1.0.
+    Worst error: float32 0.97 ULP at 0.94136477; float64 0.99 ULP at 0.9989934787389694.
     """
     table, constants = TANGENT[x.dtype], EXPONENTIAL[x.dtype]
     a = minimum(abs(x), SATURATED)
@@ -114,7 +114,7 @@ def _half_exp(a: Value) -> Value:
 def asinh(x: Value) -> Value:
     """log(|x| + √(x² + 1)), with the root and the sum in two parts.
 
-    Worst error: float32 0.99 ULP at 1.0; float64 0.99 ULP at 1.0.
+    Worst error: float32 0.71 ULP at 0.50584894; float64 0.72 ULP at 1.0015513248575867.
     """
     a = abs(x)
     if rare(a > LOGARITHMIC):
@@ -128,7 +128,7 @@ def asinh(x: Value) -> Value:
 def acosh(x: Value) -> Value:
     """log(x + √(d² + 2d)) with d = x − 1, and the root and the sum in two parts.
 
-    Worst error: float32 0.99 ULP at 1.0; float64 0.99 ULP at 1.0.
+    Worst error: float32 0.61 ULP at 1.0643051; float64 0.63 ULP at 1.0628441085945683.
     """
     if rare(x > LOGARITHMIC):
         return _log_of_twice(x)
@@ -143,7 +143,7 @@ def atanh(x: Value) -> Value:
 
     Below 1/2, k is 0 and t is |x|. Beyond, p − q is exact and t is small beside the result.
 
-    Worst error: float32 0.99 ULP at 1.0; float64 0.99 ULP at 1.0.
+    Worst error: float32 0.90 ULP at 0.71189904; float64 0.92 ULP at 0.7110628255881424.
     """
     a = abs(x)
     if rare(a >= 1.0):
@@ -167,8 +167,8 @@ def _root_of_square_plus(b: Value, c: Value | float) -> TwoFloat:
 def _log(w: TwoFloat, doublings: int = 0) -> Value:
     """log(w·2^doublings) = k·ln 2 + 2·atanh(u/2), where w = 2^k·m and u = 2(m − 1)/(m + 1).
 
-    w is at least 1, and its low part is within a few ULPs of its high one. This adds a third
-    of the error that `logarithm_core.log_of_sum` may, which leaves room for that of the root.
+    w is at least 1, and its low part is within a few ULPs of its high one. Unlike
+    `logarithm_core.log_of_sum`, this mends the quotient's rounding, to leave room for the root's.
     """
     dtype = w.high.dtype
     ln2, ln2_low = EXPONENTIAL[dtype].ln2

@@ -22,7 +22,7 @@ STRETCH = {FLOAT32: 2.0**64, FLOAT64: 2.0**128}  # Lifts any side far above the 
 def asin(x: Value) -> Value:
     """A polynomial up to |x| = 1/2, then π/2 − 2·asin(c/2) with the chord c = √(2 − 2|x|).
 
-    Worst error: float32 0.99 ULP at 1.0; float64 0.99 ULP at 1.0.
+    Worst error: float32 0.68 ULP at 0.50088406; float64 0.75 ULP at 0.5000480696314877.
     """
     half_pi, half_pi_low = ARCSINE[x.dtype].half_pi
     a = abs(x)
@@ -37,7 +37,7 @@ def asin(x: Value) -> Value:
 def acos(x: Value) -> Value:
     """π/2 − asin(x) up to |x| = 1/2, then 2·asin(c/2) or π minus that, with c = √(2 − 2|x|).
 
-    Worst error: float32 0.99 ULP at 1.0; float64 0.99 ULP at 1.0.
+    Worst error: float32 0.67 ULP at 0.61005235; float64 0.73 ULP at 0.5624333858992062.
     """
     half_pi, half_pi_low = ARCSINE[x.dtype].half_pi
     a = abs(x)
@@ -65,7 +65,7 @@ def atan(x: Value) -> Value:
 
     The ranges are such that a rounded t is small beside the result, so it needs no low part.
 
-    Worst error: float32 0.99 ULP at 1.0; float64 0.99 ULP at 1.0.
+    Worst error: float32 0.92 ULP at 1.542509; float64 0.92 ULP at 1.5558063416215384.
     """
     table = ARCTANGENT[x.dtype]
     quarter_pi, quarter_pi_low = table.quarter_pi
@@ -83,7 +83,8 @@ def atan(x: Value) -> Value:
 def atan2(y: Value, x: Value) -> Value:
     """|n·π/4 + atan(t)|, where t is the slope from the nearest axis or diagonal, in two parts.
 
-    Worst error: float32 0.99 ULP at (1.0, 1.0); float64 0.99 ULP at (1.0, 1.0).
+    Worst error: float32 0.75 ULP at (3.9145943e-21, 1.5597031e+17);
+    float64 0.75 ULP at (1.0812736984174857e-223, 1.8910495777004664e+84).
     """
     table = ARCTANGENT[x.dtype]
     quarter_pi, quarter_pi_low = table.quarter_pi

@@ -10,7 +10,7 @@ from lanewise.maths.polynomial import horner
 def sin(x: Value) -> Value:
     """±sin(r) or ±cos(r), where |x| = n·π/2 + r and r is held in two parts.
 
-    Worst error: float32 0.99 ULP at 1.0; float64 0.99 ULP at 1.0.
+    Worst error: float32 0.89 ULP at 1.0014965e+10; float64 0.88 ULP at 394876.9911312917.
     """
     angle = reduce_angle(abs(x))
     sine, cosine = _sine_and_cosine(angle)
@@ -21,7 +21,7 @@ def sin(x: Value) -> Value:
 def cos(x: Value) -> Value:
     """sin(|x| + π/2), where the quarter turn is added after the reduction.
 
-    Worst error: float32 0.99 ULP at 1.0; float64 0.99 ULP at 1.0.
+    Worst error: float32 0.89 ULP at 2.786135e+10; float64 0.88 ULP at 21055027142.247208.
     """
     angle = reduce_angle(abs(x))
     sine, cosine = _sine_and_cosine(angle)
@@ -39,7 +39,7 @@ def tan(x: Value) -> Value:
 
     The poles of r·cot(r) are twice as far away as those of tan, so its polynomial is short.
 
-    Worst error: float32 0.99 ULP at 1.0; float64 0.99 ULP at 1.0.
+    Worst error: float32 0.93 ULP at 1.1969653e+23; float64 0.97 ULP at 38840.28783631297.
     """
     angle = reduce_angle(abs(x))
     z = _square(angle)
