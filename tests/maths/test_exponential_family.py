@@ -99,7 +99,8 @@ def test_results_that_are_floats_are_exact(dtype):
 
 def test_whole_powers_of_whole_numbers_are_exact(dtype):
     pairs = itertools.product(range(-60, 61), range(34))
-    x, y = zip(*((x, y) for x, y in pairs if abs(x**y) < 2 / np.finfo(dtype).eps), strict=True)
+    limit = 2 << np.finfo(dtype).nmant
+    x, y = zip(*((x, y) for x, y in pairs if abs(x**y) < limit), strict=True)
     expected = [base**power for base, power in zip(x, y, strict=True)]
     np.testing.assert_array_equal(lw.pow(np.array(x, dtype), np.array(y, dtype)), expected)
 

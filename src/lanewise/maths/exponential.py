@@ -1,6 +1,6 @@
 """exp, exp2 and expm1 of real numbers."""
 
-from lanewise.frontend.intrinsics import fma, rare
+from lanewise.frontend.intrinsics import fma, maximum, minimum, rare
 from lanewise.frontend.value import Value
 from lanewise.maths.coefficients.exponential import EXPONENTIAL
 from lanewise.maths.exponential_core import (
@@ -13,14 +13,14 @@ from lanewise.maths.exponential_core import (
     scale_or_saturate,
     secant_slope,
 )
-from lanewise.maths.floats import FORMATS, at_least, at_most, exact_power_of_two, scale
+from lanewise.maths.floats import FORMATS, exact_power_of_two, scale
 from lanewise.maths.polynomial import shallow_horner
 
 
 def exp(x: Value) -> Value:
     """e^x = 2^n·(1 + r + r²·P(r)), where r = x − n·ln 2.
 
-    WORST
+    Worst error: float32 0.90 ULP at 26.722153; float64 0.91 ULP at -708.746528707297.
     """
     reduction = reduce(x)
     r = rounded_remainder(reduction)
@@ -33,12 +33,12 @@ def exp(x: Value) -> Value:
 def exp2(x: Value) -> Value:
     """2^x = 2^n·(1 + f·P(f)), where f = x − n. Exact for whole numbers.
 
-    WORST
+    Worst error: float32 0.88 ULP at -126.4965; float64 0.90 ULP at -1022.4927948626905.
     """
     normal_exponents = FORMATS[x.dtype].bias - 1
     if rare(abs(x) > normal_exponents):
         saturated = 2 * normal_exponents  # The result is 0 or inf well before this.
-        significand, n, _ = _exp2_parts(at_most(at_least(x, -saturated), saturated))
+        significand, n, _ = _exp2_parts(minimum(maximum(x, -saturated), saturated))
         return scale(significand, n)
     significand, _, power = _exp2_parts(x)
     return significand * power
@@ -53,14 +53,14 @@ def _exp2_parts(x: Value) -> tuple[Value, Value, Value]:
 def expm1(x: Value) -> Value:
     """e^x − 1 = (2^n − 1 + 2^n·r) + 2^n·r²·P(r), with the first sum held in two floats.
 
-    WORST
+    Worst error: float32 0.86 ULP at 0.35343105; float64 0.87 ULP at 0.34829337090928575.
     """
     precision = FORMATS[x.dtype].fraction_bits + 1
     exact_limit = precision * EXPONENTIAL[x.dtype].ln2[0]  # Up to here 2^n − 1 is exact.
     if rare(x > exact_limit):
         return _expm1_large(x)
     minus_one_limit = -2 * exact_limit  # The result has rounded to −1 well before this.
-    reduction = reduce(at_least(x, minus_one_limit))
+    reduction = reduce(maximum(x, minus_one_limit))
     power, r, correction = reduction.power, reduction.r, reduction.correction
     # The correction counts through the derivative e^r, for which 1 + r + r²/2 is near enough.
     tail = fma(r * r, curvature(r), fma(correction, fma(r * r, 0.5, r), correction))
@@ -75,5 +75,5 @@ def _expm1_large(x: Value) -> Value:
     reduction = reduce(x)
     high, low = exp_reduced(reduction)
     negligible = 2.0 * FORMATS[x.dtype].fraction_bits  # From this n on, the 1 changes nothing.
-    one = exact_power_of_two(-at_most(reduction.n, negligible))
+    one = exact_power_of_two(-minimum(reduction.n, negligible))
     return scale_or_saturate(high + (low - one), reduction.n, x)

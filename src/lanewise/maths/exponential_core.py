@@ -83,7 +83,7 @@ def expm1_reduced(reduction: Reduction) -> TwoFloat:
 
 
 def exp_reduced(reduction: Reduction) -> TwoFloat:
-    """e^(r + correction), between 0.7 and 1.42, within 0.1 ULP.
+    """e^(r + correction), between 0.7 and 1.42, with a relative error below 0.1 ULP of 1.
 
     The low part carries the correction, so it can be as large as an ULP of x.
     """

@@ -4,7 +4,7 @@ import math
 import struct
 from typing import NamedTuple
 
-from lanewise.frontend.intrinsics import cast, fma, from_bits, to_bits, where
+from lanewise.frontend.intrinsics import cast, fma, from_bits, maximum, minimum, to_bits
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT32, UINT64, DType
 
@@ -52,16 +52,6 @@ def is_not_positive_normal(x: Value) -> Value:
     return to_bits(x) + one < 2 * one
 
 
-def at_least(x: Value, bound: float) -> Value:
-    """max(x, bound) in one instruction. NaN passes through."""
-    return where(x < bound, bound, x)
-
-
-def at_most(x: Value, bound: float) -> Value:
-    """min(x, bound) in one instruction. NaN passes through."""
-    return where(x > bound, bound, x)
-
-
 def nearest_multiple(x: Value, inverse_step: float) -> tuple[Value, Value]:
     """The integer n nearest to x·inverse_step, as a float, and an integer whose low bits are n's.
 
@@ -70,12 +60,6 @@ def nearest_multiple(x: Value, inverse_step: float) -> tuple[Value, Value]:
     rounder = FORMATS[x.dtype].rounder
     shifted = fma(x, inverse_step, rounder)
     return shifted - rounder, to_bits(shifted)
-
-
-def power_of_two(n: Value, dtype: DType) -> Value:
-    """2^n for a normal result. n is an integer of the dtype's size; only its low bits count."""
-    format = FORMATS[dtype]
-    return from_bits((n + format.bias) << format.fraction_bits)
 
 
 def exact_power_of_two(n: Value) -> Value:
@@ -91,7 +75,7 @@ def scale(x: Value, n: Value) -> Value:
     """
     format = FORMATS[x.dtype]
     limit = 1.5 * (format.bias - 1)  # Enough to saturate, while x·2^(n/2) stays normal.
-    clamped = at_most(at_least(n, -limit), limit)
+    clamped = minimum(maximum(n, -limit), limit)
     half, _ = nearest_multiple(clamped, 0.5)
     return x * exact_power_of_two(half) * exact_power_of_two(clamped - half)
 

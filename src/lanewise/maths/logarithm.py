@@ -22,7 +22,7 @@ from lanewise.maths.twofloat import constant, fast_two_fma, multiply, rounded
 def log(x: Value) -> Value:
     """log x = e·ln 2 + log(1 + f), where x = (1 + f)·2^e and √½ < 1 + f < √2.
 
-    WORST
+    Worst error: float32 0.92 ULP at 1.5664918; float64 0.92 ULP at 1.2729154917934695.
     """
     return _over_whole_domain(_log, x)
 
@@ -30,7 +30,7 @@ def log(x: Value) -> Value:
 def log2(x: Value) -> Value:
     """log₂ x = e + log(1 + f)/ln 2, in two floats. Exact for powers of two.
 
-    WORST
+    Worst error: float32 0.84 ULP at 1.4047675; float64 0.90 ULP at 1.4093087470554193.
     """
     return _over_whole_domain(_log2, x)
 
@@ -38,7 +38,7 @@ def log2(x: Value) -> Value:
 def log10(x: Value) -> Value:
     """log₁₀ x = log(x)/ln 10, in two floats. Exact for the powers of ten that are floats.
 
-    WORST
+    Worst error: float32 0.75 ULP at 1.3309814; float64 0.88 ULP at 1.3334031478565336.
     """
     return _over_whole_domain(_log10, x)
 
@@ -46,7 +46,7 @@ def log10(x: Value) -> Value:
 def log1p(x: Value) -> Value:
     """log(1 + x) = e·ln 2 + log(1 + f), where f = x·2^-e + (2^-e − 1) never rounds 1 + x.
 
-    WORST
+    Worst error: float32 0.76 ULP at 0.28131056; float64 0.79 ULP at 0.42006441451669535.
     """
     huge = FORMATS[x.dtype].largest / 4  # Beyond this 2^-e is not normal.
     if rare((x <= -1) | (x > huge)):

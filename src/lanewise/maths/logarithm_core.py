@@ -1,7 +1,7 @@
 """The steps of log x = e·ln 2 + log(1 + f), for every function that is built on the logarithm.
 
-`log_of`, `log_of_sum` and `log1p_of` give two floats, whose sum is within 0.35 ULP of the
-logarithm, and much nearer where that exceeds 1: the absolute error stays below 0.09 ULP of 1.
+`log_of`, `log_of_sum` and `log1p_of` give two floats, whose sum is within 0.4 ULP of the
+logarithm, and much nearer where that exceeds 1: the absolute error stays below 0.1 ULP of 1.
 Nothing here tests its argument: outside the stated domain the results mean nothing.
 """
 

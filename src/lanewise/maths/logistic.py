@@ -1,6 +1,6 @@
 """sigmoid, silu, softplus, logaddexp and xlogy of real numbers."""
 
-from lanewise.frontend.intrinsics import cast, fma, isinf, rare, where
+from lanewise.frontend.intrinsics import cast, fma, isinf, maximum, rare, where
 from lanewise.frontend.value import Value
 from lanewise.maths.coefficients.exponential import EXPONENTIAL
 from lanewise.maths.coefficients.logarithm import LOGARITHM
@@ -13,7 +13,7 @@ from lanewise.maths.exponential_core import (
     scale_or_saturate,
     secant_slope,
 )
-from lanewise.maths.floats import FORMATS, INF, at_least, exact_power_of_two, is_not_positive_normal
+from lanewise.maths.floats import FORMATS, INF, exact_power_of_two, is_not_positive_normal
 from lanewise.maths.logarithm import log_at_edge
 from lanewise.maths.logarithm_core import log_of, log_of_any, tail_factors
 from lanewise.maths.twofloat import rounded, two_sum
@@ -22,7 +22,7 @@ from lanewise.maths.twofloat import rounded, two_sum
 def sigmoid(x: Value) -> Value:
     """1/(1 + e^-x) = 2^n/(2^n + e^-r), where r = x − n·ln 2; e^-r is never rounded on its own.
 
-    WORST
+    Worst error: float32 2.00 ULP at -0.0003449918; float64 2.00 ULP at 12.821367176140031.
     """
     reduction = reduce(x)
     minus_r = -rounded_remainder(reduction)
@@ -36,7 +36,7 @@ def sigmoid(x: Value) -> Value:
 def silu(x: Value) -> Value:
     """x/(1 + e^-x) = x·2^n/(2^n + e^-r), with one rounding in the divisor and none above it.
 
-    WORST
+    Worst error: float32 1.64 ULP at -5.1187854; float64 1.64 ULP at -21.105710558107795.
     """
     # Below the first limit 1 + 2^n is not exact; above the second x·2^n could overflow.
     lower = -(FORMATS[x.dtype].fraction_bits + 0.49) * EXPONENTIAL[x.dtype].ln2[0]
@@ -53,14 +53,14 @@ def _silu_lower_tail(x: Value) -> Value:
     reduction = reduce(x)
     high, low = exp_reduced(reduction)
     negligible = -2.0 * FORMATS[x.dtype].fraction_bits  # From this n down, 1 − e^x is 1.
-    low = fma(-high * high, exact_power_of_two(at_least(reduction.n, negligible)), low)
+    low = fma(-high * high, exact_power_of_two(maximum(reduction.n, negligible)), low)
     return -scale_or_saturate(fma(-x, high, -x * low), reduction.n, x)
 
 
 def softplus(x: Value) -> Value:
     """log(1 + e^x) = max(x, 0) + log(1 + e^-|x|), with one series for the whole of (0, 1].
 
-    WORST
+    Worst error: float32 1.87 ULP at -0.43889445; float64 1.93 ULP at -0.4408490461347032.
     """
     return _add_log1p(where(x > 0, x, 0.0), exp(-abs(x)))
 
@@ -68,7 +68,9 @@ def softplus(x: Value) -> Value:
 def logaddexp(a: Value, b: Value) -> Value:
     """log(e^a + e^b) = max + log(1 + e^(min − max)), with that difference in two floats.
 
-    WORST
+    The two terms can cancel, so the ULP is that of the result or of max, whichever is larger.
+    Worst error: float32 2.98 ULP at (-0.2259115, -0.7663423);
+    float64 3.16 ULP at (-0.22357861441358223, -0.7606608848484293).
     """
     larger = a if a > b else b
     smaller = b if a > b else a
@@ -92,7 +94,8 @@ def _add_log1p(addend: Value, f: Value) -> Value:
 def xlogy(x: Value, y: Value) -> Value:
     """x·log y with the logarithm in two floats, and 0 where x is 0 and y is not NaN.
 
-    WORST
+    Worst error: float32 1.28 ULP at (7.0630185e-38, 1.3926295);
+    float64 1.28 ULP at (1.4505957701691168e-307, 1.3345744046902548).
     """
     if (x == 0) & (y == y):
         return cast(0.0, x.dtype)

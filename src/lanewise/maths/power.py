@@ -23,7 +23,8 @@ from lanewise.maths.twofloat import multiply_float, rounded, two_product
 def pow(x: Value, y: Value) -> Value:
     """x^y = e^(y·log|x|), in two floats throughout, with C99's signs and special values.
 
-    WORST
+    Worst error: float32 0.78 ULP at (0.7055919, 251.38579);
+    float64 0.82 ULP at (0.7096006896854985, 2065.8351042424106).
     """
     size = abs(x)
     if rare(size < FORMATS[x.dtype].smallest_normal):
@@ -58,7 +59,7 @@ def rsqrt(x: Value) -> Value:
 
     It needs no division and no square root, and is exact for powers of four.
 
-    WORST
+    Worst error: float32 0.52 ULP at 1.2942041e-38; float64 0.51 ULP at 1.1063733378517577.
     """
     format = FORMATS[x.dtype]
     if rare(is_not_positive_normal(x)):
@@ -82,7 +83,8 @@ def _rsqrt_normal(x: Value) -> Value:
 def hypot(x: Value, y: Value) -> Value:
     """√(a² + b²) for a ≥ b, as √(2ab + (a − b)²) where a < 2b, so that little is rounded twice.
 
-    WORST
+    Worst error: float32 0.95 ULP at (7.568326e-39, 3.711188e-39);
+    float64 0.95 ULP at (1.4120552617102505e-308, 7.10341177569288e-309).
     """
     format = FORMATS[x.dtype]
     a = abs(x) if abs(x) > abs(y) else abs(y)

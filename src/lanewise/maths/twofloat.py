@@ -93,14 +93,6 @@ def multiply_float(a: TwoFloat, b: Value | float) -> TwoFloat:
     return TwoFloat(product.high, fma(a.low, b, product.low))
 
 
-def divide(a: TwoFloat, b: TwoFloat) -> TwoFloat:
-    """a/b by one division, for a normalised b whose reciprocal is a normal number."""
-    inverse = 1.0 / b.high
-    high = a.high * inverse
-    residual = fma(-high, b.low, fma(-high, b.high, a.high) + a.low)
-    return TwoFloat(high, residual * inverse)
-
-
 def reciprocal(a: TwoFloat) -> TwoFloat:
     """1/a by one division, for a normalised a."""
     high = 1.0 / a.high

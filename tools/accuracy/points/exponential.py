@@ -56,7 +56,11 @@ POINTS = {
         near=(0.0, 0.5, -0.5, 126.0, 1022.0, *map(float, _EXPONENTS)),
         spans=((-1.5, 1.5), (-152.0, 129.0), (-1077.0, 1025.0)),
     ),
-    "expm1": Points(near=(0.0, *_EXP_EDGES, *_EXP_SEAMS, *_ABSORPTION), spans=_EXP_SPANS),
+    "expm1": Points(
+        near=(0.0, *_EXP_EDGES, *_EXP_SEAMS, *_ABSORPTION),
+        spans=_EXP_SPANS,
+        worst=(36.39022698305745,),
+    ),
     "log": _LOGARITHM,
     "log2": _LOGARITHM,
     "log10": _LOGARITHM,
@@ -77,7 +81,7 @@ POINTS = {
     ),
     "sigmoid": _LOGISTIC,
     "silu": _LOGISTIC,
-    "softplus": _LOGISTIC,
+    "softplus": _LOGISTIC._replace(worst=(-0.0013534343, 0.00019657466)),
     "logaddexp": Points(
         near=((-LN2, -LN2), (0.0, -87.0), (0.0, -708.0), (1e-6, -12.0), (1e-15, -33.0)),
         spans=(((-1.0, 1.0), (-3.0, 1.0)), ((-6.0, 6.0), (-6.0, 6.0))),
