@@ -5,6 +5,7 @@ import pytest
 
 import lanewise as lw
 from tests.support.libraries import assert_same_bits
+from tests.support.paths import only_replays, warm
 
 
 def integers(shape, dtype, seed):
@@ -45,6 +46,23 @@ def test_out_may_be_an_input(library, target):
     arrays = [library.array(each) for each in values]
     assert lw.cross(*arrays, out=arrays[target]) is arrays[target]
     assert_same_bits(library.numpy(arrays[target]), np.cross(*values))
+
+
+def test_later_calls_are_replayed_for_each_dim(library):
+    first, second, a, b = (integers((3, 3), "int32", seed) for seed in range(4))
+    for dim in (0, 1):
+        warm(lw.cross, library.array(first).T, library.array(second), dim=dim)
+        with only_replays():
+            result = lw.cross(library.array(a).T, library.array(b), dim=dim)
+        assert_same_bits(library.numpy(result), np.cross(a.T, b, axis=dim))
+
+
+def test_reversed_components_and_an_output_shifted_over_an_input():
+    x, b = integers((5001, 3), "int64", 0), integers(3, "int64", 1)
+    for _ in range(2):
+        assert_same_bits(lw.cross(x[:, ::-1], b), np.cross(x[:, ::-1], b))
+        expected = np.cross(x[:-1], b)
+        assert_same_bits(lw.cross(x[:-1], b, out=x[1:]), expected)
 
 
 def test_a_lone_vector_promotes_as_an_array_and_the_memory_order_is_kept(library):

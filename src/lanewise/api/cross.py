@@ -10,10 +10,13 @@ from lanewise.arrays.adapter import type_name
 from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
 from lanewise.ir.dtypes import BOOL
 from lanewise.kernel import registry
+from lanewise.kernel.arguments import Call
 from lanewise.kernel.kernel import kernel
-from lanewise.kernel.launch import allocate_result
+from lanewise.kernel.launch import result_allocator
+from lanewise.kernel.replay import record_parts
 from lanewise.layout.broadcast import broadcast_shape, normalise_axis
 from lanewise.layout.iteration import Shape
+from lanewise.runtime._native import Replay, Replayer
 
 
 def _minor(a: Any, b: Any, c: Any, d: Any) -> Any:
@@ -34,15 +37,46 @@ def _model(a: Any, b: Any) -> Any:
     return _minor(a, b, a, b)
 
 
+class _Replays(Replayer):
+    """The fast path for `(a, b, dim)`: it finds the components itself, and makes no views."""
+
+    def _record(self, values: tuple[Any, ...], _: object, out: Any, *__: object) -> Replay | None:
+        a, b, axis = _check(values[0], values[1], values[2], out)
+        allocator = result_allocator(_model._describe((a, b), {})) if out is None else None
+        target = out if allocator is None else allocator()
+        components = (*_split(a, axis), *_split(b, axis))
+        call = Call(_cross._specialiser, components, (), _split(target, axis))
+        return record_parts(call, (a, b, target), (0, 0, 0, 1, 1, 1, 2, 2, 2), allocator)
+
+
+_replays = _Replays(0b100, frozenset())  # `dim`, the third argument, is static
+
+
 def cross(a: Any, b: Any, /, *, dim: int = -1, out: Any = None) -> Any:
     """The cross product along the axis `dim`, of length 3. The other axes broadcast.
 
     `cross(a, a)` is exactly 0 for finite `a`, and `out` may be `a` or `b`.
     """
+    if type(dim) is int and not registry.is_compiling():
+        result = _replays._replay((a, b, dim), {}, out, None)
+        if result is not NotImplemented:
+            return result
     interop = registry.find((a, b, out))
+    a, b, axis = _check(a, b, dim, out)
+    components = (*_split(a, axis), *_split(b, axis))
+    if interop is not None:
+        return interop.concatenate(_cross(*components), axis, out)
+    if out is None:
+        out = result_allocator(_model._describe((a, b), {}))()
+    _cross(*components, out=_split(out, axis))
+    return out
+
+
+def _check(a: Any, b: Any, dim: int, out: Any) -> tuple[Any, Any, int]:
+    """Returns `a` and `b` as arrays, and `dim` counted from the end."""
     a, b = _as_array(a, "a"), _as_array(b, "b")
     shapes = [tuple(a.shape), tuple(b.shape)]
-    rank = max(map(len, shapes))
+    rank = max(len(a.shape), len(b.shape))
     axis = normalise_axis(dim, rank, "dim") - rank
     for shape, label in zip(shapes, "ab", strict=True):
         if len(shape) < -axis or shape[axis] != 3:
@@ -50,13 +84,7 @@ def cross(a: Any, b: Any, /, *, dim: int = -1, out: Any = None) -> Any:
     shape = broadcast_shape(shapes, "ab")
     if out is not None:
         _check_out(out, shape)
-    components = (*_split(a, axis), *_split(b, axis))
-    if interop is not None:
-        return interop.concatenate(_cross(*components), axis, out)
-    if out is None:
-        out = allocate_result(_model._describe((a, b), {}))
-    _cross(*components, out=_split(out, axis))
-    return out
+    return a, b, axis
 
 
 def _as_array(value: Any, label: str) -> Any:

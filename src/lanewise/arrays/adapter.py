@@ -44,6 +44,10 @@ class Operand:
         self.strength = strength
         self.swapped = swapped
 
+    def relabelled(self, label: str) -> Operand:
+        place = (self.pointer, self.shape, self.strides, self.device)
+        return Operand(self.array, label, self.dtype, *place, self.strength, self.swapped)
+
     @classmethod
     def abstract(
         cls,
@@ -88,6 +92,10 @@ class Adapter(ABC):
     @abstractmethod
     def native_access(self) -> tuple[Any, ...] | None:
         """What the C fast path reads this library's arrays with (see native/arrays.h)."""
+
+    def check_writable(self, array: Any, label: str) -> None:
+        """Refuses an array given as `out` that must not be written."""
+        return
 
     def read_output(self, array: Any, label: str) -> Operand:
         """Describes an array given as `out`."""

@@ -75,10 +75,9 @@ class NumPyAdapter(Adapter):
             not dtype.isnative,
         )
 
-    def read_output(self, array: Any, label: str) -> Operand:
+    def check_writable(self, array: Any, label: str) -> None:
         if not array.flags.writeable:
             raise ValueError(f"'{label}' is read-only; an output must be writable")
-        return self.read(array, label)
 
     def pointer(self, array: Any) -> int:
         return _word_at(id(array) + _DATA_OFFSET).value

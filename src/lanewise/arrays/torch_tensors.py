@@ -32,9 +32,11 @@ class TorchAdapter(Adapter):
             return _describe(array.resolve_conj().resolve_neg(), label)
         return operand
 
-    def read_output(self, array: Any, label: str) -> Operand:
+    def check_writable(self, array: Any, label: str) -> None:
         if array._is_zerotensor():
             raise ValueError(f"'{label}' is read-only: it is one of autograd's tensors of zeros")
+
+    def read_output(self, array: Any, label: str) -> Operand:
         return _describe(array, label)
 
     def pointer(self, array: Any) -> int:

@@ -27,7 +27,13 @@ def endangered_inputs(calls: Sequence[Call]) -> list[tuple[Call, int]]:
                 f"'{operand.label}' has elements that share memory, as a broadcast view's do; "
                 "an output needs a place for each element"
             )
-    entries = outputs + [(each, call, i) for call in active for i, each in enumerate(call.inputs)]
+    entries = outputs.copy()
+    for call in active:
+        # What overlaps an input that is itself an output is refused as overlapping that output.
+        written = [id(each.array) for each in call.outs if each is not None]
+        for index, operand in enumerate(call.inputs):
+            if id(operand.array) not in written:
+                entries.append((operand, call, index))
     endangered: set[int] = set()
     for first, second in near_pairs([entry[0] for entry in entries], len(outputs)):
         (output, writer, _), (other, reader, _) = entries[first], entries[second]

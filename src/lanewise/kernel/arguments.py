@@ -65,7 +65,7 @@ class Call:
             self.rules: Rules = rules or self.adapter.rules()
             kinds = [self._take(values[slot.source], slot) for slot in slots]
             for array, label in outs:
-                self.outs.append(None if array is None else self.adapter.read_output(array, label))
+                self.outs.append(None if array is None else self._take_output(array, label))
             self.device: int = self._common_device()
             self.shape: Shape = broadcast_shape(
                 [each.shape for each in self.inputs], [each.label for each in self.inputs]
@@ -120,6 +120,13 @@ class Call:
         self.numbers.append(number)
         self.number_sources.append(slot.source)
         return NumberArgument.of(number)
+
+    def _take_output(self, array: Any, label: str) -> Operand:
+        self.adapter.check_writable(array, label)
+        for operand in self.inputs:
+            if operand.array is array:
+                return operand.relabelled(label)
+        return self.adapter.read_output(array, label)
 
     def _common_device(self) -> int:
         operands = self.inputs + self.given_outs if self.outs else self.inputs

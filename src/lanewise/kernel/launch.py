@@ -64,7 +64,7 @@ class Launch:
         if reduction is None:
             self.program = self._add_results(order)
             written = [result.strides for result in self.results]
-            if any(call.outs):
+            if any(call.outs) and written[:1] != strides[:1]:
                 order = axis_order(shape, written + strides)
         else:
             self.program, written = self._add_totals(order, reduction)
@@ -144,12 +144,12 @@ class Launch:
         return Layout(shape, merged, tuple(itemsizes), len(call.inputs), swapped)
 
 
-def allocate_result(call: Call) -> Any:
-    """An array like the call's first result, not initialised. Nothing is compiled or run."""
+def result_allocator(call: Call) -> Callable[[], Any]:
+    """What makes an array like the call's first result. Nothing is compiled or run."""
     strides = [broadcast_strides(each.shape, each.strides, call.shape) for each in call.inputs]
     dtype = call.variant.dtypes[0]
     dense = dense_strides(call.shape, axis_order(call.shape, strides), dtype.itemsize)
-    return call.adapter.allocator(call.shape, dense, dtype, call.device)()
+    return call.adapter.allocator(call.shape, dense, dtype, call.device)
 
 
 def _check(device: Device, program: Program, slots: Sequence[int]) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from lanewise.arrays.adapter import Adapter
@@ -58,11 +58,40 @@ def record(
         tuple(call.input_sources),
         _number_sources(call, given),
         tuple(allocators),
-        tuple([(guard, *_watch(guard)) for guard in call.variant.guards]),
+        _watches(call),
         call.variant.returns_tuple,
         scratch,
         adapter.stream_getter(device),
         launch.presenter(),
+        (),
+    )
+
+
+def record_parts(
+    call: Call, wholes: Sequence[Any], owners: Sequence[int], allocator: Callable[[], Any] | None
+) -> _native.Replay | None:
+    """The replay, on whole arrays, of a call without numbers on views of them.
+
+    `wholes` are the first arguments and then the one output, which `allocator` makes unless it is
+    given. `owners` has the index of each operand's whole array.
+    """
+    if endangered_inputs([call]):
+        return None
+    launch = Launch(call)
+    pointers = launch.expected_pointers()
+    starts = [call.adapter.pointer(array) for array in wholes]
+    pairs = zip(owners, pointers, strict=True)
+    return _native.Replay(
+        launch.plan(device_for(call.device), pointers),
+        tuple(range(len(wholes) - 1)),
+        (),
+        (allocator,),
+        _watches(call),
+        False,
+        None,
+        call.adapter.stream_getter(call.device),
+        None,
+        tuple([(owner, (pointer - starts[owner]) % 2**64) for owner, pointer in pairs]),
     )
 
 
@@ -73,6 +102,10 @@ def _number_sources(call: Call, given: int) -> tuple[tuple[int, int], ...]:
         for part, bits in enumerate(number_slots(number)):
             sources.append((source, part) if source < given else (-1, bits))
     return tuple(sources)
+
+
+def _watches(call: Call) -> tuple[tuple[object, int, object, object, object], ...]:
+    return tuple([(guard, *_watch(guard)) for guard in call.variant.guards])
 
 
 def _watch(guard: guards.Guard) -> tuple[int, Any, Any, Any]:

@@ -98,6 +98,7 @@ class Replay:
         scratch_allocator: Callable[[], object] | None,
         stream_getter: Callable[[], int] | None,
         presenter: Callable[[object], object] | None,
+        parts: tuple[tuple[int, int], ...],
         /,
     ) -> None: ...
 

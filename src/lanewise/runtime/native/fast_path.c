@@ -130,13 +130,16 @@ static PyObject *make_result(const Replay *replay, PyObject **outputs) {
 
 static Outcome run_replay(const Replay *replay, const Request *request, const Context *context,
                           const Reading *reading, PyObject **result) {
-    char *pointers[MAX_POINTERS];
+    char *pointers[MAX_POINTERS], *parts[MAX_POINTERS];
     uint64_t numbers[MAX_SLOTS];
     PyObject *outputs[MAX_OUTS];
-    Call call = {.pointers = pointers, .numbers = numbers, .holds_gil = true};
+    Call call = {
+        .pointers = replay->part_count ? parts : pointers, .numbers = numbers, .holds_gil = true};
     feed_replay(replay, request, reading, pointers, numbers);
     Outcome outcome =
         make_outputs(replay, request, context, outputs, pointers + replay->input_count);
+    for (Py_ssize_t i = 0; i < replay->part_count && outcome == DONE; i++)
+        parts[i] = (char *)((uintptr_t)pointers[replay->parts[i].argument] + replay->parts[i].word);
     if (outcome == DONE) outcome = launch(replay, request, context, &call);
     if (outcome == DONE && !(*result = make_result(replay, outputs))) outcome = FAILED;
     for (Py_ssize_t i = 0; i < replay->output_count; i++) Py_XDECREF(outputs[i]);

@@ -85,7 +85,7 @@ static Outcome read_entry(Replayer *replayer, Batch *batch, Py_ssize_t entry, Re
 
     const Replay *replay = batch->replays[entry], *first = batch->replays[0];
     const Plan *plan = replay->plan;
-    if (replay->output_count != first->output_count ||
+    if (replay->part_count || replay->output_count != first->output_count ||
         replay->returns_tuple != first->returns_tuple)
         return DECLINED;
     uint64_t *words = PyMem_New(uint64_t, plan->pointer_count + plan->number_count);

@@ -10,22 +10,30 @@ static PyObject *holds_name, *record_name;
 
 /* The type */
 
-static int read_sources(Replay *replay, PyObject *inputs, PyObject *slots) {
-    replay->input_count = PyTuple_GET_SIZE(inputs);
-    replay->slot_count = PyTuple_GET_SIZE(slots);
-    Source *source = replay->sources = PyMem_New(Source, replay->input_count + replay->slot_count);
-    if (!source) return PyErr_NoMemory(), -1;
-    for (Py_ssize_t i = 0; i < replay->input_count; i++, source++) {
-        *source = (Source){PyLong_AsLongLong(PyTuple_GET_ITEM(inputs, i)), 0};
-        if (PyErr_Occurred()) return -1;
-    }
-    for (Py_ssize_t i = 0; i < replay->slot_count; i++, source++) {
+static int read_pairs(PyObject *pairs, Source *sources) {
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(pairs); i++) {
         long long argument;
         unsigned long long word;
-        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(slots, i), "LK", &argument, &word)) return -1;
-        *source = (Source){argument, word};
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(pairs, i), "LK", &argument, &word)) return -1;
+        sources[i] = (Source){argument, word};
     }
     return 0;
+}
+
+static int read_sources(Replay *replay, PyObject *inputs, PyObject *slots, PyObject *parts) {
+    replay->input_count = PyTuple_GET_SIZE(inputs);
+    replay->slot_count = PyTuple_GET_SIZE(slots);
+    replay->part_count = PyTuple_GET_SIZE(parts);
+    replay->sources =
+        PyMem_New(Source, replay->input_count + replay->slot_count + replay->part_count);
+    if (!replay->sources) return PyErr_NoMemory(), -1;
+    replay->parts = replay->sources + replay->input_count + replay->slot_count;
+    for (Py_ssize_t i = 0; i < replay->input_count; i++) {
+        replay->sources[i] = (Source){PyLong_AsLongLong(PyTuple_GET_ITEM(inputs, i)), 0};
+        if (PyErr_Occurred()) return -1;
+    }
+    if (read_pairs(slots, replay->sources + replay->input_count) < 0) return -1;
+    return read_pairs(parts, replay->parts);
 }
 
 static bool is_consistent(const Replay *replay) {
@@ -34,18 +42,22 @@ static bool is_consistent(const Replay *replay) {
         if (!PyTuple_Check(watch) || PyTuple_GET_SIZE(watch) != 5) return false;
         if (!PyLong_Check(PyTuple_GET_ITEM(watch, 1))) return false;
     }
+    Py_ssize_t array_count = replay->input_count + replay->output_count;
+    for (Py_ssize_t i = 0; i < replay->part_count; i++)
+        if (replay->parts[i].argument < 0 || replay->parts[i].argument >= array_count) return false;
     const Plan *plan = replay->plan;
     return replay->output_count > 0 && plan->number_count == replay->slot_count &&
-           plan->pointer_count == replay->input_count + replay->output_count &&
+           replay->part_count <= MAX_POINTERS &&
+           plan->pointer_count == (replay->part_count ? replay->part_count : array_count) &&
            (!plan->scratch_bytes || replay->scratch_allocator != Py_None);
 }
 
 static PyObject *replay_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
-    PyObject *plan, *inputs, *slots, *allocators, *guards, *scratch, *stream, *presenter;
+    PyObject *plan, *inputs, *slots, *allocators, *guards, *scratch, *stream, *presenter, *parts;
     int returns_tuple;
-    if (!PyArg_ParseTuple(args, "O!O!O!O!O!pOOO:Replay", &PlanType, &plan, &PyTuple_Type, &inputs,
+    if (!PyArg_ParseTuple(args, "O!O!O!O!O!pOOOO!:Replay", &PlanType, &plan, &PyTuple_Type, &inputs,
                           &PyTuple_Type, &slots, &PyTuple_Type, &allocators, &PyTuple_Type, &guards,
-                          &returns_tuple, &scratch, &stream, &presenter))
+                          &returns_tuple, &scratch, &stream, &presenter, &PyTuple_Type, &parts))
         return NULL;
     Replay *replay = (Replay *)type->tp_alloc(type, 0);
     if (!replay) return NULL;
@@ -57,7 +69,7 @@ static PyObject *replay_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
     replay->stream_getter = Py_NewRef(stream);
     replay->presenter = Py_NewRef(presenter);
     replay->returns_tuple = returns_tuple;
-    if (read_sources(replay, inputs, slots) == 0 && !is_consistent(replay))
+    if (read_sources(replay, inputs, slots, parts) == 0 && !is_consistent(replay))
         PyErr_SetString(PyExc_ValueError, "the replay does not match its plan");
     if (PyErr_Occurred()) Py_CLEAR(replay);
     return (PyObject *)replay;

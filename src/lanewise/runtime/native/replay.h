@@ -17,7 +17,8 @@ typedef struct {
     PyObject_HEAD
     Plan *plan;
     Source *sources; /* the input arrays', then the number slots' */
-    Py_ssize_t input_count, output_count, slot_count;
+    Source *parts;   /* if the plan runs on views: each one's array and byte offset in it */
+    Py_ssize_t input_count, output_count, slot_count, part_count;
     PyObject *allocators; /* for each output a function that makes it, or None if it is given */
     PyObject *guards;     /* tuples of (guard, kind of watch, place, key, expected) */
     PyObject *scratch_allocator, *stream_getter, *presenter; /* functions, or None */
