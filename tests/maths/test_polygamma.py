@@ -54,8 +54,9 @@ def test_where_the_direct_terms_give_way_to_the_series(n: int, dtype: str) -> No
 @each_order
 def test_overflow_and_underflow_come_no_sooner_than_the_results(n: int, dtype: str) -> None:
     info = np.finfo(dtype)
-    overflow = (math.factorial(n) / float(info.max)) ** (1 / (n + 1))
-    small = np.array([*(overflow * np.linspace(0.99, 1.1, 9)), info.smallest_subnormal], dtype)
+    overflow = float(mp.root(mp.factorial(n) / float(info.max), n + 1))
+    edge = [*neighbours([overflow], dtype), *(overflow * np.linspace(0.99, 1.1, 9))]
+    small = np.array([*edge, info.smallest_subnormal], dtype)
     assert_accurate(n, np.concatenate([small, -small]))
     last = math.factorial(n - 1) ** (1 / n) * float(info.smallest_subnormal) ** (-1 / n)
     large = last * np.exp2(np.linspace(-150, 3, 40) / n)
@@ -68,7 +69,7 @@ def test_negative_arguments(n: int, dtype: str) -> None:
     assert_accurate(n, x[x != np.rint(x)])
 
 
-@pytest.mark.parametrize("n", [2, 8, 20])
+@pytest.mark.parametrize("n", [2, 8, 14, 20])
 def test_beside_the_zeros_of_even_orders(n: int, dtype: str) -> None:
     assert_accurate(n, neighbours(polygamma_zeros(n), dtype, reach=2), int(dtype == "float64"))
 

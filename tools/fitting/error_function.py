@@ -96,7 +96,7 @@ def normal_tail(format: Format) -> Tail:
 
 def inverse(format: Format) -> Inverse:
     split = format.round(0.999)
-    centre, far_centre = format.choose(0.0, 3.0), format.choose(3.0, 4.0)
+    centre, far_centre = format.choose(2.0, 3.0), format.choose(3.0, 4.0)
     boundary, largest = (-mp.log1p(-x * x) for x in (split, 1 - mp.ldexp(1, -format.precision)))
 
     def argument(w: Real) -> Real:

@@ -15,7 +15,7 @@ class Order(NamedTuple):
 
     n! = factor·rootⁿ⁺¹ with a factor just above 1, so that (root/x)ⁿ⁺¹ overflows only when
     n!/xⁿ⁺¹ does, and underflows no sooner. With c = π·cot(πx), the n-th derivative of c is
-    −cotangent(c²) for odd n and c·cotangent(c²) for even n.
+    −factor·cotangent(c²) for odd n and factor·c·cotangent(c²) for even n.
     """
 
     root: float
@@ -35,9 +35,10 @@ def cotangent_derivative(n: int) -> list[int]:
 
 def order(n: int) -> Order:
     root = round_to_bits(mp.root(mp.factorial(n), n + 1) * 0.998, 12)
-    factor = DOUBLE.split(mp.factorial(n) / mp.mpf(root) ** (n + 1))
-    exact = [c * mp.pi ** (n + 1 - k) for k, c in enumerate(cotangent_derivative(n)) if c]
-    return Order(root, factor, tuple(map(DOUBLE.round, exact)), DOUBLE.split(exact[0])[1])
+    factor = mp.factorial(n) / mp.mpf(root) ** (n + 1)
+    exact = [c * mp.pi ** (n + 1 - k) / factor for k, c in enumerate(cotangent_derivative(n)) if c]
+    cotangent = tuple(map(DOUBLE.round, exact))
+    return Order(root, DOUBLE.split(factor), cotangent, DOUBLE.split(exact[0])[1])
 
 
 def tables() -> dict[str, object]:

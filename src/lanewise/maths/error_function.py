@@ -1,6 +1,6 @@
 """The error function, its complement and its inverse, and the normal distribution function."""
 
-from lanewise.frontend.intrinsics import cast, copysign, fma, rare, sqrt, where
+from lanewise.frontend.intrinsics import cast, copysign, fma, minimum, rare, sqrt, where
 from lanewise.frontend.value import Value
 from lanewise.maths.coefficients.error_function import ERF, ERFC, ERFINV, NORMAL_TAIL, Tail
 from lanewise.maths.exponential_core import exp_reduced, reduce
@@ -19,12 +19,12 @@ from lanewise.maths.twofloat import (
 def erf(x: Value) -> Value:
     """erf(x): an odd polynomial up to 1, and 1 less the fourth power of a polynomial beyond.
 
-    Worst error: float32 0.00 ULP at 1.0; float64 0.00 ULP at 1.0.
+    Worst error: float32 1.32 ULP at 1.0091308; float64 1.36 ULP at 1.0155979322309296.
 
     The fourth root of erfc is smooth enough for a short polynomial, so no exponential is needed.
     """
     table = ERF[x.dtype]
-    size = min(abs(x), table.limit)
+    size = minimum(abs(x), table.limit)
     if size < 1.0:
         result = fma(size, shallow_horner(size * size, table.near), size)
     else:
@@ -37,7 +37,7 @@ def erf(x: Value) -> Value:
 def erfc(x: Value) -> Value:
     """1 − erf(x): exp(−x²), with x² exact, times a polynomial in 1/(|x| + shift).
 
-    Worst error: float32 0.00 ULP at 1.0; float64 0.00 ULP at 1.0.
+    Worst error: float32 1.39 ULP at 6.633613; float64 2.32 ULP at 6.787203572698995e-05.
     """
     tail = _gaussian_tail(abs(x), ERFC[x.dtype])
     return 2.0 - tail if x < 0 else tail
@@ -46,7 +46,7 @@ def erfc(x: Value) -> Value:
 def ndtr(x: Value) -> Value:
     """erfc(−x/√2)/2, by erfc's method with a polynomial of its own, so that x is never rounded.
 
-    Worst error: float32 0.00 ULP at 1.0; float64 0.00 ULP at 1.0.
+    Worst error: float32 1.61 ULP at -12.296956; float64 1.98 ULP at -0.012043239797957128.
     """
     tail = _gaussian_tail(abs(x), NORMAL_TAIL[x.dtype])
     return 1.0 - tail if x > 0 else tail
@@ -55,7 +55,7 @@ def ndtr(x: Value) -> Value:
 def erfinv(x: Value) -> Value:
     """The inverse of erf, by Giles's method: polynomials in w = −log(1 − x²), and in √w near ±1.
 
-    Worst error: float32 0.00 ULP at 1.0; float64 0.00 ULP at 1.0.
+    Worst error: float32 1.55 ULP at 0.9999033; float64 2.08 ULP at 0.9999999756724404.
     """
     table = ERFINV[x.dtype]
     size = abs(x)
@@ -63,14 +63,14 @@ def erfinv(x: Value) -> Value:
     if rare(~(size < table.split)):
         result = _far_erfinv(size, -log.high - log.low)
     else:
-        distance = (-log.high - table.centre) - log.low if table.centre else -log.high - log.low
+        distance = (-log.high - table.centre) - log.low
         result = fma(size, shallow_horner(distance, table.near), size)
     return copysign(result, x)
 
 
 def _gaussian_tail(size: Value, table: Tail) -> Value:
     """The tail that the table describes, for size ≥ 0, with every factor in two floats."""
-    x = min(size, table.limit)
+    x = minimum(size, table.limit)
     exponent = two_product(x * -table.rate, x)
     reduction = reduce(exponent.high, exponent.low)
     gaussian = exp_reduced(reduction)

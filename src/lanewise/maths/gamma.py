@@ -21,7 +21,8 @@ from lanewise.maths.twofloat import TwoFloat, add, multiply, rounded, two_produc
 def lgamma(x: Value) -> Value:
     """log|Γ(x)|: (x − 1)(x − 2) times a polynomial up to 3, and Stirling's form beyond.
 
-    Worst error: float32 0.00 ULP at 1.0; float64 0.00 ULP at 1.0.
+    Worst error: float32 1.55 ULP at 2.7797942; float64 1.60 ULP at 2.779427416335367.
+    For x < 0, in ULP of max(|result|, 1): float64 2.59 ULP at -3.4861353249088616.
 
     Below 1 it is lgamma(1 + x) − log(x), so one logarithm serves both pieces.
     """
@@ -37,7 +38,8 @@ def lgamma(x: Value) -> Value:
 def digamma(x: Value) -> Value:
     """ψ(x): a polynomial about the zero, less 1/x, up to 2.25; log(x) less a series beyond.
 
-    Worst error: float32 0.00 ULP at 1.0; float64 0.00 ULP at 1.0.
+    Worst error: float32 1.49 ULP at 0.13309032; float64 1.77 ULP at 0.49969161796037703.
+    For x < 0, in ULP of max(|result|, 1): float64 2.54 ULP at -0.3290114644713017.
 
     Beside the zero, the leading parts of 1/x and of ψ(1 + x) cancel exactly.
     """
@@ -55,7 +57,7 @@ def digamma(x: Value) -> Value:
 def trigamma(x: Value) -> Value:
     """ψ′(x): 1/x² plus a polynomial up to 2, and a series in 1/x beyond.
 
-    Worst error: float32 0.00 ULP at 1.0; float64 0.00 ULP at 1.0.
+    Worst error: float32 1.65 ULP at -0.2771208; float64 1.63 ULP at 2.4992678824769166.
 
     For x < 0 it is π² + (π·cot(πx))² − ψ′(1 − x), in which little cancels.
     """

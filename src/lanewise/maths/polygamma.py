@@ -1,6 +1,6 @@
 """The higher derivatives of digamma, from ψ⁽ⁿ⁾(x) = (−1)ⁿ⁺¹·n!·Σ 1/(x + k)ⁿ⁺¹."""
 
-from lanewise.frontend.intrinsics import cast, copysign, fma, isinf, rare
+from lanewise.frontend.intrinsics import cast, copysign, fma, isinf, minimum, rare
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.maths.coefficients.polygamma import BERNOULLI_RATIOS, ORDERS
@@ -11,7 +11,6 @@ from lanewise.maths.reflection import cotangent, is_pole
 from lanewise.maths.twofloat import (
     TwoFloat,
     add,
-    constant,
     multiply,
     multiply_float,
     negated,
@@ -25,6 +24,8 @@ from lanewise.maths.twofloat import (
 # it, so these serve every x and every order.
 SINGLE_DIRECT_TERMS, SINGLE_SERIES_TERMS = 3, 7
 DOUBLE_DIRECT_TERMS, DOUBLE_SERIES_TERMS = 8, 10
+# Beside a negative zero the sum is cancelled to 25 bits below its size, so it must be longer.
+REFLECTED_DIRECT_TERMS = 13
 # Every order has underflowed to 0 by here, and stopping here keeps inf out of the low parts.
 VANISHING_POINT = 2.0**600
 
@@ -32,7 +33,9 @@ VANISHING_POINT = 2.0**600
 def polygamma(n: int, x: Value) -> Value:
     """ψ⁽ⁿ⁾(x): a few terms of the sum, and the Euler–Maclaurin formula for the rest, in float64.
 
-    Worst error: float32 0.00 ULP at (2, 1.0); float64 0.00 ULP at (2, 1.0).
+    Worst error: float32 0.53 ULP at (20, 4.28838);
+    float64 5.53 ULP at (20, 1.6734702178361564e+16).
+    For x < 0, in ULP of max(|result|, 1): float64 8.24 ULP at (18, -0.7626909926251184).
 
     For x < 0 it is ±ψ⁽ⁿ⁾(1 − x) less the n-th derivative of π·cot(πx). Even orders are NaN at
     the negative integers, where the two sides disagree.
@@ -60,28 +63,32 @@ def _short_sum(n: int, x: Value) -> Value:
 
 def _sum(n: int, x: Value) -> Value:
     """n!·Σ 1/(x + k)ⁿ⁺¹ for a float64 x ≥ 0."""
-    high, low = _long_sum(n, x)
-    if isinf(high):
-        return high if n % 2 else copysign(high, x)
-    return high + low
+    total = _long_sum(n, minimum(abs(x), VANISHING_POINT), 0, DOUBLE_DIRECT_TERMS)
+    if isinf(total.high):
+        return total.high if n % 2 else copysign(total.high, x)
+    return _times_factor(n, total)
 
 
-def _long_sum(n: int, x: Value) -> TwoFloat:
-    """n!·Σ 1/(y + k)ⁿ⁺¹ in float64, where y is x, or 1 − x if x is negative.
+def _long_sum(n: int, x: Value, first: int, direct_terms: int) -> TwoFloat:
+    """Σ (root/(x + k))ⁿ⁺¹ from k = first on, for a finite float64 x ≥ 0.
 
     A power multiplies the error of its base by n, so the bases are held in two floats. So is the
     sum, since the reflection formula can cancel it. Overflow shows in the high part.
     """
-    order = ORDERS[n]
-    size = min(abs(x), VANISHING_POINT)
-    start = cast(x < 0, FLOAT64)
-    inverse = reciprocal(two_sum(start + DOUBLE_DIRECT_TERMS, size))
-    lead = _long_power(multiply_float(inverse, order.root), n)
+    root = ORDERS[n].root
+    inverse = reciprocal(two_sum(first + direct_terms, x))
+    lead = _long_power(multiply_float(inverse, root), n)
     total = multiply_float(lead, _series(n, inverse.high, DOUBLE_SERIES_TERMS))
-    for k in reversed(range(DOUBLE_DIRECT_TERMS)):
-        inverse = reciprocal(two_sum(start + k, size))
-        total = add(total, _long_power(multiply_float(inverse, order.root), n + 1))
-    return multiply(total, constant(order.factor, FLOAT64))
+    for k in reversed(range(first, first + direct_terms)):
+        base = multiply_float(reciprocal(two_sum(cast(k, FLOAT64), x)), root)
+        total = add(total, _long_power(base, n + 1))
+    return total
+
+
+def _times_factor(n: int, total: TwoFloat) -> Value:
+    """total·n!/rootⁿ⁺¹, rounded once, so that it overflows just where it should."""
+    high, low = ORDERS[n].factor
+    return fma(total.high, high, fma(total.high, low, total.low * high))
 
 
 def _series(n: int, inverse: Value, terms: int) -> Value:
@@ -93,16 +100,17 @@ def _series(n: int, inverse: Value, terms: int) -> Value:
 
 def _reflected(n: int, x: Value) -> Value:
     """ψ⁽ⁿ⁾(x) for a float64 x < 0."""
-    lead, mirrored = _pole_terms(n, x), _long_sum(n, x)
+    lead = _pole_terms(n, x)
+    mirrored = _long_sum(n, -x, 1, REFLECTED_DIRECT_TERMS)
     if n % 2 == 0 and is_pole(x):
         return cast(NAN, FLOAT64)
     if isinf(lead.high):
         return lead.high
-    return (lead.high - mirrored.high) + (lead.low - mirrored.low)
+    return _times_factor(n, add(lead, negated(mirrored)))
 
 
 def _pole_terms(n: int, x: Value) -> TwoFloat:
-    """The n-th derivative of −π·cot(πx). Overflow shows in the high part."""
+    """The n-th derivative of −π·cot(πx), over the order's factor. Overflow shows in `high`."""
     order = ORDERS[n]
     coefficients = order.cotangent
     slopes = [k * coefficients[k] for k in range(1, len(coefficients))]
