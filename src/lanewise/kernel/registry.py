@@ -30,9 +30,6 @@ class Interop(Protocol):
     `_run_foreach` and `_describe`, which consult no interop.
     """
 
-    def claims(self, values: Sequence[Any]) -> bool:
-        """Whether it must see a call with these arguments, outputs and list entries."""
-
     def call(self, kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
         """`kernel(*args, out=out, **kwargs)`"""
 
@@ -51,6 +48,13 @@ class Interop(Protocol):
 
     def concatenate(self, parts: Sequence[Any], axis: int, out: Any) -> Any:
         """Joins results along an axis, as `cross` does with its three."""
+
+
+class _Listed(Interop, Protocol):
+    """What each of MODULES offers."""
+
+    def claims(self, values: Sequence[Any]) -> bool:
+        """Whether it must see a call with these arguments, outputs and list entries."""
 
 
 def is_compiling() -> bool:
@@ -94,6 +98,6 @@ def _packages_of(kind: type) -> frozenset[str]:
 
 
 @cache
-def _load(name: str) -> Interop:
+def _load(name: str) -> _Listed:
     with PLANNING:
-        return cast("Interop", importlib.import_module(name))
+        return cast("_Listed", importlib.import_module(name))
