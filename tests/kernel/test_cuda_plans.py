@@ -3,6 +3,7 @@
 import ctypes
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from lanewise.kernel.device import Counters
@@ -139,6 +140,12 @@ def test_the_next_call_works_after_running_out_of_memory(failing):
     assert current_context(gpu) is None
     launch(gpu, scaled, [x], [out], [1.0])
     assert_holds(out, 2 * x)
+
+
+def test_a_result_beyond_the_largest_grid():
+    x = np.broadcast_to(np.float32(1), (2**50,))
+    with pytest.raises(MemoryError, match="larger than any GPU"):
+        plan_for(simulated_gpu(), scaled, [x], [x], [0, 0], [1.0])
 
 
 def test_the_simulation_notices_a_stray_access():

@@ -27,7 +27,7 @@ from lanewise.runtime.cuda import Driver, Gpu
 
 
 class HostThread(Thread):
-    def __init__(self, module: Module, threads: int, argument_bytes: int) -> None:
+    def __init__(self, module: Module, argument_bytes: int, threads: int, registers: int) -> None:
         self.function = module.function(ENTRY, [PTR, I32, I32, SHARED_PTR, PTR, PTR])
         self.argument, self.index, self.block, *hooks = self.function.parameters
         self._shared, self._barrier, self._check = hooks

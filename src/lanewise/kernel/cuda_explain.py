@@ -30,5 +30,5 @@ def describe_grid(placement: Placement, grid: Grid[FlatKind | TileKind]) -> str:
 def _access(walk: Walk, operand: int) -> str:
     step = walk.steps[operand]
     if step in (Step.STILL, Step.REPEATED):
-        return step.value
+        return str(step.value)
     return f"{step.value}, {'in vectors' if walk.vectors[operand] else 'element by element'}"

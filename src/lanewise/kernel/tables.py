@@ -23,7 +23,7 @@ ENTRIES = 1 << 16
 MOST_TABLES = 256
 # The cost from which reading a table is quicker than computing.
 CPU_LEAST_COST = 48
-GPU_LEAST_COST = 40
+GPU_LEAST_COST = 30
 
 _reader = cache(table_program)
 

@@ -20,16 +20,18 @@ from lanewise.layout.walk import (
 )
 
 FLAT_THREADS = 128
-TILE_THREADS = 256
+TILE_THREADS = 512
 
 # What a thread should have asked of memory before it first waits, and the most packs that it takes
 # to get there.
 BYTES_IN_FLIGHT = 32
 MOST_PACKS = 8
+MOST_LANES = 16
+# In shorter rows too many packs would be partial, for no vector in return.
+SHORTEST_UNALIGNED_ROW = 256
 
 # A thread's share of each operand of a tile.
 TILE_THREAD_BYTES = 32
-MOST_TILE_LANES = 16
 # Below these lengths the flat grid's neighbouring threads already share each cache sector.
 SHORTEST_TILED_ACROSS = 9
 SHORTEST_TILED_DOWN = 5
@@ -81,6 +83,7 @@ class Grid(NamedTuple, Generic[_Kind]):
 
 def plan_grid(placement: Placement, most_lanes: int) -> Grid[FlatKind | TileKind]:
     """`most_lanes`, a power of two, limits how many elements one thread computes at once."""
+    most_lanes = min(most_lanes, MOST_LANES)
     return _plan_tiles(placement, most_lanes) or _plan_flat(placement, most_lanes)
 
 
@@ -103,9 +106,13 @@ def plan_inner_walk(
     moving = [operand for operand in (*placement.inputs, *stored) if placement.strides[operand][0]]
     widest = max((placement.itemsizes[operand] for operand in moving), default=VECTOR_BYTES)
     walk = plan_walk(placement, axes, min(VECTOR_BYTES // widest, most_lanes))
-    if all(walk.vectors[each] for each in stored) and any(walk.vectors[each] for each in moving):
-        return walk
-    return plan_walk(placement, axes)
+    if stored:
+        suits = all(walk.vectors[each] for each in stored)
+    else:
+        is_long = len(placement.shape) == 1 or placement.shape[0] >= SHORTEST_UNALIGNED_ROW
+        is_gapless = [walk.steps[each] in (Step.DENSE, Step.ADJACENT) for each in moving]
+        suits = any(walk.vectors[each] for each in moving) or (is_long and any(is_gapless))
+    return walk if suits else plan_walk(placement, axes)
 
 
 def pack_count(placement: Placement, walk: Walk, most_lanes: int, wanted_bytes: int) -> int:
@@ -126,14 +133,15 @@ def _plan_tiles(placement: Placement, most_lanes: int) -> Grid[TileKind] | None:
         return None
     staged_bytes = sum(placement.itemsizes[operand] for operand in staged)
     widest = max(placement.itemsizes[each] for each in (*placement.inputs, *placement.outputs))
-    lanes = min(max(TILE_THREAD_BYTES // widest, 4), MOST_TILE_LANES, most_lanes)
+    lanes = min(max(TILE_THREAD_BYTES // widest, 4), most_lanes)
     while lanes and TILE_THREADS * lanes * staged_bytes > MOST_STAGED_BYTES:
         lanes //= 2
     if not lanes:
         return None
+    across, down = _tile_walks(placement, down_axis, staged, min(VECTOR_BYTES // widest, lanes))
+    lanes = min(lanes, max(MOST_PACKS, across.width))
     lengths = placement.shape[0], placement.shape[down_axis]
     sides = _tile_sides(TILE_THREADS * lanes, lengths)
-    across, down = _tile_walks(placement, down_axis, staged, min(VECTOR_BYTES // widest, lanes))
     outer_axes = [axis for axis in range(1, len(placement.shape)) if axis != down_axis]
     outer = plan_walk(placement, outer_axes)
     outer_values = walk_values(placement, outer_axes, outer)

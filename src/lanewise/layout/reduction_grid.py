@@ -36,9 +36,12 @@ WANTED_BLOCKS = 2048
 # A second launch costs about as much as this many turns of a thread's loop.
 MOST_UNSPLIT_TURNS = 8
 FEWEST_SPLIT_TURNS = 2
-# The fewest neighbouring threads on the innermost axis, so that they read whole cache lines.
+# The least that neighbouring threads cover of the innermost axis, so that they read whole cache
+# lines: a warp along a row, and this many elements across columns.
 ROW_THREADS = 32
-COLUMN_THREADS = 16
+COLUMN_ELEMENTS = 64
+# Partial sums are few and still in the cache, so larger teams matter more than whole lines.
+SECOND_COLUMN_ELEMENTS = 8
 # Of running totals per thread and output, which live in registers.
 MOST_TOTAL_BYTES = 32
 
@@ -124,7 +127,7 @@ def _size_grid(
     summed_values = walk_values(placement, summed_axes, kind.summed)
     kept_packs = ceil_div(kept_values[0], kind.kept.width)
     shares = ceil_div(summed_values[0], kind.summed.width * kind.packs)
-    team = _team_size(kind.along_rows, kept_packs, shares)
+    team = _team_size(kind, kept_packs, shares, may_split)
     kept_blocks = ceil_div(kept_packs, THREADS // team)
     splits = _split_count(ceil_div(shares, team), kept_blocks) if may_split else 1
     values = [
@@ -137,11 +140,13 @@ def _size_grid(
     return Grid(kind, kept_blocks * splits, values), splits
 
 
-def _team_size(along_rows: bool, kept_packs: int, shares: int) -> int:
+def _team_size(kind: ReductionKind, kept_packs: int, shares: int, may_split: bool) -> int:
     """How many threads of a block add into one total: few, when there are totals enough."""
-    most = THREADS if along_rows else THREADS // min(COLUMN_THREADS, next_power_of_two(kept_packs))
+    fewest, most = ROW_THREADS, THREADS
+    if not kind.along_rows:
+        columns = COLUMN_ELEMENTS if may_split else SECOND_COLUMN_ELEMENTS
+        fewest, most = 1, THREADS // min(columns // kind.kept.width, next_power_of_two(kept_packs))
     team = min(most, next_power_of_two(shares))
-    fewest = ROW_THREADS if along_rows else 1
     while team > fewest and kept_packs * team >= 2 * WANTED_BLOCKS * THREADS:
         team //= 2
     return team

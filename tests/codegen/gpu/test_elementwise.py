@@ -70,6 +70,7 @@ LAYOUTS = {
     "stepped output": ((30, 33), {}, {"steps": (1, -2)}),
     "transposed": ((144, 80), {"order": (0, 1)}, {}),
     "odd transposed": ((131, 77), {"order": (0, 1)}, {}),
+    "odd pixels": ((2, 96, 7, 11), {"order": (1, 3, 2, 0)}, {}),
     "channels last": ((3, 16, 9, 16), {"order": (1, 3, 2, 0)}, {}),
     "to channels last": ((3, 13, 19, 19), {}, {"order": (1, 3, 2, 0)}),
 }
@@ -105,6 +106,13 @@ def test_every_dtype_survives_a_transposition(gpu, dtype):
 
 
 @on_each_gpu
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64", "complex128"])
+@pytest.mark.parametrize("shift", [1, 2, 4])
+def test_elements_at_any_address(gpu, dtype, shift):
+    check_product(gpu(), *(laid_out((300,), dtype, shift=shift) for _ in range(3)))
+
+
+@on_each_gpu
 def test_two_outputs_of_different_orders_and_a_number(gpu):
     a, b = filled(laid_out((70, 52), "float32"), 1), filled(laid_out((70, 52), "int16", (0, 1)), 2)
     outputs = [laid_out((70, 52), "float32"), laid_out((70, 52), "float32", (0, 1))]
@@ -122,9 +130,10 @@ def test_cross_product_in_place(gpu):
 
 
 @on_each_gpu
-def test_six_transposed_inputs_fit_shared_memory(gpu):
-    inputs = [filled(laid_out((40, 50), "complex128", (0, 1)), seed) for seed in range(6)]
-    outputs = [laid_out((40, 50), "complex128") for _ in range(3)]
+@pytest.mark.parametrize("dtype", ["float32", "complex64", "complex128"])
+def test_six_transposed_inputs_do_not_overfill_shared_memory(gpu, dtype):
+    inputs = [filled(laid_out((40, 50), dtype, (0, 1)), seed) for seed in range(6)]
+    outputs = [laid_out((40, 50), dtype) for _ in range(3)]
     launch(gpu(), cross, inputs, outputs)
     for output, expected in zip(outputs, cross(*inputs), strict=True):
         assert_holds(output, expected)

@@ -27,7 +27,16 @@ CONTRACTABLE = re.compile(r"\b(add|sub|mul|mad)\.(b?f16|f32|f64)")
 STATIC_VALUES = {"n": 3, "dtype": "float16", "reduction": "sum"}
 
 
+def stores_part_of_a_float(ptx):
+    """NVIDIA's assembler turns such a store into a conversion."""
+    floats = dict(re.findall(r"\.b?f(?:16|32|64)\s+(%(r[sd]?)\d+),", ptx))
+    sizes = {"rs": 16, "r": 32, "rd": 64}
+    stores = re.findall(r"st\.global\.b(\d+)\s+\[.*\], (%\w+);", ptx)
+    return any(name in floats and int(bits) < sizes[floats[name]] for bits, name in stores)
+
+
 def check(ptx, capability, folder):
+    assert not any(map(stores_part_of_a_float, ptx.split("\n}")))
     assert not INEXACT.search(ptx)
     assert not CONTRACTABLE.search(ptx)
     if assembler := shutil.which("ptxas"):
@@ -92,6 +101,15 @@ def test_regular_layouts_move_whole_vectors_and_stay_in_registers(b, batched, tm
     assert re.search(r"ld\.global\.(v4\.b32|v2\.b64)", ptx)
     assert re.search(r"st\.global\.(v4\.b32|v2\.b64)", ptx)
     assert not re.search(r"\.local|\.nc\b|\b(div|rem)\.[us]", ptx)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64"])
+@pytest.mark.parametrize("shift", [1, 2, 4])
+def test_unaligned_elements_are_stored_in_masked_pieces(dtype, shift, tmp_path):
+    x = laid_out((9,), dtype)
+    program = variant_of(multiply_add, [x, x]).program()
+    grid = plan_grid(place(layout_of([x, x], [x], 2), [0, 0, shift], program.used), 1)
+    check(compile_ptx(kernels.elementwise_kernel(program, grid, False), 90), 90, tmp_path)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (64, 1), (1, 64)])

@@ -9,9 +9,10 @@ from lanewise.codegen.element import emit_elements
 from lanewise.ir.dtypes import DType
 from lanewise.ir.program import Program
 
-CHEAP_NODES = 24
+# Lanes that go through a program in step share its branches, but each needs its own registers. So
+# a program beyond this cost takes a thread's lanes a few at a time.
+CHEAP_COST = 12
 COSTLY_LANES = 2
-LOOP_LANES = 2
 
 
 def used_inputs(program: Program) -> list[int]:
@@ -26,7 +27,8 @@ def compute(
     lanes: int,
 ) -> dict[int, Val]:
     """The outputs, by operand number. An input of one element serves all lanes."""
-    together = min(lanes, _lanes_together(program))
+    is_costly = program.cost > CHEAP_COST or program.has_loops
+    together = min(lanes, COSTLY_LANES) if is_costly else lanes
     groups = []
     for start in range(0, lanes, together):
         parts = [
@@ -37,13 +39,6 @@ def compute(
         groups.append([_interleave(function, output) for output in outputs])
     pieces = enumerate(zip(*groups, strict=True), len(program.inputs))
     return {operand: function.join(output) for operand, output in pieces}
-
-
-def _lanes_together(program: Program) -> int:
-    """Lanes that go through the program in step share its branches, but all need registers."""
-    if program.has_loops:
-        return LOOP_LANES
-    return COSTLY_LANES if program.size > CHEAP_NODES else 32
 
 
 def _parts(function: Function, dtype: DType, value: Val, start: int, lanes: int) -> list[Val]:

@@ -15,11 +15,15 @@ from lanewise.ir.program import Program
 from lanewise.layout.grid import FlatKind, Grid, TileKind
 from lanewise.layout.reduction_grid import ReductionKind
 
-# Sixteen one-byte elements fill a vector.
-MOST_LANES = 16
+MOST_LANES = 32
 # Each lane is a copy of the program, and the driver's compiler takes time in proportion. A program
 # that is too large for more lanes has arithmetic enough to hide its narrower loads.
 MOST_NODES = 880
+# A kernel is given the registers of its hungriest path, so a large rare arm would keep threads off
+# the GPU. Under a cap it spills instead. A larger usual path may need more itself, and gets no cap.
+REGISTER_CAP = 64
+FEWEST_CAPPED_RARE_NODES = 100
+MOST_CAPPED_NODES = 500
 
 
 def most_lanes(program: Program) -> int:
@@ -30,11 +34,18 @@ def most_lanes(program: Program) -> int:
     return lanes
 
 
+def _register_cap(program: Program) -> int:
+    usual = sum(x.op != "const" for x in program.usual)
+    suits = program.size - usual >= FEWEST_CAPPED_RARE_NODES and usual <= MOST_CAPPED_NODES
+    return REGISTER_CAP if suits else 0
+
+
 class GpuKernel(NamedTuple):
     """Kernels with equal keys have equal code."""
 
     key: Hashable
     threads: int
+    registers: int
     argument: Argument
     emit: Callable[[Thread], None]
 
@@ -46,7 +57,7 @@ class GpuKernel(NamedTuple):
                 f"{self.argument.size} bytes, and a launch holds {MOST_ARGUMENT_BYTES}"
             )
         module = Module(target)
-        self.emit(thread_type(module, self.threads, self.argument.size))
+        self.emit(thread_type(module, self.argument.size, self.threads, self.registers))
         return str(module)
 
 
@@ -61,6 +72,7 @@ def elementwise_kernel(
     return GpuKernel(
         ("elementwise", program.key, kind, batched),
         kind.threads,
+        _register_cap(program),
         argument,
         lambda thread: emit_elementwise(thread, argument, program, kind),
     )
@@ -76,6 +88,7 @@ def first_kernel(
     return GpuKernel(
         ("first", program.key, finish.key, summed, kind),
         kind.threads,
+        _register_cap(program),
         argument,
         lambda thread: emit_first(thread, argument, program, finish, summed, kind),
     )
@@ -88,6 +101,7 @@ def second_kernel(finish: Program, grid: Grid[ReductionKind]) -> GpuKernel:
     return GpuKernel(
         ("second", finish.key, kind),
         kind.threads,
+        0,
         argument,
         lambda thread: emit_second(thread, argument, finish, kind),
     )

@@ -6,18 +6,21 @@ from lanewise.codegen.builder import I32, PTR, SHARED_PTR, VOID, Module, Type, V
 
 ENTRY = "lanewise_kernel"
 
+_REGISTER_CLASSES = {16: "h", 32: "r", 64: "l"}
+
 
 class Thread:
-    """Starts a kernel of `threads` threads a block, whose one argument has `argument_bytes`.
+    """Starts a kernel whose one argument has `argument_bytes`. `registers` is a cap, or 0.
 
     The grid code reaches the hardware through this class alone, so a subclass can build the same
     kernels for another machine.
     """
 
-    def __init__(self, module: Module, threads: int, argument_bytes: int) -> None:
+    def __init__(self, module: Module, argument_bytes: int, threads: int, registers: int) -> None:
         by_value = Type(f'ptr byval([{argument_bytes} x i8]) align 8 "nvvm.grid_constant"')
         self.function = module.function(ENTRY, [by_value], prefix="ptx_kernel")
-        self.function.attributes += ["convergent", f'"nvvm.maxntid"="{threads}"']
+        limit = f'"nvvm.maxnreg"="{registers}"' if registers else f'"nvvm.maxntid"="{threads}"'
+        self.function.attributes += ["convergent", limit]
         self.argument = Val(self.function.parameters[0].ref, PTR)
         self.index = self.function.intrinsic("nvvm.read.ptx.sreg.tid.x", I32)
         self.block = self.function.intrinsic("nvvm.read.ptx.sreg.ctaid.x", I32)
@@ -37,7 +40,27 @@ class Thread:
         return self.function.load(type, pointer, align)
 
     def store(self, value: Val, pointer: Val, align: int) -> None:
-        self.function.store(value, pointer, align)
+        function, size = self.function, value.type.bits // 8
+        if align >= size:
+            function.store(value, pointer, align)
+            return
+        for lane, number in enumerate(function.split(value, 1)):
+            for start in range(0, size, align):
+                piece = self._low_bytes(function.binary("lshr", number, 8 * start), align)
+                function.store(piece, function.offset(pointer, lane * size + start), align)
+
+    def _low_bytes(self, number: Val, count: int) -> Val:
+        """Truncates with a mask that LLVM cannot drop.
+
+        Asked to store the low bytes of a register that holds a float, NVIDIA's assembler (13.0)
+        converts the float to an integer instead.
+        """
+        if self.function.target.is_gpu:
+            bits, mask = number.type.bits, (1 << 8 * count) - 1
+            register = _REGISTER_CLASSES[bits]
+            text = f'asm "and.b{bits} $0, $1, {mask};", "={register},{register}"'
+            number = self.function.call(text, number.type, [number])
+        return self.function.resize(number, 8 * count)
 
     def leave_unless(self, condition: Val) -> None:
         function = self.function

@@ -20,7 +20,11 @@ static int read_launch(const GpuPlan *plan, PyObject *fields, Launch *launch) {
     if (!PyArg_ParseTuple(fields, "O&nISS:launch", read_address, &launch->function, &blocks,
                           &launch->threads, &words, &sources))
         return -1;
-    if (blocks < 1 || blocks > MOST_BLOCKS) return refuse("a GPU grid has 1 to 2^31 - 1 blocks");
+    if (blocks < 1) return refuse("a launch has at least one block");
+    if (blocks > MOST_BLOCKS) {
+        PyErr_SetString(PyExc_MemoryError, "the result is larger than any GPU could allocate");
+        return -1;
+    }
     launch->blocks = blocks;
     launch->words = (const uint64_t *)PyBytes_AS_STRING(words);
     launch->word_count = PyBytes_GET_SIZE(words) / sizeof *launch->words;
