@@ -101,7 +101,9 @@ def tuples(x, n):
     for _ in range(n):
         pair = pair[1], pair[0] + pair[1]
     first, *rest = *pair, WEIGHTS[n % 4], WEIGHTS[-1 - n % 2], (x, n, 7)[n % 3]
-    return first + sum(rest)
+    for term in rest:
+        first += term
+    return first + sum((1, n))
 
 
 @checked

@@ -184,7 +184,7 @@ SAME_AS_NUMPY = (
 )
 ON_FLOATS = {
     **{name: getattr(np, name) for name in SAME_AS_NUMPY.split()},
-    **{name: getattr(operator, name) for name in ["sub", "mul", "neg", "eq", "ne", "lt", "le", "gt", "ge"]},
+    **{name: getattr(operator, name) for name in "sub mul neg eq ne lt le gt ge".split()},
     "div": operator.truediv,
     "fma": fused,
     "addcmul": lambda a, b, c: a + b * c,

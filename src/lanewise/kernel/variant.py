@@ -118,6 +118,7 @@ class Variant:
             self.returns_tuple = isinstance(returned, tuple)
             results = returned if self.returns_tuple else (returned,)
             self.dtypes = tuple(map(stored_dtype, results))
+        self.strengths = tuple(x.strength for x in results)
         self.guards = tuple(trace.guards.values())
         self._results = [x.node for x in results]
         self._errors = list(trace.checks.values())

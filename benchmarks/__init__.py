@@ -1,0 +1,1 @@
+"""Times lanewise beside each installed peer on the same work: `python -m benchmarks`."""

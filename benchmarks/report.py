@@ -1,0 +1,96 @@
+"""Writes docs/performance.md and the README's chart from the saved results."""
+
+import json
+import statistics
+from pathlib import Path
+
+from benchmarks.suites import SUITES
+
+RESULTS = Path(__file__).with_name("results")
+DOCS = Path(__file__).parents[1] / "docs"
+
+INTRODUCTION = """\
+# Performance
+
+`python -m benchmarks` (after `pip install '.[bench]'`, with PyTorch) measures everything here and
+writes this page. It runs each installed peer on the same random inputs, in turns, and compares
+their results with ours. Name suites to run fewer, as in `python -m benchmarks gpu-odd`.
+
+- Every call allocates its outputs. `torch.compile` has static shapes, CuPy uses `cupy.fuse`, and
+  Numba `vectorize` with `fastmath`. On the CPU, large new outputs of ours get huge pages
+  ([cpu.md](cpu.md)), as NumPy's do and PyTorch's do not.
+- "% of copy" is the bytes of all inputs and outputs, over the device time, over the rate of a 1 GiB
+  copy. GPU times are the median of 7 batches, and CPU times the best of up to 21.
+- "× best" is the fastest peer's time over ours. **Bold** marks the rows that we lose by over 3%.
+- A dash is a peer that lacks the function or dtype, and † one whose result is not close to ours.
+"""
+
+
+def _figure(unit, row, seconds, machine):
+    if unit == "% of copy":
+        return f"{100 * row['bytes'] / seconds / machine['copy']:.0f}"
+    value = seconds * (1e9 / row["elements"] if unit.startswith("ns") else 1e6)
+    value /= 1e3 if unit == "ms" else 1
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def lead(row):
+    """The fastest peer's time over ours, if there is a peer."""
+    others = [time for peer, time in row["seconds"].items() if peer != "lanewise"]
+    return min(others) / row["seconds"]["lanewise"] if others else None
+
+
+def table(name, results):
+    suite, rows, machine = SUITES[name], results["suites"][name], results["machine"]
+    peers = list(dict.fromkeys(peer for row in rows for peer in row["seconds"]))
+    lines = [f"### {suite.title}", "", suite.method, ""]
+    lines += [
+        f"| {suite.unit} | {' | '.join(peers)} | × best |",
+        "|---|" + "--:|" * (len(peers) + 1),
+    ]
+    groups, notes = {}, []
+    for row in rows:
+        cells = [
+            _figure(suite.unit, row, row["seconds"][peer], machine)
+            + "†" * (peer in row.get("differing", ()))
+            if peer in row["seconds"]
+            else "–"
+            for peer in peers
+        ]
+        ratio = lead(row)
+        shown = "–" if ratio is None else f"**{ratio:.2f}**" if ratio < 0.97 else f"{ratio:.2f}"
+        lines.append(f"| {row['case']} | {' | '.join(cells)} | {shown} |")
+        if row.get("group") and ratio:
+            groups.setdefault(row["group"], []).append(ratio)
+        if "note" in row:
+            notes.append(f"- {row['case']}: {row['note']}.")
+        if suite.unit == "µs" and "bytes" in row and "copy" in machine:
+            share = _figure("% of copy", row, row["seconds"]["lanewise"], machine)
+            notes.append(f"- {row['case']}: {share}% of copy.")
+    means = [f"{group} {statistics.geometric_mean(x):.2f}" for group, x in groups.items()]
+    notes += [f"- Geometric mean of × best: {'; '.join(means)}."] * bool(means)
+    return "\n".join([*lines, *[""] * bool(notes), *notes, ""])
+
+
+def _heading(device, machine):
+    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
+    if device == "cpu":
+        return f"## CPU\n\n{machine['cpu']}. {versions}.\n"
+    copy = f"which copies {machine['copy'] / 1e12:.2f} TB/s"
+    return f"## GPU\n\n{machine['gpu']}, {copy}, beside {machine['cpu']}. {versions}.\n"
+
+
+def write_report():
+    paths = {device: RESULTS / f"{device}.json" for device in ("gpu", "cpu")}
+    saved = {
+        device: json.loads(path.read_text()) for device, path in paths.items() if path.exists()
+    }
+    parts = [INTRODUCTION]
+    for device, results in saved.items():
+        parts.append(_heading(device, results["machine"]))
+        parts += [table(name, results) for name in SUITES if name in results["suites"]]
+    (DOCS / "performance.md").write_text("\n".join(parts))
+    if len(saved) == len(paths):
+        from benchmarks.chart import draw
+
+        draw(saved, DOCS / "performance.svg")

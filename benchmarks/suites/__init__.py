@@ -1,0 +1,82 @@
+"""The tables of the benchmark. A suite's function lists its jobs, and each job gives one row."""
+
+from typing import NamedTuple
+
+
+class Suite(NamedTuple):
+    device: str
+    function: str
+    """As "module.function", in this package."""
+    cores: int | None
+    unit: str
+    title: str
+    method: str
+
+
+_SHARE = "% of copy"
+_EACH = "ns an element"
+
+SUITES = {
+    "gpu-layouts": Suite(
+        "cuda",
+        "layouts.even",
+        None,
+        _SHARE,
+        "Layouts and formulas",
+        "2^26 elements or 8192×8192, unless the row says otherwise.",
+    ),
+    "gpu-odd": Suite(
+        "cuda", "layouts.odd", None, _SHARE, "Odd sizes", "8191×8193, or (50,96,57,57)."
+    ),
+    "gpu-functions": Suite("cuda", "functions.on_gpu", None, _SHARE, "Functions", "2^26 elements."),
+    "gpu-training": Suite(
+        "cuda",
+        "training.jobs",
+        None,
+        "µs",
+        "Training",
+        "Forward and backward, host time included. Large is 2^26 elements and small 2^12.",
+    ),
+    "gpu-calls": Suite("cuda", "calls.jobs", None, "µs", "Small calls", "1,024 elements."),
+    "gpu-startup": Suite(
+        "cuda",
+        "startup.jobs",
+        None,
+        "ms",
+        "First calls",
+        "Each in a new process, with empty caches and `CUDA_CACHE_DISABLE=1`.",
+    ),
+    "gpu-growth": Suite("cuda", "growth.jobs", None, _EACH, "Growth", "`a*b`, float32."),
+    "cpu-formulas": Suite(
+        "cpu", "layouts.formulas", 1, _EACH, "Formulas, one core", "float32, 2^18 elements."
+    ),
+    "cpu-functions": Suite(
+        "cpu",
+        "functions.on_cpu",
+        1,
+        _EACH,
+        "Functions, one core",
+        "2^18 elements. The NumPy column is SciPy where NumPy has no such function.",
+    ),
+    "cpu-layouts": Suite(
+        "cpu", "layouts.on_cpu", 2, _EACH, "Layouts, two cores", "2^24 elements or 4096×4096."
+    ),
+    "cpu-training": Suite(
+        "cpu",
+        "training.jobs",
+        2,
+        "µs",
+        "Training, two cores",
+        "Forward and backward. Large is 2^22 elements and small 2^12.",
+    ),
+    "cpu-calls": Suite("cpu", "calls.jobs", 1, "µs", "Small calls", "8 elements."),
+    "cpu-startup": Suite(
+        "cpu",
+        "startup.jobs",
+        1,
+        "ms",
+        "First calls",
+        "Each in a new process, with NumPy already imported; the best of three.",
+    ),
+    "cpu-growth": Suite("cpu", "growth.jobs", 2, _EACH, "Growth", "float32, on two cores."),
+}

@@ -1,0 +1,97 @@
+"""Forward and backward passes, a loss and an optimiser step, under PyTorch."""
+
+from functools import partial
+
+import torch
+
+import lanewise as lw
+from benchmarks import formulas
+from benchmarks.cases import Random, compare
+from benchmarks.peers import compile_afresh
+from examples.adamw import AdamW
+
+
+def _peak_bytes(run):
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    run()
+    return torch.cuda.max_memory_allocated() - before
+
+
+def _passes(name, formula, inputs, device):
+    tensors = [each.make(device).requires_grad_() for each in inputs]
+    gradient = inputs[0].make(device)
+    runs = {}
+
+    def maker(peer, prepare):
+        function = prepare()
+
+        def run():
+            y = function(*tensors)
+            return y, *torch.autograd.grad(y, tensors, gradient)
+
+        runs[peer] = run
+        return run
+
+    ways = {
+        "lanewise": lambda: lw.kernel(formula(lw)),
+        "torch.compile": lambda: compile_afresh(formula(torch)),
+        "PyTorch": lambda: formula(torch),
+    }
+    row = compare(name, {peer: partial(maker, peer, way) for peer, way in ways.items()}, device)
+    if device == "cuda" and gradient.numel() > 2**20:
+        peaks = (f"{peer} {_peak_bytes(run) / 2**20:.0f}" for peer, run in runs.items())
+        row["note"] = f"peak MiB: {', '.join(peaks)}"
+    return row
+
+
+def _huber(size, dtype, device):
+    a, b = (Random((size,), dtype).make(device) for _ in range(2))
+    loss = torch.nn.functional.huber_loss
+    makers = {
+        "lanewise": lambda: partial(lw.huber_loss, a, b),
+        "PyTorch": lambda: partial(loss, a, b),
+        "torch.compile": lambda: partial(compile_afresh(lambda a, b: loss(a, b)), a, b),
+    }
+    return compare(f"Huber mean, forward, large, {dtype}", makers, device, bytes=2 * a.nbytes)
+
+
+def gpt2_shapes(width=768):
+    layer = [(width,)] * 6 + [(3 * width,), (4 * width,)]
+    layer += [(width, 3 * width), (width, width), (width, 4 * width), (4 * width, width)]
+    return [(50257, width), (1024, width), *layer * 12, (width,), (width,)]
+
+
+def _adamw(device):
+    def maker(optimiser, **options):
+        torch.manual_seed(0)
+        parameters = [Random(shape, "float32", -0.1, 0.1).make(device) for shape in gpt2_shapes()]
+        for parameter in parameters:
+            parameter.grad = torch.randn_like(parameter)
+        step = optimiser(parameters, lr=1e-3, weight_decay=1e-2, **options).step
+
+        def run():
+            step()
+            return parameters[-1]
+
+        return run
+
+    makers = {
+        "lanewise": partial(maker, AdamW),
+        "PyTorch": partial(maker, torch.optim.AdamW, fused=True),
+    }
+    return compare("AdamW step, GPT-2's 148 tensors (PyTorch: `fused=True`)", makers, device)
+
+
+def jobs(device):
+    large = (64, 256, 4096) if device == "cuda" else (4, 256, 4096)
+    found = []
+    for size, shape in (("large", large), ("small", (4, 16, 64))):
+        x, alpha = Random(shape, "bfloat16"), Random((shape[1], 1), "bfloat16", 0.5, 2)
+        found += [
+            partial(_passes, f"SwiGLU, {size}, bfloat16", formulas.gated_sigmoid, (x, x), device),
+            partial(_passes, f"Snake, {size}, bfloat16", formulas.snake, (x, alpha), device),
+        ]
+    size = torch.Size(large).numel()
+    found += [partial(_huber, size, dtype, device) for dtype in ("float32", "bfloat16")]
+    return [*found, partial(_adamw, device)]

@@ -1,0 +1,713 @@
+"""Written by `python -m tools.reference` from the records of the built-ins."""
+
+# ruff: noqa
+# fmt: off
+from typing import Any, Literal
+
+from lanewise._version import __version__ as __version__
+from lanewise.kernel.kernel import Kernel as Kernel
+from lanewise.frontend.errors import KernelError as KernelError
+from lanewise.api.cross import cross as cross
+from lanewise.runtime.threads import get_num_threads as get_num_threads
+from lanewise.kernel.derivatives import grad as grad
+from lanewise.api.losses import huber_loss as huber_loss
+from lanewise.api.losses import huber_loss_backward as huber_loss_backward
+from lanewise.kernel.kernel import kernel as kernel
+from lanewise.api.losses import mse_loss as mse_loss
+from lanewise.api.losses import mse_loss_backward as mse_loss_backward
+from lanewise.runtime.threads import set_num_threads as set_num_threads
+from lanewise.api.losses import smooth_l1_loss as smooth_l1_loss
+from lanewise.api.losses import smooth_l1_loss_backward as smooth_l1_loss_backward
+
+class _abs(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The absolute value, or the modulus of a complex number. Takes bool, integer, floating
+        and complex dtypes."""
+
+abs: _abs
+"""The absolute value, or the modulus of a complex number. Takes bool, integer, floating
+and complex dtypes."""
+
+class _acos(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The inverse cosine. Takes bool, integer, floating and complex dtypes."""
+
+acos: _acos
+"""The inverse cosine. Takes bool, integer, floating and complex dtypes."""
+
+class _acosh(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The inverse hyperbolic cosine. Takes bool, integer, floating and complex dtypes."""
+
+acosh: _acosh
+"""The inverse hyperbolic cosine. Takes bool, integer, floating and complex dtypes."""
+
+class _add(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, alpha: Any = 1, out: Any = None) -> Any:
+        """`a + alpha * b`. For bools, logical or. Takes bool, integer, floating and complex
+        dtypes."""
+
+add: _add
+"""`a + alpha * b`. For bools, logical or. Takes bool, integer, floating and complex
+dtypes."""
+
+class _addcdiv(Kernel):
+    def __call__(self, a: Any, b: Any, c: Any, /, *, value: Any = 1, rounding_mode: Literal["trunc", "floor"] | None = None, out: Any = None) -> Any:
+        """`a + value * (b / c)`. Integer `b` and `c` need a `rounding_mode`, as in `div`. Takes
+        integer, floating and complex dtypes."""
+
+addcdiv: _addcdiv
+"""`a + value * (b / c)`. Integer `b` and `c` need a `rounding_mode`, as in `div`. Takes
+integer, floating and complex dtypes."""
+
+class _addcmul(Kernel):
+    def __call__(self, a: Any, b: Any, c: Any, /, *, value: Any = 1, out: Any = None) -> Any:
+        """`a + (value * b) * c`. Takes bool, integer, floating and complex dtypes."""
+
+addcmul: _addcmul
+"""`a + (value * b) * c`. Takes bool, integer, floating and complex dtypes."""
+
+class _asin(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The inverse sine. Takes bool, integer, floating and complex dtypes."""
+
+asin: _asin
+"""The inverse sine. Takes bool, integer, floating and complex dtypes."""
+
+class _asinh(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The inverse hyperbolic sine. Takes bool, integer, floating and complex dtypes."""
+
+asinh: _asinh
+"""The inverse hyperbolic sine. Takes bool, integer, floating and complex dtypes."""
+
+class _atan(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The inverse tangent. Takes bool, integer, floating and complex dtypes."""
+
+atan: _atan
+"""The inverse tangent. Takes bool, integer, floating and complex dtypes."""
+
+class _atan2(Kernel):
+    def __call__(self, y: Any, x: Any, /, *, out: Any = None) -> Any:
+        """The angle of the point (`x`, `y`). Takes bool, integer and floating dtypes."""
+
+atan2: _atan2
+"""The angle of the point (`x`, `y`). Takes bool, integer and floating dtypes."""
+
+class _atanh(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The inverse hyperbolic tangent. Takes bool, integer, floating and complex dtypes."""
+
+atanh: _atanh
+"""The inverse hyperbolic tangent. Takes bool, integer, floating and complex dtypes."""
+
+class _bitwise_and(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a & b`. Takes bool and integer dtypes."""
+
+bitwise_and: _bitwise_and
+"""`a & b`. Takes bool and integer dtypes."""
+
+class _bitwise_left_shift(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a << b`. A count that is negative, or the width or more, shifts everything out.
+        Takes integer dtypes."""
+
+bitwise_left_shift: _bitwise_left_shift
+"""`a << b`. A count that is negative, or the width or more, shifts everything out.
+Takes integer dtypes."""
+
+class _bitwise_not(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`~x`. For a bool, its negation. Takes bool and integer dtypes."""
+
+bitwise_not: _bitwise_not
+"""`~x`. For a bool, its negation. Takes bool and integer dtypes."""
+
+class _bitwise_or(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a | b`. Takes bool and integer dtypes."""
+
+bitwise_or: _bitwise_or
+"""`a | b`. Takes bool and integer dtypes."""
+
+class _bitwise_right_shift(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a >> b`. A count that is negative, or the width or more, shifts everything out.
+        Takes integer dtypes."""
+
+bitwise_right_shift: _bitwise_right_shift
+"""`a >> b`. A count that is negative, or the width or more, shifts everything out.
+Takes integer dtypes."""
+
+class _bitwise_xor(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a ^ b`. Takes bool and integer dtypes."""
+
+bitwise_xor: _bitwise_xor
+"""`a ^ b`. Takes bool and integer dtypes."""
+
+class _cast(Kernel):
+    def __call__(self, x: Any, /, dtype: Any, *, out: Any = None) -> Any:
+        """`x` rounded to a dtype. A float saturates in an integer, and NaN gives 0. Takes bool,
+        integer, floating and complex dtypes."""
+
+cast: _cast
+"""`x` rounded to a dtype. A float saturates in an integer, and NaN gives 0. Takes bool,
+integer, floating and complex dtypes."""
+
+class _ceil(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The next whole number up. Integers pass through. Takes bool, integer and floating
+        dtypes."""
+
+ceil: _ceil
+"""The next whole number up. Integers pass through. Takes bool, integer and floating
+dtypes."""
+
+class _clamp(Kernel):
+    def __call__(self, x: Any, /, min: Any = None, max: Any = None, *, out: Any = None) -> Any:
+        """`minimum(maximum(x, min), max)`; either bound may be None. Takes bool, integer and
+        floating dtypes."""
+
+clamp: _clamp
+"""`minimum(maximum(x, min), max)`; either bound may be None. Takes bool, integer and
+floating dtypes."""
+
+class _clamp_max(Kernel):
+    def __call__(self, x: Any, /, max: Any, *, out: Any = None) -> Any:
+        """`clamp(x, max=max)`. Takes bool, integer and floating dtypes."""
+
+clamp_max: _clamp_max
+"""`clamp(x, max=max)`. Takes bool, integer and floating dtypes."""
+
+class _clamp_min(Kernel):
+    def __call__(self, x: Any, /, min: Any, *, out: Any = None) -> Any:
+        """`clamp(x, min=min)`. Takes bool, integer and floating dtypes."""
+
+clamp_min: _clamp_min
+"""`clamp(x, min=min)`. Takes bool, integer and floating dtypes."""
+
+class _complex(Kernel):
+    def __call__(self, real: Any, imag: Any, /, *, out: Any = None) -> Any:
+        """The complex number with these parts. Takes bool, integer and floating dtypes."""
+
+complex: _complex
+"""The complex number with these parts. Takes bool, integer and floating dtypes."""
+
+class _conj(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The complex conjugate. Takes bool, integer, floating and complex dtypes."""
+
+conj: _conj
+"""The complex conjugate. Takes bool, integer, floating and complex dtypes."""
+
+class _copysign(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """The size of `a` with the sign of `b`. Takes bool, integer and floating dtypes."""
+
+copysign: _copysign
+"""The size of `a` with the sign of `b`. Takes bool, integer and floating dtypes."""
+
+class _cos(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The cosine. Takes bool, integer, floating and complex dtypes."""
+
+cos: _cos
+"""The cosine. Takes bool, integer, floating and complex dtypes."""
+
+class _cosh(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The hyperbolic cosine. Takes bool, integer, floating and complex dtypes."""
+
+cosh: _cosh
+"""The hyperbolic cosine. Takes bool, integer, floating and complex dtypes."""
+
+class _digamma(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The derivative of `lgamma`. Takes bool, integer and floating dtypes."""
+
+digamma: _digamma
+"""The derivative of `lgamma`. Takes bool, integer and floating dtypes."""
+
+class _div(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, rounding_mode: Literal["trunc", "floor"] | None = None, out: Any = None) -> Any:
+        """`a / b`; `rounding_mode="trunc"` rounds that toward zero, and `"floor"` is
+        `floor_divide`. Takes bool, integer, floating and complex dtypes."""
+
+div: _div
+"""`a / b`; `rounding_mode="trunc"` rounds that toward zero, and `"floor"` is
+`floor_divide`. Takes bool, integer, floating and complex dtypes."""
+
+class _eq(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a == b`. Takes bool, integer, floating and complex dtypes."""
+
+eq: _eq
+"""`a == b`. Takes bool, integer, floating and complex dtypes."""
+
+class _erf(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The error function. Takes bool, integer and floating dtypes."""
+
+erf: _erf
+"""The error function. Takes bool, integer and floating dtypes."""
+
+class _erfc(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`1 - erf(x)`, accurate in the tail. Takes bool, integer and floating dtypes."""
+
+erfc: _erfc
+"""`1 - erf(x)`, accurate in the tail. Takes bool, integer and floating dtypes."""
+
+class _erfinv(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The inverse of `erf`. Takes bool, integer and floating dtypes."""
+
+erfinv: _erfinv
+"""The inverse of `erf`. Takes bool, integer and floating dtypes."""
+
+class _exp(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """e to the power `x`. Takes bool, integer, floating and complex dtypes."""
+
+exp: _exp
+"""e to the power `x`. Takes bool, integer, floating and complex dtypes."""
+
+class _exp2(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """2 to the power `x`. Takes bool, integer and floating dtypes."""
+
+exp2: _exp2
+"""2 to the power `x`. Takes bool, integer and floating dtypes."""
+
+class _expm1(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`exp(x) - 1`, accurate near 0. Takes bool, integer, floating and complex dtypes."""
+
+expm1: _expm1
+"""`exp(x) - 1`, accurate near 0. Takes bool, integer, floating and complex dtypes."""
+
+class _floor(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The next whole number down. Integers pass through. Takes bool, integer and floating
+        dtypes."""
+
+floor: _floor
+"""The next whole number down. Integers pass through. Takes bool, integer and floating
+dtypes."""
+
+class _floor_divide(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """Python's `a // b`, which for floats follows from the exact remainder. Takes integer
+        and floating dtypes."""
+
+floor_divide: _floor_divide
+"""Python's `a // b`, which for floats follows from the exact remainder. Takes integer
+and floating dtypes."""
+
+class _fma(Kernel):
+    def __call__(self, a: Any, b: Any, c: Any, /, *, out: Any = None) -> Any:
+        """`a * b + c`; for real floats, rounded once. Takes bool, integer, floating and complex
+        dtypes."""
+
+fma: _fma
+"""`a * b + c`; for real floats, rounded once. Takes bool, integer, floating and complex
+dtypes."""
+
+class _fmod(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """The exact remainder of `a / b`, with the sign of `a`. Takes integer and floating
+        dtypes."""
+
+fmod: _fmod
+"""The exact remainder of `a / b`, with the sign of `a`. Takes integer and floating
+dtypes."""
+
+class _ge(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a >= b`. Takes bool, integer and floating dtypes."""
+
+ge: _ge
+"""`a >= b`. Takes bool, integer and floating dtypes."""
+
+class _gt(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a > b`. Takes bool, integer and floating dtypes."""
+
+gt: _gt
+"""`a > b`. Takes bool, integer and floating dtypes."""
+
+class _hypot(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`sqrt(a * a + b * b)`, with no overflow or underflow on the way. Takes bool, integer
+        and floating dtypes."""
+
+hypot: _hypot
+"""`sqrt(a * a + b * b)`, with no overflow or underflow on the way. Takes bool, integer
+and floating dtypes."""
+
+class _imag(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The imaginary part, which for a real number is 0. Takes bool, integer, floating and
+        complex dtypes."""
+
+imag: _imag
+"""The imaginary part, which for a real number is 0. Takes bool, integer, floating and
+complex dtypes."""
+
+class _isfinite(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """Whether no part is infinite or NaN. Takes bool, integer, floating and complex
+        dtypes."""
+
+isfinite: _isfinite
+"""Whether no part is infinite or NaN. Takes bool, integer, floating and complex
+dtypes."""
+
+class _isinf(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """Whether a number, or either part, is infinite. Takes bool, integer, floating and
+        complex dtypes."""
+
+isinf: _isinf
+"""Whether a number, or either part, is infinite. Takes bool, integer, floating and
+complex dtypes."""
+
+class _isnan(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """Whether a number, or either part of it, is NaN. Takes bool, integer, floating and
+        complex dtypes."""
+
+isnan: _isnan
+"""Whether a number, or either part of it, is NaN. Takes bool, integer, floating and
+complex dtypes."""
+
+class _le(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a <= b`. Takes bool, integer and floating dtypes."""
+
+le: _le
+"""`a <= b`. Takes bool, integer and floating dtypes."""
+
+class _lerp(Kernel):
+    def __call__(self, start: Any, end: Any, weight: Any, /, *, out: Any = None) -> Any:
+        """`start + weight * (end - start)`, exact at both ends. Takes bool, integer, floating
+        and complex dtypes."""
+
+lerp: _lerp
+"""`start + weight * (end - start)`, exact at both ends. Takes bool, integer, floating
+and complex dtypes."""
+
+class _lgamma(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The logarithm of the absolute value of the gamma function. Takes bool, integer and
+        floating dtypes."""
+
+lgamma: _lgamma
+"""The logarithm of the absolute value of the gamma function. Takes bool, integer and
+floating dtypes."""
+
+class _log(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The natural logarithm. Takes bool, integer, floating and complex dtypes."""
+
+log: _log
+"""The natural logarithm. Takes bool, integer, floating and complex dtypes."""
+
+class _log10(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The logarithm to base 10. Takes bool, integer and floating dtypes."""
+
+log10: _log10
+"""The logarithm to base 10. Takes bool, integer and floating dtypes."""
+
+class _log1p(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`log(1 + x)`, accurate near 0. Takes bool, integer, floating and complex dtypes."""
+
+log1p: _log1p
+"""`log(1 + x)`, accurate near 0. Takes bool, integer, floating and complex dtypes."""
+
+class _log2(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The logarithm to base 2. Takes bool, integer and floating dtypes."""
+
+log2: _log2
+"""The logarithm to base 2. Takes bool, integer and floating dtypes."""
+
+class _logaddexp(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`log(exp(a) + exp(b))`. Takes bool, integer and floating dtypes."""
+
+logaddexp: _logaddexp
+"""`log(exp(a) + exp(b))`. Takes bool, integer and floating dtypes."""
+
+class _logical_and(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """Logical and of any dtypes: a number is true unless it is zero. Takes bool, integer,
+        floating and complex dtypes."""
+
+logical_and: _logical_and
+"""Logical and of any dtypes: a number is true unless it is zero. Takes bool, integer,
+floating and complex dtypes."""
+
+class _logical_not(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """Whether a number is zero. `out` may have any dtype. Takes bool, integer, floating and
+        complex dtypes."""
+
+logical_not: _logical_not
+"""Whether a number is zero. `out` may have any dtype. Takes bool, integer, floating and
+complex dtypes."""
+
+class _logical_or(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """Logical or of any dtypes: a number is true unless it is zero. Takes bool, integer,
+        floating and complex dtypes."""
+
+logical_or: _logical_or
+"""Logical or of any dtypes: a number is true unless it is zero. Takes bool, integer,
+floating and complex dtypes."""
+
+class _logical_xor(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """Logical xor of any dtypes: a number is true unless it is zero. Takes bool, integer,
+        floating and complex dtypes."""
+
+logical_xor: _logical_xor
+"""Logical xor of any dtypes: a number is true unless it is zero. Takes bool, integer,
+floating and complex dtypes."""
+
+class _lt(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a < b`. Takes bool, integer and floating dtypes."""
+
+lt: _lt
+"""`a < b`. Takes bool, integer and floating dtypes."""
+
+class _maximum(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """The larger. NaN propagates, and -0 is below +0. Takes bool, integer and floating
+        dtypes."""
+
+maximum: _maximum
+"""The larger. NaN propagates, and -0 is below +0. Takes bool, integer and floating
+dtypes."""
+
+class _minimum(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """The smaller. NaN propagates, and -0 is below +0. Takes bool, integer and floating
+        dtypes."""
+
+minimum: _minimum
+"""The smaller. NaN propagates, and -0 is below +0. Takes bool, integer and floating
+dtypes."""
+
+class _mul(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a * b`. For bools, logical and. Takes bool, integer, floating and complex dtypes."""
+
+mul: _mul
+"""`a * b`. For bools, logical and. Takes bool, integer, floating and complex dtypes."""
+
+class _ndtr(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The standard normal distribution function. Takes bool, integer and floating
+        dtypes."""
+
+ndtr: _ndtr
+"""The standard normal distribution function. Takes bool, integer and floating
+dtypes."""
+
+class _ne(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a != b`. Takes bool, integer, floating and complex dtypes."""
+
+ne: _ne
+"""`a != b`. Takes bool, integer, floating and complex dtypes."""
+
+class _neg(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`-x`. Takes integer, floating and complex dtypes."""
+
+neg: _neg
+"""`-x`. Takes integer, floating and complex dtypes."""
+
+class _polygamma(Kernel):
+    def __call__(self, n: int, x: Any, /, *, out: Any = None) -> Any:
+        """The `n`th derivative of `digamma`, for `n` from 0 to 20. Takes bool, integer and
+        floating dtypes."""
+
+polygamma: _polygamma
+"""The `n`th derivative of `digamma`, for `n` from 0 to 20. Takes bool, integer and
+floating dtypes."""
+
+class _pow(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a` to the power `b`. For integers a negative power truncates. Takes integer,
+        floating and complex dtypes."""
+
+pow: _pow
+"""`a` to the power `b`. For integers a negative power truncates. Takes integer,
+floating and complex dtypes."""
+
+class _real(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The real part. Takes bool, integer, floating and complex dtypes."""
+
+real: _real
+"""The real part. Takes bool, integer, floating and complex dtypes."""
+
+class _reciprocal(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`1 / x`. Takes bool, integer, floating and complex dtypes."""
+
+reciprocal: _reciprocal
+"""`1 / x`. Takes bool, integer, floating and complex dtypes."""
+
+class _remainder(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """Python's `a % b`, with the sign of `b`. Takes integer and floating dtypes."""
+
+remainder: _remainder
+"""Python's `a % b`, with the sign of `b`. Takes integer and floating dtypes."""
+
+class _round(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The nearest whole number; a tie goes to the even one. Integers pass through. Takes
+        bool, integer and floating dtypes."""
+
+round: _round
+"""The nearest whole number; a tie goes to the even one. Integers pass through. Takes
+bool, integer and floating dtypes."""
+
+class _rsqrt(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`1 / sqrt(x)`. Takes bool, integer, floating and complex dtypes."""
+
+rsqrt: _rsqrt
+"""`1 / sqrt(x)`. Takes bool, integer, floating and complex dtypes."""
+
+class _sigmoid(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`1 / (1 + exp(-x))`. Takes bool, integer and floating dtypes."""
+
+sigmoid: _sigmoid
+"""`1 / (1 + exp(-x))`. Takes bool, integer and floating dtypes."""
+
+class _sign(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """-1, 0 or 1; 0 for NaN. A bool is its own sign. Takes bool, integer and floating
+        dtypes."""
+
+sign: _sign
+"""-1, 0 or 1; 0 for NaN. A bool is its own sign. Takes bool, integer and floating
+dtypes."""
+
+class _signbit(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """Whether the sign is negative, as it is for -0. Takes bool, integer and floating
+        dtypes."""
+
+signbit: _signbit
+"""Whether the sign is negative, as it is for -0. Takes bool, integer and floating
+dtypes."""
+
+class _silu(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`x * sigmoid(x)`. Takes bool, integer and floating dtypes."""
+
+silu: _silu
+"""`x * sigmoid(x)`. Takes bool, integer and floating dtypes."""
+
+class _sin(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The sine. Takes bool, integer, floating and complex dtypes."""
+
+sin: _sin
+"""The sine. Takes bool, integer, floating and complex dtypes."""
+
+class _sinh(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The hyperbolic sine. Takes bool, integer, floating and complex dtypes."""
+
+sinh: _sinh
+"""The hyperbolic sine. Takes bool, integer, floating and complex dtypes."""
+
+class _softplus(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`log(1 + exp(x))`. Takes bool, integer and floating dtypes."""
+
+softplus: _softplus
+"""`log(1 + exp(x))`. Takes bool, integer and floating dtypes."""
+
+class _sqrt(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The square root. Takes bool, integer, floating and complex dtypes."""
+
+sqrt: _sqrt
+"""The square root. Takes bool, integer, floating and complex dtypes."""
+
+class _square(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`x * x`. Takes bool, integer, floating and complex dtypes."""
+
+square: _square
+"""`x * x`. Takes bool, integer, floating and complex dtypes."""
+
+class _sub(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, alpha: Any = 1, out: Any = None) -> Any:
+        """`a - alpha * b`. Takes integer, floating and complex dtypes."""
+
+sub: _sub
+"""`a - alpha * b`. Takes integer, floating and complex dtypes."""
+
+class _tan(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The tangent. Takes bool, integer, floating and complex dtypes."""
+
+tan: _tan
+"""The tangent. Takes bool, integer, floating and complex dtypes."""
+
+class _tanh(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The hyperbolic tangent. Takes bool, integer, floating and complex dtypes."""
+
+tanh: _tanh
+"""The hyperbolic tangent. Takes bool, integer, floating and complex dtypes."""
+
+class _trigamma(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The derivative of `digamma`. Takes bool, integer and floating dtypes."""
+
+trigamma: _trigamma
+"""The derivative of `digamma`. Takes bool, integer and floating dtypes."""
+
+class _trunc(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The next whole number toward zero. Integers pass through. Takes bool, integer and
+        floating dtypes."""
+
+trunc: _trunc
+"""The next whole number toward zero. Integers pass through. Takes bool, integer and
+floating dtypes."""
+
+class _where(Kernel):
+    def __call__(self, condition: Any, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`a` where the condition is true, and `b` elsewhere. Takes bool, integer, floating and
+        complex dtypes."""
+
+where: _where
+"""`a` where the condition is true, and `b` elsewhere. Takes bool, integer, floating and
+complex dtypes."""
+
+class _xlogy(Kernel):
+    def __call__(self, x: Any, y: Any, /, *, out: Any = None) -> Any:
+        """`x * log(y)`, which is 0 where `x` is 0 unless `y` is NaN. Takes bool, integer and
+        floating dtypes."""
+
+xlogy: _xlogy
+"""`x * log(y)`, which is 0 where `x` is 0 unless `y` is NaN. Takes bool, integer and
+floating dtypes."""

@@ -1,0 +1,31 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_the_examples_of_a_page_run_in_order(page, tmp_path):
+    script = tmp_path / "examples_of_page.py"
+    script.write_text("\n".join(examples(page)))
+    subprocess.run([sys.executable, script], check=True, cwd=tmp_path)
+
+
+def test_links_lead_to_files_and_the_readme_lists_every_page():
+    linked = {
+        page: {(page.parent / x).resolve() for x in re.findall(r"\]\(([\w./-]+)", page.read_text())}
+        for page in PAGES
+    }
+    assert [path for paths in linked.values() for path in paths if not path.exists()] == []
+    assert set(PAGES[1:]) <= linked[PAGES[0]]

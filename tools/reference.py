@@ -1,0 +1,101 @@
+"""Writes the built-ins' type stub and their page from the records: `python -m tools.reference`."""
+
+import inspect
+import textwrap
+from pathlib import Path
+
+import lanewise as lw
+from lanewise.ops.catalogue import FAMILIES, OPS, spellings
+
+ROOT = Path(__file__).parents[1]
+_TYPES = {"rounding_mode": 'Literal["trunc", "floor"] | None', "n": "int"}
+_FUNCTIONS = [x for x in lw.__all__ if x not in OPS and (x == "cross" or "loss" in x)]
+
+_PAGE = """\
+# The built-ins
+
+<!-- Written by `python -m tools.reference` from the records in src/lanewise/ops. -->
+
+Names and argument order are PyTorch's. Each takes arrays and Python numbers, and `out=`. All but
+`cross` and the losses are kernels, with `sum`, `mean` and `foreach`, and can be called inside one.
+A floating function of integers or bools promotes as the operands' library does.
+
+"Bound" is the greatest error in ULP for float32 / float64, then for each part of a complex result.
+[accuracy.md](accuracy.md) has the measured errors and the few exceptions, and
+[guarantees.md](guarantees.md) what happens at the edges of the integers.
+"""
+
+
+def _signature(name):
+    """The signature without annotations or `out`."""
+    found = inspect.signature(getattr(lw, name)).parameters.values()
+    return inspect.Signature([x.replace(annotation=x.empty) for x in found if x.name != "out"])
+
+
+def _bound(op):
+    if op.bound is None:
+        return ""
+    real, double, complex = ("measured" if x is None else f"{x:g}" for x in op.bound)
+    shown = real if real == double else f"{real} / {double}"
+    return f"{shown}; {complex}" if "c" in op.kinds and complex != shown else shown
+
+
+def _cell(text):
+    return " ".join(text.split()).replace("|", r"\|")
+
+
+def page():
+    lines = [_PAGE]
+    for family in FAMILIES:
+        lines += [f"## {family.__doc__.rstrip('.')}", "", "| call | meaning | takes | bound |"]
+        lines.append("|---|---|---|---|")
+        for op in family.RECORDS:
+            takes = "any" if op.accepted.count(",") == 2 else op.accepted
+            call = f"`{op.name}{_signature(op.name)}`"
+            lines.append(f"| {call} | {_cell(op.doc)} | {takes} | {_bound(op)} |")
+        lines.append("")
+    lines += ["## Cross product and losses", "", "| call | meaning |", "|---|---|"]
+    lines += [f"| `{x}{_signature(x)}` | {_cell(getattr(lw, x).__doc__)} |" for x in _FUNCTIONS]
+    names = {}
+    for module, name, _ in spellings():
+        names.setdefault(module, set()).add(name)
+    lines += ["", "## Other spellings", "", "Inside a kernel these mean the built-ins."]
+    lines += ["`cupy` and `jax.numpy` have the same names as `numpy`.", ""]
+    lines += ["| module | functions |", "|---|---|"]
+    for module in sorted(names.keys() - {"cupy", "jax.numpy"}):
+        lines.append(f"| `{module}` | {' '.join(sorted(names[module]))} |")
+    return "\n".join([*lines, ""])
+
+
+def _parameters(name):
+    words = ["self"]
+    for x in _signature(name).parameters.values():
+        if x.kind is not x.POSITIONAL_ONLY and "/" not in words:
+            words.append("/")
+        if x.kind is x.KEYWORD_ONLY and "*" not in words:
+            words.append("*")
+        default = "" if x.default is x.empty else f" = {x.default!r}"
+        words.append(f"{x.name}: {_TYPES.get(x.name, 'Any')}{default}")
+    return [*words, *(mark for mark in "/*" if mark not in words), "out: Any = None"]
+
+
+def stub():
+    lines = ['"""Written by `python -m tools.reference` from the records of the built-ins."""', ""]
+    lines += ["# ruff: noqa", "# fmt: off", "from typing import Any, Literal", ""]
+    lines.append("from lanewise._version import __version__ as __version__")
+    for name in sorted(set(lw.__all__) - set(OPS)):
+        home = "lanewise.frontend.errors" if name == "KernelError" else getattr(lw, name).__module__
+        lines.append(f"from {home} import {name} as {name}")
+    for name, op in sorted(OPS.items()):
+        doc = textwrap.fill(f'"""{op.doc} Takes {op.accepted} dtypes."""', 88)
+        lines += ["", f"class _{name}(Kernel):"]
+        lines.append(f"    def __call__({', '.join(_parameters(name))}) -> Any:")
+        lines += [textwrap.indent(doc, " " * 8), "", f"{name}: _{name}", doc]
+    return "\n".join([*lines, ""])
+
+
+FILES = {ROOT / "docs/builtins.md": page, ROOT / "src/lanewise/__init__.pyi": stub}
+
+if __name__ == "__main__":
+    for path, write in FILES.items():
+        path.write_text(write())
