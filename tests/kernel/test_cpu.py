@@ -9,6 +9,8 @@ import pytest
 
 import lanewise as lw
 from lanewise.kernel import cpu
+from lanewise.runtime import llvm
+from tests.support.libraries import assert_same_bits
 from tests.support.plans import random_shape, random_view
 
 
@@ -78,6 +80,24 @@ def test_padding_is_real_data():
 
     for size in range(1, 70):
         assert doublings(np.ones(size, np.int32)).tolist() == [10] * size
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_code_too_long_to_optimise_gives_the_same_bits(monkeypatch, dtype):
+    def formula(x, y):
+        return lw.sin(x) * lw.fmod(x, y), lw.pow(x, y) + lw.lgamma(y), lw.cast(x, "int8") // 3
+
+    x, y = np.random.default_rng(0).integers(0, 256, (2, 8000), np.uint8).view(dtype)
+    expected = lw.kernel(formula)(x, y)
+    monkeypatch.setenv("LANEWISE_CACHE_BYTES", "0")
+    monkeypatch.setattr(llvm, "MAX_OPTIMISED_CHARACTERS", 0)
+    cpu.cpu_device()._loops.clear()
+    kernel = lw.kernel(formula)
+    results = kernel(x, y)
+    cpu.cpu_device()._loops.clear()
+    assert kernel.cache_info().compiled == 1
+    for result, wanted in zip(results, expected, strict=True):
+        assert_same_bits(result, wanted)
 
 
 def test_explain_says_why():

@@ -47,6 +47,9 @@ _RUNNABLE = {
 }
 
 _OPTIMISATION_LEVEL = 2
+# Beyond about 10,000 instructions, the time that LLVM takes to optimise CPU code grows much faster
+# than the code does. So a longer text is compiled as it stands, to slower code with the same bits.
+MAX_OPTIMISED_CHARACTERS = 1 << 20
 
 # A fork waits for the compilation in progress: a child must not inherit LLVM half-way through one.
 _lock = threading.RLock()
@@ -95,10 +98,11 @@ def load_object(elf: bytes, names: Sequence[str]) -> Loaded:
 
 
 def _compile(text: str, machine: Machine, emit: Callable[[Any, Any], _Result]) -> _Result:
+    is_huge = len(text) > MAX_OPTIMISED_CHARACTERS and not machine.triple.startswith("nvptx")
     # A context never frees its types and constants, so each compilation gets its own.
     with _lock, _native.DefaultFloatMode():
         llvm = _binding()
-        target = _target_machine(machine)
+        target = _target_machine(machine, 0 if is_huge else _OPTIMISATION_LEVEL)
         with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
             module.triple = machine.triple
             module.data_layout = str(target.target_data)
@@ -116,8 +120,8 @@ def _binding() -> Any:
 
 
 @cache
-def _target_machine(machine: Machine) -> Any:
+def _target_machine(machine: Machine, level: int) -> Any:
     target = _binding().Target.from_triple(machine.triple)
     return target.create_target_machine(
-        machine.cpu, machine.features, opt=_OPTIMISATION_LEVEL, reloc="pic", codemodel="small"
+        machine.cpu, machine.features, opt=level, reloc="pic", codemodel="small"
     )
