@@ -42,8 +42,8 @@ class Driver:
         self.call("cuDriverGetVersion", byref(version))
         if version.value < OLDEST_DRIVER:
             raise RuntimeError(
-                f"the NVIDIA driver is too old: it supports CUDA {_release(version.value)}, "
-                f"and lanewise needs {_release(OLDEST_DRIVER)} or later"
+                f"the NVIDIA driver is too old: it supports CUDA {release(version.value)}, "
+                f"and lanewise needs {release(OLDEST_DRIVER)} or later"
             )
         self.call("cuInit", 0)
 
@@ -67,7 +67,8 @@ class Driver:
         return RuntimeError(": ".join(filter(None, [message, _ADVICE.get(status), detail])))
 
 
-def _release(version: int) -> str:
+def release(version: int) -> str:
+    """A driver version as its CUDA release, as in "12.4"."""
     return f"{version // 1000}.{version % 1000 // 10}"
 
 
