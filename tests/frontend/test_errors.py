@@ -51,6 +51,7 @@ def set_on_one_side(x):
 def missing_return(x):  # here
     if x > 0:
         return x
+    return None
 
 
 @refused("may depend only on Python numbers")

@@ -41,6 +41,9 @@ def test_an_integer_that_does_not_fit_is_refused_before_anything_is_written(libr
         lw.add(x, number, out=out)
     with pytest.raises(OverflowError, match="does not fit in int8"):
         lw.kernel(lambda x: x * number)(x, out=out)
+    if abs(number) < 2**63:
+        with pytest.raises(OverflowError, match="does not fit in int8"):
+            lw.kernel(lambda x, n: x + (n if x > 0 else 1))(x, number, out=out)
     assert library.numpy(out).tolist() == BYTES.tolist()
 
 

@@ -10,7 +10,7 @@ from lanewise.frontend.errors import KernelError
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64, DType
-from lanewise.ir.node import FALSE, TRUE, Node
+from lanewise.ir.node import FALSE, TRUE, Node, postorder
 from lanewise.ir.promotion import Strength, Typed
 from lanewise.ir.simplify import build, cast, const, either, select
 
@@ -89,12 +89,18 @@ def convert(x: Value, dtype: DType) -> Node:
     """A value's node in the dtype of the arithmetic that it joins. A Python integer must fit."""
     if x.node.dtype is dtype:
         return x.node
-    if dtype.is_integer and is_weak_integer(x) and x.node.is_uniform:
-        failure = either(*outside(x.node, dtype))
-        if failure is not FALSE:
-            shown = f"the integer {x.node.attr}" if x.node.op == "const" else "an integer argument"
-            current().check(failure, OverflowError(f"{shown} does not fit in {dtype}"))
+    if dtype.is_integer and is_weak_integer(x):
+        for choice in postorder([x.node], edges=_choices):
+            failure = either(*outside(choice, dtype)) if choice.is_uniform else FALSE
+            if failure is not FALSE:
+                shown = f"the integer {choice.attr}" if choice.op == "const" else "an integer"
+                current().check(failure, OverflowError(f"{shown} does not fit in {dtype}"))
     return cast(x.node, dtype)
+
+
+def _choices(x: Node) -> tuple[Node, ...]:
+    """The numbers that elements choose between, any of which may be the one."""
+    return x.args[1:] if x.op == "select" and not x.is_uniform else ()
 
 
 def common(values: Sequence[Value]) -> Typed:
