@@ -63,7 +63,8 @@ def cross(a: Any, b: Any, /, *, dim: int = -1, out: Any = None) -> Any:
             return result
     interop = registry.find((a, b, out))
     a, b, axis = _check(a, b, dim, out)
-    components = (*_split(a, axis), *_split(b, axis))
+    split = getattr(interop, "split", _split)  # an interop may have a cheaper way
+    components = (*split(a, axis), *split(b, axis))
     if interop is not None:
         return interop.concatenate(_cross(*components), axis, out)
     if out is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,20 @@ from lanewise.ops.catalogue import OPS
 _clamp, _sign = OPS["clamp"], OPS["sign"]
 
 
+def _kernel_of(name: str) -> Callable[[Callable[..., Any]], Kernel]:
+    """Makes a kernel whose errors bear the public function's name."""
+
+    def make(function: Callable[..., Any]) -> Kernel:
+        function.__name__ = name
+        return kernel(function)
+
+    return make
+
+
 @native
 def _floats(*operands: Any) -> list[Value]:
     """The operands in the dtype of their true quotient, so that integers cannot wrap."""
-    values = OPS["div"].unify(*operands)
+    values: list[Value] = OPS["div"].unify(*operands)
     if values[0].dtype.kind == "c":
         raise TypeError(f"a loss takes bool, integer and floating dtypes, not {values[0].dtype}")
     return values
@@ -37,44 +48,44 @@ def _difference(input: Any, target: Any, widen: str = "") -> Value:
 # In each, a NaN takes the quadratic branch, whose derivative is NaN too.
 
 
-@kernel
+@_kernel_of("mse_loss")
 def _mse(input: Any, target: Any, widen: str) -> Any:
     d = _difference(input, target, widen)
     return d * d
 
 
-@kernel
+@_kernel_of("huber_loss")
 def _huber(input: Any, target: Any, widen: str, delta: Any) -> Any:
     d = _difference(input, target, widen)
     return delta * (abs(d) - 0.5 * delta) if abs(d) > delta else 0.5 * d * d
 
 
-@kernel
+@_kernel_of("smooth_l1_loss")
 def _smooth_l1(input: Any, target: Any, widen: str, beta: Any) -> Any:
     d = _difference(input, target, widen)
     return abs(d) - 0.5 * beta if abs(d) >= beta else 0.5 * d * (d / beta)
 
 
-@kernel
+@_kernel_of("mse_loss_backward")
 def _mse_backward(grad_output: Any, input: Any, target: Any, scale: Any) -> Any:
     input, target, grad_output = _floats(input, target, grad_output)
     return 2 * scale * (input - target) * grad_output
 
 
-@kernel
+@_kernel_of("huber_loss_backward")
 def _huber_backward(grad_output: Any, input: Any, target: Any, scale: Any, delta: Any) -> Any:
     input, target, grad_output = _floats(input, target, grad_output)
     return scale * _clamp(input - target, -delta, delta) * grad_output
 
 
-@kernel
+@_kernel_of("smooth_l1_loss_backward")
 def _smooth_l1_backward(grad_output: Any, input: Any, target: Any, scale: Any, beta: Any) -> Any:
     input, target, grad_output = _floats(input, target, grad_output)
     d = input - target
     return scale * (_sign(d) if abs(d) >= beta else d / beta) * grad_output
 
 
-@kernel
+@_kernel_of("a loss")
 def _total(total: Any) -> Any:
     return total
 

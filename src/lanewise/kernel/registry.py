@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 # it. Containers come before what they may contain: the first module to claim a call takes it.
 MODULES: dict[str, str] = {
     "numpy.ma": "lanewise.interop.masked",
+    "jax": "lanewise.interop.jax.calls",
+    "jaxlib": "lanewise.interop.jax.calls",
     "torch.distributed.tensor": "lanewise.interop.torch.sharded",
     "torch": "lanewise.interop.torch.calls",
 }
@@ -71,15 +73,9 @@ def find(values: Sequence[Any]) -> Interop | None:
         from lanewise.interop.torch import dynamo
 
         return dynamo
-    packages: frozenset[str] = frozenset()
-    for kind in set(map(type, values)):
-        packages |= _packages_of(kind)
-    if packages:
-        for package, name in MODULES.items():
-            if package in packages:
-                module = _load(name)
-                if module.claims(values):
-                    return module
+    for module in _candidates(frozenset(map(type, values))):
+        if module.claims(values):
+            return module
     return None
 
 
@@ -92,9 +88,10 @@ def flatten(values: Iterable[Any], out: Any) -> list[Any]:
 
 
 @lru_cache(maxsize=256)
-def _packages_of(kind: type) -> frozenset[str]:
-    homes = [f"{base.__module__}." for base in kind.__mro__]
-    return frozenset(p for p in MODULES if any(home.startswith(f"{p}.") for home in homes))
+def _candidates(kinds: frozenset[type]) -> tuple[_Listed, ...]:
+    homes = {f"{base.__module__}." for kind in kinds for base in kind.__mro__}
+    packages = [p for p in MODULES if any(home.startswith(f"{p}.") for home in homes)]
+    return tuple([_load(MODULES[package]) for package in packages])
 
 
 @cache

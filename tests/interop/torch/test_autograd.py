@@ -6,6 +6,7 @@ import weakref
 import pytest
 import torch
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
 import lanewise as lw
@@ -33,27 +34,20 @@ SHAPES = [
 ]
 
 
-@pytest.fixture
-def launches(monkeypatch):
-    """The name of each kernel that autograd runs, and the shapes that it gives."""
-    from lanewise.interop.torch import autograd, lists
+class Launches(TorchDispatchMode):
+    """Notes each operator that computes: a kernel by its name, with the shapes that it gives."""
 
-    seen = []
+    def __init__(self):
+        super().__init__()
+        self.seen = []
 
-    def watch(module, name):
-        launch = getattr(module, name)
-
-        def watched(job, values):
-            results = launch(job, values)
-            leaves = torch.utils._pytree.tree_leaves(results)
-            seen.append((job.kernel.__name__, [tuple(x.shape) for x in leaves]))
-            return results
-
-        monkeypatch.setattr(module, name, watched)
-
-    watch(autograd, "launch")
-    watch(lists, "launch_each")
-    return seen
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        results = operator(*args, **kwargs or {})
+        if operator.namespace == "lanewise":
+            self.seen.append((args[0].partition(":")[0], [tuple(x.shape) for x in results]))
+        elif not operator.is_view:
+            self.seen.append(operator)
+        return results
 
 
 @pytest.mark.parametrize(("first", "second"), SHAPES)
@@ -135,11 +129,14 @@ def test_a_kernel_that_is_not_holomorphic(device):
     assert gradgradcheck(mixed, (z, w, x), check_fwd_over_rev=True, fast_mode=True)
 
 
-def test_one_launch_gives_only_the_gradients_needed(device, launches):
+def test_one_launch_gives_only_the_gradients_needed(device):
     x, alpha = sample(device, 2, 3, 4), sample(device, 3, 1)
-    snake(x, alpha).sum().backward()
-    snake.mean(x.detach(), alpha).backward()
-    assert launches == [
+    weight = x.detach()
+    with Launches() as launches:
+        torch.autograd.grad(snake(x, alpha), (x, alpha), weight)
+        total = snake.mean(weight, alpha)
+        torch.autograd.grad(total, alpha, total)
+    assert launches.seen == [
         ("snake", [(2, 3, 4)]),
         ("backward(snake)", [(2, 3, 4), (1, 3, 1)]),
         ("snake", [()]),
@@ -187,12 +184,13 @@ def test_a_cpu_scalar_beside_cuda_tensors_gets_its_gradient():
     assert_agree(snake, eager_snake, sample("cuda", 5), sample("cpu"))
 
 
-def test_foreach_takes_one_batch_in_each_pass(device, launches):
+def test_foreach_takes_one_batch_in_each_pass(device):
     xs = [sample(device, 3), sample(device, 2, 2), sample(device, 4, requires_grad=False)]
-    results = snake.foreach(xs, [2.0, 3.0, 4.0])
+    with Launches() as launches:
+        results = snake.foreach(xs, [2.0, 3.0, 4.0])
+        torch.autograd.grad(results[:2], xs[:2], xs[:2])
     assert [each.requires_grad for each in results] == [True, True, False]
-    sum(each.sum() for each in results).backward()
-    assert launches == [("snake", [(3,), (2, 2), (4,)]), ("backward(snake)", [(3,), (2, 2)])]
+    assert launches.seen == [("snake", [(3,), (2, 2), (4,)]), ("backward(snake)", [(3,), (2, 2)])]
 
 
 def test_foreach_with_shared_broadcast_and_unused_entries(device):

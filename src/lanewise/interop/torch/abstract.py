@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from lanewise.arrays.adapter import Operand, unsupported_dtype
+from lanewise.arrays.libraries import adapter_for
 from lanewise.arrays.torch_tensors import ADAPTER, OUR_DTYPES, TORCH_DTYPES
 from lanewise.interop.torch.job import Job
 from lanewise.interop.torch.tensors import is_one, joint_shape, tensors_in
@@ -31,7 +32,7 @@ class Output(NamedTuple):
 
 def describe(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> tuple[list[Output], bool]:
     """The outputs, and whether the kernel returns a tuple. Raises what a launch would."""
-    common_device([*tensors_in(values), *tensors_in(outs)])
+    common_device(tensors_in(values), tensors_in(outs))
     examples = tuple([_example(x, i in job.scalars) for i, x in enumerate(values)])
     call = Call(job.kernel._specialiser, examples, job.keywords, rules=ADAPTER.rules())
     if outs:
@@ -50,6 +51,11 @@ def describe(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> tuple[list
 def _example(value: Any, is_scalar: bool) -> Any:
     """What the engine is shown in place of a value."""
     if not isinstance(value, Tensor):
+        if other := adapter_for(type(value)):
+            raise TypeError(
+                f"a {other.name} array cannot join PyTorch's; "
+                "the arrays of a call must come from one library"
+            )
         return _EXAMPLE_NUMBERS.get(type(value), value)
     operand = _operand(value, "a tensor")
     if is_scalar or not operand.shape:
@@ -81,9 +87,10 @@ def _hint(length: Any) -> int:
     return int(expression.xreplace(dict.fromkeys(expression.free_symbols, _UNKNOWN)))
 
 
-def common_device(tensors: Sequence[Any]) -> Any:
-    """The device of all the tensors but those on the CPU that have no axes."""
-    devices = {each.device for each in tensors if each.dim() or each.device.type != "cpu"}
+def common_device(inputs: Sequence[Any], outs: Sequence[Any] = ()) -> Any:
+    """The device of all the tensors, but for inputs on the CPU that have no axes."""
+    devices = {each.device for each in inputs if each.dim() or each.device.type != "cpu"}
+    devices |= {each.device for each in outs}
     if len(devices) > 1:
         names = " and ".join(sorted(map(str, devices)))
         raise TypeError(f"the arrays of a call must be on one device, not on {names}")

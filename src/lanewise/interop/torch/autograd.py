@@ -8,20 +8,24 @@ from typing import Any
 import torch
 from torch import Tensor, is_grad_enabled
 from torch._C import _has_storage
-from torch._C._functorch import unwrap_if_dead
+from torch._C._functorch import is_batchedtensor, unwrap_if_dead
+from torch.autograd import forward_ad
 
 from lanewise.arrays.torch_tensors import needs_gradient
 from lanewise.interop.torch.batching import is_batched_gradient, over_batch, over_batched_gradients
-from lanewise.interop.torch.captured import check_unchanged, present_guards
-from lanewise.interop.torch.job import Backward, Job
+from lanewise.interop.torch.captured import changed_error, present_guards
+from lanewise.interop.torch.job import Job
 from lanewise.interop.torch.launching import launch
 from lanewise.interop.torch.tensors import (
     as_tuple,
+    hide_from_dynamo,
     in_forward_mode,
     is_differentiable,
     tensors_in,
     transforms_are_active,
 )
+
+_NO_KEYWORDS: dict[str, Any] = {}
 
 
 def apply(job: Job, values: tuple[Any, ...]) -> Any:
@@ -51,59 +55,64 @@ def _apply_to_wrappers(job: Job, values: tuple[Any, ...]) -> Any:
     return launch(job, values)
 
 
+def check_writable(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> None:
+    """As in PyTorch, outputs that could not carry a gradient anyway may always be given."""
+    for each in outs:
+        if each is not None and not isinstance(each, Tensor):
+            raise TypeError(f"'out' must be a tensor, not a {type(each).__name__}")
+    if all(each is not None and not is_differentiable(each) for each in outs):
+        return
+    # vmap hides whether a tensor is followed, but a write under it is differentiated correctly.
+    if any(needs_gradient(x) for x in tensors_in([*values, *outs]) if not is_batchedtensor(x)):
+        raise RuntimeError(
+            f"{job.kernel.__name__}(): a call with out= cannot be differentiated, but an argument "
+            "or output requires grad; drop out=, or make the call under torch.no_grad()"
+        )
+
+
 def save(ctx: Any, job: Job, values: Sequence[Any]) -> None:
     """Keeps tensors where autograd watches them for writes, and the other values beside them."""
-    tensors, others = [], []
+    tensors = []
+    others: list[tuple[int, Any]] = []
     for value in values:
-        is_tensor = isinstance(value, Tensor)
-        tensors.append(value if is_tensor else None)
-        others.append(None if is_tensor else value)
+        if isinstance(value, Tensor):
+            tensors.append(value)
+        else:
+            others.append((len(tensors) + len(others), value))
     ctx.set_materialize_grads(False)
     ctx.save_for_backward(*tensors)
-    if in_forward_mode():
+    if forward_ad._current_level >= 0:
         ctx.save_for_forward(*tensors)
     ctx.call = job, others, present_guards(job.kernel)
 
 
-def restore(ctx: Any) -> tuple[Job, list[Any]]:
+def restore(ctx: Any) -> tuple[Job, Sequence[Any]]:
     job, others, guards = ctx.call
-    if guards:
-        check_unchanged(job.kernel, guards)
-    pairs = zip(ctx.saved_tensors, others, strict=True)
-    return job, [other if tensor is None else tensor for tensor, other in pairs]
-
-
-def plan_backward(
-    job: Job, values: Sequence[Any], needed: tuple[bool, ...], gradients: Sequence[Any]
-) -> tuple[Backward, tuple[Any, ...]] | None:
-    """The steps of a backward pass and the values that each takes, unless there is nothing to do."""
-    given = tuple([gradient is not None for gradient in gradients])
-    if True not in given or True not in needed:
-        return None
-    shapes = tuple([value.shape if isinstance(value, Tensor) else None for value in values])
-    plan = job.backward(shapes, needed, given)
-    weights = [gradient for gradient in gradients if gradient is not None]
-    if any(plan.restored):
-        pairs = zip(weights, plan.restored, strict=True)
-        weights = [weight if shape is None else weight.reshape(shape) for weight, shape in pairs]
-    return plan, (*values, *weights, *plan.scale)
-
-
-def shaped_like(gradient: Any, value: Any) -> Any:
-    """A gradient has its value's shape, but for leading axes of length 1."""
-    return gradient if gradient.dim() == value.dim() else gradient.reshape(value.shape)
+    for guard in guards:
+        if not guard.holds():
+            raise changed_error(job.kernel)
+    if not others:
+        return job, ctx.saved_tensors
+    values = list(ctx.saved_tensors)
+    for position, value in others:
+        values.insert(position, value)
+    return job, values
 
 
 def _backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
     job, values = restore(ctx)
-    results = [None] * len(values)
-    planned = plan_backward(job, values, ctx.needs_input_grad[1:], gradients)
-    if planned is not None:
-        plan, arguments = planned
-        for step, positions in plan.steps:
-            for position, gradient in zip(positions, apply(step, arguments), strict=True):
-                results[position] = shaped_like(gradient, values[position])
-    return None, *results
+    results: list[Any] = [None] * (len(values) + 1)
+    steps, arguments = job.backward(values, ctx.needs_input_grad[1:], gradients)
+    for step, positions, reshaped in steps:
+        # Most passes are replayed; the fast path declines any that PyTorch must see.
+        found = step.replay(arguments, _NO_KEYWORDS, None, step.reduction)
+        if found is NotImplemented:
+            found = apply(step, arguments)
+        for index, position in enumerate(positions):
+            results[position + 1] = found[index]
+        for position in reshaped:
+            results[position + 1] = results[position + 1].reshape(values[position].shape)
+    return tuple(results)
 
 
 def _jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
@@ -118,6 +127,9 @@ def _jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
     return tuple([x if flag else None for x, flag in zip(results, ctx.moves, strict=True)])
 
 
+hide_from_dynamo(_backward)
+
+
 def _note_moving_outputs(ctx: Any, results: Any) -> None:
     ctx.moves = [is_differentiable(result) for result in as_tuple(results)]
 
@@ -127,9 +139,13 @@ class FusedKernel(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(ctx: Any, job: Job, *values: Any) -> Any:
-        results = launch(job, values)
+        results = NotImplemented
+        if not job.keywords:
+            results = job.replay(values, _NO_KEYWORDS, None, job.reduction)
+        if results is NotImplemented:
+            results = launch(job, values)
         save(ctx, job, values)
-        if in_forward_mode():
+        if forward_ad._current_level >= 0:
             _note_moving_outputs(ctx, results)
         return results
 

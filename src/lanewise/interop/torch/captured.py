@@ -15,29 +15,28 @@ from lanewise.kernel.kernel import Kernel
 def present_guards(kernel: Kernel) -> Sequence[Guard]:
     """What a kernel that has just run depends on: each guard of its variants that holds."""
     variants = kernel._specialiser._variants
+    guards: Sequence[Guard]
     count, guards = kernel.__dict__.get("_torch_guards", (-1, ()))
     if count == len(variants):
         for guard in guards:
             if not guard.holds():
                 break
         else:
-            return guards  # type: ignore[no-any-return]
+            return guards
     every = [guard for variant in list(variants.values()) for guard in variant.guards]
     guards = tuple({_subject(guard): guard for guard in every if guard.holds()}.values())
     vars(kernel)["_torch_guards"] = (len(variants), guards)
-    return guards  # type: ignore[no-any-return]
+    return guards
 
 
 def _subject(guard: Guard) -> tuple[object, ...]:
     """What a guard watches. Each variant has its own guard for it, and one is enough."""
-    names = [name for name in type(guard).__slots__ if name != "expected"]  # type: ignore[var-annotated]
-    return (type(guard), *[id(getattr(guard, name)) for name in names])
+    fields: Sequence[str] = type(guard).__slots__
+    return (type(guard), *[id(getattr(guard, name)) for name in fields if name != "expected"])
 
 
-def check_unchanged(kernel: Kernel, guards: Sequence[Guard]) -> None:
-    for guard in guards:
-        if not guard.holds():
-            raise RuntimeError(
-                f"a variable that `{kernel.__name__}` reads has changed since the forward pass, so "
-                "its gradient would be that of another function; pass the value as an argument"
-            )
+def changed_error(kernel: Kernel) -> RuntimeError:
+    return RuntimeError(
+        f"a variable that `{kernel.__name__}` reads has changed since the forward pass, so its "
+        "gradient would be that of another function; pass the value as an argument"
+    )

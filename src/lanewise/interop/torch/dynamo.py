@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from lanewise.interop.torch import calls
 from lanewise.interop.torch.job import job_for
@@ -26,7 +27,7 @@ _objects: dict[str, Any] = {}
 
 
 def call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    results = _enter(kernel, "__call__", args, {**kwargs, "out": out})
+    results = _enter(kernel, "__call__", args, kwargs, {"out": out})
     return _with_outs(results, out)
 
 
@@ -34,11 +35,15 @@ def reduce(
     kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], reduction: Reduction
 ) -> Any:
     options = {"axis": reduction.axis, "keepdims": reduction.keepdims}
-    return _enter(kernel, "mean" if reduction.mean else "sum", args, {**kwargs, **options})
+    return _enter(kernel, "mean" if reduction.mean else "sum", args, kwargs, options)
 
 
 def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    return _enter(kernel, "foreach", args, {**kwargs, "out": out})
+    return _enter(kernel, "foreach", args, kwargs, {"out": out})
+
+
+def split(array: Any, axis: int) -> Any:
+    return array.split(1, axis) if isinstance(array, Tensor) else np.split(array, 3, axis)
 
 
 def concatenate(parts: Sequence[Any], axis: int, out: Any) -> Any:
@@ -62,11 +67,18 @@ def _with_outs(results: Any, out: Any) -> Any:
     return tuple([x if given is None else given for x, given in zip(results, out, strict=True)])
 
 
-def _enter(kernel: Kernel, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _enter(
+    kernel: Kernel,
+    method: str,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    options: dict[str, Any],
+) -> Any:
     values = (*args, *kwargs.values())
-    if not _holds_tensor(values):
-        return _call_outside(kernel, method, args, kwargs)
-    return _call(_encode(kernel), method, tuple(kwargs), _encode(values))
+    if not _holds_tensor((*values, *options.values())):
+        return _call_outside(kernel, method, args, {**kwargs, **options})
+    encoded = {name: _encode(value) for name, value in options.items()}
+    return _call(_encode(kernel), method, tuple(kwargs), _encode(values), encoded, _dual_level())
 
 
 def _holds_tensor(value: Any) -> bool:
@@ -115,17 +127,26 @@ def _fixed(value: Any) -> Any:
     return value if kind is None else kind(value)
 
 
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _dual_level() -> int:
+    return int(forward_ad._current_level)
+
+
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def _call(token: str, method: str, keywords: tuple[str, ...], encoded: Sequence[Any]) -> Any:
-    kernel, values = _objects[token], _decode(tuple(encoded))
-    reduces = method in ("sum", "mean")
-    count = len(values) - (2 if reduces else 1)
-    options = dict(zip(keywords[count - len(values) :], values[count:], strict=True))
-    job = job_for(kernel, tuple(keywords[: count - len(values)]))
-    static = job.static_positions(count)
-    args, kwargs = job.split(
-        tuple([_fixed(x) if i in static else x for i, x in enumerate(values[:count])])
-    )
-    if reduces:
-        options = {name: _fixed(value) for name, value in options.items()}
-    return getattr(kernel, method)(*args, **kwargs, **options)
+def _call(
+    token: str, method: str, keywords: tuple[str, ...], encoded: Any, options: Any, level: int
+) -> Any:
+    """A graph enters forward mode without telling Python, where a kernel looks for its `level`."""
+    job = job_for(_objects[token], tuple(keywords))
+    values = _decode(tuple(encoded))
+    static = job.static_positions(len(values))
+    args, kwargs = job.split(tuple([_fixed(x) if i in static else x for i, x in enumerate(values)]))
+    kwargs |= {name: _fixed(_decode(value)) for name, value in options.items()}
+    run, outer = getattr(job.kernel, method), forward_ad._current_level
+    if level <= outer:
+        return run(*args, **kwargs)
+    forward_ad._current_level = level
+    try:
+        return run(*args, **kwargs)
+    finally:
+        forward_ad._current_level = outer

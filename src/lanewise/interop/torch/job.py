@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 
 from lanewise.arrays.adapter import Operand
 from lanewise.arrays.torch_tensors import ADAPTER
@@ -30,7 +32,7 @@ class Job:
     promote as if they had no axes, because all that they have were added by `vmap`.
     """
 
-    __slots__ = ("_plans", "kernel", "keywords", "reduction", "scalars")
+    __slots__ = ("_plans", "kernel", "keywords", "reduction", "replay", "scalars")
 
     def __init__(
         self,
@@ -43,6 +45,8 @@ class Job:
         self.keywords = keywords
         self.reduction = reduction
         self.scalars = scalars
+        self.replay: Callable[..., Any] = _decline if scalars else kernel._replay
+        """The kernel's fast path, which gives NotImplemented for anything but plain tensors."""
         self._plans: dict[object, Backward] = {}
 
     def split(self, values: tuple[Any, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -90,23 +94,38 @@ class Job:
         return job_for(kernel, (), self.reduction, self.scalars)
 
     def backward(
-        self, shapes: Shapes, needed: tuple[bool, ...], given: tuple[bool, ...]
-    ) -> Backward:
-        """How to get the `needed` values' gradients from those of the `given` outputs."""
-        key = (shapes, needed, given)
+        self, values: Sequence[Any], needed: tuple[bool, ...], gradients: Sequence[Any]
+    ) -> tuple[tuple[Step, ...], tuple[Any, ...]]:
+        """The steps that give the `needed` values' gradients, and the values that each takes.
+
+        `gradients` has None for an output that nothing depends on.
+        """
+        given: tuple[bool, ...] = (True,)
+        if len(gradients) > 1 or gradients[0] is None:
+            given = tuple([gradient is not None for gradient in gradients])
+            gradients = [gradient for gradient in gradients if gradient is not None]
+        key = (needed, given, *[x.shape if isinstance(x, Tensor) else None for x in values])
         try:
-            return self._plans[key]
+            plan = self._plans[key]
         except TypeError:  # a symbolic length has no hash
-            return _plan_backward(self, *key)
+            plan = _plan_backward(self, needed, given, key[2:])
         except KeyError:
             if len(self._plans) >= PLAN_LIMIT:
                 self._plans.clear()
-        plan = self._plans[key] = _plan_backward(self, *key)
-        return plan
+            plan = self._plans[key] = _plan_backward(self, needed, given, key[2:])
+        steps, scale, restored = plan
+        if restored:
+            pairs = zip(gradients, restored, strict=True)
+            gradients = [x if shape is None else x.reshape(shape) for x, shape in pairs]
+        return steps, (*values, *gradients, *scale)
+
+
+def _decline(*call: Any) -> Any:
+    return NotImplemented
 
 
 def _is_shared(items: Sequence[Any]) -> bool:
-    return not isinstance(items[0], torch.Tensor) and all(item is items[0] for item in items)
+    return not isinstance(items[0], Tensor) and all(item is items[0] for item in items)
 
 
 def _as_scalar(tensor: Any) -> Operand:
@@ -135,6 +154,8 @@ class Step(NamedTuple):
 
     job: Job
     positions: tuple[int, ...]
+    reshaped: tuple[int, ...]
+    """Those of them whose gradient differs from their shape in leading axes of length 1."""
 
 
 class Backward(NamedTuple):
@@ -144,22 +165,28 @@ class Backward(NamedTuple):
     scale: tuple[Any, ...]
     """One over a mean's count, or nothing."""
     restored: tuple[list[Any] | None, ...]
-    """For each given gradient, its shape with the summed axes put back, if it lacks them."""
+    """Each given gradient's shape with the summed axes put back, if any lacks them."""
 
 
 def _plan_backward(
-    job: Job, shapes: Shapes, needed: tuple[bool, ...], given: tuple[bool, ...]
+    job: Job, needed: tuple[bool, ...], given: tuple[bool, ...], shapes: Shapes
 ) -> Backward:
+    if not (any(needed) and any(given)):
+        return Backward((), (), ())
     joint = joint_shape([shape for shape in shapes if shape is not None])
     axes = job.summed_axes(len(joint))
-    scale = ()
-    if job.reduction is not None and job.reduction.mean:
-        scale = (1 / torch.sym_max(1, math.prod(joint[axis] for axis in axes)),)
+    scale: tuple[Any, ...] = ()
+    restored = []
+    if job.reduction is not None:
+        if job.reduction.mean:
+            scale = (1 / torch.sym_max(1, math.prod(joint[axis] for axis in axes)),)
+        if not (job.reduction.keepdims or _are_leading(axes)):
+            kept = [1 if axis in axes else length for axis, length in enumerate(joint)]
+            restored = [kept if job.is_summed(i) else None for i, flag in enumerate(given) if flag]
 
     patterns: dict[tuple[int, ...], list[int]] = {}
-    for position, is_needed in enumerate(needed):
-        if is_needed:
-            patterns.setdefault(broadcast_axes(shapes[position], joint), []).append(position)
+    for position in compress(range(len(needed)), needed):
+        patterns.setdefault(broadcast_axes(shapes[position], joint), []).append(position)
     # Full-size gradients are written by the first launch that sums others.
     full = patterns.pop((), [])
     steps = []
@@ -168,18 +195,13 @@ def _plan_backward(
         kernel = backward_kernel(
             job.kernel, len(shapes), job.keywords, positions, given, bool(scale)
         )
-        reduction = None
-        if summed:
-            drops = _are_leading(pattern) and len(shapes[summed[0]]) < len(joint)
-            flags = (False,) * len(full) + (True,) * len(summed)
-            reduction = Reduction(pattern, keepdims=not drops, summed=flags)
-        steps.append(Step(job_for(kernel, (), reduction, job.scalars), positions))
+        drops = bool(summed) and _are_leading(pattern) and len(shapes[summed[0]]) < len(joint)
+        flags = (False,) * len(full) + (True,) * len(summed)
+        reduction = Reduction(pattern, keepdims=not drops, summed=flags) if summed else None
+        ranks = [len(joint) - (len(pattern) if drops and flag else 0) for flag in flags]
+        reshaped = [i for i, rank in zip(positions, ranks, strict=True) if len(shapes[i]) != rank]
+        steps.append(Step(job_for(kernel, (), reduction, job.scalars), positions, tuple(reshaped)))
         full = []
-
-    kept = None
-    if job.reduction is not None and not job.reduction.keepdims and not _are_leading(axes):
-        kept = [1 if axis in axes else length for axis, length in enumerate(joint)]
-    restored = [kept if job.is_summed(i) else None for i, flag in enumerate(given) if flag]
     return Backward(tuple(steps), scale, tuple(restored))
 
 

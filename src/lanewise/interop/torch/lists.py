@@ -8,12 +8,13 @@ from typing import Any
 import torch
 
 from lanewise.arrays.torch_tensors import needs_gradient
-from lanewise.interop.torch.autograd import apply, plan_backward, restore, save, shaped_like
+from lanewise.interop.torch.autograd import apply, restore, save
 from lanewise.interop.torch.job import Job
 from lanewise.interop.torch.launching import launch_each
 from lanewise.interop.torch.tensors import (
     as_tuple,
     chunks,
+    hide_from_dynamo,
     in_forward_mode,
     is_wrapped,
     tensors_in,
@@ -48,7 +49,8 @@ class FusedForeach(torch.autograd.Function):  # type: ignore[misc]
         job, ctx.count, launched = call
         launched += _launch_rows(job, chunks(flat, ctx.count))
         save(ctx, job, flat)
-        outputs, constant = [], []
+        outputs: list[Any] = []
+        constant: list[Any] = []
         for row, results in zip(chunks(flat, ctx.count), launched, strict=True):
             outputs += as_tuple(results)
             if not any(tensor.requires_grad for tensor in tensors_in(row)):
@@ -63,12 +65,12 @@ class FusedForeach(torch.autograd.Function):  # type: ignore[misc]
         entries = [chunks(x, ctx.count) for x in (flat, ctx.needs_input_grad[1:], gradients)]
         batches: dict[Any, dict[int, Row]] = {}
         for entry, described in enumerate(zip(*entries, strict=True)):
-            if planned := plan_backward(job, *described):
-                for step in planned[0].steps:
-                    batches.setdefault(step, {})[entry] = planned[1]
+            steps, arguments = job.backward(*described)
+            for step in steps:
+                batches.setdefault(step, {})[entry] = arguments
 
         results = [None] * len(flat)
-        for (step, positions), rows in batches.items():
+        for (step, positions, reshaped), rows in batches.items():
             if step.reduction is None:
                 found = apply_each(step, list(rows.values()))
             else:
@@ -76,5 +78,9 @@ class FusedForeach(torch.autograd.Function):  # type: ignore[misc]
             for entry, row in zip(rows, found, strict=True):
                 for position, gradient in zip(positions, row, strict=True):
                     index = entry * width + position
-                    results[index] = shaped_like(gradient, flat[index])
+                    shape = flat[index].shape
+                    results[index] = gradient.reshape(shape) if position in reshaped else gradient
         return None, *results
+
+
+hide_from_dynamo(FusedForeach.backward)

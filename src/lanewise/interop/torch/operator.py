@@ -8,14 +8,18 @@ which a CUDA graph would do only once.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 
+from lanewise.arrays.torch_tensors import needs_gradient
 from lanewise.interop.torch import abstract
+from lanewise.interop.torch.autograd import apply, check_writable
 from lanewise.interop.torch.job import Job
+from lanewise.interop.torch.lists import apply_each
 from lanewise.interop.torch.recipe import Packer, Recipe, name_of, recipe_named
-from lanewise.interop.torch.tensors import as_tuple, chunks, tensors_in
+from lanewise.interop.torch.tensors import as_tuple, chunks, hide_from_dynamo, tensors_in
 from lanewise.kernel.foreach import Entries
 
 Row = tuple[Any, ...]
@@ -126,17 +130,35 @@ def _fake_call_into(name: str, tensors: list[Any], numbers: list[Any], outs: lis
         abstract.checked_shape([*tensors_in(row), *written])
 
 
-LIBRARY = torch.library.Library("lanewise", "DEF")
+def _differentiate(operator: Any, keys: Any, name: str, *arguments: list[Any]) -> Any:
+    """The operator's autograd, for a traced graph that is run on tensors that require grad."""
+    tensors, numbers, *outs = arguments
+    if any(map(needs_gradient, [*tensors, *(outs[0] if outs else ())])):
+        recipe = recipe_named(name)
+        if outs:
+            check_writable(recipe.job, tensors, outs[0])
+        else:
+            rows = recipe.values(tensors, numbers)
+            results = apply_each(recipe.job, rows) if rows[1:] else [apply(recipe.job, rows[0])]
+            return [each for row in results for each in as_tuple(row)]
+    with torch._C._AutoDispatchBelowAutograd(), torch.no_grad():
+        return operator.redispatch(keys & torch._C._after_autograd_keyset, name, *arguments)
+
+
+_LIBRARY = torch.library.Library("lanewise", "DEF")
 
 
 def _define(name: str, schema: str, run: Any, fake: Any) -> None:
     unsafe = [torch.Tag.cudagraph_unsafe] if hasattr(torch.Tag, "cudagraph_unsafe") else []
-    for overload, tags in ((name, []), (f"{name}.host", unsafe)):
-        LIBRARY.define(overload + schema, tags=[torch.Tag.pt2_compliant_tag, *tags])
-        LIBRARY.impl(overload, run, "CompositeExplicitAutograd")
-        torch.library.register_fake(f"lanewise::{overload}", fake, lib=LIBRARY)
+    for which, overload, tags in (("default", name, []), ("host", f"{name}.host", unsafe)):
+        _LIBRARY.define(overload + schema, tags=[torch.Tag.pt2_compliant_tag, *tags])
+        _LIBRARY.impl(overload, run, "CompositeExplicitAutograd")
+        torch.library.register_fake(f"lanewise::{overload}", fake, lib=_LIBRARY)
+        operator = getattr(getattr(torch.ops.lanewise, name), which)
+        _LIBRARY.impl(overload, partial(_differentiate, operator), "Autograd", with_keyset=True)
 
 
 _ARGUMENTS = "str recipe, Tensor[] tensors, Scalar[] numbers"
 _define("call", f"({_ARGUMENTS}) -> Tensor[]", _call, _fake_call)
 _define("call_into", f"({_ARGUMENTS}, Tensor(a!)[] outs) -> ()", _call_into, _fake_call_into)
+hide_from_dynamo(_call, _call_into, _differentiate)

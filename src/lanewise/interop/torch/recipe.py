@@ -102,7 +102,7 @@ _counts: Counter[str] = Counter()
 
 
 def name_of(recipe: Recipe) -> str:
-    """A name that also says all that compiled code assumes, since caches on disk are keyed by it."""
+    """The name also says all that compiled code assumes, since it keys caches on disk."""
     name = _names.get(recipe)
     if name is None:
         promise = (recipe.job.reduction, recipe.outputs, list(_kinds(recipe)))

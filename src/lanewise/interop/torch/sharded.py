@@ -198,7 +198,7 @@ def _wrap(local: Any, spread: Spread, out: Any) -> Any:
     if out is not None:
         torch.autograd.graph.increment_version(out)
         return out
-    order = sorted(reversed(range(local.dim())), key=local.stride)
+    order = sorted(range(local.dim()), key=lambda axis: (local.stride(axis), -axis))
     strides = dense_strides(spread.shape, order, 1)
     shape = torch.Size(spread.shape)
     return DTensor.from_local(local, spread.mesh, spread.placements, shape=shape, stride=strides)

@@ -22,6 +22,18 @@ def in_forward_mode() -> bool:
     return bool(forward_ad._current_level >= 0)
 
 
+def hide_from_dynamo(*functions: Any) -> None:
+    """Keeps Dynamo from compiling these, or what they call, when it has left a caller to Python.
+
+    Unlike `torch.compiler.disable`, this costs nothing per call and does not import Dynamo.
+    """
+    frames = getattr(getattr(torch._C, "_dynamo", None), "eval_frame", None)
+    if frames is not None and hasattr(frames, "set_code_exec_strategy"):
+        strategy = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
+        for function in functions:
+            frames.set_code_exec_strategy(function.__code__, strategy)
+
+
 def is_traced(value: Any) -> bool:
     """Whether a value has no memory to launch on, but takes part in PyTorch's operators."""
     if type(value) in PLAIN_TYPES:

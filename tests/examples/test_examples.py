@@ -1,0 +1,53 @@
+"""Runs each example, and checks what it shows."""
+
+import pytest
+import torch
+
+from examples import activations, adamw, implied_volatility
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """On models this small, PyTorch's threads only wait for each other."""
+    count = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(count)
+
+
+def test_activations(torch_library):
+    first, last = activations.main(torch_library.device)
+    assert last < first / 20
+
+
+def test_adamw(torch_library):
+    assert adamw.main(torch_library.device) < 1e-5
+
+
+def test_adamw_with_a_parameter_that_misses_steps(torch_library):
+    results = []
+    for kind in (adamw.AdamW, torch.optim.AdamW):
+        params = [torch_library.array([1.0, -2.0]).requires_grad_() for _ in range(2)]
+        optimiser = kind(params, lr=0.1)
+        for step in range(4):
+            optimiser.zero_grad()
+            sum((p**3).sum() for p in params[: 1 + step % 2]).backward()
+            optimiser.step()
+        results.append(params)
+    torch.testing.assert_close(*results)
+
+
+def test_implied_volatility(torch_library):
+    assert max(implied_volatility.main(torch_library.device)) < 1e-8
+    inputs = [torch_library.array([x]).requires_grad_() for x in (7.0, 100.0, 105.0, 0.5, 0.03)]
+    assert torch.autograd.gradcheck(implied_volatility.implied_volatility, inputs)
+    assert implied_volatility.implied_volatility(inputs[1] + 1, *inputs[1:]).isnan()
+
+
+def test_gpt2(torch_library):
+    pytest.importorskip("transformers")
+    from examples import gpt2
+
+    expected, losses = gpt2.main(torch_library.device)
+    assert losses == pytest.approx(expected, rel=2e-3)
+    assert losses[-1] < losses[0] / 2

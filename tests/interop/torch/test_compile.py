@@ -1,0 +1,182 @@
+"""Kernels inside torch.compile, with no graph break."""
+
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+import torch
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch.autograd import forward_ad
+from torch.utils.checkpoint import checkpoint
+
+import lanewise as lw
+from tests.support.training import assert_agree, eager_snake, polar, sample, snake
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    torch.compiler.reset()
+
+
+def compiled(function, backend="aot_eager", **options):
+    return torch.compile(function, backend=backend, fullgraph=True, **options)
+
+
+def everything(x, alpha):
+    hidden = snake(x, alpha=alpha)
+    first, second, flags = polar(hidden, alpha, scale=2)
+    totals = snake.sum(first, alpha, axis=(0, -1), keepdims=True), snake.mean(second, 1.5)
+    lists = polar.foreach([first, alpha], [second, 0.5], scale=alpha)
+    losses = lw.huber_loss(first, second, delta=0.25), lw.mse_loss_backward(alpha, first, second)
+    return flags, totals, lists, losses, lw.cross(first, second, dim=1), lw.tanh(x.mT)
+
+
+@pytest.mark.parametrize(("backend", "dynamic"), [("eager", False), ("inductor", True)])
+def test_forward_and_backward(device, backend, dynamic):
+    counter = CompileCounterWithBackend(backend)
+    function = compiled(everything, counter, dynamic=dynamic)
+    for shape in [(2, 3, 4), (5, 3, 7)] if dynamic else [(2, 3, 4)]:
+        assert_agree(function, everything, sample(device, *shape), sample(device, 3, 1))
+    assert counter.frame_count == 1
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_changing_numbers_are_neither_stale_nor_compiled_in(device, backend):
+    @lw.kernel
+    def step(x, rate, count):
+        return x * rate + count
+
+    def run(x, rate, count):
+        return step(x, rate, count), step.foreach([x, x], 2 * rate, count + 1)
+
+    counter, x = CompileCounterWithBackend(backend), sample(device, 3)
+    function = compiled(run, counter)
+    for count, rate in enumerate([0.1, 0.2, 1 / 3, 1e-300, 7.5, -2.0], 2):
+        assert_agree(function, run, x, rate, count, rtol=0, atol=0)
+    assert counter.frame_count == 2
+
+
+def test_constants_and_static_values(device):
+    @lw.kernel(static=("n", "activation"))
+    def power(x, n, activation, mode, shift):
+        return activation(x) ** n + (shift if mode == "shift" else 0)
+
+    def run(x, n, activation):
+        return (
+            power(x, n, activation, "shift", np.float32(0.5)),
+            power(x, 2.5, activation, None, 1j),
+            lw.copysign(x, 0.0) - lw.copysign(x, -0.0),
+            lw.cast(x, torch.float32),
+        )
+
+    function, x = compiled(run), sample(device, 3)
+    for arguments in [(2, lw.sin), (3, lw.sin), (4, lw.sin), (4, lw.cos), (4, lambda x: x + 1)]:
+        assert_agree(function, run, x, *arguments, rtol=0, atol=0)
+
+
+def test_each_kernel_is_told_from_the_others(device):
+    function, x = compiled(lambda kernel, x: kernel(x)), sample(device, 3)
+    for factor in (2, 3):
+        torch.testing.assert_close(function(lw.kernel(lambda x, k=factor: k * x), x), factor * x)
+    torch.testing.assert_close(compiled(lw.sin)(x), x.sin())
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_out(device, backend):
+    def update(xs, total):
+        assert snake(xs[0], 2.0, out=xs[0]) is xs[0]
+        lw.add(xs[1][1:], xs[1][:-1], out=xs[1][1:])
+        extra = polar.foreach(xs, xs[::-1], out=(xs, None, None))[1]
+        lw.cross(xs[0], xs[1], out=xs[1])
+        lw.mse_loss(xs[0], xs[1], out=total)
+        return extra
+
+    ours = [sample(device, 3, dtype=torch.float32, requires_grad=False) for _ in range(2)]
+    theirs, totals = [x.clone() for x in ours], [ours[0].sum(), ours[0].sum()]
+    saved = (sample(device, 3) * ours[0]).sum()
+    results = compiled(update, backend)(ours, totals[0]), update(theirs, totals[1])
+    torch.testing.assert_close((results[0], ours, totals[0]), (results[1], theirs, totals[1]))
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        saved.backward()
+
+
+def test_out_is_refused_where_a_gradient_is_needed(device):
+    x = sample(device, 3)
+    with pytest.raises(RuntimeError, match="out= cannot be differentiated"):
+        compiled(lambda x: snake(x, 2.0, out=torch.empty_like(x)))(x)
+
+
+def test_transforms_inside(device):
+    def derivatives(function):
+        def run(x, alpha):
+            per_sample = torch.func.vmap(torch.func.grad(lambda x: function(x, alpha).sum()))
+            with forward_ad.dual_level():
+                dual = forward_ad.unpack_dual(function(forward_ad.make_dual(x, x), alpha))
+            return per_sample(x), torch.func.jvp(function, (x, alpha), (x, alpha)), dual.tangent
+
+        return run
+
+    inputs = [sample(device, *shape, requires_grad=False) for shape in [(2, 3), (3,)]]
+    torch.testing.assert_close(
+        compiled(derivatives(snake))(*inputs), derivatives(eager_snake)(*inputs)
+    )
+
+
+def test_a_length_that_depends_on_data(device):
+    def run(x):
+        chosen = x[x > 1]
+        return snake.mean(chosen, chosen), snake(chosen, 2.0).sum()
+
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        assert_agree(compiled(run), run, sample(device, 20))
+
+
+def test_numpy_arrays_are_left_to_run_outside_the_graph():
+    function = torch.compile(lambda x: snake(x, 2.0), backend="eager")
+    x = np.linspace(0, 1, 5)
+    np.testing.assert_array_equal(function(x), snake(x, 2.0))
+
+
+def test_dynamo_stays_out_of_the_engine_when_it_leaves_a_frame_to_python(device):
+    cube, x = lw.kernel(lambda x: x**3), sample(device, 3)
+    loss, graphs = cube.sum(x), []
+
+    @torch.compiler.disable(recursive=False)
+    def uncompiled():
+        loss.backward()
+        return cube(x.detach()[1:])
+
+    result = torch.compile(lambda: uncompiled(), backend=lambda g, _: graphs.append(g) or g)()
+    torch.testing.assert_close((result, x.grad), (x[1:] ** 3, 3 * x**2))
+    assert not graphs
+
+
+def test_inside_a_checkpoint(device):
+    def run(x, alpha):
+        return checkpoint(lambda *x: snake(snake(*x), 2.0), x, alpha, use_reentrant=False)
+
+    assert_agree(compiled(run), run, sample(device, 2, 3), sample(device, 3))
+
+
+def test_a_compiled_call_may_be_the_first(device):
+    script = f"""
+        import lanewise as lw
+        import torch
+
+        square = lw.kernel(lambda x: x * x)
+
+        @torch.compile(fullgraph=True, backend="aot_eager")
+        def run(x):
+            return lw.mse_loss(square(lw.exp2(x)), 0.0)
+
+        x = torch.ones(1, device="{device}", requires_grad=True)
+        first = run(x)
+        first.backward()
+        import colorsys  # a new module must not invalidate the graph
+        with torch.compiler.set_stance("fail_on_recompile"):
+            print(first.item(), run(x).item(), round(x.grad.item(), 2))
+    """
+    output = subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)], text=True)
+    assert output.split()[-3:] == ["16.0", "16.0", "44.36"]
