@@ -12,5 +12,6 @@ int add_cpu_plan(PyObject *module);
 int add_table_plan(PyObject *module);
 int add_fast_path(PyObject *module);
 int add_cuda(PyObject *module);
+int add_xla(PyObject *module);
 
 #endif

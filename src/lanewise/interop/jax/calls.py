@@ -1,0 +1,77 @@
+"""Where calls on JAX arrays and tracers arrive."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from lanewise.interop.jax import derivatives
+from lanewise.interop.jax.job import Request, job_for
+from lanewise.interop.jax.primitive import apply_job
+from lanewise.kernel.foreach import Entries
+from lanewise.kernel.kernel import Kernel
+from lanewise.kernel.launch import Reduction
+from lanewise.layout.broadcast import normalise_axes
+
+derivatives.register()
+
+
+def claims(values: Sequence[Any]) -> bool:
+    return any(isinstance(value, jax.Array) for value in values)
+
+
+def unwrap(value: Any) -> Any:
+    return value
+
+
+def call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
+    _refuse_out(out)
+    return _run(Request(kernel, tuple(kwargs)), (*args, *kwargs.values()))
+
+
+def reduce(
+    kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], reduction: Reduction
+) -> Any:
+    request, values = Request(kernel, tuple(kwargs)), (*args, *kwargs.values())
+    rank = max(value.ndim for value in values if isinstance(value, jax.Array))
+    axes = tuple(sorted(normalise_axes(reduction.axis, rank)))
+    totals = _run(request._replace(axes=axes, mean=reduction.mean), values)
+    if reduction.keepdims:
+        return totals
+    return jax.tree.map(lambda total: jax.lax.squeeze(total, axes), totals)
+
+
+def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
+    _refuse_out(out)
+    entries = Entries(kernel._specialiser, (*args, *kwargs.values()), tuple(kwargs), None)
+    request, rows = Request(kernel, tuple(kwargs)), []
+    for entry in range(entries.count):
+        values = entries.values_at(entry)
+        if not claims(values):
+            raise TypeError(
+                f"entry {entry} has no JAX array, but another has; "
+                "the arrays of a foreach must come from one library"
+            )
+        rows.append(_run(request, values))
+    if not rows:
+        return []
+    return tuple(map(list, zip(*rows, strict=True))) if isinstance(rows[0], tuple) else rows
+
+
+def concatenate(parts: Sequence[Any], axis: int, out: Any) -> Any:
+    _refuse_out(out)
+    return jnp.concatenate(parts, axis)
+
+
+def _run(request: Request, values: Sequence[Any]) -> Any:
+    job = job_for(request, values)
+    results = apply_job(job, values)
+    return tuple(results) if job.call.variant.returns_tuple else results[0]
+
+
+def _refuse_out(out: Any) -> None:
+    if out is not None:
+        raise TypeError("a call on JAX arrays takes no 'out', since they are immutable")

@@ -1,0 +1,91 @@
+"""Arrays whose types say how they lie over a mesh of devices.
+
+A launch knows one device's memory, so a call on such arrays becomes a `shard_map` of local calls.
+Where the sharding is left to the compiler, types do not show it, and XLA gathers the operands.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+
+def are_sharded(types: Sequence[Any]) -> bool:
+    for each in types:
+        if each.sharding.spec.unreduced or each.mat.unreduced:
+            raise TypeError(f"a kernel cannot take the unreduced array {each}; sum it first")
+    return any(names is not None for each in types for names in _spec(each))
+
+
+def vary_alike(types: Sequence[Any]) -> bool:
+    """Whether, within a `shard_map`, all differ from device to device along the same axes."""
+    return len({each.mat.varying for each in types}) == 1
+
+
+def made_to_vary_alike(arrays: Sequence[Any]) -> list[Any]:
+    varying = [jax.typeof(array).mat.varying for array in arrays]
+    lacking = [tuple(frozenset().union(*varying) - own) for own in varying]
+    pairs = zip(arrays, lacking, strict=True)
+    return [jax.lax.pcast(array, names, to="varying") if names else array for array, names in pairs]
+
+
+def local_type(types: Sequence[Any], shape: tuple[int, ...], dtype: Any, weak: bool) -> Any:
+    """The type of a result of arrays that are not sharded."""
+    model = _on_mesh(types)
+    sharding = jax.NamedSharding(model.sharding.mesh, jax.P(*[None] * len(shape)))
+    return model.update(shape, dtype, weak, sharding=sharding)
+
+
+def map_shards(
+    local: Callable[[Sequence[Any], tuple[Any, ...]], Sequence[Any]],
+    arrays: Sequence[Any],
+    shape: tuple[int, ...],
+    summed: Sequence[int],
+) -> Any:
+    """Runs `local(shards, names)`, which must add its results over the mesh axes `names`."""
+    types = [jax.typeof(array) for array in arrays]
+    mesh, joint = _on_mesh(types).sharding.mesh, _joint_spec(types, len(shape))
+    specs = [_operand_spec(each.shape, shape, joint) for each in types]
+    across = _names([joint[axis] for axis in summed])
+    mapped = jax.shard_map(
+        lambda *shards: local(shards, across),
+        mesh=mesh,
+        in_specs=tuple(specs),
+        out_specs=jax.P(*[None if axis in summed else x for axis, x in enumerate(joint)]),
+        axis_names=frozenset(mesh.explicit_axes),
+    )
+    with jax.sharding.use_abstract_mesh(mesh):
+        return mapped(*map(jax.sharding.reshard, arrays, specs))
+
+
+def _on_mesh(types: Sequence[Any]) -> Any:
+    return next((each for each in types if not each.sharding.mesh.empty), types[0])
+
+
+def _spec(aval: Any) -> tuple[Any, ...]:
+    """For each of an array's axes, the mesh axes that it is split over, or None."""
+    return tuple(aval.sharding.spec.partitions)
+
+
+def _names(spec: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(jax.tree.leaves(spec))
+
+
+def _joint_spec(types: Sequence[Any], rank: int) -> list[Any]:
+    joint: list[Any] = [None] * rank
+    agree = True
+    for each in types:
+        for axis, names in enumerate(_spec(each), rank - each.ndim):
+            agree = agree and (names is None or joint[axis] in (None, names))
+            joint[axis] = joint[axis] or names
+    if not agree or len(set(_names(joint))) < len(_names(joint)):
+        shown = ", ".join(map(str, types))
+        raise TypeError(f"the shardings of {shown} do not broadcast together; reshard one first")
+    return joint
+
+
+def _operand_spec(own: tuple[int, ...], shape: tuple[int, ...], joint: Sequence[Any]) -> Any:
+    axes = enumerate(own, len(shape) - len(own))
+    return jax.P(*[joint[axis] if length == shape[axis] else None for axis, length in axes])
