@@ -20,7 +20,7 @@ from lanewise.layout.walk import (
 )
 
 FLAT_THREADS = 128
-TILE_THREADS = 512
+TILE_THREADS = 256
 
 # What a thread should have asked of memory before it first waits, and the most packs that it takes
 # to get there.
@@ -66,8 +66,12 @@ class TileKind(NamedTuple):
     outer: Walk
 
     @property
+    def lanes(self) -> int:
+        return self.sides[0] * self.sides[1] // self.threads
+
+    @property
     def packs(self) -> int:
-        return self.sides[0] * self.sides[1] // (self.threads * self.across.width)
+        return self.lanes // self.across.width
 
 
 _Kind = TypeVar("_Kind", covariant=True)
@@ -101,7 +105,8 @@ def plan_inner_walk(
 ) -> Walk:
     """Packs of one vector of the widest operand, or single elements if that would scatter stores.
 
-    Caches put together what a warp loads piecemeal, but piecemeal stores each go to memory.
+    Caches put together what a warp loads piecemeal, but piecemeal stores each go to memory. A
+    sum stores nothing on its way, so packs serve it even where no vector is aligned.
     """
     moving = [operand for operand in (*placement.inputs, *stored) if placement.strides[operand][0]]
     widest = max((placement.itemsizes[operand] for operand in moving), default=VECTOR_BYTES)
@@ -138,8 +143,10 @@ def _plan_tiles(placement: Placement, most_lanes: int) -> Grid[TileKind] | None:
         lanes //= 2
     if not lanes:
         return None
-    across, down = _tile_walks(placement, down_axis, staged, min(VECTOR_BYTES // widest, lanes))
-    lanes = min(lanes, max(MOST_PACKS, across.width))
+    width = min(VECTOR_BYTES // widest, lanes)
+    across = _tile_walk(placement, 0, placement.outputs, width)
+    down = _tile_walk(placement, down_axis, staged, width)
+    lanes = min(lanes, max(MOST_PACKS * min(across.width, down.width), across.width, down.width))
     lengths = placement.shape[0], placement.shape[down_axis]
     sides = _tile_sides(TILE_THREADS * lanes, lengths)
     outer_axes = [axis for axis in range(1, len(placement.shape)) if axis != down_axis]
@@ -180,20 +187,14 @@ def _tile_sides(area: int, lengths: tuple[int, int]) -> tuple[int, int]:
     down = 1 << (area.bit_length() - 1) // 2
     if 2 * lengths[1] <= down:
         down = NARROW_TILE_SIDE
-    elif 2 * lengths[0] <= area // down:
+    elif 2 * lengths[0] <= down:
         down = area // NARROW_TILE_SIDE
     return area // down, down
 
 
-def _tile_walks(
-    placement: Placement, down_axis: int, staged: Sequence[int], width: int
-) -> tuple[Walk, Walk]:
-    """Vectors both ways if they fit both axes exactly, and otherwise single elements."""
-    across, down = plan_walk(placement, [0], width), plan_walk(placement, [down_axis], width)
-    if (
-        placement.shape[0] % width == placement.shape[down_axis] % width == 0
-        and all(across.vectors[operand] for operand in placement.outputs)
-        and all(down.vectors[operand] for operand in staged)
-    ):
-        return across._replace(rows=Rows.WHOLE), down._replace(rows=Rows.WHOLE)
-    return plan_walk(placement, [0]), plan_walk(placement, [down_axis])
+def _tile_walk(placement: Placement, axis: int, operands: Sequence[int], width: int) -> Walk:
+    """Vectors if they fit the axis exactly and suit these operands; otherwise single elements."""
+    walk = plan_walk(placement, [axis], width)
+    if placement.shape[axis] % width == 0 and all(walk.vectors[each] for each in operands):
+        return walk._replace(rows=Rows.WHOLE)
+    return plan_walk(placement, [axis])

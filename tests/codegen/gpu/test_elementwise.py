@@ -71,6 +71,8 @@ LAYOUTS = {
     "transposed": ((144, 80), {"order": (0, 1)}, {}),
     "odd transposed": ((131, 77), {"order": (0, 1)}, {}),
     "odd pixels": ((2, 96, 7, 11), {"order": (1, 3, 2, 0)}, {}),
+    "to odd pixels": ((2, 96, 11, 13), {}, {"order": (1, 3, 2, 0)}),
+    "five channels": ((2, 5, 300), {"order": (1, 2, 0)}, {}),
     "channels last": ((3, 16, 9, 16), {"order": (1, 3, 2, 0)}, {}),
     "to channels last": ((3, 13, 19, 19), {}, {"order": (1, 3, 2, 0)}),
 }

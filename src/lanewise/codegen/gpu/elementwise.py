@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import gcd
 
 from lanewise.codegen.builder import Val, constant
 from lanewise.codegen.gpu.argument import Argument, Reader
@@ -86,7 +87,7 @@ class _Pass:
             function.resize(step, 64, signed=True) if step else None
             for step in other.offsets(constant(line.type, self.line_step))
         ]
-        for turn in range(1, kind.packs):
+        for turn in range(1, kind.lanes // walker.walk.width):
             self.turns.append(function.overloaded("umin", last_turn, constant(line.type, turn)))
             times = function.resize(self.turns[-1], 64, signed=True)
             distances = [function.binary("mul", times, step) if step else None for step in steps]
@@ -159,11 +160,12 @@ class _Tile:
         """Each thread fills its own places; those beyond the array's edge are never read."""
         function, staging, width = self._function, self._staging, self._kind.down.width
         first = self._address(operand, area, staging.line, staging.column)
-        assert staging.line_step % width == 0
-        step = staging.line_step // width * self._pitches(operand)[1]
+        line, group = self._pitches(operand)
+        align = gcd(width * self._operands.itemsizes[operand], group)
         for turn, pack in enumerate(self._operands.elements(operand, value, width)):
-            address = function.offset(first, turn * step)
-            self._operands.thread.store(pack, address, width * self._operands.itemsizes[operand])
+            groups, lines = divmod(turn * staging.line_step, self._kind.across.width)
+            address = function.offset(first, groups * group + lines * line)
+            self._operands.thread.store(pack, address, align)
 
     def _fetch(self, operand: int, area: Val) -> Val:
         function, working, dtype = self._function, self._working, self._operands.dtypes[operand]

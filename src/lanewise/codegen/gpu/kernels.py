@@ -15,6 +15,7 @@ from lanewise.ir.program import Program
 from lanewise.layout.grid import FlatKind, Grid, TileKind
 from lanewise.layout.reduction_grid import ReductionKind
 
+# Beyond this, registers cost more threads than the further loads are worth.
 MOST_LANES = 32
 # Each lane is a copy of the program, and the driver's compiler takes time in proportion. A program
 # that is too large for more lanes has arithmetic enough to hide its narrower loads.

@@ -82,8 +82,8 @@ class Pack:
         self.position = position
         self.present = present
         self._bases = bases
-        self._offsets = walker.offsets(position, bases)
-        self.starts = [operands.address(*each) for each in enumerate(self._offsets)]
+        offsets = walker.offsets(position, bases)
+        self.starts = [operands.address(*each) for each in enumerate(offsets)]
         self._lane_offsets: list[Offsets] = []
         self._in_first_row: list[Val] = []
         if self._walk.rows is Rows.SHORT:
