@@ -104,7 +104,9 @@ def needs_gradient(tensor: Any) -> bool:
     """Whether autograd, in either mode, is following a tensor now."""
     if tensor.requires_grad and torch.is_grad_enabled():
         return True
-    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+    if forward_ad._current_level < 0 or not torch._C._is_fwd_grad_enabled():
+        return False
+    return forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def _is_recording() -> bool:

@@ -57,11 +57,11 @@ class Kernel(Replayer):
         """
         # The interpreter reaches this only when the fast path declines (see `call_natively`).
         values = (*args, *kwargs.values())
-        if Value in map(type, values):
-            return self._inline(args, kwargs, out)
         interop = registry.find((*values, *out) if isinstance(out, tuple) else (*values, out))
         if interop is not None:
             return interop.call(self, args, kwargs, out)
+        if Value in map(type, values):
+            return self._inline(args, kwargs, out)
         return self._run_in_python(values, tuple(kwargs), out, None)
 
     def sum(self, /, *args: Any, axis: Any = None, keepdims: bool = False, **kwargs: Any) -> Any:
@@ -104,13 +104,15 @@ class Kernel(Replayer):
         """
         outs = out if isinstance(out, tuple) else (out,)
         values = (*args, *kwargs.values(), *outs)
+        rules = None
         while interop := registry.find(values):
+            rules = interop.rules() if hasattr(interop, "rules") else rules
             wrapped, values = values, tuple(map(interop.unwrap, values))
             if all(new is old for new, old in zip(values, wrapped, strict=True)):
                 break
         count = len(args) + len(kwargs)
         out = values[count:] if isinstance(out, tuple) else values[count]
-        return explain(Call(self._specialiser, values[:count], tuple(kwargs), out), assembly)
+        return explain(Call(self._specialiser, values[:count], tuple(kwargs), out, rules), assembly)
 
     def cache_info(self) -> CacheInfo:
         """How many variants of this kernel were compiled, and how many read from disk."""

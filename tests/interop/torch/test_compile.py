@@ -58,6 +58,24 @@ def test_changing_numbers_are_neither_stale_nor_compiled_in(device, backend):
     assert counter.frame_count == 2
 
 
+def test_a_changing_option_of_a_loss_and_a_failed_check(device):
+    @lw.kernel
+    def bounded(x, limit):
+        assert limit < 1, f"{limit} is too much"
+        return min(x, limit)
+
+    def run(x, delta):
+        return lw.huber_loss(bounded(x, delta), x, delta=delta)
+
+    counter, x = CompileCounterWithBackend("aot_eager"), sample(device, 3)
+    function = compiled(run, counter)
+    for delta in (0.1, 0.2, 0.3, 0.4):
+        assert_agree(function, run, x, delta, rtol=0, atol=0)
+    with pytest.raises(AssertionError, match=r"1\.5 is too much"):
+        function(x, 1.5)
+    assert counter.frame_count == 2
+
+
 def test_constants_and_static_values(device):
     @lw.kernel(static=("n", "activation"))
     def power(x, n, activation, mode, shift):
@@ -69,6 +87,8 @@ def test_constants_and_static_values(device):
             power(x, 2.5, activation, None, 1j),
             lw.copysign(x, 0.0) - lw.copysign(x, -0.0),
             lw.cast(x, torch.float32),
+            lw.mul(x, np.sqrt(2 / np.pi)),
+            snake.foreach([], 2.0),
         )
 
     function, x = compiled(run), sample(device, 3)

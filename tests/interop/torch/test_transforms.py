@@ -118,6 +118,12 @@ def test_out_is_refused_under_a_derivative(device):
         )
 
 
+def test_linearize(device):
+    x = sample(device, 3, requires_grad=False)
+    functions = [lambda x, f=f: f(x, f(x.detach(), 2.0)) for f in (snake, eager_snake)]
+    torch.testing.assert_close(*[func.linearize(f, x)[1](x) for f in functions])
+
+
 def test_functionalize_raises(device):
     with pytest.raises(RuntimeError, match="Functionalize"):
         func.functionalize(lambda x: snake(x, 2.0))(sample(device, 3, requires_grad=False))

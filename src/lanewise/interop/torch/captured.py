@@ -15,8 +15,8 @@ from lanewise.kernel.kernel import Kernel
 def present_guards(kernel: Kernel) -> Sequence[Guard]:
     """What a kernel that has just run depends on: each guard of its variants that holds."""
     variants = kernel._specialiser._variants
-    guards: Sequence[Guard]
-    count, guards = kernel.__dict__.get("_torch_guards", (-1, ()))
+    known: tuple[int, Sequence[Guard]] = kernel.__dict__.get("_torch_guards", (-1, ()))
+    count, guards = known
     if count == len(variants):
         for guard in guards:
             if not guard.holds():

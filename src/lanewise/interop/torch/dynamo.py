@@ -82,8 +82,9 @@ def _enter(
 
 
 def _holds_tensor(value: Any) -> bool:
+    """An empty list may be taken for one of tensors."""
     if isinstance(value, (list, tuple)):
-        return any(_holds_tensor(each) for each in value)
+        return (isinstance(value, list) and not value) or any(_holds_tensor(each) for each in value)
     return isinstance(value, Tensor)
 
 
@@ -96,12 +97,14 @@ def _encode(value: Any) -> Any:
     """A value as something that a graph can hold."""
     if isinstance(value, _LITERALS):
         return value
+    if isinstance(value, np.ndarray):  # which is how Dynamo sees a NumPy scalar too
+        if value.ndim:
+            raise TypeError("the arrays of a call must come from one library")
+        return value.item()
     if type(value) is list:
         return [_encode(each) for each in value]
     if type(value) is tuple:
         return tuple([_encode(each) for each in value])
-    if isinstance(value, np.ndarray) and value.ndim == 0:  # how Dynamo sees a NumPy scalar
-        return value.item()
     return _token_for(value, id(value))  # `id` makes Dynamo guard on the very object
 
 

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from lanewise.arrays.torch_tensors import needs_gradient
 from lanewise.interop.torch import abstract
@@ -141,7 +142,8 @@ def _differentiate(operator: Any, keys: Any, name: str, *arguments: list[Any]) -
             rows = recipe.values(tensors, numbers)
             results = apply_each(recipe.job, rows) if rows[1:] else [apply(recipe.job, rows[0])]
             return [each for row in results for each in as_tuple(row)]
-    with torch._C._AutoDispatchBelowAutograd(), torch.no_grad():
+    below_autograd = torch._C._AutoDispatchBelowAutograd
+    with below_autograd(), torch.no_grad(), forward_ad._set_fwd_grad_enabled(False):
         return operator.redispatch(keys & torch._C._after_autograd_keyset, name, *arguments)
 
 
