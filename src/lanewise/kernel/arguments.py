@@ -221,7 +221,7 @@ def _unsupported(value: Any, label: str) -> TypeError:
     if any(hasattr(type(value), protocol) for protocol in _ARRAY_PROTOCOLS):
         return TypeError(
             f"'{label}' is a {name}, from an array library that lanewise does not serve; "
-            "convert it to a NumPy, PyTorch or CuPy array first"
+            "convert it to a NumPy, PyTorch, CuPy or JAX array first"
         )
     return TypeError(
         f"'{label}' is a {name}; a kernel takes arrays, numbers, strings, dtypes and None, "

@@ -46,7 +46,10 @@ class Interop(Protocol):
         """`kernel.foreach(*args, out=out, **kwargs)`"""
 
     def unwrap(self, value: Any) -> Any:
-        """What `explain` describes in place of an argument, which may be of any type."""
+        """What `explain` describes in place of an argument, which may be of any type.
+
+        A module that gives abstract operands also has `rules()`, unless NumPy's apply.
+        """
 
     def concatenate(self, parts: Sequence[Any], axis: int, out: Any) -> Any:
         """Joins results along an axis, as `cross` does with its three."""

@@ -240,6 +240,12 @@ def test_cross_and_the_losses(mode):
     np.testing.assert_allclose(slope, (a - b) / 6, rtol=1e-6)
 
 
+def test_explain_uses_jaxs_promotion():
+    text = lw.mul.explain(jnp.arange(3), jnp.ones(3, jnp.float16))
+    assert "JAX's promotion" in text
+    assert "out: float16 (3,)" in text
+
+
 def test_threads_share_a_kernel(device):
     x, results = quarters(1 << 16), {}
 

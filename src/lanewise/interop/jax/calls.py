@@ -8,9 +8,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from lanewise.arrays.adapter import CPU
 from lanewise.interop.jax import derivatives
-from lanewise.interop.jax.job import Request, job_for
+from lanewise.interop.jax.job import Request, job_for, operand_for
 from lanewise.interop.jax.primitive import apply_job
+from lanewise.ir.promotion import Rules, jax_rules
 from lanewise.kernel.foreach import Entries
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.launch import Reduction
@@ -24,7 +26,17 @@ def claims(values: Sequence[Any]) -> bool:
 
 
 def unwrap(value: Any) -> Any:
-    return value
+    if not isinstance(value, jax.Array):
+        return value
+    operand = operand_for(jax.typeof(value), "an argument")
+    if not isinstance(value, jax.core.Tracer):
+        device = min(value.devices(), key=lambda device: device.id)
+        operand.device = CPU if device.platform == "cpu" else device.local_hardware_id
+    return operand
+
+
+def rules() -> Rules:
+    return jax_rules(jax.config.jax_enable_x64)
 
 
 def call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
@@ -35,13 +47,11 @@ def call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any
 def reduce(
     kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], reduction: Reduction
 ) -> Any:
-    request, values = Request(kernel, tuple(kwargs)), (*args, *kwargs.values())
+    values = (*args, *kwargs.values())
     rank = max(value.ndim for value in values if isinstance(value, jax.Array))
     axes = tuple(sorted(normalise_axes(reduction.axis, rank)))
-    totals = _run(request._replace(axes=axes, mean=reduction.mean), values)
-    if reduction.keepdims:
-        return totals
-    return jax.tree.map(lambda total: jax.lax.squeeze(total, axes), totals)
+    request = Request(kernel, tuple(kwargs), axes, bool(reduction.keepdims), reduction.mean)
+    return _run(request, values)
 
 
 def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:

@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax.interpreters import ad
 
@@ -39,7 +40,7 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, kernel: Bound) -> A
     if directions and any(dtype.is_inexact for dtype in dtypes):
         values, moving = kernel.values(list(map(as_array, primals))), tuple(directions)
         derived = tangent_kernel(request.kernel, len(values), request.keywords, moving)
-        linear = Request(derived, (), request.axes, request.mean, dtypes)
+        linear = request._replace(kernel=derived, keywords=(), dtypes=dtypes)
         found = apply(linear, [*values, *directions.values()], (request, moving))
         moved = [x if _has_tangent(job, i) else moved[i] for i, x in enumerate(found)]
     return results, moved
@@ -84,6 +85,8 @@ def _pull_back(
     shape, axes = job.call.shape, job.request.axes or ()
     given = tuple([weight is not None for weight in weights])
     extra = [_conjugate(weight) for weight in weights if weight is not None]
+    if not job.request.keepdims:
+        extra = [jax.lax.expand_dims(weight, axes) for weight in extra]
     if job.request.mean:
         extra.append(1 / max(1, math.prod(shape[axis] for axis in axes)))
     found = {}
@@ -92,7 +95,7 @@ def _pull_back(
             request.kernel, len(values), request.keywords, positions, given, job.request.mean
         )
         dtypes = tuple([from_numpy_dtype(wanted[i].dtype, "a gradient") for i in positions])
-        results = apply(Request(derived, (), summed or None, False, dtypes), [*values, *extra])
+        results = apply(Request(derived, (), summed or None, dtypes=dtypes), [*values, *extra])
         for position, result in zip(positions, results, strict=True):
             found[position] = _conjugate(result).reshape(wanted[position].shape)
     return found

@@ -37,19 +37,20 @@ class Request(NamedTuple):
     kernel: Kernel
     keywords: tuple[str, ...] = ()
     axes: tuple[int, ...] | None = None
-    """Those that are added along, and kept with length 1."""
+    """Those that are added along."""
+    keepdims: bool = True
     mean: bool = False
     dtypes: tuple[DType, ...] | None = None
     """In place of the outputs' own."""
 
 
-def describe(request: Request, values: Sequence[Any]) -> Call:
+def _describe(request: Request, values: Sequence[Any]) -> Call:
     """Checks and types a call. Nothing is compiled or run."""
     binding = request.kernel._specialiser.binding(len(values), request.keywords)
     operands = [*values, *binding.defaults]
     for source, label, static in binding.slots:
         if isinstance(operands[source], jax.Array):
-            operands[source] = _operand(jax.typeof(operands[source]), label)
+            operands[source] = operand_for(jax.typeof(operands[source]), label)
         elif not static and (adapter := adapter_for(type(operands[source]))):
             raise TypeError(
                 f"'{label}' is a {adapter.name} array, but another argument is a JAX array; "
@@ -60,7 +61,7 @@ def describe(request: Request, values: Sequence[Any]) -> Call:
     return Call(request.kernel._specialiser, given, request.keywords, rules=rules)
 
 
-def _operand(aval: Any, label: str) -> Operand:
+def operand_for(aval: Any, label: str) -> Operand:
     if not isinstance(aval.dtype, np.dtype):
         raise TypeError(f"'{label}' has dtype {aval.dtype}; a kernel takes arrays of numbers")
     for length in aval.shape:
@@ -78,7 +79,7 @@ class Job:
 
     def __init__(self, request: Request, values: Sequence[Any]) -> None:
         self.request = request
-        self.call = call = describe(request, values)
+        self.call = call = _describe(request, values)
         self.launch = Launch(call, _reduction(request, len(call.variant.dtypes)))
         self._defaults = call.specialiser.binding(len(values), request.keywords).defaults
         types = [jax.typeof(array) for array in self.arrays(values)]
@@ -90,6 +91,9 @@ class Job:
 
     def __repr__(self) -> str:
         return str(self.request.kernel.__name__)
+
+    def holds(self) -> bool:
+        return all(guard.holds() for guard in self.call.variant.guards)
 
     def arrays(self, values: Sequence[Any]) -> list[Any]:
         return [values[source] for source in self.call.input_sources]
@@ -162,7 +166,7 @@ class Job:
 
 def _reduction(request: Request, output_count: int) -> Reduction | None:
     if request.axes is not None:
-        return Reduction(request.axes, True, request.mean, dtypes=request.dtypes)
+        return Reduction(request.axes, request.keepdims, request.mean, dtypes=request.dtypes)
     if request.dtypes is not None:
         return Reduction((), True, summed=(False,) * output_count, dtypes=request.dtypes)
     return None
@@ -174,7 +178,7 @@ def _as_number(value: Any) -> Any:
 
 def job_for(request: Request, values: Sequence[Any]) -> Job:
     """Jobs are kept with their kernel, so that both are freed together."""
-    jobs: dict[object, Job] = vars(request.kernel).setdefault("_jax_jobs", {})
+    jobs: dict[object, Job] = request.kernel.__dict__.setdefault("_jax_jobs", {})
     kinds = list(map(_kind, values))
     if request.kernel._definition.static:
         for slot in request.kernel._specialiser.binding(len(values), request.keywords).slots:
@@ -185,7 +189,7 @@ def job_for(request: Request, values: Sequence[Any]) -> Job:
         job = jobs.get(key)
     except TypeError:  # a value that has no hash, which the job refuses by name
         return Job(request, values)
-    if job is None or not all(guard.holds() for guard in job.call.variant.guards):
+    if job is None or not job.holds():
         if len(jobs) >= JOB_LIMIT:
             jobs.clear()
         job = jobs[key] = Job(request, values)
@@ -197,7 +201,7 @@ def _kind(value: Any) -> object:
     if type(value) is float:
         return float
     if isinstance(value, jax.Array):
-        return jax.typeof(value)
+        return value.aval
     if isinstance(value, (int, float, complex, np.generic)):
         number = _as_number(value)
         return type(value), NumberArgument.of(number) if isinstance(number, int) else None

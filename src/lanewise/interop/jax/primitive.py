@@ -56,9 +56,9 @@ def apply(request: Request, values: Sequence[Any], origin: Origin | None = None)
 
 
 def apply_job(job: Job, values: Sequence[Any], origin: Origin | None = None) -> list[Any]:
-    if job.is_sharded:
-        return _apply_to_shards(job, values, origin)
     arrays = job.arrays(values)
+    if job.is_sharded:
+        return list(_apply_to_shards(Bound(job, values, origin), *arrays))
     if not job.varies_alike:
         alike = job.with_arrays(values, sharding.made_to_vary_alike(arrays))
         return apply(job.request, alike, origin)
@@ -68,18 +68,21 @@ def apply_job(job: Job, values: Sequence[Any], origin: Origin | None = None) -> 
     return list(job.run(*arrays, *job.uniforms(values)))
 
 
-def _apply_to_shards(job: Job, values: Sequence[Any], origin: Origin | None) -> list[Any]:
-    request, dtypes = job.request, [result.dtype for result in job.launch.results]
+def _on_shards(kernel: Bound, *arrays: Any) -> Any:
+    job, request = kernel.job, kernel.job.request
 
     def local(shards: Sequence[Any], across: tuple[Any, ...]) -> list[Any]:
         if not across:
-            return apply(request, job.with_arrays(values, shards), origin)
-        unrounded = request._replace(dtypes=tuple([dtype.computed for dtype in dtypes]))
-        parts = apply(unrounded, job.with_arrays(values, shards), origin)
+            return apply(request, kernel.values(shards), kernel.origin)
+        unrounded = tuple([result.dtype.computed for result in job.launch.results])
+        parts = apply(request._replace(dtypes=unrounded), kernel.values(shards), kernel.origin)
         totals = (jax.lax.pmean if request.mean else jax.lax.psum)(parts, across)
         return [total.astype(x.dtype) for total, x in zip(totals, job.results, strict=True)]
 
-    return list(sharding.map_shards(local, job.arrays(values), job.call.shape, request.axes or ()))
+    return sharding.map_shards(local, arrays, job.call.shape, request.axes or (), request.keepdims)
+
+
+_apply_to_shards = jax.jit(_on_shards, static_argnums=0)
 
 
 def as_array(operand: Any) -> Any:

@@ -43,18 +43,20 @@ def map_shards(
     arrays: Sequence[Any],
     shape: tuple[int, ...],
     summed: Sequence[int],
+    keepdims: bool,
 ) -> Any:
     """Runs `local(shards, names)`, which must add its results over the mesh axes `names`."""
     types = [jax.typeof(array) for array in arrays]
     mesh, joint = _on_mesh(types).sharding.mesh, _joint_spec(types, len(shape))
     specs = [_operand_spec(each.shape, shape, joint) for each in types]
     across = _names([joint[axis] for axis in summed])
+    kept = [axis for axis in range(len(shape)) if keepdims or axis not in summed]
     mapped = jax.shard_map(
         lambda *shards: local(shards, across),
         mesh=mesh,
         in_specs=tuple(specs),
-        out_specs=jax.P(*[None if axis in summed else x for axis, x in enumerate(joint)]),
-        axis_names=frozenset(mesh.explicit_axes),
+        out_specs=jax.P(*[None if axis in summed else joint[axis] for axis in kept]),
+        axis_names=frozenset(_names(joint)),
     )
     with jax.sharding.use_abstract_mesh(mesh):
         return mapped(*map(jax.sharding.reshard, arrays, specs))

@@ -1,0 +1,81 @@
+"""Checks on four JAX devices. A process fixes its devices as it starts, so this is a script."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import NamedSharding, P
+from jax.sharding import AxisType
+
+import lanewise as lw
+
+jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_num_cpu_devices", 4)
+
+X = np.arange(32, dtype=np.float32).reshape(4, 8)
+Y = np.arange(8, dtype=np.float32)
+equal = np.testing.assert_array_equal
+
+
+@lw.kernel
+def scaled(x, y, gain=2.0):
+    return gain * x * y
+
+
+def mesh_of(kind):
+    return jax.make_mesh((2, 2), ("rows", "columns"), axis_types=(kind, kind))
+
+
+def placed(mesh, array, *spec):
+    return jax.device_put(array, NamedSharding(mesh, P(*spec)))
+
+
+def check_results_stay_on_their_device():
+    third = jax.devices()[2]
+    result = scaled(jax.device_put(X, third), 1.0)
+    assert result.devices() == {third}
+    equal(result, 2 * X)
+    with pytest.raises(ValueError, match="incompatible devices"):
+        scaled(result, jax.device_put(Y, jax.devices()[1]))
+
+
+def check_explicit_shardings_are_kept_and_nothing_is_gathered():
+    mesh = mesh_of(AxisType.Explicit)
+    x, y = placed(mesh, X, "rows", "columns"), placed(mesh, Y)
+    for result in (scaled(x, y), jax.jit(scaled)(x, y), jax.vmap(scaled, (0, None))(x, y)):
+        assert result.sharding.is_equivalent_to(x.sharding, 2)
+        equal(result, 2 * X * Y)
+    equal(scaled(x, jnp.asarray(Y)), 2 * X * Y)
+    equal(scaled.sum(x, y, axis=0), 2 * X.sum(0) * Y)
+    y = placed(mesh, Y, "columns")
+    with jax.set_mesh(mesh):
+        step = jax.jit(jax.value_and_grad(scaled.mean, (0, 1)))
+        mean, (by_x, by_y) = step(x, y)
+        assert "all-gather" not in step.lower(x, y).compile().as_text()
+    equal(mean, (2 * X * Y).mean())
+    equal(by_x, np.broadcast_to(Y / 16, X.shape))
+    equal(by_y, X.sum(0) / 16)
+    with pytest.raises(TypeError, match="shardings"):
+        scaled(x, placed(mesh, Y, "rows"))
+
+
+def check_automatic_shardings_give_the_right_values():
+    mesh = mesh_of(AxisType.Auto)
+    x, y = placed(mesh, X, "rows", "columns"), placed(mesh, Y, "columns")
+    equal(scaled(x, y), 2 * X * Y)
+    equal(jax.jit(jax.grad(scaled.sum, 1))(x, y), 2 * X.sum(0))
+
+
+def check_within_shard_map():
+    mesh = mesh_of(AxisType.Auto)
+    local = jax.shard_map(scaled, mesh=mesh, in_specs=(P("rows"), P()), out_specs=P("rows"))
+    x, y = placed(mesh, X, "rows"), placed(mesh, Y)
+    equal(local(x, y), 2 * X * Y)
+    equal(jax.jit(jax.grad(lambda y: local(x, y).sum()))(y), 2 * X.sum(0))
+
+
+if __name__ == "__main__":
+    for name, check in list(globals().items()):
+        if name.startswith("check_"):
+            check()
+            print(name)
