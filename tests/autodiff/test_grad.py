@@ -215,3 +215,27 @@ def test_what_has_no_derivative_is_refused():
     short.partials(lambda result, x, y, z: (y * z, x * z))
     with pytest.raises(lw.KernelError, match="keyword parameter `z`"):
         lw.grad(short, "z")(1.0, 2.0)
+
+
+def test_the_origin_has_pytorchs_gradients():
+    assert slope(lambda y, x: lw.atan2(y, x), 0.0, 0.0, wrt=(0, 1)) == [0, 0]
+    assert slope(lambda a, b: a**b, 0.0, 0.0, wrt=(0, 1)) == [0, 0]
+
+
+def test_a_loop_in_a_rule_runs_only_for_elements_that_reach_the_call():
+    square = lw.kernel(lambda x: x * x)
+
+    @square.partials
+    def _(result, x):
+        total = 0
+        while x != 0:
+            x, total = x - 1, total + 2
+        return total
+
+    def repeated(x, n):
+        for _ in range(n):
+            if x > 0:
+                x = square(x)
+        return x
+
+    assert slope(repeated, [-1.0, 2.0], 2) == [1, 32]

@@ -108,6 +108,24 @@ def huge_comprehension(x):
     return sum(x for _ in range(10**12))  # here
 
 
+@refused(r"`round` takes \(x\)")
+def an_option_that_is_not_served(x):
+    return np.round(x, 2)  # here
+
+
+@refused("cannot keep a generator")
+def stored_generator(x):
+    terms = (x * i for i in range(3))  # here
+    return sum(terms) + sum(terms)
+
+
+@refused("only to its own variables")
+def setting_a_global(x):
+    global CAPTURED  # here
+    CAPTURED = x
+    return x
+
+
 @pytest.mark.parametrize(("function", "words"), BAD)
 def test_the_error_names_the_cause_and_the_line(function, words):
     with pytest.raises(lw.KernelError, match=words) as caught:

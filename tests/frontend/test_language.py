@@ -1,5 +1,6 @@
 """Kernels mean what the same function means to Python, element by element."""
 
+import collections
 import functools
 import math
 import types
@@ -274,3 +275,114 @@ def test_changes_outside_a_kernel_are_seen_by_the_next_call(monkeypatch):
     assert twice() == {1116}
     helper.__code__ = (lambda x: -x).__code__
     assert twice() == {1104}
+
+
+def test_other_changing_things_are_watched_too():
+    queue, values, flag = collections.deque([1.0]), {"a": 0.0}, collections.UserList()
+    view = values.values()
+
+    def helper(x, *, gain=1.0):
+        return x * gain
+
+    kernel = lw.kernel(lambda x: helper(x) * sum(queue) + sum(view) + (100 if flag else 0))
+    seen = [kernel(1.0)]
+    for change in (
+        lambda: queue.append(1.0),
+        lambda: values.update(a=10.0),
+        lambda: flag.append(0),
+        lambda: setattr(helper, "__kwdefaults__", {"gain": 2.0}),
+    ):
+        change()
+        seen.append(kernel(1.0))
+    assert seen == [1, 2, 12, 112, 114]
+
+
+def test_int_and_math_take_small_integers_as_python_does():
+    x = np.uint8([200, 101])
+    assert lw.kernel(lambda x: (int(x) + int(x)) // 2 * 1000)(x).tolist() == [200_000, 101_000]
+    found = lw.kernel(lambda x: (math.exp(x), math.log(x, 2), x**0.5))(x)
+    expected = [(math.exp(v), math.log(v, 2), v**0.5) for v in x.tolist()]
+    np.testing.assert_allclose(np.transpose(found), expected, rtol=1e-15)
+
+
+def test_numpys_spellings_keep_its_dtypes_for_integers():
+    x = np.int16([1, 2, -1])
+    for ours, function in zip(
+        lw.kernel(lambda x: (np.reciprocal(x), np.rint(x)))(x),
+        (np.reciprocal, np.rint),
+        strict=True,
+    ):
+        assert_same_bits(ours, function(x))
+
+
+def test_a_loop_with_a_run_time_length():
+    def halves(x, n):
+        for k in range(n):
+            if 2**-k < x:
+                break
+        return k
+
+    kernel = lw.kernel(halves)
+    assert kernel(np.array([0.3, 1e-3, 0]), 600).tolist() == [2, 10, 599]
+    with pytest.raises(UnboundLocalError, match="`k`"):
+        kernel(np.ones(3), 0)
+
+
+def test_an_element_that_indexes_out_of_range_gets_nan_or_zero():
+    real, whole = lw.kernel(lambda i: (WEIGHTS[i], (5, 6, 7, 8)[i]))(np.array([-5, -4, 3, 4]))
+    assert_same_bits(real, np.array([np.nan, 0.5, 8, np.nan]))
+    assert whole.tolist() == [0, 5, 8, 0]
+
+
+@pytest.mark.parametrize("name", ["float16", "float32", "float64"])
+def test_asking_about_a_dtype(name):
+    sizes = {np.float16: 2, np.dtype("f4"): 4, "float64": 8}
+
+    def facts(x):
+        limits = np.finfo(x.dtype)
+        return limits.eps, limits.tiny, limits.max, sizes[x.dtype], isinstance(x, np.floating)
+
+    limits = np.finfo(name)
+    expected = (limits.eps, limits.tiny, limits.max, limits.bits // 8, True)
+    assert lw.kernel(facts)(np.ones((), name)) == expected
+
+
+def test_a_loop_on_numbers_stays_in_float64_after_a_branch_on_elements():
+    def decayed(x, n, rate):
+        if x < 0:
+            return 0.0
+        left = 1.0
+        for _ in range(n):
+            left *= rate
+        return x * (1 - left)
+
+    assert lw.kernel(decayed)(np.float32([-1, 1]), 8, 1 - 2**-40).tolist() == [0, 2**-37]
+
+
+def test_a_tuple_default_makes_its_parameter_static():
+    kernel = lw.kernel(lambda x, betas=(0.5, 2): x * betas[1])
+    assert kernel(np.ones(2), betas=(1, 3)).tolist() == [3, 3]
+    assert [y.tolist() for y in kernel.foreach([np.ones(1)] * 2, betas=(1, 3))] == [[3], [3]]
+
+
+def test_a_widened_kernel_sums_unrounded_terms():
+    x = np.float32([2**64, 0, 0, 0])
+    assert_same_bits(lw.kernel(lambda x: x * x, compute="float64").mean(x), np.float32(2**126))
+
+
+def test_a_message_may_use_percent_formatting():
+    def positive(x, p):
+        if p < 0:
+            raise ValueError("p is %.1f" % p)  # noqa: UP031
+        return x * p
+
+    assert lw.kernel(positive)(1.0, 2.0) == 2
+    with pytest.raises(ValueError, match=r"p is -2\.0"):
+        lw.kernel(positive)(1.0, -2.0)
+
+
+def test_a_tensor_without_axes_keeps_its_place_in_promotion(torch_library):
+    x, s = torch_library.array([1.0], "float32"), torch_library.array(1.0, "float64")
+    ours = lw.kernel(lambda x, s: (x * lw.cast(s, "float64"), lw.where(x > 0, s, 0.0) * x))(x, s)
+    theirs = x * s.double(), torch_library.module.where(x > 0, s, 0.0) * x
+    assert [y.dtype for y in ours] == [y.dtype for y in theirs]

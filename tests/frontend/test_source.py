@@ -37,6 +37,23 @@ def test_without_source_all_but_per_element_control_flow_works():
         kernel(X, -1)
 
 
+def test_without_source_comparisons_and_literal_tables_mean_the_same():
+    kernel = without_source(
+        "def f(x, g=math.sin):\n"
+        "    assert x.dtype == np.float64 and g is math.sin\n"
+        "    return (1.5, 2.5, 3.5, 4.5)[int(x)]\n"
+    )
+    assert kernel(X).tolist() == [3.5, 1.5, 4.5]
+
+
+@pytest.mark.parametrize(
+    "body", ["try: return np.cbrt(x)\n  except Exception: return 0", "return (x > 0) is True"]
+)
+def test_without_source_what_would_change_meaning_is_refused(body):
+    with pytest.raises(lw.KernelError):
+        without_source(f"def f(x):\n  {body}")(X)
+
+
 def test_without_source_a_branch_on_an_element_points_to_where():
     with pytest.raises(lw.KernelError, match=r"(?s)lw\.where.*line 2"):
         without_source("def f(x):\n    return x if x > 0 else 0")(X)

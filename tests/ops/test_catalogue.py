@@ -37,13 +37,13 @@ def arguments_for(name, meaning):
     if getattr(meaning, "name", None) in lw.__all__:
         parameters = getattr(lw, meaning.name).__signature__.parameters.values()
         return (X, Y)[: sum(x.kind is not x.KEYWORD_ONLY for x in parameters)]
-    return (X, Y) if name in ("pow", "fmod", "hypot", "rect", "max", "min") else (X,)
+    return (X, Y) if name in ("pow", "fmod", "hypot", "rect", "max", "min", "full_like") else (X,)
 
 
 SPELLINGS = [
     pytest.param(module, name, meaning, id=f"{module}.{name}")
     for module, name, meaning in spellings()
-    if module != "cupy" and not module.startswith("jax")
+    if module != "cupy" and not module.startswith("jax") and name not in ("finfo", "iinfo", "dtype")
 ]
 
 

@@ -15,6 +15,8 @@ _INTEGER_LITERALS = ("0", "1", "2", "3", "7", "64", "100", "n")
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _EXACT = ("abs", "lw.sqrt", "lw.floor", "lw.ceil", "lw.trunc", "lw.round", "lw.sign")
 _APPROXIMATE = ("exp", "log", "sin", "cos", "tan", "tanh", "asinh", "lgamma", "erf", "sigmoid")
+# The sign of a NaN is not promised, so it must not reach a number.
+_COPYSIGN = "def copysign(a, b):\n    return lw.copysign(a, b if b == b else 1.0)\n"
 
 
 class Writer:
@@ -26,7 +28,7 @@ class Writer:
         """The source of `kernel(x, y, i, j, a, n)`: arrays, then a Python float and int."""
         helper = ["def helper(x, y, i, j, a, n):", *self.body(1, self.real, helpers=False)]
         main = ["def kernel(x, y, i, j, a, n):", *self.body(3, self.results, helpers=True)]
-        return "\n".join([*helper, "", *main, ""])
+        return "\n".join([_COPYSIGN, *helper, "", *main, ""])
 
     def body(self, depth: int, returned, helpers: bool) -> list[str]:
         self.returned, self.helpers = returned, helpers
@@ -97,7 +99,7 @@ class Writer:
         forms = [
             *[lambda: f"({a} {choose('+-*/')} {b})"] * 5,
             lambda: f"({a} {choose(['//', '%'])} {b})",
-            lambda: f"{choose(['min', 'max', 'lw.fmod', 'lw.copysign'])}({a}, {b})",
+            lambda: f"{choose(['min', 'max', 'lw.fmod', 'copysign'])}({a}, {b})",
             lambda: f"{choose(_EXACT)}({x})",
             lambda: f"lw.{choose(_APPROXIMATE)}({x})",
             lambda: f"(-{x})",

@@ -19,7 +19,8 @@ class Rule:
     """One inlined call of a kernel that has a rule.
 
     The arguments of its `custom` nodes are the node's own value, then all the results, and then
-    the call's arguments that are values. The rule is read only when a derivative is asked for, so
+    the call's arguments that are values, and last whether an element reaches the call.
+    The rule is read only when a derivative is asked for, so
     that it can use the results, and be differentiated in its turn.
     """
 
@@ -38,7 +39,7 @@ class Rule:
         self._rule = rule
         self._several = several
         self._widened = current().widened
-        self._path = list(current().path)
+        self._uniform_path = [step for step in current().path if step.is_uniform]
         self._models = [*results, *bound.args, *bound.kwargs.values()]
         self.positions = [i for i, x in enumerate(self._models) if isinstance(x, Value)]
         """Where each node stands among the results and the arguments."""
@@ -51,19 +52,19 @@ class Rule:
         return [node("custom", x.dtype, (x, *nodes), (self, i)) for i, x in enumerate(results)]
 
     def nodes(self) -> list[Node]:
-        return [self._models[i].node for i in self.positions]
+        return [*(self._models[i].node for i in self.positions), current().reached()]
 
     def partials(self, nodes: Sequence[Node], output: int) -> Sequence[Any]:
         """One output's partial derivative for each positional argument."""
         count, values = self.result_count, list(self._models)
-        for i, x in zip(self.positions, [*self.mark(nodes), *nodes[count:]], strict=True):
+        for i, x in zip(self.positions, [*self.mark(nodes), *nodes[count:-1]], strict=True):
             values[i] = Value(x, *values[i].typed)
         results, end = values[:count], count + self.positional_count
         args = [tuple(results) if self._several else results[0], *values[count:end]]
         trace = current()
         outer, trace.widened = trace.widened, self._widened
         try:
-            with trace.under(*(step for step in self._path if not step.free)):
+            with trace.under(*self._uniform_path, nodes[-1]):
                 found = call(self._rule, args, dict(zip(self.keywords, values[end:], strict=True)))
         finally:
             trace.widened = outer

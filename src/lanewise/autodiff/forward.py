@@ -151,7 +151,7 @@ def _custom_terms(
 ) -> list[Value]:
     partials = rule.partials(nodes, output)
     terms = []
-    for position, tangent in zip(rule.positions, tangents, strict=True):
+    for position, tangent in zip(rule.positions, tangents[:-1], strict=True):
         index = position - rule.result_count
         if index < 0 or tangent is None:
             continue

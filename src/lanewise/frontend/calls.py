@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial, reduce
 from importlib import import_module
 from types import FunctionType, MethodType
 from typing import Any, TypeVar
 
-from lanewise.frontend.captures import admit, is_library, watch_function
+from lanewise.frontend.captures import admit, is_library, is_ours, read_attribute, watch_function
 from lanewise.frontend.conversion import unwrap
 from lanewise.frontend.errors import KernelError
-from lanewise.frontend.python_builtins import FUNCTIONS, is_harmless_method
+from lanewise.frontend.python_builtins import FUNCTIONS, harmless_method
 from lanewise.frontend.sequences import items
 from lanewise.frontend.source import find_source
 from lanewise.frontend.trace import DEEPEST_CALL, current
@@ -30,27 +32,48 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     trace = current()
     function = getattr(function, "_definition", function)
     if getattr(function, "runs_natively", False) is True:
-        return unwrap(function(*args, **kwargs))
+        return _apply(function, function, args, kwargs)
     if isinstance(function, Hashable):
         known = FUNCTIONS.get(function) or _HIGHER_ORDER.get(function)
         if known := known or trace.resolver.resolve(function):
-            return unwrap(known(*args, **kwargs))
-    if is_harmless_method(function):
-        return admit(function(*args, **kwargs))
+            return _apply(known, function, args, kwargs)
+    if known := harmless_method(function):
+        return _apply(known, function, args, kwargs)
     if isinstance(function, partial):
         bound = {name: admit(x) for name, x in admit(function.keywords).items()}
         return call(function.func, [*items(function.args), *args], bound | dict(kwargs))
     if isinstance(function, MethodType):
         return call(function.__func__, [function.__self__, *args], kwargs)
     if isinstance(function, FunctionType):
-        if not is_library(function.__globals__.get("__name__")):
+        module = function.__globals__.get("__name__")
+        if is_ours(module) and ".maths." not in f"{module}" and function.__name__[0].isalpha():
+            raise KernelError(f"`{function.__qualname__}` is for use outside a kernel, on arrays")
+        if not is_library(module):
             return _inline(function, args, kwargs)
     elif isinstance(function, type):
         if issubclass(function, BaseException) or hasattr(function, "_fields"):
             return function(*args, **kwargs)
     elif callable(function) and not is_library(type(function).__module__):
-        return call(type(function).__call__, [function, *args], kwargs)
+        return call(read_attribute(type(function), "__call__"), [function, *args], kwargs)
     raise KernelError(_unknown(function))
+
+
+def _apply(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Runs what stands for a function, which may take fewer arguments than the function does."""
+    try:
+        return unwrap(known(*args, **kwargs))
+    except TypeError:
+        with suppress(ValueError):
+            signature = inspect.signature(getattr(known, "formula", None) or known)
+            try:
+                signature.bind(*args, **kwargs)
+            except TypeError as error:
+                name = getattr(written, "__name__", None) or getattr(written, "name", "it")
+                taken = ", ".join(
+                    str(x.replace(annotation=x.empty)) for x in signature.parameters.values()
+                )
+                raise KernelError(f"in a kernel, `{name}` takes ({taken}): {error}") from None
+        raise
 
 
 def _unknown(function: Any) -> str:

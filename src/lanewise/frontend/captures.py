@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import builtins
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, MappingView
 from types import CellType, FunctionType, ModuleType
 from typing import Any
+
+import numpy as np
 
 from lanewise.frontend.conversion import NUMBER, as_value, cast_value, refuse_array
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.guards import (
     MISSING,
+    AnswerGuard,
     AttributeGuard,
     CellGuard,
-    ContentsGuard,
     FunctionGuard,
     ItemGuard,
 )
@@ -25,6 +27,7 @@ from lanewise.ir.promotion import NUMPY
 
 # Libraries whose functions are never read as helpers, and whose attributes do not change.
 _LIBRARIES = frozenset(("numpy", "scipy", "torch", "jax", "jaxlib", "cupy", "ml_dtypes", "numba"))
+_CONTAINERS = (tuple, list, set, dict, MappingView)
 _OF_A_NUMBER = ("real", "imag", "conjugate", "dtype")
 
 
@@ -46,10 +49,10 @@ def is_library(module: str | None) -> bool:
 
 def admit(x: Any) -> Any:
     """An object from outside, as the kernel sees it. Later changes to its contents are noticed."""
-    if isinstance(x, list | set | dict | tuple):
+    if isinstance(x, _CONTAINERS):
         _watch(x)
         return x
-    if type(x) in NUMBER or not isinstance(x, sys.modules["numpy"].generic):
+    if type(x) in NUMBER or not isinstance(x, np.generic):
         return x
     dtype = find_dtype(x.dtype)
     if dtype is None:
@@ -57,14 +60,18 @@ def admit(x: Any) -> Any:
     return cast_value(x.item(), dtype) if current().rules is NUMPY else x.item()
 
 
+def _contents(container: Any) -> tuple[Any, ...]:
+    return tuple(container.items() if isinstance(container, dict) else container)
+
+
 def _watch(container: Any) -> None:
     guards = current().guards
     if id(container) in guards:
         return
     if not isinstance(container, tuple):
-        guards[id(container)] = ContentsGuard(container)
+        guards[id(container)] = AnswerGuard(_contents, (container,))
     for item in container.values() if isinstance(container, dict) else container:
-        if isinstance(item, list | set | dict | tuple):
+        if isinstance(item, _CONTAINERS):
             _watch(item)
 
 
@@ -93,14 +100,19 @@ def read_cell(cell: CellType) -> Any:
 def watch_function(function: FunctionType) -> None:
     if not is_ours(function.__globals__.get("__name__")):
         current().guards.setdefault(id(function), FunctionGuard(function))
+        for name in function.__kwdefaults__ or ():
+            read_item(function.__kwdefaults__ or {}, name)
+            key = (id(function), "__kwdefaults__")
+            current().guards.setdefault(key, AttributeGuard(function, "__kwdefaults__"))
 
 
-def read_attribute(x: Any, name: str) -> Any:
+def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
     if isinstance(x, Value) or (type(x) in NUMBER and name == "dtype"):
         if name not in _OF_A_NUMBER:
             raise KernelError(
                 f"inside a kernel this is one number, which has no `{name}`; it has "
-                f"{', '.join(_OF_A_NUMBER)}, and functions are called as in lw.sin(x)"
+                f"{', '.join(_OF_A_NUMBER)}, and the rest is written as in lw.sin(x) or "
+                "lw.cast(x, dtype)"
             )
         return getattr(as_value(x), name)
     refuse_array(x)
@@ -112,6 +124,7 @@ def read_attribute(x: Any, name: str) -> Any:
         guard = AttributeGuard(x, name)
         current().guards.setdefault((id(x), name), guard)
         found = guard.expected
+    found = default if found is MISSING else found
     if found is MISSING:
         owner = getattr(x, "__name__", type(x).__name__)
         raise KernelError(f"`{owner}` has no attribute `{name}`")

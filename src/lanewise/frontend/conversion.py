@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from lanewise.frontend.errors import KernelError
+from lanewise.frontend.observation import observe
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64, DType
@@ -16,6 +17,8 @@ from lanewise.ir.simplify import build, cast, const, either, select
 
 NUMBER = (bool, int, float, complex)
 NUMERIC = (Value, *NUMBER)
+
+_ADVICE = ", the dtype of the arithmetic that it joins; lw.cast can widen that, or wrap it"
 
 
 def holder_of(number: int) -> DType:
@@ -65,7 +68,7 @@ def truth(x: Any) -> Node:
     if isinstance(x, Value):
         return cast(x.node, BOOL)
     refuse_array(x)
-    return TRUE if x else FALSE
+    return TRUE if observe(bool, x) else FALSE
 
 
 def is_weak_integer(x: Value) -> bool:
@@ -94,7 +97,7 @@ def convert(x: Value, dtype: DType) -> Node:
             failure = either(*outside(choice, dtype)) if choice.is_uniform else FALSE
             if failure is not FALSE:
                 shown = f"the integer {choice.attr}" if choice.op == "const" else "an integer"
-                current().check(failure, OverflowError(f"{shown} does not fit in {dtype}"))
+                current().check(failure, OverflowError(f"{shown} does not fit in {dtype}{_ADVICE}"))
     return cast(x.node, dtype)
 
 
@@ -129,8 +132,9 @@ def choose(condition: Node, a: Any, b: Any) -> Value:
 def cast_value(x: Any, dtype: DType) -> Value:
     """A number rounded to a dtype here and now."""
     trace = current()
-    typed = Typed(trace.rules.available(dtype), Strength.STRONG)
-    return Value(cast(cast(as_value(x).node, typed.dtype), trace.computed(typed, True)), *typed)
+    value = as_value(x)
+    typed = Typed(trace.rules.available(dtype), value.strength or Strength.STRONG)
+    return Value(cast(cast(value.node, typed.dtype), trace.computed(typed, True)), *typed)
 
 
 def weaken(x: Any, dtype: DType) -> Value:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import ast
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import partial, reduce
+from operator import contains
 from typing import Any
 
 from lanewise.frontend.calls import call, native, nested
 from lanewise.frontend.captures import read_attribute
-from lanewise.frontend.conversion import NUMERIC, truth, unwrap
+from lanewise.frontend.conversion import NUMERIC, refuse_array, truth, unwrap
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.frame import Frame, assigned_names
+from lanewise.frontend.observation import may_change, observe
 from lanewise.frontend.operators import operate
 from lanewise.frontend.sequences import items, subscript
 from lanewise.frontend.source import Tree
@@ -67,6 +69,9 @@ def _compare(operator: ast.cmpop, a: Any, b: Any) -> Any:
         return apply(operator, a, b)
     if isinstance(b, str | range) and not isinstance(a, Value):
         return a in b
+    if isinstance(b, Container) and may_change(b) and not isinstance(a, Value | tuple):
+        refuse_array(b)
+        return observe(contains, b, a)
     return reduce(partial(operate, "bitwise_or"), (operate("eq", a, x) for x in items(b)), False)
 
 
@@ -218,8 +223,9 @@ class Expressions(Frame):
 
     def _FormattedValue(self, tree: ast.FormattedValue) -> str:
         value = self.evaluate(tree.value)
-        value = repr(value) if tree.conversion == ord("r") else value
-        return format(value, self.evaluate(tree.format_spec) if tree.format_spec else "")
+        value = observe(repr, value) if tree.conversion == ord("r") else value
+        spec = self.evaluate(tree.format_spec) if tree.format_spec else ""
+        return str(observe(format, value, spec))
 
     def _UnaryOp(self, tree: ast.UnaryOp) -> Any:
         operand = self.evaluate(tree.operand)

@@ -40,6 +40,15 @@ class Unusable:
 UNSET = Unusable("may not have been given a value; set it before the branch or loop")
 
 
+class Tentative(Unusable):
+    """Set by a loop that a call's numbers may give no turn. Reading it has that checked."""
+
+    def __init__(self, value: Any, unset: Node) -> None:
+        super().__init__(UNSET.reason)
+        self.value = value
+        self.unset = unset
+
+
 def like(model: Any, items: Iterable[Any]) -> Any:
     """A tuple, named tuple or list of the model's class."""
     return model._make(items) if hasattr(model, "_make") else type(model)(items)
@@ -56,6 +65,7 @@ def merge(condition: Node, a: Any, b: Any) -> Any:
     raise KernelError(
         f"one branch gives {describe(a)} and another {describe(b)}; every path must give a "
         "number, or tuples of one length"
+        + ("" if condition.per_element else ", unless the condition's parameters are `static`")
     )
 
 
@@ -71,10 +81,10 @@ def merge_variables(condition: Node, a: Variables, b: Variables) -> Variables:
     merged = dict.fromkeys(b, UNSET)
     for name, x in a.items():
         y = b.get(name, UNSET)
-        if x is y or isinstance(x, Unusable):
+        if x is y:
             merged[name] = x
-        elif isinstance(y, Unusable):
-            merged[name] = y
+        elif isinstance(x, Unusable) or isinstance(y, Unusable):
+            merged[name] = Unusable((x if isinstance(x, Unusable) else y).reason)
         else:
             try:
                 merged[name] = merge(condition, x, y)

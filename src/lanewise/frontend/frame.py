@@ -12,6 +12,7 @@ from lanewise.frontend.errors import KernelError, Location, locate
 from lanewise.frontend.flow import (
     Exit,
     Outcome,
+    Tentative,
     Unreachable,
     Unusable,
     Variables,
@@ -66,6 +67,11 @@ class Frame:
 
     def read(self, name: str) -> Any:
         found = self.variables.get(name, MISSING)
+        if isinstance(found, Tentative):
+            self.trace.check(
+                found.unset, UnboundLocalError(f"the loop that sets `{name}` is empty")
+            )
+            return found.value
         if isinstance(found, Unusable):
             raise KernelError(f"`{name}` {found.reason}")
         if found is not MISSING:

@@ -1,12 +1,12 @@
 """Facts about the world outside a function that its graph depends on.
 
 A compiled variant is used only while all its guards hold, so a changed global is seen at the
-next call. The C launcher reads the fields of the first three kinds.
+next call. The C launcher reads the fields of the first four kinds.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import CellType, FunctionType, MethodType
 from typing import Any
 
@@ -75,20 +75,18 @@ class AttributeGuard(Guard):
         return _same(getattr(self.holder, self.name, MISSING), self.expected)
 
 
-class ContentsGuard(Guard):
-    """A list, set or dict holds what it did."""
+class AnswerGuard(Guard):
+    """A question about some objects, such as whether one is true, has the answer that it had."""
 
-    __slots__ = ("expected", "holder")
+    __slots__ = ("expected", "operands", "question")
 
-    def __init__(self, holder: Any) -> None:
-        self.holder = holder
-        self.expected = self._items()
-
-    def _items(self) -> tuple[Any, ...]:
-        return tuple(self.holder.items() if isinstance(self.holder, dict) else self.holder)
+    def __init__(self, question: Callable[..., Any], operands: tuple[Any, ...]) -> None:
+        self.question = question
+        self.operands = operands
+        self.expected = question(*operands)
 
     def holds(self) -> bool:
-        return _same(self._items(), self.expected)
+        return _same(self.question(*self.operands), self.expected)
 
 
 def _contents(cell: CellType) -> Any:

@@ -10,13 +10,23 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from lanewise.frontend.conversion import NUMERIC, as_value, common, convert, truth
-from lanewise.frontend.flow import UNSET, Exit, Outcome, Unusable, Variables, fork, like, resume
+from lanewise.frontend.flow import (
+    UNSET,
+    Exit,
+    Outcome,
+    Tentative,
+    Unusable,
+    Variables,
+    fork,
+    like,
+    resume,
+)
 from lanewise.frontend.frame import Frame, Step
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL
 from lanewise.ir.node import FALSE, TRUE, Node, fresh, loop, result
 from lanewise.ir.promotion import Typed
-from lanewise.ir.simplify import both, const
+from lanewise.ir.simplify import both, const, negate
 
 _RESHAPED = Unusable("changes inside the loop, so it must stay a number or a tuple of numbers")
 
@@ -76,7 +86,7 @@ class _Carried:
         """Carries out something that is set in every turn, and is not read by the next."""
         numbers = _numbers(x)
         if numbers is None:
-            return lambda: _RESHAPED if x is not None else None
+            return lambda: x
         positions = [
             self.add(fresh("carried", v.node.dtype), const(0, v.node.dtype), v.node)
             for v in numbers
@@ -98,7 +108,7 @@ class Loop:
         self.test = test
         self.body = body
 
-    def read(self, otherwise: Step) -> Outcome:
+    def read(self, otherwise: Step, *, always_ends: bool = False) -> Outcome:
         frame = self.frame
         entry = truth(self.test())
         if entry is FALSE:
@@ -109,7 +119,6 @@ class Loop:
             for name in self.names
             if (numbers := _numbers(start.get(name))) is not None
         }
-        entered = both(frame.trace.reached(), entry)
         active = fresh("carried", BOOL)
         while True:
             leaves = {name: [self._leaf(slot) for slot in slots[name]] for name in slots}
@@ -122,19 +131,26 @@ class Loop:
                 break
             slots = widened
         carried = _Carried()
-        carried.add(active, entered, turn.again)
+        # A loop that might not end must stay out of branches not taken. One that turns alike for
+        # all elements need not, and its work on Python numbers is then done once, in float64.
+        shared = always_ends and not (entry.per_element or turn.again.per_element)
+        carried.add(active, both(frame.trace.reached(by_any=shared), entry), turn.again)
         finals = {
             name: self._carry(carried, leaves[name], start[name], turn.variables.get(name))
             for name in slots
         }
         for name in self.names:
             if name not in slots:
-                last = turn.variables.get(name, UNSET) if entry is TRUE else UNSET
+                last = turn.variables.get(name, UNSET) if entry.is_uniform else UNSET
                 finals[name] = carried.keep(last) if _numbers(last) else lambda: UNSET
         broke = carried.keep(Value(turn.broke, BOOL))
         returned = turn.returned and carried.keep(Value(turn.returned.condition, BOOL))
         value = turn.returned and carried.keep(turn.returned.payload)
         frame.variables = start | {name: final() for name, final in finals.items()}
+        for name in finals.keys() - slots.keys() if entry is not TRUE else ():
+            last = frame.variables[name]
+            is_new = name not in start and last is not UNSET
+            frame.variables[name] = Tentative(last, negate(entry)) if is_new else UNSET
         if turn.endless and entry is TRUE:
             rest = {} if turn.broke is FALSE and returned else frame.proceed()
         else:

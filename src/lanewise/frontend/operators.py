@@ -6,18 +6,27 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from lanewise.frontend.conversion import NUMBER, NUMERIC, as_value, refuse_array, unwrap, weaken
+from lanewise.frontend.conversion import (
+    NUMBER,
+    NUMERIC,
+    as_value,
+    is_weak_integer,
+    refuse_array,
+    unwrap,
+    weaken,
+)
 from lanewise.frontend.errors import KernelError
+from lanewise.frontend.observation import observe
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
 from lanewise.ir.evaluate import round_ratio
-from lanewise.ir.promotion import Strength
 from lanewise.ir.simplify import const
 
 MOST_MULTIPLICATIONS = 16
-# Powers and shifts of constants are exact up to here; Python would take too long beyond.
-_LARGEST_EXACT_EXPONENT = 4096
+# Constants are exact integers up to this size. Beyond it they could take Python for ever.
+_MOST_BITS = 4096
+MOST_CONSTANT_BITS = 1 << 20
 
 PYTHON: dict[str, Callable[..., Any]] = {
     "add": operator.add,
@@ -51,7 +60,9 @@ def operate(name: str, *operands: Any) -> Any:
         return _on_objects(name, operands)
     if all(isinstance(x, NUMBER) for x in operands):
         folded = _on_constants(name, operands)
-        if folded is not None:
+        if folded is not None and not (
+            isinstance(folded, int) and folded.bit_length() > _MOST_BITS
+        ):
             return folded
     if name == "pow":
         return unwrap(_power(as_value(operands[0]), operands[1]))
@@ -66,8 +77,10 @@ def _on_constants(name: str, operands: tuple[Any, ...]) -> Any:
     first, last = operands[0], operands[-1]
     if name == "bitwise_not" and isinstance(first, bool):
         return not first
-    if name in ("pow", "bitwise_left_shift") and abs(last) > _LARGEST_EXACT_EXPONENT:
+    if name in ("pow", "bitwise_left_shift") and abs(last) > _MOST_BITS:
         return None
+    if isinstance(first, int) and isinstance(last, int):
+        _check_size(name, first, last)
     try:
         if name != "pow" or (isinstance(first, int) and isinstance(last, int) and last >= 0):
             return PYTHON[name](*operands)
@@ -81,22 +94,41 @@ def _on_constants(name: str, operands: tuple[Any, ...]) -> Any:
         return None
 
 
+def _check_size(name: str, first: int, last: int) -> None:
+    """Repeated products double their length each time, and Python would go on for hours."""
+    bits = first.bit_length()
+    bits = bits * abs(last) if name == "pow" else bits + last.bit_length()
+    if bits > MOST_CONSTANT_BITS:
+        raise KernelError(
+            f"an integer constant grows beyond {MOST_CONSTANT_BITS:,} bits; "
+            'for arithmetic that wraps, start from lw.cast(n, "int64")'
+        )
+
+
+def _are(kind: type, operands: tuple[Any, ...]) -> bool:
+    return all(isinstance(x, kind) for x in operands)
+
+
 def _on_objects(name: str, operands: tuple[Any, ...]) -> Any:
     """An operator on strings, tuples, dtypes and their like."""
     for x in operands:
         refuse_array(x)
     first, last = operands[0], operands[-1]
-    if name in ("eq", "ne") and isinstance(first, tuple) and isinstance(last, tuple):
+    if name in ("eq", "ne") and any(_are(kind, operands) for kind in (tuple, list)):
         equal: Any = len(first) == len(last)
         for a, b in zip(first, last, strict=False):
             equal = operate("bitwise_and", equal, operate("eq", a, b))
         return equal if name == "eq" else operate("bitwise_not", equal)
+    if name == "remainder" and isinstance(first, str):
+        # A message is formatted when its check fails, and the numbers are known.
+        entries = last if isinstance(last, tuple) else (last,)
+        return first if any(isinstance(x, Value) for x in entries) else first % last
     symbolic = any(isinstance(x, Value) for x in operands)
     if symbolic and name in ("eq", "ne"):
         return name == "ne"
-    if not symbolic or isinstance(first, str):
+    if not symbolic:
         try:
-            return PYTHON[name](*operands)
+            return observe(PYTHON[name], *operands)
         except TypeError:
             pass
     kinds = " and ".join("number" if isinstance(x, NUMERIC) else type(x).__name__ for x in operands)
@@ -108,7 +140,9 @@ def _power(x: Value, exponent: Any) -> Any:
     if type(exponent) is float and exponent == 0.5:
         return builtin("sqrt")(x if x.dtype.is_inexact else x * 1.0)
     literal = type(exponent) is int and abs(exponent) <= MOST_MULTIPLICATIONS
-    if literal and exponent < 0 and x.strength is Strength.WEAK and not x.dtype.is_inexact:
+    # Between Python integers, a power that is written as negative is a float, as in `2**-k`.
+    negative = exponent < 0 if isinstance(exponent, int) else as_value(exponent).node.op == "neg"
+    if negative and is_weak_integer(x) and is_weak_integer(as_value(exponent)):
         x = weaken(x, FLOAT64)
     if not literal or x.dtype is BOOL or (exponent < 0 and not x.dtype.is_inexact):
         return builtin("pow")(x, exponent)

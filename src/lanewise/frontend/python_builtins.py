@@ -5,18 +5,21 @@ from __future__ import annotations
 import math
 import operator
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from functools import partial, reduce
 from typing import Any
 
-from lanewise.frontend.captures import read_attribute
-from lanewise.frontend.conversion import NUMERIC, as_value, truth, weaken
+import numpy as np
+
+from lanewise.frontend.captures import admit, read_attribute
+from lanewise.frontend.conversion import NUMERIC, as_value, refuse_array, truth, weaken
 from lanewise.frontend.errors import KernelError
+from lanewise.frontend.observation import observe
 from lanewise.frontend.operators import PYTHON, operate
-from lanewise.frontend.sequences import items, make_range
+from lanewise.frontend.sequences import items, key_in, make_range
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64
+from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64
 from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.promotion import Strength
 from lanewise.ir.simplify import both, either
@@ -68,7 +71,7 @@ def _int(x: Any = 0) -> Any:
     if isinstance(x, str | int):
         return int(x)
     value = _real(x, "int")
-    return value if value.dtype.is_integer else weaken(value, INT64)
+    return value if value.dtype is UINT64 else weaken(value, INT64)
 
 
 def _bool(x: Any = False) -> Value:
@@ -92,11 +95,16 @@ def _quantifier(join: Callable[[Node, Node], Node], empty: Node, values: Any) ->
 
 
 def _isinstance(x: Any, classes: Any) -> bool:
-    return issubclass(_CLASS_OF_KIND[x.dtype.kind] if isinstance(x, Value) else type(x), classes)
+    if not isinstance(x, Value):
+        return isinstance(x, classes)
+    # An array's element is both a Python number and a NumPy scalar.
+    scalar = getattr(np, x.dtype.name, np.floating) if x.strength else object
+    return any(issubclass(kind, classes) for kind in (_CLASS_OF_KIND[x.dtype.kind], scalar))
 
 
 def _len(x: Any) -> int:
-    return len(x) if isinstance(x, range) else len(items(x))
+    refuse_array(x)
+    return int(observe(len, x)) if isinstance(x, Sized) else len(items(x))
 
 
 def _reversed(x: Any) -> Any:
@@ -137,19 +145,19 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     enumerate: lambda values, start=0: tuple(enumerate(items(values), start)),
     tuple: lambda values=(): tuple(items(values)),
     list: lambda values=(): items(values),
-    str: str,
-    repr: repr,
+    str: partial(observe, str),
+    repr: partial(observe, repr),
     operator.abs: _abs,
     **{function: partial(operate, name) for name, function in PYTHON.items()},
     **{function: partial(_on_constants, function) for function in _EXACT},
 }
 
-_DICT_READERS = ("get", "items", "keys", "values")
 
-
-def is_harmless_method(function: object) -> bool:
-    """Whether this is a method of a constant that changes nothing."""
+def harmless_method(function: Any) -> Callable[..., Any] | None:
+    """What stands for a method of a constant, if it is one that changes nothing."""
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
-    if isinstance(owner, dict):
-        return name in _DICT_READERS
-    return isinstance(owner, (str, *NUMERIC)) or (type(owner) is tuple)
+    if isinstance(owner, dict) and name == "get":
+        return lambda key, default=None: admit(owner.get(key_in(owner, key), default))
+    if isinstance(owner, dict) and name in ("items", "keys", "values"):
+        return lambda: tuple(function())
+    return function if isinstance(owner, (str, *NUMERIC)) or type(owner) is tuple else None

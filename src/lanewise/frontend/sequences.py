@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from lanewise.frontend.captures import admit
@@ -20,9 +21,10 @@ from lanewise.frontend.conversion import (
 )
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import describe, like, merge
+from lanewise.frontend.observation import observe
 from lanewise.frontend.trace import MOST_STEPS, current
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import INT64
+from lanewise.ir.dtypes import INT64, DType
 from lanewise.ir.simplify import build, cast, const, either, select
 
 _NEEDS_A_LOOP = (
@@ -69,7 +71,12 @@ def items(x: Any) -> list[Any]:
         raise KernelError(f"{x} is too long to unroll; use it in a `for` statement")
     if not hasattr(x, "__len__") and not isinstance(x, Span):
         raise KernelError(f"a {type(x).__name__} can be read only once; make it a tuple")
-    return [admit(item) for item in x]
+    return [admit(item) for item in observe(tuple, x)]
+
+
+def key_in(mapping: Mapping[Any, Any], key: Any) -> Any:
+    """A key as a mapping spells it, since a dtype equals each library's object for it."""
+    return next((x for x in mapping if key == x), key) if isinstance(key, DType) else key
 
 
 def subscript(container: Any, index: Any) -> Any:
@@ -84,14 +91,14 @@ def subscript(container: Any, index: Any) -> Any:
     if not isinstance(container, tuple | list | dict | str | range):
         raise KernelError(f"cannot index {describe(container)}; use a tuple or a dict")
     try:
-        found = container[index]
+        found = container[key_in(container, index) if isinstance(container, dict) else index]
     except (LookupError, TypeError) as error:
         raise KernelError(f"cannot take [{index!r}] of {describe(container)}: {error}") from None
     return found if isinstance(index, slice) or isinstance(found, tuple) else admit(found)
 
 
 def _at(entries: list[Any], index: Value) -> Any:
-    """An entry at a run-time index. One that varies by element is clamped, as it cannot raise."""
+    """An entry at a run-time index. One that varies cannot raise: it gives NaN or 0."""
     if index.dtype.is_inexact or not entries:
         raise KernelError("a tuple needs an integer index, and at least one entry")
     count = len(entries)
@@ -102,7 +109,17 @@ def _at(entries: list[Any], index: Value) -> Any:
     missing = either(truth(position >= count), truth(position < -count))
     if missing.is_uniform:
         current().check(missing, IndexError("tuple index out of range"))
-    return _entry(entries, merge(truth(position < 0), position + count, position))
+    found = _entry(entries, merge(truth(position < 0), position + count, position))
+    return found if missing.is_uniform else merge(missing, _no_entry(found), found)
+
+
+def _no_entry(model: Any) -> Any:
+    if isinstance(model, tuple | list):
+        return like(model, map(_no_entry, model))
+    if not isinstance(model, NUMERIC):
+        return model
+    value = as_value(model)
+    return Value(const(math.nan if value.dtype.is_inexact else 0, value.node.dtype), *value.typed)
 
 
 def _entry(entries: list[Any], position: Any) -> Any:

@@ -11,8 +11,10 @@ import dis
 import linecache
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
+from itertools import pairwise
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
+from weakref import WeakValueDictionary
 
 from lanewise.frontend.calls import call
 from lanewise.frontend.captures import admit, read_attribute, read_cell, read_global
@@ -54,6 +56,9 @@ class _StandIn:
         return bool(self._target)
 
 
+_stand_ins: WeakValueDictionary[int, _StandIn] = WeakValueDictionary()
+
+
 class _Table(tuple[Any, ...]):
     """A tuple from outside, which a run-time value may index."""
 
@@ -74,7 +79,10 @@ def _wrap(x: Any) -> Any:
     if isinstance(x, set | frozenset):
         return x
     refuse_array(x)
-    return _StandIn(x) if callable(x) else find_dtype(x) or _StandIn(x)
+    if not callable(x) and (dtype := find_dtype(x)):
+        return dtype
+    # One for each object, so that `is` still tells them apart.
+    return _stand_ins.setdefault(id(x), _StandIn(x))
 
 
 def _unwrap(x: Any) -> Any:
@@ -92,6 +100,17 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(constant)
 
 
+def _with_tables(code: CodeType) -> CodeType:
+    """The code, with literal tuples of numbers that a run-time value may index."""
+
+    def changed(x: Any) -> Any:
+        if isinstance(x, tuple) and x and not any(isinstance(item, str) for item in x):
+            return _Table(map(changed, x))
+        return _with_tables(x) if isinstance(x, CodeType) else x
+
+    return code.replace(co_consts=tuple(map(changed, code.co_consts)))
+
+
 def _import(*args: Any) -> Any:
     module: ModuleType = builtins.__import__(*args)
     return _StandIn(module)
@@ -101,8 +120,12 @@ def _copy(function: FunctionType) -> FunctionType:
     """The function, with stand-ins for all that it reads from outside."""
     code = function.__code__
     scope: dict[str, Any] = {"__builtins__": {"__import__": _import}}
-    for instruction in _instructions(code):
+    for before, instruction in pairwise(_instructions(code)):
         name = instruction.argval
+        if instruction.opname == "PUSH_EXC_INFO":
+            raise KernelError("`try` and `with` are not part of the kernel language")
+        if instruction.opname == "IS_OP" and isinstance(before.argval, bool):
+            raise KernelError("without the function's source, write `== True`, not `is True`")
         if instruction.opname in _WRITES or (
             instruction.opname == "STORE_DEREF" and name in code.co_freevars
         ):
@@ -112,7 +135,7 @@ def _copy(function: FunctionType) -> FunctionType:
             if found is not MISSING:
                 scope[name] = _wrap(found)
     cells = tuple(CellType(_wrap(read_cell(cell))) for cell in function.__closure__ or ())
-    copy = FunctionType(code, scope, None, _wrap(admit(function.__defaults__)), cells)
+    copy = FunctionType(_with_tables(code), scope, None, _wrap(admit(function.__defaults__)), cells)
     copy.__kwdefaults__ = _wrap(admit(function.__kwdefaults__))
     return copy
 
@@ -127,10 +150,14 @@ def run(function: FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) 
         raise _located(error, error, function.__code__) from None
 
 
+def _place(code: CodeType) -> tuple[str, str, int]:
+    return code.co_filename, code.co_name, code.co_firstlineno
+
+
 def _located(error: Exception, origin: Exception, code: CodeType) -> Exception:
     line, traceback = code.co_firstlineno, origin.__traceback__
     while traceback:
-        if traceback.tb_frame.f_code is code:
+        if _place(traceback.tb_frame.f_code) == _place(code):
             line = traceback.tb_lineno
         traceback = traceback.tb_next
     text = linecache.getline(code.co_filename, line)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dis
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -14,7 +15,7 @@ from lanewise.frontend.captures import admit, read_attribute
 from lanewise.frontend.conversion import truth
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.expressions import Expressions, apply, bind, name_defaults
-from lanewise.frontend.flow import Exit, Outcome, Unreachable, Unusable, fork, merge, resume
+from lanewise.frontend.flow import UNSET, Exit, Outcome, Unreachable, Unusable, fork, merge, resume
 from lanewise.frontend.frame import Step, assigned_names
 from lanewise.frontend.loops import Loop
 from lanewise.frontend.operators import operate
@@ -26,6 +27,7 @@ from lanewise.ir.simplify import negate
 
 # A constant range is unrolled while that takes no more than this many expressions.
 _UNROLLED_STEPS = 1000
+_MOST_UNROLLED_TURNS = 4096
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _GONE = Unusable("belongs to a call that has returned by several paths; pass it as an argument")
 
@@ -40,8 +42,10 @@ def read(
     defaults = name_defaults(parameters, function.__defaults__ or ())
     defaults |= function.__kwdefaults__ or {}
     variables = bind(parameters, {name: admit(x) for name, x in defaults.items()}, args, kwargs)
-    # From Python 3.12 the variables of comprehensions are among the code's own.
-    names = (name for name in code.co_varnames + code.co_cellvars if name not in code.co_names)
+    names = {*code.co_varnames, *code.co_cellvars}
+    if not names.isdisjoint(code.co_names):
+        # From Python 3.12 a comprehension's variable is listed too, even if it hides a global.
+        names -= {x.argval for x in dis.get_instructions(code) if x.opname == "LOAD_GLOBAL"}
     return Statements(function, source, variables, names).run(source.tree)
 
 
@@ -84,7 +88,19 @@ class Statements(Expressions):
     def _Expr(self, tree: ast.Expr) -> None:
         self.evaluate(tree.value)
 
+    def _Global(self, tree: ast.Global | ast.Nonlocal) -> None:
+        if not set(tree.names).isdisjoint(assigned_names([self.source.tree])):
+            raise KernelError("a kernel can assign only to its own variables; return its results")
+
+    _Nonlocal = _Global
+
+    def _Delete(self, tree: ast.Delete) -> None:
+        for target in tree.targets:
+            self.assign(target, UNSET)
+
     def _Assign(self, tree: ast.Assign) -> None:
+        if isinstance(tree.value, ast.GeneratorExp) and isinstance(tree.targets[0], ast.Name):
+            raise KernelError("a kernel cannot keep a generator for later; write a list in [ ]")
         value = self.evaluate(tree.value)
         for target in tree.targets:
             self.assign(target, value)
@@ -152,7 +168,8 @@ class Statements(Expressions):
         if self.trace.path and not self.trace.path[-1].is_uniform:
             raise KernelError(
                 "a kernel cannot raise for one element or one turn of a loop: `assert` and `raise` "
-                "may depend only on Python numbers; return NaN for a bad element instead"
+                "may depend only on Python numbers; return NaN for a bad element instead, and "
+                "pass a NumPy scalar as float(x) or int(x)"
             )
         self.blame(error, line)
         self.trace.check(TRUE, error)
@@ -163,10 +180,13 @@ class Statements(Expressions):
         loop = Loop(self, assigned_names([tree.test, *tree.body]), test, self._body(tree))
 
         def turns() -> Iterator[Step]:
-            while (condition := truth(test())) is TRUE:
+            for _ in range(_MOST_UNROLLED_TURNS):
+                if (condition := truth(test())) is FALSE:
+                    return
+                if condition is not TRUE:
+                    break
                 yield self._body(tree)
-            if condition is not FALSE:
-                raise KernelError("the loop's condition is not a constant")
+            raise KernelError("the loop does not end on a constant condition")
 
         return self._either(
             partial(loop.read, self._else(tree)), partial(self._unroll, tree, turns)
@@ -246,4 +266,4 @@ class Statements(Expressions):
 
         names = [counter, *assigned_names([tree.target, *tree.body])]
         loop = Loop(self, names, lambda: is_before(self.variables[counter], stop), body)
-        return loop.read(self._else(tree))
+        return loop.read(self._else(tree), always_ends=True)

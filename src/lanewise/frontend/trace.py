@@ -72,10 +72,11 @@ class Trace:
         finally:
             del self.path[depth:]
 
-    def reached(self) -> Node:
-        """Whether an element gets here, in a call that passes its checks."""
+    def reached(self, *, by_any: bool = False) -> Node:
+        """Whether an element gets here, or any might, in a call that passes its checks."""
         failed = reduce(either, self.checks, FALSE)
-        return reduce(both, self.path, negate(failed))
+        steps = (step for step in self.path if not (by_any and step.per_element))
+        return reduce(both, steps, negate(failed))
 
     def check(self, failure: Node, error: BaseException) -> None:
         """Has the call raise, before any launch, where a uniform condition holds."""

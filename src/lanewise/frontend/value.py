@@ -125,11 +125,13 @@ class Value:
         return _builtin("round", self)
 
     def __bool__(self) -> bool:
-        """Only code that Python itself runs asks this: a function whose source is unknown."""
+        """Only code that Python itself runs asks this, such as a function with no source."""
         condition, trace = cast(self.node, BOOL), current()
         if condition.op == "const":
             return bool(condition.attr)
-        if trace.decide and not condition.per_element:
+        if trace.decide is None:
+            raise KernelError("this compares whole tuples of run-time values; compare the entries")
+        if not condition.per_element:
             return trace.decide(condition)
         raise KernelError(
             "a condition that differs from element to element needs the function's source, and "

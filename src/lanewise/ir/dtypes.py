@@ -33,7 +33,8 @@ class DType:
         return hash(self.name)
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (not isinstance(other, DType) and self is find_dtype(other))
+        found = find_dtype(other)
+        return NotImplemented if found is None else self is found
 
     @property
     def is_integer(self) -> bool:

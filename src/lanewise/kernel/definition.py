@@ -11,7 +11,7 @@ from typing import Any
 from lanewise.autodiff.custom import attach_rule
 from lanewise.frontend.calls import call
 from lanewise.frontend.captures import read_item
-from lanewise.frontend.conversion import NUMERIC, as_value
+from lanewise.frontend.conversion import NUMERIC, as_value, convert
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import describe
 from lanewise.frontend.source import remember
@@ -19,7 +19,6 @@ from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType, find_dtype
 from lanewise.ir.promotion import Strength, Typed
-from lanewise.ir.simplify import cast
 from lanewise.ops.catalogue import OPS
 from lanewise.ops.record import Op
 
@@ -54,6 +53,9 @@ class Definition:
         if not (compute is None or self.widened or find_dtype(compute) is FLOAT32):
             raise ValueError(f"compute is None or 'float64', not {compute!r}")
         self._check_names()
+        # A tuple is not one element, so a parameter that takes one is compiled in.
+        parameters = self.signature.parameters.values()
+        self.static += tuple(x.name for x in parameters if isinstance(x.default, tuple))
         if isinstance(function, FunctionType):
             remember(function)
 
@@ -73,11 +75,19 @@ class Definition:
     @cached_property
     def signature(self) -> inspect.Signature:
         try:
-            return inspect.signature(self.function)
+            return _signature(self.function)
         except ValueError:
             raise TypeError(
                 f"the parameters of `{self.name}` are not known; wrap it in a function or a lambda"
             ) from None
+
+    def _check_unchanged(self) -> None:
+        """Calls are bound to the first signature, and module reloaders change one in place."""
+        if _outline(_signature(self.function)) != _outline(self.signature):
+            raise KernelError(
+                f"the parameters or defaults of `{self.name}` changed after its kernel was made; "
+                "apply lw.kernel to it again"
+            )
 
     def set_rule(self, rule: Callable[..., Any]) -> None:
         if not callable(rule):
@@ -96,6 +106,8 @@ class Definition:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         trace = current()
+        if not trace.depth and isinstance(self.function, FunctionType):
+            self._check_unchanged()
         outer, trace.widened = trace.widened, trace.widened or self.widened
         try:
             returned = call(self.function, args, kwargs)
@@ -131,6 +143,21 @@ class Definition:
         return [stored_dtype(as_value(arguments[name])) if name else None for name in names]
 
 
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    """A wrapper's own parameters, unless it passes `*args` on to the function that it wraps."""
+    own = inspect.signature(function, follow_wrapped=False)
+    passes_on = any(x.kind is x.VAR_POSITIONAL for x in own.parameters.values())
+    return inspect.signature(function) if passes_on else own
+
+
+def _outline(signature: inspect.Signature) -> list[tuple[object, ...]]:
+    """The parameters, with those of their defaults that can be compared by value."""
+    return [
+        (x.name, x.kind, isinstance(x.default, int | float | complex | str) and repr(x.default))
+        for x in signature.parameters.values()
+    ]
+
+
 def stored_dtype(x: Value) -> DType:
     """The dtype of the array that would hold a value."""
     return current().settled(x.dtype) if x.strength is Strength.WEAK else x.dtype
@@ -142,7 +169,7 @@ def _as(x: Value, dtype: DType) -> Value:
         return Value(x.node, dtype)
     if x.dtype.kind == "c" and dtype.kind != "c":
         raise TypeError(f"`like` would drop the imaginary part of a {x.dtype} result in {dtype}")
-    return Value(cast(x.node, current().computed(Typed(dtype, Strength.STRONG), True)), dtype)
+    return Value(convert(x, current().computed(Typed(dtype, Strength.STRONG), True)), dtype)
 
 
 class _Builtin(Definition):

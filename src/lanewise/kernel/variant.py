@@ -28,6 +28,7 @@ from lanewise.ir.simplify import build, cast, const, select
 from lanewise.kernel.definition import Definition, stored_dtype
 from lanewise.ops.catalogue import Catalogue
 from lanewise.ops.expansion import expand
+from lanewise.ops.record import Op
 
 _INTEGER_KINDS = {INT64: "int", UINT64: "uint", FLOAT64: "huge"}
 # For each kind of Python number, its dtype and the dtype in which it is passed.
@@ -80,7 +81,12 @@ class ConstantArgument:
 def _identity(value: Any) -> object:
     if isinstance(value, tuple):
         return type(value), tuple(map(_identity, value))
-    return type(value), repr(value) if isinstance(value, float | complex) else value
+    if isinstance(value, float | complex):
+        return type(value), repr(value)
+    if isinstance(value, int | str) or type(value).__repr__ is object.__repr__:
+        return type(value), value
+    # Equal sets or records may still hold different constants, which their text shows.
+    return type(value), value, repr(value)
 
 
 Argument = ArrayArgument | NumberArgument | ConstantArgument
@@ -164,6 +170,8 @@ class Variant:
         except KernelError as raised:
             error = raised
         function = self._definition.function
+        if isinstance(function, Op):
+            raise TypeError(f"{function.name}: {error}") from None
         if isinstance(function, FunctionType):
             code, source = function.__code__, find_source(function)
             line = source.tree.lineno if source else code.co_firstlineno
@@ -200,9 +208,13 @@ class Variant:
         """The program whose summed outputs are left as terms, and the one that finishes sums."""
         key = (tuple(summed), tuple(dtypes), mean)
         if key not in self._programs:
+            widened = self._definition.widened
+            terms = [_term(own, widened) for own in self.dtypes]
             steps = [
-                (own.computed, _accumulator(own, final)) if is_summed else (own, final)
-                for own, final, is_summed in zip(self.dtypes, dtypes, summed, strict=True)
+                (term, _accumulator(term, final)) if is_summed else (own, final)
+                for own, term, final, is_summed in zip(
+                    self.dtypes, terms, dtypes, summed, strict=True
+                )
             ]
             totals = [step[1] for step, is_summed in zip(steps, summed, strict=True) if is_summed]
             finals = [dtype for dtype, is_summed in zip(dtypes, summed, strict=True) if is_summed]
@@ -229,9 +241,16 @@ class Variant:
             return recorded.with_traceback(None)
 
 
-def _accumulator(own: DType, final: DType) -> DType:
-    if own.is_inexact:
-        return own.computed
+def _term(own: DType, widened: bool) -> DType:
+    """The dtype in which a result joins a sum: it is not rounded to a narrower one first."""
+    if widened and own.is_inexact:
+        return FLOAT64 if own.kind == "f" else COMPLEX128
+    return own.computed
+
+
+def _accumulator(term: DType, final: DType) -> DType:
+    if term.is_inexact:
+        return term
     if final.is_inexact:
         return FLOAT64
     return UINT64 if final.kind == "u" else INT64

@@ -159,7 +159,7 @@ RECORDS = (
     _rounding(
         "round",
         "The nearest whole number; a tie goes to the even one.",
-        "numpy.round numpy.around numpy.rint torch.round",
+        "numpy.round numpy.around torch.round",
     ),
     _class("isnan", "Whether a number, or either part of it, is NaN.", lambda x: x != x),
     _class("isinf", "Whether a number, or either part, is infinite.", lambda x: abs(x) == math.inf),

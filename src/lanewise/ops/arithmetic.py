@@ -227,7 +227,7 @@ RECORDS = (
         Typing.FLOATING,
         {"f": "exact.reciprocal", "c": "complex_arithmetic.reciprocal"},
         partials=lambda y, x: -y * y,
-        spellings=everywhere("reciprocal", ""),
+        spellings="torch.reciprocal",
         bound=ROUNDED,
     ),
     Op(

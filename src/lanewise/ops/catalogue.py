@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from lanewise.ops import (
@@ -17,7 +17,8 @@ from lanewise.ops import (
     special,
     trigonometric,
 )
-from lanewise.ops.spellings import ADAPTED
+from lanewise.ops.record import Typing
+from lanewise.ops.spellings import ADAPTED, floating
 
 FAMILIES = (arithmetic, ordering, logic, anatomy, exponential, trigonometric, special)
 
@@ -39,10 +40,17 @@ def spellings() -> Iterator[tuple[str, str, Callable[..., Any]]]:
                 yield each, name, meaning
 
 
+def _on_floats(function: Callable[..., Any], *operands: Any) -> Any:
+    return function(*map(floating, operands))
+
+
 @cache
 def _by_module() -> dict[str, dict[str, Callable[..., Any]]]:
     grouped: dict[str, dict[str, Callable[..., Any]]] = {}
     for module, name, meaning in spellings():
+        narrows = getattr(meaning, "typing", None) is Typing.FLOATING and name != "polygamma"
+        if narrows and module in ("math", "scipy.special"):
+            meaning = partial(_on_floats, meaning)
         grouped.setdefault(module, {})[name] = meaning
     return grouped
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from lanewise.frontend.value import Value
 from lanewise.ops.record import (
     ELEMENTARY,
     MEASURED,
@@ -18,6 +19,12 @@ _LN_2 = 0.6931471805599453
 _LOG2_E = 1.4426950408889634
 _LOG10_E = 0.4342944819032518
 _REAL_BOUND_ONLY = Bound(1, 1, None)
+
+
+def _pow_partials(y: Value, a: Value, b: Value) -> tuple[Value, Value]:
+    logarithm = lw.where((a == 0) & (b == 0), 0, lw.log(a))
+    return lw.scale(b, lw.pow(a, b - 1)), lw.scale(y, logarithm)
+
 
 RECORDS = (
     floating_function(
@@ -87,7 +94,7 @@ RECORDS = (
         "iufc",
         Typing.COUNTING,
         {"iu": "integers.power", "f": "power.pow", "c": "complex_exponential.pow"},
-        partials=lambda y, a, b: (lw.scale(b, lw.pow(a, b - 1)), lw.scale(y, lw.log(a))),
+        partials=_pow_partials,
         spellings="numpy.power torch.pow",
         bound=_REAL_BOUND_ONLY,
     ),

@@ -43,7 +43,11 @@ def logical_not(x: Any, /) -> Value:
 
 
 def where(condition: Any, a: Any, b: Any, /) -> Value:
-    return choose(truth(as_value(condition)), a, b)
+    condition = as_value(condition)
+    chosen = choose(truth(condition), a, b)
+    return Value(
+        chosen.node, chosen.dtype, chosen.strength and max(chosen.strength, condition.strength)
+    )
 
 
 def cast(x: Any, /, dtype: Any) -> Value:

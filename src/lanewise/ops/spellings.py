@@ -5,15 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from lanewise.frontend.conversion import as_value
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import BY_NAME
+from lanewise.ir.dtypes import BY_NAME, DType, find_dtype
+from lanewise.ir.evaluate import from_bits, to_bits
 from lanewise.ops.record import lw
 
 
-def _floating(x: Any) -> Value:
+def floating(x: Any) -> Value:
+    """An integer as Python's `math` takes it, not as the narrowest float that holds it."""
     value = as_value(x)
     return value if value.dtype.is_inexact else value * 1.0
 
@@ -24,7 +28,7 @@ def _complex(x: Any) -> Value:
 
 
 def _log(x: Any, base: Any = None) -> Value:
-    return lw.log(x) if base is None else lw.log(x) / lw.log(base)
+    return lw.log(floating(x)) if base is None else _log(x) / _log(base)
 
 
 def _in_cmath(name: str, x: Any) -> Value:
@@ -33,11 +37,52 @@ def _in_cmath(name: str, x: Any) -> Value:
 
 
 def _numpy_sign(x: Any) -> Value:
+    if as_value(x).dtype.kind == "c":
+        return lw.where(lw.eq(x, 0), 0, x / abs(x))
     return lw.where(lw.isnan(x), x, lw.sign(x))
 
 
+def _numpy_reciprocal(x: Any) -> Value:
+    if as_value(x).dtype.is_inexact:
+        return lw.reciprocal(x)
+    return lw.div(1, x, rounding_mode="trunc")
+
+
+def _full_like(x: Any, fill_value: Any) -> Value:
+    return lw.cast(fill_value, as_value(x).dtype)
+
+
+class _Limits(NamedTuple):
+    """What `finfo` and `iinfo` tell of a dtype."""
+
+    bits: int
+    min: float
+    max: float
+    eps: float = 1
+    tiny: float = 1
+    smallest_normal: float = 1
+
+
+def _limits(spelling: Any) -> _Limits:
+    dtype = _dtype(spelling).part
+    if dtype.kind != "f":
+        return _Limits(dtype.bits, dtype.min, dtype.max)
+    largest = from_bits(to_bits(math.inf, dtype) - 1, dtype)
+    eps = from_bits(to_bits(1.0, dtype) + 1, dtype) - 1
+    tiny = from_bits(1, dtype) / eps
+    return _Limits(dtype.bits, -largest, largest, eps, tiny, tiny)
+
+
+def _dtype(spelling: Any) -> DType:
+    found = find_dtype(spelling) or find_dtype(np.dtype(spelling))
+    if found is None:
+        raise TypeError(f"{spelling!r} is not one of the dtypes {', '.join(BY_NAME)}")
+    return found
+
+
 def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    return lw.clamp(x, min if a_min is None else a_min, max if a_max is None else a_max)
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    return x if low is None and high is None else lw.clamp(x, low, high)
 
 
 def _angle(z: Any) -> Value:
@@ -57,18 +102,26 @@ _IN_CMATH = "exp sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atan
 
 ADAPTED: dict[str, Callable[..., Any]] = {
     "math.log": _log,
-    "math.pow": lambda a, b: lw.pow(_floating(a), b),
-    "math.fmod": lambda a, b: lw.fmod(_floating(a), b),
-    "math.fabs numpy.fabs": lambda x: lw.abs(_floating(x)),
-    "math.hypot": lambda x, *more: reduce(lw.hypot, more, lw.abs(_floating(x))),
+    "math.pow": lambda a, b: lw.pow(floating(a), b),
+    "math.fmod": lambda a, b: lw.fmod(floating(a), b),
+    "math.fabs numpy.fabs": lambda x: lw.abs(floating(x)),
+    "math.hypot": lambda x, *more: reduce(lw.hypot, more, lw.abs(floating(x))),
     "math.radians numpy.radians numpy.deg2rad torch.deg2rad": lambda x: x * (math.pi / 180),
     "math.degrees numpy.degrees numpy.rad2deg torch.rad2deg": lambda x: x * (180 / math.pi),
     "cmath.log": lambda x, *base: _log(*map(_complex, (x, *base))),
     "cmath.phase numpy.angle torch.angle": _angle,
-    "cmath.polar": lambda z: (lw.abs(_floating(z)), _angle(z)),
+    "cmath.polar": lambda z: (lw.abs(floating(z)), _angle(z)),
     "cmath.rect torch.polar": _rect,
     **{f"cmath.{name}": partial(_in_cmath, name) for name in _IN_CMATH.split()},
     "numpy.sign": _numpy_sign,
+    "numpy.reciprocal": _numpy_reciprocal,
+    # The copysign changes nothing but an integer's dtype, to that of a floating function.
+    "numpy.rint": lambda x: lw.round(lw.copysign(x, x)),
+    "numpy.zeros_like torch.zeros_like": lambda x: _full_like(x, 0),
+    "numpy.ones_like torch.ones_like": lambda x: _full_like(x, 1),
+    "numpy.full_like torch.full_like": _full_like,
+    "numpy.finfo numpy.iinfo torch.finfo torch.iinfo ml_dtypes.finfo": _limits,
+    "numpy.dtype": _dtype,
     "numpy.clip": _clip,
     "torch.max": lambda a, b: lw.maximum(a, b),
     "torch.min": lambda a, b: lw.minimum(a, b),

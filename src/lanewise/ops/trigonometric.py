@@ -44,7 +44,7 @@ def _tan_slope(y: Value, x: Value) -> Value:
 
 
 def _atan2_partials(_: Value, y: Value, x: Value) -> tuple[Value, Value]:
-    radius = lw.hypot(y, x)
+    radius = lw.where((y == 0) & (x == 0), 1, lw.hypot(y, x))
     return x / radius / radius, -y / radius / radius
 
 
