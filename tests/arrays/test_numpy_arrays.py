@@ -114,3 +114,8 @@ def test_a_subclass_is_kept_unless_it_has_its_own_arithmetic():
     assert type(lw.neg(CLEAN.view(Tagged))) is Tagged
     with pytest.raises(TypeError, match="Metres, which has its own rules"):
         lw.neg(CLEAN.view(Metres))
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_a_subclass_never_reshapes_a_result():
+    assert lw.neg.sum(np.matrix(np.ones((2, 3))), axis=1).tolist() == [-3, -3]

@@ -182,3 +182,11 @@ def test_the_structs_that_c_declares_match_the_libraries_headers():
     command = ["cc", "-fsyntax-only", "-xc", "-", *(f"-I{folder}" for folder in folders)]
     done = subprocess.run(command, input=LAYOUT_CHECK, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("whole", "narrow"), [("uint8", "uint4"), ("int8", "int4")])
+def test_integers_narrower_than_a_byte_are_not_replayed_as_bytes(whole, narrow):
+    x = torch.ones(4, dtype=getattr(torch, whole))
+    warm(lw.add, x, x)
+    with pytest.raises(TypeError, match=f"torch.{narrow}"):
+        lw.add(x.view(getattr(torch, narrow)), x)

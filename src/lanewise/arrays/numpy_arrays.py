@@ -110,7 +110,11 @@ def _unwrap_scalar(array: Any) -> Any:
 
 
 def _wrap(model: Any, array: Any) -> Any:
-    return model.__array_wrap__(array, None, False) if array.ndim else array[()]
+    if not array.ndim:
+        return array[()]
+    wrapped = model.__array_wrap__(array, None, False)
+    # A matrix would make a row of the sums of its rows.
+    return wrapped if wrapped.shape == array.shape else array
 
 
 def _as_array(value: Any, label: str) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lanewise.arrays.adapter import CPU, Operand
@@ -24,6 +25,9 @@ from lanewise.runtime._native import DefaultFloatMode, EmptyPlan, Plan
 
 if TYPE_CHECKING:
     from lanewise.ir.program import Program
+
+# Keeps the launchers' products of sizes within 64 bits.
+MOST_ELEMENTS = 2**52
 
 
 class Reduction(NamedTuple):
@@ -136,6 +140,11 @@ class Launch:
 
     def _merge(self, strides: list[Strides], order: list[int]) -> Layout:
         call = self.call
+        if prod(call.shape) > MOST_ELEMENTS:
+            raise ValueError(
+                f"the arguments broadcast to the shape {call.shape}, "
+                "but a call cannot go through more than 2**52 elements"
+            )
         shape, merged = merge_axes(call.shape, strides, order)
         operands: list[Operand | None] = [*call.inputs, *call.outs]
         itemsizes = [each.itemsize for each in call.inputs]

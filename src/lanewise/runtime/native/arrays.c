@@ -118,7 +118,8 @@ typedef struct {
     int (*describe)(void *tensor, PackedTensor *packed);
 } Exchange;
 
-enum { DLPACK_CPU = 1, DLPACK_CUDA = 2, DLPACK_COMPLEX = 5 };
+enum { DLPACK_CPU = 1, DLPACK_CUDA = 2 };
+enum { DLPACK_UNSIGNED = 1, DLPACK_COMPLEX = 5 };
 
 /* A view of freed storage has its offset for an address; no offset is as large as this. */
 #define OFFSET_LIMIT ((uintptr_t)1 << 40)
@@ -175,6 +176,14 @@ static Outcome read_torch(PyObject *tensor, const Settings *settings, View *view
     for (int axis = 0; axis < packed.rank; axis++) {
         view->shape[axis] = packed.shape[axis];
         view->strides[axis] = packed.strides[axis] * view->itemsize;
+    }
+
+    /* Integers narrower than a byte, such as torch.uint4, are described as bytes. */
+    if (packed.bits == 8 && packed.code <= DLPACK_UNSIGNED) {
+        PyObject *dtype = PyObject_GetAttr(tensor, names.dtype);
+        if (!dtype) return decline_on_error();
+        view->dtype = (uintptr_t)dtype;
+        Py_DECREF(dtype); /* a singleton */
     }
 
     special = consume_truth(PyObject_CallMethodNoArgs(tensor, names.is_neg));

@@ -1,0 +1,1 @@
+"""Checks that code built for other processors gives this one's bits."""
