@@ -22,8 +22,9 @@ def _kernel_of(name: str) -> Callable[[Callable[..., Any]], Kernel]:
     """Makes a kernel whose errors bear the public function's name."""
 
     def make(function: Callable[..., Any]) -> Kernel:
-        function.__name__ = name
-        return kernel(function)
+        made = kernel(function)
+        made.__name__ = made._definition.name = name
+        return made
 
     return make
 
