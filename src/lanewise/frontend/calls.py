@@ -46,7 +46,7 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         return call(function.__func__, [function.__self__, *args], kwargs)
     if isinstance(function, FunctionType):
         module = function.__globals__.get("__name__")
-        if is_ours(module) and ".maths." not in f"{module}" and function.__name__[0].isalpha():
+        if is_ours(module) and ".maths." not in f"{module}" and function.__qualname__[0].isalpha():
             raise KernelError(f"`{function.__qualname__}` is for use outside a kernel, on arrays")
         if not is_library(module):
             return _inline(function, args, kwargs)

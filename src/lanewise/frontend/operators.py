@@ -60,9 +60,7 @@ def operate(name: str, *operands: Any) -> Any:
         return _on_objects(name, operands)
     if all(isinstance(x, NUMBER) for x in operands):
         folded = _on_constants(name, operands)
-        if folded is not None and not (
-            isinstance(folded, int) and folded.bit_length() > _MOST_BITS
-        ):
+        if folded is not None:
             return folded
     if name == "pow":
         return unwrap(_power(as_value(operands[0]), operands[1]))
