@@ -22,7 +22,7 @@ from tqdm import tqdm
 
 import lanewise as lw
 from tools.accuracy import measure, report, results, workers
-from tools.accuracy.formats import COMPLEXES, REALS
+from tools.accuracy.formats import COMPLEXES, HALVES, REALS
 from tools.accuracy.results import PROJECT_RESULTS, Finding
 from tools.accuracy.stated import phrase, rounded_up
 from tools.accuracy.subjects import Subject, all_subjects
@@ -30,6 +30,8 @@ from tools.accuracy.subjects import Subject, all_subjects
 STEPS = ("sample", "compare", "sweep")
 # Each job of a sweep holds about 3 GB of GPU memory.
 MOST_JOBS = 12
+# polygamma has 38 subjects in each dtype and a slow oracle, so each gets this share of the samples.
+POLYGAMMA_SHARE = 8
 
 
 class Task(NamedTuple):
@@ -95,7 +97,9 @@ def _tasks(options: argparse.Namespace, parser: argparse.ArgumentParser) -> list
 def perform(options: argparse.Namespace, task: Task) -> Finding:
     if task.step == "sample":
         with_peer = options.peer or options.save is not None
-        return measure.sample(task.subject, options.samples, options.seed, with_peer)
+        shared = task.subject.name == "polygamma" and task.subject.dtype not in HALVES
+        count = -(-options.samples // POLYGAMMA_SHARE) if shared else options.samples
+        return measure.sample(task.subject, count, options.seed, with_peer)
     if task.step == "compare":
         return measure.compare(task.subject, options.samples, options.seed, options.device)
     from tools.accuracy import sweep  # It imports PyTorch.
@@ -130,6 +134,7 @@ def _run(tasks: list[Task], options: argparse.Namespace) -> list[str]:
     for task, outcome in tqdm(outcomes, total=len(tasks), disable=None, leave=False):
         if isinstance(outcome, workers.Failure):
             faults = [outcome.reason]
+            tqdm.write(f"{task.subject.key}: {outcome.reason}")
         else:
             faults = results.faults(task.subject, outcome)
             tqdm.write(f"{task.subject.label}: {_summary(task, outcome)}")

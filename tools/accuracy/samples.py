@@ -28,6 +28,8 @@ Source = Callable[[int], Sequence[Array]]
 # Most functions do their real work between these powers of two, where few bit patterns fall.
 MODERATE_EXPONENTS = (-14, 8)
 USUAL_SIZE = 6.0
+# Some draws are unusable, so they are made in about this many batches until there are enough.
+BATCHES = 8
 
 
 def signs(rng: Generator, count: int) -> Array:
@@ -127,7 +129,7 @@ def draw(subject: Subject, count: int, seed: int) -> list[Array]:
     while sum(len(batch[0]) for batch in batches) < count:
         for group in groups:
             with np.errstate(all="ignore"):
-                drawn = [source(count // (8 * len(group)) + 1) for source in group]
+                drawn = [source(count // (BATCHES * len(group)) + 1) for source in group]
             batches += [usable(subject, arguments) for arguments in drawn]
     return [np.concatenate(column) for column in zip(*batches, strict=True)]
 

@@ -28,7 +28,7 @@ class Unit(enum.Enum):
     RESULT = "of the result"
     AT_LEAST_ONE = "in float64, that of the result or of 1, whichever is larger"
     LARGER_ARGUMENT = "that of the result or of max(a, b), whichever is larger in size"
-    LARGER_END = "that of the result or of either end, whichever is largest"
+    LARGER_END = "that of the result or of the larger end, over inputs where end − start is finite"
     MODULUS = "that of the result's modulus, over inputs where that is finite"
     MODULUS_FOR_REAL = "for the real part, that of the result's modulus"
 
@@ -110,6 +110,8 @@ class Subject(NamedTuple):
         first = arguments[0]
         if self.sign:
             return np.asarray(np.signbit(first) == (self.sign < 0))
+        if self.name == "lerp":
+            return np.asarray(abs(arguments[1] - first) <= float(limits(self.dtype).max))
         if not self.is_complex:
             return np.ones(len(first), bool)
         # Poles are left to the tests of special values.

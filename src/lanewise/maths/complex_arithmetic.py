@@ -45,9 +45,13 @@ EXPONENT_OF_ZERO = -10000.0
 def mul(z: Value, w: Value) -> Value:
     """z·w = (ac − bd) + i(ad + bc), with each product rounded.
 
-    Nothing is fused, so that z·w and w·z have the same bits and z·conj(z) is real. The error is
-    small beside the modulus, but not beside a part that cancels. An infinity times a non-zero
-    number is an infinity, as Annex G asks.
+    Worst error: complex64 1.25 ULP at (3.4428196+3.2001388j, -5.7890363-2.4662035j);
+    complex128 1.21 ULP at (3.478007569362113-2.817377142687372j,
+    -1.6845793792631296-3.0306455956604346j).
+
+    Nothing is fused, so that z·w and w·z have the same bits and z·conj(z) is real. A part may
+    cancel, so the error is in ULP of the modulus. An infinity times a non-zero number is an
+    infinity, as Annex G asks.
     """
     real, imag = _product(z.real, z.imag, w.real, w.imag)
     if rare(isnan(real) & isnan(imag)):
@@ -81,6 +85,10 @@ def _infinite_product(z: Value, w: Value) -> Value:
 def div(z: Value, w: Value) -> Value:
     """z/w = ((ac + bd) + i(bc − ad)) / (c² + d²), with exact products.
 
+    Worst error: complex64 0.51 ULP at (1.0+1.0j, 0.9999925+1.0j);
+    complex128 0.74 ULP at (-1.5652744533232008e+48-7.880137771071406e-180j,
+    -7.391755142059136e-116+1.4682643660825824e+112j).
+
     complex64 is widened, which makes them exact and leaves nothing that can overflow. complex128
     keeps each sum as two floats; when a part is very large or very small it works on significands
     and adds up the exponents apart.
@@ -98,7 +106,11 @@ def div(z: Value, w: Value) -> Value:
 
 
 def reciprocal(z: Value) -> Value:
-    """1/z, with the bits of `div`."""
+    """1/z, with the bits of `div`.
+
+    Worst error: complex64 0.50 ULP at 0.88396907+1.8446744e+19j;
+    complex128 0.75 ULP at -0.0030905314979933576+8.696173297680135e+307j.
+    """
     return div(make_complex(cast(1.0, z.dtype.part), cast(0.0, z.dtype.part)), z)
 
 
@@ -186,7 +198,11 @@ def _special_quotient(z: Value, w: Value) -> Value:
 
 
 def abs_(z: Value) -> Value:
-    """|z|, which is `hypot` of the parts."""
+    """|z|, which is `hypot` of the parts.
+
+    Worst error: complex64 0.88 ULP at 0.2947565-0.6579774j;
+    complex128 0.88 ULP at 5.2774509194073325+2.4276698684677207j.
+    """
     return hypot(z.real, z.imag)
 
 
@@ -200,6 +216,9 @@ def _oriented(larger: Value, smaller: Value, x: Value, sign: Value) -> Value:
 
 def sqrt(z: Value) -> Value:
     """The principal root: its larger part is t = √((|x| + |z|)/2), and its smaller |y|/2t.
+
+    Worst error: complex64 2.49 ULP at -0.0509287-2.0432966j;
+    complex128 2.26 ULP at -6.565253489241072-129.64859688634328j.
 
     Nothing cancels. If x² + y² leaves the normal range, t comes from a rescaled z.
     """
@@ -222,6 +241,9 @@ def _larger_part(x: Value, y: Value) -> Value:
 
 def rsqrt(z: Value) -> Value:
     """1/√z = conj(√z)/|z|: with s = |x| + |z|, its parts are s and |y| over |z|·√(2s).
+
+    Worst error: complex64 3.01 ULP at -1.0001704-0.04434703j;
+    complex128 2.82 ULP at 4.144965971617143-0.0018945085534745809j.
 
     |z| is held as two floats. The result at 0 is infinite, and at every infinity 0.
     """

@@ -54,7 +54,8 @@ LINEAR_CORRECTION = 2.0**-26
 def exp(z: Value) -> Value:
     """e^x·(cos y + i·sin y). A part stays finite when only e^x overflows.
 
-    WORST
+    Worst error: complex64 2.33 ULP at 1.7253935+0.78244364j;
+    complex128 2.25 ULP at 142.37489463416742+24.41264866614754j.
     """
     x, y = z.real, z.imag
     sine, cosine = sincos(y)
@@ -69,7 +70,10 @@ def exp(z: Value) -> Value:
 def expm1(z: Value) -> Value:
     """(e^x − 1)·cos y + (cos y − 1) + i·e^x·sin y, with cos y − 1 = −sin²y/(1 + cos y) near 0.
 
-    The real part's error is in ULP of the modulus. WORST
+    The real part's error is in ULP of the modulus.
+
+    Worst error: complex64 2.14 ULP at -0.45416188+0.83392715j;
+    complex128 2.05 ULP at -4.538342154016161+3.9348609966975836j.
     """
     x, y = z.real, z.imag
     sine, cosine = sincos(y)
@@ -168,7 +172,8 @@ def _log_modulus(x: Value, y: Value) -> TwoFloat:
 def log(z: Value) -> Value:
     """log(x² + y²)/2 + i·atan2(y, x). The squares are exact, so the unit circle loses nothing.
 
-    WORST
+    Worst error: complex64 2.00 ULP at 1.0000001-1.1913697e-07j;
+    complex128 1.85 ULP at 1.0000000000000002+2.0395325389360993e-16j.
     """
     return make_complex(rounded(_log_modulus(z.real, z.imag)), atan2(z.imag, z.real))
 
@@ -176,7 +181,8 @@ def log(z: Value) -> Value:
 def log1p(z: Value) -> Value:
     """log(1 + z), whose norm 1 + 2x + x² + y² is summed without rounding 1 + x.
 
-    WORST
+    Worst error: complex64 1.87 ULP at -7.585157e-07+0.0020628013j;
+    complex128 1.49 ULP at -0.49980872602867993+2.5681939882516193e-26j.
     """
     x, y = z.real, z.imag
     angle = atan2(y, 1.0 + x)
@@ -195,7 +201,9 @@ def pow(z: Value, w: Value) -> Value:
     complex64 is computed in complex128. There log|z| and the product are held in two floats, but
     the argument of z is not, so the error grows in proportion to |w|. For |w| up to 16:
 
-    WORST
+    Worst error: complex64 0.51 ULP at (-1.0000006-2.0482621e-07j, 0.5000001+1.9363778e-29j);
+    complex128 27.42 ULP at (-113.42729382719757+26.55451790394827j,
+    -0.09115716467363807+14.857804459470197j).
     """
     if z.dtype is COMPLEX64:
         wide = _power(narrowed(z.real, z.imag, FLOAT64), narrowed(w.real, w.imag, FLOAT64))

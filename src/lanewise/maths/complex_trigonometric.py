@@ -29,7 +29,8 @@ from lanewise.maths.twofloat import TwoFloat, fast_two_fma, fast_two_sum, multip
 def sinh(z: Value) -> Value:
     """sinh x·cos y + i·cosh x·sin y. A part stays finite when only cosh x overflows.
 
-    WORST
+    Worst error: complex64 2.35 ULP at 0.31944978+59.925312j;
+    complex128 2.32 ULP at -0.4232578580857176-5.127114342063189j.
     """
     x, y = z.real, z.imag
     sine, cosine = sincos(y)
@@ -43,7 +44,8 @@ def sinh(z: Value) -> Value:
 def cosh(z: Value) -> Value:
     """cosh x·cos y + i·sinh x·sin y. A part stays finite when only cosh x overflows.
 
-    WORST
+    Worst error: complex64 2.31 ULP at -0.080023065+1.8219615j;
+    complex128 2.23 ULP at -0.0004634377349153086-0.01898783981022347j.
     """
     x, y = z.real, z.imag
     sine, cosine = sincos(y)
@@ -66,7 +68,8 @@ def tanh(z: Value) -> Value:
 
     No sum cancels, even beside a pole. Everything up to the two divisions is held in two floats.
 
-    WORST
+    Worst error: complex64 2.73 ULP at 2.9922017e-08-8.179272e+15j;
+    complex128 2.54 ULP at 6.341147335837296e-05+269.41959272342217j.
     """
     x, y = z.real, z.imag
     exponent = -2.0 * abs(x)
@@ -115,7 +118,8 @@ def _one_plus(small: TwoFloat) -> TwoFloat:
 def sin(z: Value) -> Value:
     """sinh(iz)/i.
 
-    WORST
+    Worst error: complex64 2.35 ULP at 59.925312+0.31944978j;
+    complex128 2.24 ULP at -0.003821206527333782+0.1587395402986072j.
     """
     return over_i(sinh(times_i(z)))
 
@@ -123,7 +127,8 @@ def sin(z: Value) -> Value:
 def cos(z: Value) -> Value:
     """cosh(iz).
 
-    WORST
+    Worst error: complex64 2.31 ULP at 0.72588754+0.78859323j;
+    complex128 2.28 ULP at -0.5312516939588456-0.401054377178244j.
     """
     return cosh(times_i(z))
 
@@ -131,6 +136,7 @@ def cos(z: Value) -> Value:
 def tan(z: Value) -> Value:
     """tanh(iz)/i.
 
-    WORST
+    Worst error: complex64 2.67 ULP at 0.80642563-1.0374745j;
+    complex128 2.69 ULP at 2.414554892889215+0.016455781969999618j.
     """
     return over_i(tanh(times_i(z)))

@@ -128,6 +128,7 @@ POINTS = {
             Points(
                 near=[0j, -1 + 0j, -2 + 0j, EXACT_SUCCESSOR + 0j] * 8 + _around(NORM_LIMITS),
                 spans=[SQUARE],
+                worst=[-8.396892e-08 + 0.0004098022j],
                 draw=[functools.partial(_circle, -1.0)],
             ),
         ),
