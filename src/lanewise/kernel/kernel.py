@@ -41,6 +41,7 @@ class Kernel(Replayer):
 
     def __init__(self, definition: Definition, module: str, qualname: str) -> None:
         super().__init__(static_positions(definition), frozenset(definition.static))
+        registry.KERNELS[id(self)] = self
         self._definition = definition
         self._specialiser = Specialiser(definition)
         self._reserved = [n for n in ("axis", "keepdims") if n in definition.signature.parameters]

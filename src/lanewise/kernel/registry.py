@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, Protocol, cast
+from weakref import WeakValueDictionary
 
 from lanewise.kernel.planning_lock import PLANNING
 
@@ -17,12 +18,18 @@ if TYPE_CHECKING:
 # The package that an argument's type or one of its bases comes from, and the module that serves
 # it. Containers come before what they may contain: the first module to claim a call takes it.
 MODULES: dict[str, str] = {
+    "xarray": "lanewise.interop.xarray",
+    "pandas": "lanewise.interop.pandas",
+    "dask.array": "lanewise.interop.dask",
     "numpy.ma": "lanewise.interop.masked",
     "jax": "lanewise.interop.jax.calls",
     "jaxlib": "lanewise.interop.jax.calls",
     "torch.distributed.tensor": "lanewise.interop.torch.sharded",
     "torch": "lanewise.interop.torch.calls",
 }
+
+# Every kernel by its `id`, which is all that torch.compile can hand over while it reads a call.
+KERNELS: WeakValueDictionary[int, Kernel] = WeakValueDictionary()
 
 
 class Interop(Protocol):
@@ -52,7 +59,7 @@ class Interop(Protocol):
         """
 
     def concatenate(self, parts: Sequence[Any], axis: int, out: Any) -> Any:
-        """Joins results along an axis, as `cross` does with its three."""
+        """Joins results along an axis, as `cross` does. A module for labelled arrays has none."""
 
 
 class _Listed(Interop, Protocol):

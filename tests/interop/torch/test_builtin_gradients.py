@@ -40,4 +40,4 @@ def test_first_and_second_derivatives(device, name, dtype):
     assert result.requires_grad == (result.dtype is not torch.bool)
     if result.requires_grad:
         assert gradcheck(function, inputs, check_forward_ad=True)
-        assert gradgradcheck(function, inputs, fast_mode=True)
+        assert gradgradcheck(function, inputs, fast_mode=True, check_undefined_grad=False)

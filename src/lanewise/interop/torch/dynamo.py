@@ -18,6 +18,7 @@ from lanewise.interop.torch import calls
 from lanewise.interop.torch.job import job_for
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.launch import Reduction
+from lanewise.kernel.registry import KERNELS
 
 _LITERALS = (Tensor, bool, int, float, complex, str, torch.dtype, type(None))
 _TOKEN = "lanewise object "
@@ -105,12 +106,13 @@ def _encode(value: Any) -> Any:
         return [_encode(each) for each in value]
     if type(value) is tuple:
         return tuple([_encode(each) for each in value])
-    return _token_for(value, id(value))  # `id` makes Dynamo guard on the very object
+    # `id` makes Dynamo guard on the very object. It does not take a kernel for a constant.
+    return _token_for(id(value), None if isinstance(value, Kernel) else value)
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _token_for(value: Any, identity: int) -> str:
-    _objects[f"{_TOKEN}{identity}"] = value
+def _token_for(identity: int, value: Any) -> str:
+    _objects[f"{_TOKEN}{identity}"] = KERNELS[identity] if value is None else value
     return f"{_TOKEN}{identity}"
 
 
