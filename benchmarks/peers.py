@@ -103,7 +103,7 @@ def cupy(case, bases):
     import cupy
 
     formula = case.formula(Functions("cupy", "cupyx.scipy.special"))
-    function = formula if isinstance(case.formula, Builtin) else cupy.fuse(formula)
+    function = formula if isinstance(case.formula, Builtin) else cupy.fuse(kernel_name="f")(formula)
     return functools.partial(function, *case.view(*map(cupy.from_dlpack, bases)))
 
 

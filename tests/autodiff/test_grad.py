@@ -239,3 +239,21 @@ def test_a_loop_in_a_rule_runs_only_for_elements_that_reach_the_call():
         return x
 
     assert slope(repeated, [-1.0, 2.0], 2) == [1, 32]
+
+
+@pytest.mark.parametrize("x", [1e-12, 1e10])
+def test_a_quotients_derivative_does_not_overflow_on_the_way(x):
+    x = np.float32(x)
+    assert slope(lambda x: x**-2, x) == pytest.approx(-2 * float(x) ** -3, rel=4e-7, abs=0)
+
+
+def test_a_rule_on_an_integer_result_is_not_ignored():
+    def step(x):
+        return 1 if x > 0 else -1
+
+    bare, floating = lw.kernel(step), lw.kernel(step, like="x")
+    for kernel in (bare, floating):
+        kernel.partials(lambda result, x: 1.0)
+    assert slope(lambda x: 3 * floating(x), [0.5]) == [3]
+    with pytest.raises(lw.KernelError, match="return a float"):
+        slope(lambda x: 3.0 * bare(x), [0.5])

@@ -354,9 +354,10 @@ def test_a_loop_on_numbers_stays_in_float64_after_a_branch_on_elements():
         left = 1.0
         for _ in range(n):
             left *= rate
+            x *= 2
         return x * (1 - left)
 
-    assert lw.kernel(decayed)(np.float32([-1, 1]), 8, 1 - 2**-40).tolist() == [0, 2**-37]
+    assert lw.kernel(decayed)(np.float32([-1, 1]), 8, 1 - 2**-40).tolist() == [0, 2**-29]
 
 
 def test_a_tuple_default_makes_its_parameter_static():

@@ -16,7 +16,7 @@ _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _EXACT = ("abs", "lw.sqrt", "lw.floor", "lw.ceil", "lw.trunc", "lw.round", "lw.sign")
 _APPROXIMATE = ("exp", "log", "sin", "cos", "tan", "tanh", "asinh", "lgamma", "erf", "sigmoid")
 # The sign of a NaN is not promised, so it must not reach a number.
-_COPYSIGN = "def copysign(a, b):\n    return lw.copysign(a, b if b == b else 1.0)\n"
+_COPYSIGN = "def copysign(a, b):\n    return lw.copysign(a, b if b == b else lw.cast(1, F))\n"
 
 
 class Writer:

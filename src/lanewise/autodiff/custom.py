@@ -97,5 +97,13 @@ def attach_rule(
                 "pass its entries as separate arguments"
             )
     inlined = Rule(name, rule, results, several, bound)
+    for i, x in enumerate(results):
+        if not x.dtype.is_inexact and any(
+            p is not None for p in inlined.partials(inlined.nodes(), i)
+        ):
+            raise KernelError(
+                f"`{name}` has a rule for the partials of a result that is {x.dtype}, which "
+                "carries no derivative; return a float, as in 1.0 and not 1"
+            )
     marked = inlined.mark(inlined.nodes())
     return [Value(x, *model.typed) for x, model in zip(marked, results, strict=True)]

@@ -7,6 +7,7 @@ stands for a tangent that is zero everywhere.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import Any
 
 from lanewise.autodiff.custom import Rule
@@ -138,12 +139,12 @@ def _chain_terms(x: Node, value: Node, args: list[Node], tangents: list[Tangent]
     op = EVERY_OP[x.op]
     rule: Any = op.partials
     found = rule(plain(value), *([] if x.attr is None else [x.attr]), *map(plain, args))
-    pairs = [
-        (plain(tangent), partial)
-        for tangent, partial in zip(tangents, found if args[1:] else [found], strict=True)
-        if tangent and partial is not None
-    ]
-    return [scale(*(reversed(pair) if op.gates else pair)) for pair in pairs]
+    terms = []
+    for tangent, partial in zip(tangents, found if args[1:] else [found], strict=True):
+        if tangent and partial is not None:
+            factors = [plain(tangent), *(partial if isinstance(partial, tuple) else [partial])]
+            terms.append(reduce(scale, reversed(factors) if op.gates else factors))
+    return terms
 
 
 def _custom_terms(

@@ -7,6 +7,7 @@ of the body with a wider type than it went in with, the body is read again with 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from lanewise.frontend.conversion import NUMERIC, as_value, common, convert, truth
@@ -26,7 +27,7 @@ from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL
 from lanewise.ir.node import FALSE, TRUE, Node, fresh, loop, result
 from lanewise.ir.promotion import Typed
-from lanewise.ir.simplify import both, const, negate
+from lanewise.ir.simplify import both, const, negate, rewrite
 
 _RESHAPED = Unusable("changes inside the loop, so it must stay a number or a tuple of numbers")
 
@@ -76,7 +77,6 @@ class _Carried:
 
     def __init__(self) -> None:
         self._slots: list[tuple[Node, Node, Node]] = []
-        self._loop: Node | None = None
 
     def add(self, leaf: Node, first: Node, following: Node) -> int:
         self._slots.append((leaf, first, following))
@@ -94,9 +94,20 @@ class _Carried:
         return lambda: self.read(x, positions, [v.typed for v in numbers])
 
     def read(self, model: Any, positions: list[int], types: list[Typed]) -> Any:
-        self._loop = node = self._loop or loop(*zip(*self._slots, strict=True))
         pairs = zip(positions, types, strict=True)
-        return _refill(model, (Value(result(node, i), *typed) for i, typed in pairs))
+        return _refill(model, (Value(self._results[i], *typed) for i, typed in pairs))
+
+    @cached_property
+    def _results(self) -> list[Node]:
+        """Slots that no element touches get a loop of their own, so that they stay uniform."""
+        whole = loop(*zip(*self._slots, strict=True))
+        results = [result(whole, i) for i in range(len(self._slots))]
+        shared = [i for i, slot in enumerate(self._slots) if not any(x.per_element for x in slot)]
+        if whole.per_element and 0 in shared:
+            (apart,) = rewrite([loop(*zip(*(self._slots[i] for i in shared), strict=True))])
+            for position, i in enumerate(shared):
+                results[i] = result(apart, position)
+        return results
 
 
 class Loop:

@@ -27,6 +27,8 @@ class Source(NamedTuple):
 
 _found: WeakKeyDictionary[CodeType, Source] = WeakKeyDictionary()
 _texts: WeakKeyDictionary[CodeType, list[str]] = WeakKeyDictionary()
+# By function, since equal code objects share an entry above, which lasts only as long as the first.
+_adopted: WeakKeyDictionary[FunctionType, tuple[CodeType, Source]] = WeakKeyDictionary()
 
 
 def remember(function: FunctionType) -> None:
@@ -37,11 +39,13 @@ def remember(function: FunctionType) -> None:
 def adopt(function: FunctionType, source: Source) -> None:
     """Takes the source that another process found for a function."""
     if compiles_to(source.tree, function.__code__):
-        _found[function.__code__] = source
+        _adopted[function] = function.__code__, source
 
 
 def find_source(function: FunctionType) -> Source | None:
     code = function.__code__
+    if (adopted := _adopted.get(function)) and adopted[0] is code:
+        return adopted[1]
     if code not in _found:
         trusted = is_ours(function.__globals__.get("__name__")) and code.co_name != "<lambda>"
         for lines in _versions(function):

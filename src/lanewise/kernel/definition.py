@@ -18,7 +18,7 @@ from lanewise.frontend.source import remember
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType, find_dtype
-from lanewise.ir.promotion import Strength, Typed
+from lanewise.ir.promotion import Strength
 from lanewise.ops.catalogue import OPS
 from lanewise.ops.record import Op
 
@@ -112,17 +112,15 @@ class Definition:
         try:
             returned = call(self.function, args, kwargs)
             results = self._results(returned)
+            several = isinstance(returned, tuple | list)
+            if self.like is not None:
+                dtypes = self._like_dtypes(len(results), self.bind(args, kwargs).arguments)
+                results = [_as(x, d) if d else x for x, d in zip(results, dtypes, strict=True)]
             if trace.differentiating and (rule := read_item(vars(self), "rule")):
-                several = isinstance(returned, tuple | list)
                 results = attach_rule(self.name, rule, results, several, self.bind(args, kwargs))
         finally:
             trace.widened = outer
-        if self.like is not None:
-            dtypes = self._like_dtypes(len(results), self.bind(args, kwargs).arguments)
-            results = [
-                _as(x, dtype) if dtype else x for x, dtype in zip(results, dtypes, strict=True)
-            ]
-        return tuple(results) if isinstance(returned, tuple | list) else results[0]
+        return tuple(results) if several else results[0]
 
     def _results(self, returned: Any) -> list[Value]:
         results = returned if isinstance(returned, tuple | list) and returned else [returned]
@@ -169,7 +167,7 @@ def _as(x: Value, dtype: DType) -> Value:
         return Value(x.node, dtype)
     if x.dtype.kind == "c" and dtype.kind != "c":
         raise TypeError(f"`like` would drop the imaginary part of a {x.dtype} result in {dtype}")
-    return Value(convert(x, current().computed(Typed(dtype, Strength.STRONG), True)), dtype)
+    return Value(convert(x, dtype.computed), dtype)
 
 
 class _Builtin(Definition):

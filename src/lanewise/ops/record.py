@@ -67,7 +67,10 @@ class Op:
     bodies: Mapping[str, str] = field(default_factory=dict)
     """For some kinds, a function under `lanewise.maths`, as "module.function"."""
     partials: Callable[..., Any] | type[Linear] | None = None
-    """From the result and the operands, each partial derivative; None if all are zero."""
+    """From the result and the operands, each partial derivative; None if all are zero.
+
+    One may be a tuple of factors, which meet the tangent in turn: their product could overflow.
+    """
     gates: bool = False
     """Whether a partial derivative of zero means that the operand was not the one chosen."""
     formula: Callable[..., Value] | None = None
