@@ -9,6 +9,7 @@ demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: lint
+	$(BIN)/python -m tools.sanitize
 	$(BIN)/pytest -q -n auto
 
 lint: .venv/installed-dev

@@ -25,6 +25,9 @@ MOST_NODES = 880
 REGISTER_CAP = 64
 FEWEST_CAPPED_RARE_NODES = 100
 MOST_CAPPED_NODES = 500
+# A short usual path of four-byte values fits in fewer still.
+LOW_REGISTER_CAP = 40
+MOST_LOW_CAPPED_NODES = 80
 
 
 def most_lanes(program: Program) -> int:
@@ -36,9 +39,11 @@ def most_lanes(program: Program) -> int:
 
 
 def _register_cap(program: Program) -> int:
-    usual = sum(x.op != "const" for x in program.usual)
-    suits = program.size - usual >= FEWEST_CAPPED_RARE_NODES and usual <= MOST_CAPPED_NODES
-    return REGISTER_CAP if suits else 0
+    usual = [x for x in program.usual if x.op != "const"]
+    if program.size - len(usual) < FEWEST_CAPPED_RARE_NODES or len(usual) > MOST_CAPPED_NODES:
+        return 0
+    is_light = len(usual) <= MOST_LOW_CAPPED_NODES and all(x.dtype.itemsize <= 4 for x in usual)
+    return LOW_REGISTER_CAP if is_light else REGISTER_CAP
 
 
 class GpuKernel(NamedTuple):
