@@ -62,6 +62,8 @@ def cross(a: Any, b: Any, /, *, dim: int = -1, out: Any = None) -> Any:
         if result is not NotImplemented:
             return result
     interop = registry.find((a, b, out))
+    if interop is not None and not hasattr(interop, "concatenate"):
+        raise TypeError("cross pairs components by position, so it takes arrays without labels")
     a, b, axis = _check(a, b, dim, out)
     split = getattr(interop, "split", _split)  # an interop may have a cheaper way
     components = (*split(a, axis), *split(b, axis))

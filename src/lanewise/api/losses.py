@@ -92,8 +92,9 @@ def _total(total: Any) -> Any:
 
 
 @kernel
-def _counted(input: Any, target: Any) -> Any:
-    return 1
+def _counted(input: Any, target: Any, nan_is_missing: bool) -> Any:
+    d = _difference(input, target)
+    return 0 if nan_is_missing and d != d else 1
 
 
 def mse_loss(input: Any, target: Any, /, *, reduction: str = "mean", out: Any = None) -> Any:
@@ -181,17 +182,20 @@ def _scale(input: Any, target: Any, reduction: str) -> Any:
 
 def _count(input: Any, target: Any) -> Any:
     """The number of terms in a mean. A kernel reports shapes that do not broadcast."""
-    if _is_labelled(input) or _is_labelled(target):
-        return int(np.sum(np.ma.filled(np.asanyarray(_counted.sum(input, target)), 0)))
+    if _must_be_counted(input) or _must_be_counted(target):
+        count = _counted.sum(input, target, hasattr(input, "loc") or hasattr(target, "loc"))
+        return int(np.sum(np.ma.filled(np.asanyarray(count), 0)))
     first, second = _shape(input), _shape(target)
     padding = len(first) - len(second)
     pairs = zip((1,) * -padding + first, (1,) * padding + second, strict=True)
     return math.prod([b if a == 1 else a for a, b in pairs])
 
 
-def _is_labelled(operand: Any) -> bool:
-    """Whether labels or a mask, and not just a shape, decide which elements are paired."""
-    return hasattr(operand, "loc") or hasattr(operand, "mask")
+def _must_be_counted(operand: Any) -> bool:
+    """Whether labels or a mask decide which elements are paired, or Dask does not know a length."""
+    if hasattr(operand, "loc") or hasattr(operand, "mask"):
+        return True
+    return hasattr(operand, "dask") and math.isnan(operand.size)
 
 
 def _shape(operand: Any) -> tuple[Any, ...]:

@@ -7,7 +7,6 @@ Failing that, Python runs it, and raises whatever is wrong with it.
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterable
 from inspect import Signature
 from typing import Any, NamedTuple, TypeVar, overload
@@ -124,13 +123,9 @@ class Kernel(Replayer):
         return f"<lanewise.Kernel {self.__name__}{self.__signature__}>"
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """By name if another process can import it, like a function; otherwise by value."""
-        found: Any = sys.modules.get(self.__module__)
-        for name in self.__qualname__.split("."):
-            found = getattr(found, name, None)
-        if found is self and self.__module__ != "__main__":
-            return str(self.__qualname__)
-        return Kernel, (self._definition, self.__module__, self.__qualname__)
+        from lanewise.kernel import pickling
+
+        return pickling.reduce(self)
 
     def __copy__(self) -> Kernel:
         return self

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from lanewise.arrays.adapter import CPU
+from lanewise.interop.arguments import call_each
 from lanewise.interop.jax import derivatives
 from lanewise.interop.jax.job import Request, job_for, operand_for
 from lanewise.interop.jax.primitive import apply_job
@@ -57,18 +58,13 @@ def reduce(
 def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
     _refuse_out(out)
     entries = Entries(kernel._specialiser, (*args, *kwargs.values()), tuple(kwargs), None)
-    request, rows = Request(kernel, tuple(kwargs)), []
     for entry in range(entries.count):
-        values = entries.values_at(entry)
-        if not claims(values):
+        if not claims(entries.values_at(entry)):
             raise TypeError(
                 f"entry {entry} has no JAX array, but another has; "
                 "the arrays of a foreach must come from one library"
             )
-        rows.append(_run(request, values))
-    if not rows:
-        return []
-    return tuple(map(list, zip(*rows, strict=True))) if isinstance(rows[0], tuple) else rows
+    return call_each(kernel, args, kwargs)
 
 
 def concatenate(parts: Sequence[Any], axis: int, out: Any) -> Any:

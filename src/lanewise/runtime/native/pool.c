@@ -179,6 +179,9 @@ static void await(Seat *seat, Caller *caller) {
     }
 }
 
+/* Set on a thread of another scheduler, which keeps the other cores busy itself. */
+static _Thread_local bool works_alone;
+
 static int threads_for(const Job *job) {
     double count = job->nanoseconds / SHARE_NANOSECONDS;
     int limit = atomic_load_explicit(&pool.thread_limit, memory_order_relaxed);
@@ -190,7 +193,7 @@ static int threads_for(const Job *job) {
 bool run_job(const Job *job, char *workspace, Caller *caller) {
     if (job->nanoseconds > GIL_NANOSECONDS) caller_release_gil(caller);
     int wanted = threads_for(job);
-    if (wanted < 2 || atomic_exchange(&pool.taken, true)) {
+    if (wanted < 2 || works_alone || atomic_exchange(&pool.taken, true)) {
         for (int64_t task = 0; task < job->task_count && !caller_interrupted(caller); task++)
             job->run_task(job, task, workspace, &caller->watch);
         return true;
@@ -227,7 +230,15 @@ static PyObject *set_thread_limit(PyObject *module, PyObject *args) {
     Py_RETURN_NONE;
 }
 
+static PyObject *work_alone(PyObject *module, PyObject *alone) {
+    bool previous = works_alone;
+    works_alone = alone == Py_True;
+    return PyBool_FromLong(previous);
+}
+
 static PyMethodDef functions[] = {
+    {"work_alone", work_alone, METH_O,
+     "Sets whether this thread's launches do without the pool. Returns the previous setting."},
     {"get_thread_limit", get_thread_limit, METH_NOARGS, "The limit, or 0 until one is set."},
     {"set_thread_limit", set_thread_limit, METH_VARARGS, "Limits the threads of one launch."},
     {NULL},

@@ -1,0 +1,100 @@
+"""Sends a kernel to another process: by name if that can import it, and otherwise by value.
+
+cloudpickle carries a function's bytecode, but branches are read from its source, which the other
+process may not have. So the source of each function that goes by value travels with it.
+"""
+
+from __future__ import annotations
+
+import io
+import pickle
+import sys
+from functools import lru_cache
+from importlib.util import find_spec
+from types import FunctionType
+from typing import Any
+
+from lanewise.frontend.source import adopt, find_source
+from lanewise.kernel.definition import Definition
+from lanewise.kernel.kernel import Kernel
+from lanewise.kernel.planning_lock import PLANNING
+
+# A worker is sent a kernel with each task. It keeps this many, with all that they have compiled.
+KEPT_KERNELS = 256
+
+
+def reduce(kernel: Kernel) -> str | tuple[Any, ...]:
+    if _is_importable(kernel):
+        return str(kernel.__qualname__)
+    if "cloudpickle" in sys.modules or find_spec("cloudpickle"):
+        return _load, (_dump(kernel),)
+    return str(kernel.__qualname__) if _has_its_name(kernel) else _in_parts(kernel)
+
+
+def _has_its_name(kernel: Kernel) -> bool:
+    found: Any = sys.modules.get(kernel.__module__)
+    for name in kernel.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is kernel
+
+
+def _is_importable(kernel: Kernel) -> bool:
+    cloudpickle = sys.modules.get("cloudpickle")
+    by_value = ["__main__", *(cloudpickle.list_registry_pickle_by_value() if cloudpickle else ())]
+    home = f"{kernel.__module__}."
+    return _has_its_name(kernel) and not any(home.startswith(f"{name}.") for name in by_value)
+
+
+def _in_parts(kernel: Kernel) -> tuple[Any, ...]:
+    """Made blank and then filled, since its function or its rule may refer back to it."""
+    state = (kernel._definition, kernel.__module__, kernel.__qualname__)
+    return _blank, (), state, None, None, _fill
+
+
+def _blank() -> Kernel:
+    return Kernel.__new__(Kernel)
+
+
+def _fill(kernel: Kernel, state: tuple[Definition, str, str]) -> None:
+    Kernel.__init__(kernel, *state)
+
+
+def _dump(kernel: Kernel) -> bytes:
+    """Two pickles that share their objects: the kernel, and its functions with their sources."""
+    import cloudpickle
+
+    functions: list[FunctionType] = []
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, Kernel) and not _is_importable(value):
+                return _in_parts(value)
+            reduced = super().reducer_override(value)
+            if isinstance(value, FunctionType) and reduced is not NotImplemented:
+                functions.append(value)
+            return reduced
+
+    stream = io.BytesIO()
+    pickler = Pickler(stream)
+    pickler.dump(kernel)
+    with PLANNING:
+        sources = [(each, source) for each in functions if (source := find_source(each))]
+    pickler.dump(sources)
+    return stream.getvalue()
+
+
+def _load(payload: bytes) -> Kernel:
+    with PLANNING:
+        kernel, rule = _load_once(payload)
+        if kernel._definition.rule is not rule:  # whoever loaded it before has given it another
+            kernel, _ = _load_once.__wrapped__(payload)
+    return kernel
+
+
+@lru_cache(maxsize=KEPT_KERNELS)
+def _load_once(payload: bytes) -> tuple[Kernel, object]:
+    unpickler = pickle.Unpickler(io.BytesIO(payload))
+    kernel: Kernel = unpickler.load()
+    for function, source in unpickler.load():
+        adopt(function, source)
+    return kernel, kernel._definition.rule
