@@ -11,7 +11,7 @@ from tools.accuracy import results
 from tools.accuracy.formats import HALVES
 from tools.accuracy.results import Finding, Results, worst_finding
 from tools.accuracy.stated import rounded_up
-from tools.accuracy.subjects import Subject, Unit, all_subjects
+from tools.accuracy.subjects import LARGEST_COMPLEX_EXPONENT, Subject, Unit, all_subjects
 
 PAGE = Path(__file__).parents[2] / "docs" / "accuracy.md"
 
@@ -20,10 +20,10 @@ _INTRODUCTION = """\
 
 <!-- Written by `python -m tools.accuracy --save`; edit tools/accuracy/report.py, not this page. -->
 
-Errors are in units in the last place (ULP) of the exact value, subnormals included, and are rounded
-up. A correctly rounded result is within 0.5. A complex result counts by its worse part. "∞" is a
-NaN or an infinity in the wrong place. Built-ins that are not listed are exact or correctly rounded,
-or are short formulas of such steps.
+Errors are in units in the last place (ULP) of the exact value, subnormals included. A correctly
+rounded result is within 0.5. A complex result counts by its worse part. "∞" is a NaN or an infinity
+in the wrong place. Built-ins that are not listed are exact or correctly rounded, or are short
+formulas of such steps.
 
 - **Bound** is the promise, over the whole domain. A dash means that the error is only measured.
 - **Inputs** "all" is every bit pattern. A number counts finite samples: bit patterns, ordinary
@@ -33,8 +33,8 @@ or are short formulas of such steps.
   Its `polygamma` is not asked below −1000, where it takes a step for each unit.
 - **CPU ≠ GPU** counts results whose bits differ, NaN payloads aside. A dash means not compared.
 
-Exact values come from MPFR and Arb, or from mpmath where those are not installed. All 2³² float32
-inputs are screened against float64, and the worst are then measured in multiple precision.
+Exact values come from MPFR and Arb, or from mpmath where those are not installed. A sweep screens all
+2³² float32 inputs against float64, and then measures the worst in multiple precision.
 Signed zeros and the special values of C99 Annexes F and G are checked in `tests/maths`.
 
 ## Measuring
@@ -48,6 +48,10 @@ python -m tools.accuracy --merge gpu.json       # adds another machine's results
 ```
 """
 _HALF_NOTE = "A float16 or bfloat16 result is the float32 result, rounded once."
+_POWER_NOTE = (
+    "The error of `complex pow` grows with the exponent. It is measured for exponents of modulus\n"
+    f"up to {LARGEST_COMPLEX_EXPONENT}."
+)
 _HEADINGS = ("function", "dtype", "bound", "worst", "at", "PyTorch", "inputs", "CPU ≠ GPU")
 
 
@@ -74,11 +78,13 @@ def _differences(findings: Sequence[Finding]) -> str:
 
 def _row(subject: Subject, steps: dict[str, Finding]) -> tuple[str, ...]:
     worst, findings = worst_finding(steps), list(steps.values())
-    bound = "–" if subject.bound is None else f"{subject.bound:.3g}"
+    is_half = subject.dtype in HALVES  # These differ from 0.5 only in the fourth decimal.
+    bound = "–" if subject.bound is None else format(subject.bound, ".4f" if is_half else "g")
     if worst is None:
         return subject.label, subject.dtype, bound, "not measured", "", "", "", ""
     peer = max((f.peer_error for f in findings if f.peer_error is not None), default=None)
-    measured = _number(worst.error), f"`{worst.input}`", _number(peer)
+    error = f"{worst.error:.4f}" if is_half else _number(worst.error)
+    measured = error, f"`{worst.input}`", _number(peer)
     return subject.label, subject.dtype, bound, *measured, _inputs(findings), _differences(findings)
 
 
@@ -91,7 +97,7 @@ def _table(subjects: Sequence[Subject], found: Results) -> str:
 def _units(subjects: Sequence[Subject]) -> str:
     lines = []
     for unit in [unit for unit in Unit if unit is not Unit.RESULT]:
-        users = dict.fromkeys(f"`{s.label}`" for s in subjects if s.unit is unit)
+        users = dict.fromkeys(f"`{s.point_keys[0]}`" for s in subjects if s.unit is unit)
         lines += [f"- {', '.join(users)}: {unit.value}."] if users else []
     return "\n".join(lines)
 
@@ -109,7 +115,7 @@ def page(found: Results) -> str:
     peers = {finding.peer for steps in found.values() for finding in steps.values()}
     blocks = [_INTRODUCTION.format(peers="; ".join(sorted(filter(None, peers)))).rstrip()]
     blocks += ["## Other units", "Where a result can cancel to nothing, its ULP is taken so:"]
-    blocks += [_units(subjects)]
+    blocks += [_units(subjects), _POWER_NOTE]
     for (_, title), members in itertools.groupby(subjects, _section_of):
         blocks += [f"## {title}", *([_HALF_NOTE] if title == "Half types" else [])]
         blocks += [_table(list(members), found)]

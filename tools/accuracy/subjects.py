@@ -26,7 +26,7 @@ class Unit(enum.Enum):
     """Whose ULP an error is counted in."""
 
     RESULT = "of the result"
-    AT_LEAST_ONE = "in float64, that of the result or of 1, whichever is larger"
+    AT_LEAST_ONE = "in float64 below 0, that of the result or of 1, whichever is larger"
     LARGER_ARGUMENT = "that of the result or of max(a, b), whichever is larger in size"
     LARGER_END = "that of the result or of the larger end, over inputs where end − start is finite"
     MODULUS = "that of the result's modulus, over inputs where that is finite"
