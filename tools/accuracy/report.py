@@ -33,8 +33,8 @@ formulas of such steps.
   Its `polygamma` is not asked below −1000, where it takes a step for each unit.
 - **CPU ≠ GPU** counts results whose bits differ, NaN payloads aside. A dash means not compared.
 
-Exact values come from MPFR and Arb, or from mpmath where those are not installed. A sweep screens all
-2³² float32 inputs against float64, and then measures the worst in multiple precision.
+Exact values come from MPFR and Arb, or from mpmath where those are not installed. A sweep screens
+all 2³² float32 inputs against float64, and then measures the worst in multiple precision.
 Signed zeros and the special values of C99 Annexes F and G are checked in `tests/maths`.
 
 ## Measuring
