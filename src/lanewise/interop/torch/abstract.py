@@ -82,8 +82,8 @@ def _hint(length: Any) -> int:
     node = length.node
     if node.hint is not None:
         return int(node.hint)
-    known = getattr(node.shape_env, "backed_var_to_val", None) or node.shape_env.var_to_val
-    expression = node.expr.xreplace(known)
+    name = "backed_var_to_val" if hasattr(node.shape_env, "backed_var_to_val") else "var_to_val"
+    expression = node.expr.xreplace(getattr(node.shape_env, name))
     return int(expression.xreplace(dict.fromkeys(expression.free_symbols, _UNKNOWN)))
 
 

@@ -101,18 +101,22 @@ def restore(ctx: Any) -> tuple[Job, Sequence[Any]]:
 
 def _backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
     job, values = restore(ctx)
-    results: list[Any] = [None] * (len(values) + 1)
-    steps, arguments = job.backward(values, ctx.needs_input_grad[1:], gradients)
-    for step, positions, reshaped in steps:
-        # Most passes are replayed; the fast path declines any that PyTorch must see.
-        found = step.replay(arguments, _NO_KEYWORDS, None, step.reduction)
-        if found is NotImplemented:
-            found = apply(step, arguments)
-        for index, position in enumerate(positions):
-            results[position + 1] = found[index]
-        for position in reshaped:
-            results[position + 1] = results[position + 1].reshape(values[position].shape)
-    return tuple(results)
+    (steps, _, _, shortcut), arguments = job.backward(values, ctx.needs_input_grad[1:], gradients)
+    if shortcut is not None:
+        replay, reduction, arrange = shortcut
+        found = replay(arguments, _NO_KEYWORDS, None, reduction)
+        if found is not NotImplemented:
+            return arrange((None, *found))
+    results: list[Any] = [None] * len(values)
+    for step in steps:
+        for position, gradient in zip(step.positions, apply(step.job, arguments), strict=True):
+            results[position] = shaped_like(gradient, values[position])
+    return None, *results
+
+
+def shaped_like(gradient: Any, value: Any) -> Any:
+    """A step's gradient has its value's shape, but for leading axes of length 1."""
+    return gradient if gradient.dim() == value.dim() else gradient.reshape(value.shape)
 
 
 def _jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
@@ -153,6 +157,8 @@ class FusedKernel(torch.autograd.Function):  # type: ignore[misc]
     jvp = staticmethod(_jvp)
 
 
+# The engine calls this method, whose only work would be to look `backward` up again.
+FusedKernel._backward_cls.apply = _backward
 # `apply` has made the checks for which Function.apply wraps this.
 _record = super(torch.autograd.Function, FusedKernel).apply
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import torch
@@ -95,8 +96,8 @@ class Job:
 
     def backward(
         self, values: Sequence[Any], needed: tuple[bool, ...], gradients: Sequence[Any]
-    ) -> tuple[tuple[Step, ...], tuple[Any, ...]]:
-        """The steps that give the `needed` values' gradients, and the values that each takes.
+    ) -> tuple[Backward, tuple[Any, ...]]:
+        """The plan for the `needed` values' gradients, and the values that each of its steps takes.
 
         `gradients` has None for an output that nothing depends on.
         """
@@ -113,11 +114,11 @@ class Job:
             if len(self._plans) >= PLAN_LIMIT:
                 self._plans.clear()
             plan = self._plans[key] = _plan_backward(self, needed, given, key[2:])
-        steps, scale, restored = plan
+        _, scale, restored, _ = plan
         if restored:
             pairs = zip(gradients, restored, strict=True)
             gradients = [x if shape is None else x.reshape(shape) for x, shape in pairs]
-        return steps, (*values, *gradients, *scale)
+        return plan, (*values, *gradients, *scale)
 
 
 def _decline(*call: Any) -> Any:
@@ -154,8 +155,16 @@ class Step(NamedTuple):
 
     job: Job
     positions: tuple[int, ...]
-    reshaped: tuple[int, ...]
-    """Those of them whose gradient differs from their shape in leading axes of length 1."""
+
+
+class Shortcut(NamedTuple):
+    """A whole backward pass as one call of the fast path, which declines what PyTorch must see."""
+
+    replay: Callable[..., Any]
+    reduction: Reduction | None
+    """Sums straight to the gradients' shape, so that no view is needed."""
+    arrange: Callable[[tuple[Any, ...]], tuple[Any, ...]]
+    """From None and the launch's results, None for the job and each value's gradient or None."""
 
 
 class Backward(NamedTuple):
@@ -166,13 +175,14 @@ class Backward(NamedTuple):
     """One over a mean's count, or nothing."""
     restored: tuple[list[Any] | None, ...]
     """Each given gradient's shape with the summed axes put back, if any lacks them."""
+    shortcut: Shortcut | None
 
 
 def _plan_backward(
     job: Job, needed: tuple[bool, ...], given: tuple[bool, ...], shapes: Shapes
 ) -> Backward:
     if not (any(needed) and any(given)):
-        return Backward((), (), ())
+        return Backward((), (), (), None)
     joint = joint_shape([shape for shape in shapes if shape is not None])
     axes = job.summed_axes(len(joint))
     scale: tuple[Any, ...] = ()
@@ -184,25 +194,44 @@ def _plan_backward(
             kept = [1 if axis in axes else length for axis, length in enumerate(joint)]
             restored = [kept if job.is_summed(i) else None for i, flag in enumerate(given) if flag]
 
+    steps = tuple(_steps(job, needed, given, shapes, bool(scale)))
+    shortcut = _shortcut(steps[0], shapes, len(joint)) if len(steps) == 1 else None
+    return Backward(steps, scale, tuple(restored), shortcut)
+
+
+def _steps(
+    job: Job, needed: tuple[bool, ...], given: tuple[bool, ...], shapes: Shapes, scaled: bool
+) -> Iterator[Step]:
+    """One for each pattern of broadcasting. The first also gives the full-size gradients."""
+    joint = joint_shape([shape for shape in shapes if shape is not None])
     patterns: dict[tuple[int, ...], list[int]] = {}
     for position in compress(range(len(needed)), needed):
         patterns.setdefault(broadcast_axes(shapes[position], joint), []).append(position)
-    # Full-size gradients are written by the first launch that sums others.
     full = patterns.pop((), [])
-    steps = []
     for pattern, summed in patterns.items() or [((), [])]:
         positions = (*full, *summed)
-        kernel = backward_kernel(
-            job.kernel, len(shapes), job.keywords, positions, given, bool(scale)
-        )
-        drops = bool(summed) and _are_leading(pattern) and len(shapes[summed[0]]) < len(joint)
-        flags = (False,) * len(full) + (True,) * len(summed)
-        reduction = Reduction(pattern, keepdims=not drops, summed=flags) if summed else None
-        ranks = [len(joint) - (len(pattern) if drops and flag else 0) for flag in flags]
-        reshaped = [i for i, rank in zip(positions, ranks, strict=True) if len(shapes[i]) != rank]
-        steps.append(Step(job_for(kernel, (), reduction, job.scalars), positions, tuple(reshaped)))
+        kernel = backward_kernel(job.kernel, len(shapes), job.keywords, positions, given, scaled)
+        reduction = None
+        if summed:
+            drops = _are_leading(pattern) and len(shapes[summed[0]]) < len(joint)
+            flags = (False,) * len(full) + (True,) * len(summed)
+            reduction = Reduction(pattern, keepdims=not drops, summed=flags)
+        yield Step(job_for(kernel, (), reduction, job.scalars), positions)
         full = []
-    return Backward(tuple(steps), scale, tuple(restored))
+
+
+def _shortcut(step: Step, shapes: Shapes, rank: int) -> Shortcut | None:
+    """None if a length is symbolic, or if some gradient would need another shape."""
+    job, positions = step
+    last = tuple(shapes[positions[-1]])
+    if any(type(length) is not int for length in last):
+        return None
+    for output, position in enumerate(positions):
+        if len(shapes[position]) != (len(last) if job.is_summed(output) else rank):
+            return None
+    reduction = job.reduction and Reduction(shape=last, summed=job.reduction.summed)
+    places = [positions.index(i) + 1 if i in positions else 0 for i in range(len(shapes))]
+    return Shortcut(job.replay, reduction, itemgetter(0, *places))
 
 
 def _are_leading(axes: Sequence[int]) -> bool:

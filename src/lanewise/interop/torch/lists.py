@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from lanewise.arrays.torch_tensors import needs_gradient
-from lanewise.interop.torch.autograd import apply, restore, save
+from lanewise.interop.torch.autograd import apply, restore, save, shaped_like
 from lanewise.interop.torch.job import Job
 from lanewise.interop.torch.launching import launch_each
 from lanewise.interop.torch.tensors import (
@@ -65,12 +65,12 @@ class FusedForeach(torch.autograd.Function):  # type: ignore[misc]
         entries = [chunks(x, ctx.count) for x in (flat, ctx.needs_input_grad[1:], gradients)]
         batches: dict[Any, dict[int, Row]] = {}
         for entry, described in enumerate(zip(*entries, strict=True)):
-            steps, arguments = job.backward(*described)
-            for step in steps:
+            plan, arguments = job.backward(*described)
+            for step in plan.steps:
                 batches.setdefault(step, {})[entry] = arguments
 
         results = [None] * len(flat)
-        for (step, positions, reshaped), rows in batches.items():
+        for (step, positions), rows in batches.items():
             if step.reduction is None:
                 found = apply_each(step, list(rows.values()))
             else:
@@ -78,8 +78,7 @@ class FusedForeach(torch.autograd.Function):  # type: ignore[misc]
             for entry, row in zip(rows, found, strict=True):
                 for position, gradient in zip(positions, row, strict=True):
                     index = entry * width + position
-                    shape = flat[index].shape
-                    results[index] = gradient.reshape(shape) if position in reshaped else gradient
+                    results[index] = shaped_like(gradient, flat[index])
         return None, *results
 
 
