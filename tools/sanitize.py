@@ -32,7 +32,7 @@ TESTS = [
     "tests/kernel/test_replay_limits.py",
 ]
 # The first limits the address space, which leaves no room for the sanitizer's own. The others
-# take minutes under it, and reach no line that the rest miss.
+# are long, and repeat what shorter tests do.
 LEFT_OUT = ["refuses_threads", "2_to_the_32_terms", "memory_is_flat"]
 
 
@@ -61,7 +61,7 @@ def _library(name: str) -> str:
 
 
 def environment(folder: Path) -> dict[str, str]:
-    """Each process, the tests' own children included, writes its reports into `folder`."""
+    """AddressSanitizer writes into `folder`, in the tests' own child processes too."""
     log = f"log_path={folder / 'report'}"
     return {
         **os.environ,
@@ -73,14 +73,14 @@ def environment(folder: Path) -> dict[str, str]:
         # Python leaves memory behind at exit, so leaks have a test of their own.
         "ASAN_OPTIONS": f"{log}:detect_leaks=0:allocator_may_return_null=1:malloc_context_size=2"
         ":quarantine_size_mb=32",
-        "UBSAN_OPTIONS": f"{log}:print_stacktrace=1",
+        "UBSAN_OPTIONS": "print_stacktrace=1",
     }
 
 
 def _findings(folder: Path) -> list[str]:
     """The reports, less the mere warnings about tests that ask for too much memory."""
     texts = [path.read_text() for path in sorted(folder.glob("report.*"))]
-    return [text for text in texts if "ERROR" in text or "runtime error" in text]
+    return [text for text in texts if "ERROR" in text]
 
 
 def main(arguments: list[str]) -> int:
@@ -93,11 +93,13 @@ def main(arguments: list[str]) -> int:
         loaded = subprocess.check_output([sys.executable, "-c", where], text=True, **options)
         if not loaded.startswith(name):
             raise SystemExit(f"Python loads {loaded.strip()}, not the sanitized launcher")
-        pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *selection]
-        status = subprocess.run(pytest, check=False, **options).returncode
+        # UBSan reports on standard error and ends the process, so pytest must not hold that back.
+        pytest = [sys.executable, "-m", "pytest", "-q", "--capture=sys", "-p", "no:cacheprovider"]
+        status = subprocess.run([*pytest, *selection], check=False, **options).returncode
         findings = _findings(folder)
-    print(*findings, f"sanitizer reports: {len(findings)}", sep="\n")
-    return int(bool(status or findings))
+    failed = bool(status or findings)
+    print(*findings, f"under the sanitizers: {'FAILED' if failed else 'clean'}", sep="\n")
+    return int(failed)
 
 
 if __name__ == "__main__":
