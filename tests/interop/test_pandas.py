@@ -18,6 +18,11 @@ MIXED = pd.DataFrame(
 PLAIN = pd.DataFrame(np.arange(6.0).reshape(3, 2), list("bcd"), ["f", "g"])
 
 
+class Foreign:
+    def __array__(self, dtype=None, copy=None):
+        pytest.fail("it was converted")
+
+
 @lw.kernel
 def blend(x, y, *, weight=1):
     return x + weight * y
@@ -150,6 +155,7 @@ def test_foreach_the_losses_and_explain():
         (lambda: blend(MIXED.assign(s="text"), 1), TypeError, "'x' has dtype"),
         (lambda: blend(pd.date_range("2020", periods=2), 1), TypeError, "'x' has dtype datetime"),
         (lambda: blend(A, np.ones((2, 3))), ValueError, r"'y' has shape \(2, 3\)"),
+        (lambda: blend(A, Foreign()), TypeError, "'y' is a .*Foreign"),
         (lambda: blend(A, np.ones(2)), ValueError, r"'y' has shape \(2,\)"),
         (lambda: blend(A.set_axis(list("aab")), B), ValueError, "duplicate"),
         (lambda: blend.sum(A, 1, keepdims=True), TypeError, "keepdims"),

@@ -95,6 +95,7 @@ def test_helpers_rules_and_derivatives_keep_their_branches(notebook, pickler):
 def test_a_process_keeps_one_copy_until_a_global_changes(notebook):
     first = pickle.loads(pickle.dumps(notebook["unnamed"]))
     assert pickle.loads(pickle.dumps(notebook["unnamed"])) is first
+    assert pickle.loads(pickle.dumps(first)) is first
     notebook["LIMIT"] = 5.0
     second = pickle.loads(pickle.dumps(notebook["unnamed"]))
     assert (first(9.0), second(9.0)) == (2.0, 5.0)

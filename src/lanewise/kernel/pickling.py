@@ -27,7 +27,7 @@ def reduce(kernel: Kernel) -> str | tuple[Any, ...]:
     if _is_importable(kernel):
         return str(kernel.__qualname__)
     if "cloudpickle" in sys.modules or find_spec("cloudpickle"):
-        return _load, (_dump(kernel),)
+        return _load, (_origin(kernel) or _dump(kernel),)
     return str(kernel.__qualname__) if _has_its_name(kernel) else _in_parts(kernel)
 
 
@@ -85,16 +85,24 @@ def _dump(kernel: Kernel) -> bytes:
 
 def _load(payload: bytes) -> Kernel:
     with PLANNING:
-        kernel, rule = _load_once(payload)
-        if kernel._definition.rule is not rule:  # whoever loaded it before has given it another
-            kernel, _ = _load_once.__wrapped__(payload)
-    return kernel
+        kernel = _load_once(payload)
+        return kernel if _origin(kernel) else _load_once.__wrapped__(payload)
 
 
 @lru_cache(maxsize=KEPT_KERNELS)
-def _load_once(payload: bytes) -> tuple[Kernel, object]:
+def _load_once(payload: bytes) -> Kernel:
     unpickler = pickle.Unpickler(io.BytesIO(payload))
     kernel: Kernel = unpickler.load()
     for function, source in unpickler.load():
         adopt(function, source)
-    return kernel, kernel._definition.rule
+    vars(kernel)["_loaded"] = payload, kernel._definition.rule
+    return kernel
+
+
+def _origin(kernel: Kernel) -> bytes | None:
+    """The bytes that a kernel was loaded from, unless it has since been given another rule.
+
+    A scheduler passes these on, so that a worker knows the kernel again by whatever way it comes.
+    """
+    payload, rule = vars(kernel).get("_loaded", (None, None))
+    return payload if kernel._definition.rule is rule else None

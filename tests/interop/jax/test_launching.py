@@ -1,5 +1,9 @@
 """What XLA is handed: GPU plans run on the simulated GPU, and calls that it cannot run."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -42,3 +46,22 @@ def test_a_call_that_this_process_did_not_plan_is_an_error():
 def test_other_platforms_are_refused():
     with pytest.raises(TypeError, match="not on tpu"):
         jax.jit(lw.neg).trace(np.ones(2, np.float32)).lower(lowering_platforms=("tpu",))
+
+
+def test_a_later_process_runs_what_the_persistent_cache_holds(tmp_path):
+    script = (
+        "import jax, lanewise as lw\n"
+        "jax.monitoring.register_event_listener(lambda event, **_: print(event))\n"
+        "print(jax.jit(lambda x: lw.mul.sum(x, 3.0))(jax.device_put(2.0)))"
+    )
+    settings = {
+        "JAX_PLATFORMS": "cpu",
+        "JAX_COMPILATION_CACHE_DIR": str(tmp_path),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+    command = [sys.executable, "-c", script]
+    first, second = (
+        subprocess.check_output(command, env=os.environ | settings, text=True) for _ in range(2)
+    )
+    assert ("cache_hits" in first, "cache_hits" in second) == (False, True)
+    assert first.split()[-1] == second.split()[-1] == "6.0"
