@@ -39,6 +39,24 @@ def check_results_stay_on_their_device():
         scaled(result, jax.device_put(Y, jax.devices()[1]))
 
 
+def check_repeated_numbers_serve_any_device():
+    x = jnp.asarray(X)
+    with jax.set_mesh(mesh_of(AxisType.Auto)):
+        for _ in range(3):
+            equal(scaled(x, 3.0), 6 * X)
+    for device in jax.devices()[:2]:
+        result = scaled(jax.device_put(X, device), 3.0)
+        assert result.devices() == {device}
+        equal(result, 6 * X)
+    mesh = mesh_of(AxisType.Auto)
+    local = jax.shard_map(
+        lambda: scaled(x, 5.0) + scaled(x, 5.0), mesh=mesh, in_specs=(), out_specs=P()
+    )
+    equal(local(), 20 * X)
+    equal(jax.jit(local)(), 20 * X)
+    equal(scaled(x, 5.0), 10 * X)
+
+
 def check_explicit_shardings_are_kept_and_nothing_is_gathered():
     mesh = mesh_of(AxisType.Explicit)
     x, y = placed(mesh, X, "rows", "columns"), placed(mesh, Y)

@@ -135,6 +135,15 @@ def test_a_new_number_compiles_nothing(caplog):
         np.testing.assert_array_equal(result, expected_huber(x, 0.25, delta))
 
 
+def test_repeated_numbers_leak_no_tracer():
+    x = quarters(14)
+    with jax.checking_leaks():
+        total = jax.jit(lambda: sum(lw.mul(x, 3.0) for _ in range(3)))()
+    np.testing.assert_array_equal(total, 9 * x)
+    for number in (3.0, 3.0, 2.0, 3.0):
+        np.testing.assert_array_equal(lw.mul(x, number), number * x)
+
+
 def test_equal_numbers_of_other_sign_or_type_are_told_apart(mode):
     signs = mode(lambda x: [lw.copysign(x, zero) for zero in (0.0, -0.0)])(jnp.ones(1))
     assert [float(each[0]) for each in signs] == [1.0, -1.0]

@@ -82,6 +82,7 @@ class Job:
         self.call = call = _describe(request, values)
         self.launch = Launch(call, _reduction(request, len(call.variant.dtypes)))
         self._defaults = call.specialiser.binding(len(values), request.keywords).defaults
+        self._recent: tuple[bytes | None, tuple[Any, ...] | None] = None, None
         types = [jax.typeof(array) for array in self.arrays(values)]
         self.is_sharded = sharding.are_sharded(types)
         self.varies_alike = sharding.vary_alike(types)
@@ -124,6 +125,23 @@ class Job:
             with PLANNING, _native.DefaultFloatMode():
                 raise self.call.variant.failure(check, self._numbers(values))
         return (np.frombuffer(uniforms, np.uint8),) if count else ()
+
+    def resident_uniforms(self, values: Sequence[Any]) -> tuple[Any, ...]:
+        """As `uniforms`, but numbers that come twice in a row are kept on the device."""
+        if not self._prologue:
+            return ()
+        slots, (last, resident) = self.slots(values), self._recent
+        if slots != last:
+            uniforms = self.uniforms(values)
+            self._recent = slots, None
+            return uniforms
+        if resident is None:
+            uniforms = self.uniforms(values)
+            resident = tuple(map(jax.device_put, uniforms))
+            if any(isinstance(x, jax.core.Tracer) or x.committed for x in resident):
+                return uniforms  # a trace or a mesh has claimed the copy, so it serves no other
+            self._recent = slots, resident
+        return resident
 
     def stage(self, *operands: Any) -> Sequence[Any]:
         """Adds the launch to the computation that JAX is tracing."""

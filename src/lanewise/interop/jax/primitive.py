@@ -65,7 +65,7 @@ def apply_job(job: Job, values: Sequence[Any], origin: Origin | None = None) -> 
     for array in arrays:
         if isinstance(array, jax.core.Tracer):
             return list(kernel_p.bind(*arrays, kernel=Bound(job, values, origin)))
-    return list(job.run(*arrays, *job.uniforms(values)))
+    return list(job.run(*arrays, *job.resident_uniforms(values)))
 
 
 def _on_shards(kernel: Bound, *arrays: Any) -> Any:
