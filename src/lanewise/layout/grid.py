@@ -21,6 +21,8 @@ from lanewise.layout.walk import (
 
 FLAT_THREADS = 128
 TILE_THREADS = 256
+# Unaligned rows end in sectors that two tiles share, and a larger tile has fewer ends for its size.
+UNALIGNED_TILE_THREADS = 512
 
 # What a thread should have asked of memory before it first waits, and the most packs that it takes
 # to get there.
@@ -148,7 +150,10 @@ def _plan_tiles(placement: Placement, most_lanes: int) -> Grid[TileKind] | None:
     down = _tile_walk(placement, down_axis, staged, width)
     lanes = min(lanes, max(MOST_PACKS * min(across.width, down.width), across.width, down.width))
     lengths = placement.shape[0], placement.shape[down_axis]
-    sides = _tile_sides(TILE_THREADS * lanes, lengths)
+    fits = UNALIGNED_TILE_THREADS * lanes * staged_bytes <= MOST_STAGED_BYTES
+    is_unaligned = min(across.width, down.width) < width and min(lengths) > 2 * NARROW_TILE_SIDE
+    threads = UNALIGNED_TILE_THREADS if fits and is_unaligned else TILE_THREADS
+    sides = _tile_sides(threads * lanes, lengths)
     outer_axes = [axis for axis in range(1, len(placement.shape)) if axis != down_axis]
     outer = plan_walk(placement, outer_axes)
     outer_values = walk_values(placement, outer_axes, outer)
@@ -160,7 +165,7 @@ def _plan_tiles(placement: Placement, most_lanes: int) -> Grid[TileKind] | None:
         *divisor(tiles[0], placement.addressing.bits),
         *divisor(tiles[1], placement.addressing.bits),
     ]
-    kind = TileKind(placement.addressing, TILE_THREADS, sides, staged, across, down, outer)
+    kind = TileKind(placement.addressing, threads, sides, staged, across, down, outer)
     return Grid(kind, tiles[0] * tiles[1] * outer_values[0], values)
 
 
