@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import pytest
-from lanewise.ops.catalogue import OPS
 
 import lanewise as lw
+from lanewise.ops.catalogue import OPS
 
 
 def test_every_built_in_is_one_public_kernel():

@@ -81,7 +81,8 @@ def _parameters(name):
 
 def stub():
     lines = ['"""Written by `python -m tools.reference` from the records of the built-ins."""', ""]
-    lines += ["# ruff: noqa", "# fmt: off", "from typing import Any, Literal", ""]
+    lines += ["# mypy: disable-error-code=override", "# ruff: noqa", "# fmt: off"]
+    lines += ["from typing import Any, Literal", ""]
     lines.append("from lanewise._version import __version__ as __version__")
     for name in sorted(set(lw.__all__) - set(OPS)):
         home = "lanewise.frontend.errors" if name == "KernelError" else getattr(lw, name).__module__

@@ -1,5 +1,6 @@
 """Written by `python -m tools.reference` from the records of the built-ins."""
 
+# mypy: disable-error-code=override
 # ruff: noqa
 # fmt: off
 from typing import Any, Literal
