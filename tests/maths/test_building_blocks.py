@@ -1,6 +1,5 @@
 """The tools that the maths functions share keep the accuracy that their docstrings promise."""
 
-import gmpy2
 import numpy as np
 import pytest
 
@@ -8,6 +7,8 @@ import lanewise as lw
 from lanewise.maths import exponential_core, floats, logarithm_core, polynomial, twofloat
 from lanewise.maths.twofloat import TwoFloat
 from tests.support.elementary import every_binade, special_values
+
+gmpy2 = pytest.importorskip("gmpy2")
 
 pytestmark = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 COUNT = 2000

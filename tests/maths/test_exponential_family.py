@@ -3,13 +3,14 @@
 import itertools
 import math
 
-import gmpy2
 import numpy as np
 import pytest
 
 import lanewise as lw
 from tests.support import elementary
 from tests.support.elementary import every_binade, neighbours, special_values
+
+gmpy2 = pytest.importorskip("gmpy2")
 
 pytestmark = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 

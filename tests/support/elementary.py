@@ -2,10 +2,12 @@
 
 import math
 
-import gmpy2
 import numpy as np
+import pytest
 
 import lanewise as lw
+
+gmpy2 = pytest.importorskip("gmpy2")
 
 
 def special_values(dtype):

@@ -83,7 +83,9 @@ def _identity(value: Any) -> object:
         return type(value), tuple(map(_identity, value))
     if isinstance(value, float | complex):
         return type(value), repr(value)
-    if isinstance(value, int | str) or type(value).__repr__ is object.__repr__:
+    kind: Any = type(value)
+    has_no_text = kind.__repr__ is object.__repr__
+    if isinstance(value, int | str) or has_no_text:
         return type(value), value
     # Equal sets or records may still hold different constants, which their text shows.
     return type(value), value, repr(value)
