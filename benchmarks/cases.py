@@ -70,7 +70,7 @@ def agree(ours, theirs):
     return True
 
 
-def compare(name, makers, device, **facts):
+def compare(name, makers, device, hide_host=False, **facts):
     """A row of results. `makers` give each library's call, lanewise's first and its oracle next."""
     runs, differing, ours = {}, [], None
     for peer, make in makers.items():
@@ -91,7 +91,8 @@ def compare(name, makers, device, **facts):
                 raise AssertionError(f"{name}: lanewise and {peer} disagree")
             differing.append(peer)
         runs[peer] = run
-    return {"case": name, "seconds": seconds_a_call(runs, device), "differing": differing, **facts}
+    seconds = seconds_a_call(runs, device, hide_host)
+    return {"case": name, "seconds": seconds, "differing": differing, **facts}
 
 
 def measure(case, peers, device):

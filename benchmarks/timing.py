@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from functools import partial
 
 import torch
 
@@ -9,6 +10,8 @@ ROUNDS = 7
 # A batch of calls lasts about this long, and a slow peer gets no more turns than fit the limit.
 BATCH_SECONDS = 0.004
 LIMIT_SECONDS = 0.6
+# About 30 ms: time for the host to queue a whole batch before the GPU starts on it.
+HEAD_START_CYCLES = 60_000_000
 
 
 def _on_host(run, count):
@@ -18,9 +21,11 @@ def _on_host(run, count):
     return (time.perf_counter() - start) / count
 
 
-def _on_device(run, count):
+def _on_device(run, count, hide_host=False):
     """Between two events on the stream, the first of them queued behind earlier calls."""
     start, end = torch.cuda.Event(True), torch.cuda.Event(True)
+    if hide_host:
+        torch.cuda._sleep(HEAD_START_CYCLES)
     run()
     run()
     start.record()
@@ -43,10 +48,11 @@ def _until_ready(run, count):
     return (time.perf_counter() - start) / (4 * count)
 
 
-def seconds_a_call(runs, device):
+def seconds_a_call(runs, device, hide_host=False):
     """For each run: on the CPU the best of its batches, and on the GPU their median."""
+    on_device = partial(_on_device, hide_host=hide_host)
     clocks = {
-        name: _on_host if device == "cpu" else _until_ready if name == "jax.jit" else _on_device
+        name: _on_host if device == "cpu" else _until_ready if name == "jax.jit" else on_device
         for name in runs
     }
     first = {name: min(clocks[name](run, 1) for _ in range(2)) for name, run in runs.items()}

@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import importlib.util
 import re
 import subprocess
 import sys
@@ -19,6 +20,9 @@ def examples(page):
 def test_the_examples_of_a_page_run_in_order(page, tmp_path):
     script = tmp_path / "examples_of_page.py"
     script.write_text("\n".join(examples(page)))
+    for package in re.findall(r"^(?:import|from) (\w+)", script.read_text(), re.MULTILINE):
+        if not importlib.util.find_spec(package):
+            pytest.skip(f"{package} is not installed")
     subprocess.run([sys.executable, script], check=True, cwd=tmp_path)
 
 

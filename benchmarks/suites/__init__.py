@@ -35,7 +35,8 @@ SUITES = {
         None,
         "µs",
         "Training",
-        "Forward and backward, host time included. Large is 2^26 elements and small 2^12.",
+        "Forward and backward. Large is 2^26 elements and small 2^12. The large SwiGLU and Snake "
+        "are device time alone; the other rows include the host's.",
     ),
     "gpu-calls": Suite("cuda", "calls.jobs", None, "µs", "Small calls", "1,024 elements."),
     "gpu-startup": Suite(

@@ -38,8 +38,10 @@ def _passes(name, formula, inputs, device):
         "torch.compile": lambda: compile_afresh(formula(torch)),
         "PyTorch": lambda: formula(torch),
     }
-    row = compare(name, {peer: partial(maker, peer, way) for peer, way in ways.items()}, device)
-    if device == "cuda" and gradient.numel() > 2**20:
+    is_large = gradient.numel() > 2**20
+    makers = {peer: partial(maker, peer, way) for peer, way in ways.items()}
+    row = compare(name, makers, device, hide_host=is_large)
+    if device == "cuda" and is_large:
         peaks = (f"{peer} {_peak_bytes(run) / 2**20:.0f}" for peer, run in runs.items())
         row["note"] = f"peak MiB: {', '.join(peaks)}"
     return row

@@ -174,7 +174,7 @@ _Static_assert(NUMPY_WRITABLE == NPY_ARRAY_WRITEABLE, "flag");
 
 def test_the_structs_that_c_declares_match_the_libraries_headers():
     folders = [
-        Path(lw.__file__).parent / "runtime" / "native",
+        Path(__file__).parents[2] / "src/lanewise/runtime/native",
         Path(torch.__file__).parent / "include",
         np.get_include(),
         sysconfig.get_paths()["include"],

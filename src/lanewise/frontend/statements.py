@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import dis
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from types import FunctionType
+from functools import lru_cache, partial
+from types import CodeType, FunctionType
 from typing import Any
 
 from lanewise.frontend.calls import call
@@ -42,11 +43,16 @@ def read(
     defaults = name_defaults(parameters, function.__defaults__ or ())
     defaults |= function.__kwdefaults__ or {}
     variables = bind(parameters, {name: admit(x) for name, x in defaults.items()}, args, kwargs)
-    names = {*code.co_varnames, *code.co_cellvars}
-    if not names.isdisjoint(code.co_names):
-        # From Python 3.12 a comprehension's variable is listed too, even if it hides a global.
+    return Statements(function, source, variables, _local_names(code)).run(source.tree)
+
+
+@lru_cache(maxsize=512)
+def _local_names(code: CodeType) -> frozenset[str]:
+    names = frozenset((*code.co_varnames, *code.co_cellvars))
+    if sys.version_info >= (3, 12) and not names.isdisjoint(code.co_names):
+        # There a comprehension's variable is listed too, even if it hides a global.
         names -= {x.argval for x in dis.get_instructions(code) if x.opname == "LOAD_GLOBAL"}
-    return Statements(function, source, variables, names).run(source.tree)
+    return names
 
 
 class Statements(Expressions):

@@ -89,7 +89,7 @@ def result(loop: Node, position: int) -> Node:
 def postorder(
     roots: Iterable[Node],
     known: Container[Node] = (),
-    edges: Callable[[Node], Iterable[Node]] = lambda node: node.args,
+    edges: Callable[[Node], Iterable[Node]] | None = None,
 ) -> list[Node]:
     """The nodes that the roots need, each after its arguments, leaving out those `known`."""
     order: list[Node] = []
@@ -100,8 +100,11 @@ def postorder(
         for child in pending[-1]:
             if child not in seen and child not in known:
                 seen.add(child)
+                if edges is None and not child.args:
+                    order.append(child)
+                    continue
                 parents.append(child)
-                pending.append(iter(edges(child)))
+                pending.append(iter(edges(child) if edges else child.args))
                 break
         else:
             pending.pop()

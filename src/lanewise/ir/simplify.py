@@ -19,7 +19,7 @@ def const(value: complex, dtype: DType) -> Node:
 
 def build(op: str, dtype: DType, *args: Node, attr: Any = None) -> Node:
     """A node for this operation, or a simpler one of the same value."""
-    if args and all(arg.op == "const" for arg in args):
+    if args and args[0].op == "const" and all(arg.op == "const" for arg in args):
         source = args[-1].dtype
         if op == "cast" or (is_primitive(op, source.kind) and op != "gather"):
             value = evaluate(op, dtype, source, [arg.attr for arg in args], attr)
@@ -52,7 +52,7 @@ def negate(a: Node) -> Node:
 
 def rebuild(old: Node, args: list[Node]) -> Node:
     """The same operation on new arguments."""
-    if all(new is arg for new, arg in zip(args, old.args, strict=True)):
+    if tuple(args) == old.args:
         return old
     return build(old.op, old.dtype, *args, attr=old.attr)
 

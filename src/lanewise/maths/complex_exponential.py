@@ -158,7 +158,8 @@ def _rescaled_log_modulus(x: Value, y: Value, squared: Value) -> TwoFloat:
     if (x == 0) & (y == 0):
         return TwoFloat(zero - INF, zero)
     factor = rescaling(squared)
-    doublings = where(squared < 1, zero - 2 * math.log2(factors.up), -2 * math.log2(factors.down))
+    up, down = (math.frexp(power)[1] - 1 for power in (factors.up, factors.down))
+    doublings = where(squared < 1, zero - 2 * up, -2 * down)
     return twofloat.scaled(log_of_sum(precise_norm(x * factor, y * factor), doublings), 0.5)
 
 

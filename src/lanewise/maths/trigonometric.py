@@ -12,10 +12,7 @@ def sin(x: Value) -> Value:
 
     Worst error: float32 0.89 ULP at 1.0014965e+10; float64 0.88 ULP at 394876.9911312917.
     """
-    angle = reduce_angle(abs(x))
-    sine, cosine = _sine_and_cosine(angle)
-    value = where(_is_odd(angle.quarter_turns), cosine, sine)
-    return _negated_by(value, _on_top(angle.quarter_turns, 1) ^ to_bits(x))
+    return sincos(x)[0]
 
 
 def cos(x: Value) -> Value:
@@ -23,15 +20,19 @@ def cos(x: Value) -> Value:
 
     Worst error: float32 0.89 ULP at 2.786135e+10; float64 0.88 ULP at 21055027142.247208.
     """
-    angle = reduce_angle(abs(x))
-    sine, cosine = _sine_and_cosine(angle)
-    value = where(_is_odd(angle.quarter_turns), sine, cosine)
-    return _negated_by(value, _on_top(angle.quarter_turns + 1, 1))
+    return sincos(x)[1]
 
 
 def sincos(x: Value) -> tuple[Value, Value]:
     """(sin(x), cos(x)), which share their reduction and both polynomials."""
-    return sin(x), cos(x)
+    angle = reduce_angle(abs(x))
+    sine, cosine = _sine_and_cosine(angle)
+    turns = angle.quarter_turns
+    swapped = _is_odd(turns)
+    return (
+        _negated_by(where(swapped, cosine, sine), _on_top(turns, 1) ^ to_bits(x)),
+        _negated_by(where(swapped, sine, cosine), _on_top(turns + 1, 1)),
+    )
 
 
 def tan(x: Value) -> Value:

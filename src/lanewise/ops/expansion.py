@@ -45,6 +45,9 @@ def expand(roots: Sequence[Node]) -> list[Node]:
             f"and the limit is {MOST_NODES:,}; split it into several kernels"
         )
 
+    if not bodies and not any(x.op in _MARKS for x in order):
+        return list(roots)
+
     def change(old: Node, args: list[Node]) -> Node:
         if old.op in _MARKS:
             return args[0]
