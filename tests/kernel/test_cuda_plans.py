@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from lanewise.kernel.device import Counters
+from lanewise.kernel.kinds import slots_of
 from lanewise.runtime import _native
 from tests.support.gpu_launch import (
     FILLER,
@@ -17,7 +18,6 @@ from tests.support.gpu_launch import (
     layout_of,
     on_each_gpu,
     plan_for,
-    slots_of,
     variant_of,
 )
 from tests.support.simulated_gpu import SimulatedGpu, simulated_gpu

@@ -109,7 +109,7 @@ def test_the_table_of_variants_is_bounded(monkeypatch):
     tagged = lw.kernel(lambda x, tag: x + 1)
     for tag in range(10):
         assert tagged(1, str(tag)) == 2
-    assert len(tagged._specialiser._variants) <= 4
+    assert len(tagged._specialiser.variants) <= 4
 
 
 def test_a_kernel_in_a_cycle_with_its_own_guards_is_collected():

@@ -15,7 +15,8 @@ from lanewise.ir.promotion import NUMPY, Strength
 from lanewise.kernel.cuda import cuda_device
 from lanewise.kernel.definition import Definition
 from lanewise.kernel.device import Counters
-from lanewise.kernel.variant import ArrayArgument, NumberArgument, number_slots, specialise
+from lanewise.kernel.kinds import ArrayArgument, NumberArgument, slots_of
+from lanewise.kernel.variant import Variant
 from lanewise.layout.iteration import Layout, axis_order, merge_axes
 from lanewise.runtime.cuda import Driver
 from tests.support.libraries import numpy_dtype
@@ -80,17 +81,13 @@ on_each_gpu = pytest.mark.parametrize(
 
 @functools.cache
 def _variant(function: Callable, arguments: tuple) -> Any:
-    return specialise(Definition(function), arguments, {}, NUMPY)
+    return Variant(Definition(function), arguments, {}, NUMPY)
 
 
 def variant_of(function: Callable, arrays: Sequence[np.ndarray], numbers: Sequence = ()) -> Any:
     """The function takes the arrays, and then the numbers."""
     arguments = [ArrayArgument(BY_NAME[array.dtype.name], Strength.STRONG) for array in arrays]
     return _variant(function, (*arguments, *map(NumberArgument.of, numbers)))
-
-
-def slots_of(numbers: Sequence) -> list[int]:
-    return [slot for number in numbers for slot in number_slots(number)]
 
 
 def layout_of(inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray], lead: int) -> Layout:

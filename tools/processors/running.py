@@ -13,7 +13,7 @@ import numpy as np
 from lanewise.codegen.cpu import cpu_module
 from lanewise.codegen.target import cpu_target
 from lanewise.kernel.arguments import Call
-from lanewise.kernel.variant import number_slots
+from lanewise.kernel.kinds import slots_of
 from lanewise.runtime import _native, llvm
 from lanewise.runtime.linker import link
 from tests.support.libraries import assert_same_bits
@@ -73,7 +73,7 @@ class Runner:
     def _send(self, call: Call, results: tuple[np.ndarray, ...]) -> None:
         image, offsets = linked(call, self.machine)
         inputs = [each.array for each in call.inputs]
-        slots = [slot for number in call.numbers for slot in number_slots(number)]
+        slots = slots_of(call.numbers)
         code = len(image), offsets["loop"], offsets.get("prologue", -1)
         header = struct.pack("<7q", *code, results[0].size, len(slots), len(inputs), len(results))
         words = np.array([*slots, *(each.nbytes for each in (*inputs, *results))], np.uint64)

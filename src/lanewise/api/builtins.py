@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from lanewise.kernel.definition import builtin_definition
 from lanewise.kernel.kernel import Kernel
-from lanewise.ops.catalogue import OPS
 
 _made: dict[str, Kernel] = {}
 
@@ -12,5 +11,5 @@ _made: dict[str, Kernel] = {}
 def builtin(name: str) -> Kernel:
     """The one kernel of a built-in."""
     if name not in _made:
-        _made.setdefault(name, Kernel(builtin_definition(OPS[name]), "lanewise", name))
+        _made.setdefault(name, Kernel(builtin_definition(name), "lanewise", name))
     return _made[name]

@@ -15,9 +15,10 @@ from lanewise.arrays.numpy_arrays import from_numpy_dtype
 from lanewise.ir.dtypes import find_dtype
 from lanewise.ir.promotion import Rules, can_cast_same_kind
 from lanewise.kernel.binding import Slot
+from lanewise.kernel.kinds import ArrayArgument, ConstantArgument, NumberArgument
 from lanewise.kernel.planning_lock import PLANNING
 from lanewise.kernel.specialiser import Specialiser
-from lanewise.kernel.variant import ArrayArgument, ConstantArgument, NumberArgument, Variant
+from lanewise.kernel.variant import Variant
 from lanewise.layout.broadcast import broadcast_shape
 from lanewise.layout.iteration import Shape
 from lanewise.runtime._native import DefaultFloatMode
@@ -74,7 +75,7 @@ class Call:
         if out is None:
             self.outs = [None] * len(self.variant.dtypes)
         else:
-            self._check_outs()
+            self.check_outs()
 
     @property
     def given_outs(self) -> list[Operand]:
@@ -145,7 +146,8 @@ class Call:
                 self.inputs[index] = moved
         return first.device
 
-    def _check_outs(self) -> None:
+    def check_outs(self) -> None:
+        """Refuses outputs whose number, shapes or dtypes do not fit the results."""
         definition, dtypes = self.specialiser.definition, self.variant.dtypes
         if len(self.outs) != len(dtypes):
             expected = "one array" if len(dtypes) == 1 else f"a tuple of {len(dtypes)} arrays"

@@ -183,7 +183,7 @@ class _Builtin(Definition):
         self.any_out_dtype = op.name == "logical_not"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _named_builtin, (self.name,)
+        return builtin_definition, (self.name,)
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -197,9 +197,5 @@ class _Builtin(Definition):
         raise TypeError(f"the derivative of `{self.name}` is built in; wrap it in your own kernel")
 
 
-def builtin_definition(op: Op) -> Definition:
-    return _Builtin(op)
-
-
-def _named_builtin(name: str) -> Definition:
+def builtin_definition(name: str) -> Definition:
     return _Builtin(OPS[name])

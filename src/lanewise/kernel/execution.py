@@ -9,9 +9,9 @@ from typing import Any
 from lanewise.ir.dtypes import UINT8
 from lanewise.kernel.aliasing import copy_endangered_inputs
 from lanewise.kernel.arguments import Call
+from lanewise.kernel.kinds import slots_of
 from lanewise.kernel.launch import Launch, Reduction, device_for
 from lanewise.kernel.planning_lock import PLANNING
-from lanewise.kernel.variant import number_slots
 from lanewise.runtime._native import DefaultFloatMode, Plan, run_many
 
 
@@ -75,7 +75,7 @@ def _run_alone(call: Call, plan: Plan, pointers: list[int]) -> int:
 
 def _slots(call: Call) -> list[int]:
     with DefaultFloatMode():
-        return [slot for number in call.numbers for slot in number_slots(number)]
+        return slots_of(call.numbers)
 
 
 def _make_safe(calls: Sequence[Call]) -> None:

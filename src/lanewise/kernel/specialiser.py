@@ -8,7 +8,7 @@ from lanewise.ir.promotion import Rules
 from lanewise.kernel.binding import Binding, bind
 from lanewise.kernel.definition import Definition
 from lanewise.kernel.device import Counters
-from lanewise.kernel.variant import Variant, specialise
+from lanewise.kernel.variant import Variant
 
 # Far more than the mixes of dtypes that a program uses; only ever-changing static values reach it.
 TABLE_LIMIT = 512
@@ -17,13 +17,13 @@ TABLE_LIMIT = 512
 class Specialiser:
     """Finds or makes the variant for a call. Its caller holds the planning lock."""
 
-    __slots__ = ("_bindings", "_variants", "counters", "definition")
+    __slots__ = ("_bindings", "counters", "definition", "variants")
 
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
         self.counters = Counters()
         self._bindings: dict[tuple[int, tuple[str, ...]], Binding] = {}
-        self._variants: dict[tuple[object, ...], Variant] = {}
+        self.variants: dict[tuple[object, ...], Variant] = {}
 
     def binding(self, count: int, keywords: tuple[str, ...]) -> Binding:
         binding = self._bindings.get((count, keywords))
@@ -35,7 +35,7 @@ class Specialiser:
     def variant(self, kinds: list[Any], keywords: tuple[str, ...], rules: Rules) -> Variant:
         """The variant for arguments of these kinds, the last of which have these keywords."""
         key = (rules, keywords, *kinds)
-        variant = self._variants.get(key)
+        variant = self.variants.get(key)
         if variant is not None:
             for guard in variant.guards:
                 if not guard.holds():
@@ -44,8 +44,8 @@ class Specialiser:
                 return variant
         split = len(kinds) - len(keywords)
         named = dict(zip(keywords, kinds[split:], strict=True))
-        variant = specialise(self.definition, tuple(kinds[:split]), named, rules)
-        _store(self._variants, key, variant)
+        variant = Variant(self.definition, tuple(kinds[:split]), named, rules)
+        _store(self.variants, key, variant)
         return variant
 
 

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import copy
-import struct
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import count
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 from lanewise.frontend.captures import admit
-from lanewise.frontend.conversion import holder_of
 from lanewise.frontend.errors import KernelError, Location, locate
 from lanewise.frontend.flow import Unreachable
 from lanewise.frontend.source import find_source
 from lanewise.frontend.trace import Trace
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
-from lanewise.ir.evaluate import convert
+from lanewise.ir.dtypes import COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
 from lanewise.ir.lowering import element
 from lanewise.ir.node import Node, node
 from lanewise.ir.printer import listing
@@ -26,81 +23,16 @@ from lanewise.ir.program import Program, finishing_program, make_program
 from lanewise.ir.promotion import Rules, Strength, Typed
 from lanewise.ir.simplify import build, cast, const, select
 from lanewise.kernel.definition import Definition, stored_dtype
+from lanewise.kernel.kinds import (
+    NUMBER_DTYPES,
+    Argument,
+    ArrayArgument,
+    ConstantArgument,
+    NumberArgument,
+)
 from lanewise.ops.catalogue import Catalogue
 from lanewise.ops.expansion import expand
 from lanewise.ops.record import Op
-
-_INTEGER_KINDS = {INT64: "int", UINT64: "uint", FLOAT64: "huge"}
-# For each kind of Python number, its dtype and the dtype in which it is passed.
-_NUMBERS = {
-    "bool": (BOOL, BOOL),
-    "float": (FLOAT64, FLOAT64),
-    "complex": (COMPLEX128, COMPLEX128),
-    **{kind: (INT64, holder) for holder, kind in _INTEGER_KINDS.items()},
-}
-
-
-class ArrayArgument(NamedTuple):
-    dtype: DType
-    strength: Strength = Strength.STRONG
-
-
-class NumberArgument(NamedTuple):
-    """A Python number. An integer beyond int64 is a "uint", and beyond uint64 is "huge"."""
-
-    kind: str
-
-    @staticmethod
-    def of(number: complex) -> NumberArgument:
-        if isinstance(number, float | complex):
-            return NumberArgument("float" if isinstance(number, float) else "complex")
-        return NumberArgument(
-            "bool" if isinstance(number, bool) else _INTEGER_KINDS[holder_of(number)]
-        )
-
-
-class ConstantArgument:
-    """A value that is compiled in. 1, 1.0 and True are different ones, as are 0.0 and -0.0."""
-
-    __slots__ = ("_key", "value")
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-        self._key = _identity(value)
-
-    def __repr__(self) -> str:
-        return repr(self.value)
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, ConstantArgument) and self._key == other._key
-
-
-def _identity(value: Any) -> object:
-    if isinstance(value, tuple):
-        return type(value), tuple(map(_identity, value))
-    if isinstance(value, float | complex):
-        return type(value), repr(value)
-    kind: Any = type(value)
-    has_no_text = kind.__repr__ is object.__repr__
-    if isinstance(value, int | str) or has_no_text:
-        return type(value), value
-    # Equal sets or records may still hold different constants, which their text shows.
-    return type(value), value, repr(value)
-
-
-Argument = ArrayArgument | NumberArgument | ConstantArgument
-
-
-def number_slots(number: complex) -> tuple[int, ...]:
-    """A Python number as the prologue reads it."""
-    if isinstance(number, complex):
-        return struct.unpack("=2Q", struct.pack("=2d", number.real, number.imag))
-    if isinstance(number, int) and holder_of(number) is not FLOAT64:
-        return (number & UINT64.max,)
-    return struct.unpack("=Q", struct.pack("=d", convert(number, FLOAT64)))
 
 
 class Variant:
@@ -155,7 +87,7 @@ class Variant:
                 stored = element(next(positions), x.dtype)
                 yield Value(cast(stored, typed.dtype.computed), *typed)
             else:
-                dtype, passed = _NUMBERS[x.kind]
+                dtype, passed = NUMBER_DTYPES[x.kind]
                 parts = [node("number", part, attr=next(slots)) for part in passed.parts]
                 whole = build("complex", passed, *parts) if parts[1:] else parts[0]
                 yield Value(whole, dtype, Strength.WEAK)
@@ -256,9 +188,3 @@ def _accumulator(term: DType, final: DType) -> DType:
     if final.is_inexact:
         return FLOAT64
     return UINT64 if final.kind == "u" else INT64
-
-
-def specialise(
-    definition: Definition, args: Sequence[Argument], kwargs: Mapping[str, Argument], rules: Rules
-) -> Variant:
-    return Variant(definition, args, kwargs, rules)

@@ -12,7 +12,8 @@ from lanewise.ir.dtypes import BY_NAME
 from lanewise.ir.promotion import NUMPY, Strength
 from lanewise.kernel.cuda_code import CAPABILITIES, compile_ptx, ptx_capability
 from lanewise.kernel.definition import builtin_definition
-from lanewise.kernel.variant import ArrayArgument, ConstantArgument, specialise
+from lanewise.kernel.kinds import ArrayArgument, ConstantArgument
+from lanewise.kernel.variant import Variant
 from lanewise.layout.grid import plan_grid
 from lanewise.layout.iteration import Layout
 from lanewise.layout.reduction_grid import plan_reduction_grid
@@ -47,7 +48,7 @@ def check(ptx, capability, folder):
 
 
 def builtin_program(op, dtype):
-    definition = builtin_definition(op)
+    definition = builtin_definition(op.name)
     arguments = [
         ConstantArgument(STATIC_VALUES[name])
         if name in definition.static
@@ -55,7 +56,7 @@ def builtin_program(op, dtype):
         for name, parameter in definition.signature.parameters.items()
         if parameter.default is inspect.Parameter.empty or name in ("min", "max")
     ]
-    return specialise(definition, arguments, {}, NUMPY).program()
+    return Variant(definition, arguments, {}, NUMPY).program()
 
 
 def contiguous_ptx(program, capability):

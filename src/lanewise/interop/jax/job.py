@@ -22,9 +22,9 @@ from lanewise.ir.promotion import Strength, jax_rules
 from lanewise.kernel.arguments import Call
 from lanewise.kernel.cpu import cpu_device
 from lanewise.kernel.kernel import Kernel
+from lanewise.kernel.kinds import ConstantArgument, NumberArgument, slots_of
 from lanewise.kernel.launch import Launch, Reduction
 from lanewise.kernel.planning_lock import PLANNING
-from lanewise.kernel.variant import ConstantArgument, NumberArgument, number_slots
 from lanewise.runtime import _native
 
 # Room for the distinct shapes that one kernel meets in a large model, several times over.
@@ -109,7 +109,7 @@ class Job:
     def slots(self, values: Sequence[Any]) -> bytes:
         """The Python numbers, as the prologue reads them."""
         with _native.DefaultFloatMode():
-            slots = [slot for number in self._numbers(values) for slot in number_slots(number)]
+            slots = slots_of(self._numbers(values))
         return struct.pack(f"={len(slots)}Q", *slots)
 
     def uniforms(self, values: Sequence[Any]) -> tuple[Any, ...]:

@@ -39,7 +39,7 @@ def describe(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> tuple[list
         labels = ["out"] if len(outs) == 1 else [f"out[{i}]" for i in range(len(outs))]
         pairs = zip(outs, labels, strict=True)
         call.outs = [None if x is None else _operand(x, label) for x, label in pairs]
-        call._check_outs()
+        call.check_outs()
         call.outs = [None] * len(outs)
     outputs = []
     for shape, strides, dtype in Launch(call, job.reduction).results:

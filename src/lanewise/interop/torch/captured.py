@@ -14,7 +14,7 @@ from lanewise.kernel.kernel import Kernel
 
 def present_guards(kernel: Kernel) -> Sequence[Guard]:
     """What a kernel that has just run depends on: each guard of its variants that holds."""
-    variants = kernel._specialiser._variants
+    variants = kernel._specialiser.variants
     known: tuple[int, Sequence[Guard]] = kernel.__dict__.get("_torch_guards", (-1, ()))
     count, guards = known
     if count == len(variants):
