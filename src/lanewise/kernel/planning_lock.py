@@ -5,7 +5,6 @@ CPython 3.11 does not always survive. A fork waits for it, so a child never inhe
 or a compilation that another thread had half done.
 """
 
-import gc
 import os
 import threading
 
@@ -13,30 +12,7 @@ import threading
 # this one, so it must be registered first.
 import lanewise.runtime.llvm  # noqa: F401
 
-_lock = threading.RLock()
+PLANNING = threading.RLock()
 os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    before=PLANNING.acquire, after_in_parent=PLANNING.release, after_in_child=PLANNING.release
 )
-
-
-class _Planning:
-    """Holds the lock, and pauses the cycle collector.
-
-    Compiling makes many objects and few cycles, and looking for those takes a tenth of its time.
-    """
-
-    def __init__(self) -> None:
-        self._was_collecting: list[bool] = []
-
-    def __enter__(self) -> None:
-        _lock.acquire()
-        self._was_collecting.append(gc.isenabled())
-        gc.disable()
-
-    def __exit__(self, *exception: object) -> None:
-        if self._was_collecting.pop():
-            gc.enable()
-        _lock.release()
-
-
-PLANNING = _Planning()
