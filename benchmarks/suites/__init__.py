@@ -77,7 +77,7 @@ SUITES = {
         1,
         "ms",
         "First calls",
-        "Each in a new process, with NumPy already imported; the best of three.",
+        "Each in a new process, with NumPy already imported; the best of seven.",
     ),
     "cpu-growth": Suite("cpu", "growth.jobs", 2, _EACH, "Growth", "float32, on two cores."),
 }

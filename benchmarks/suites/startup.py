@@ -11,7 +11,7 @@ import lanewise
 from lanewise.ops.catalogue import OPS
 
 
-def _seconds(*arguments, warm=False, tries=3):
+def _seconds(*arguments, warm=False, tries=7):
     def run(folder):
         caches = {"LANEWISE_CACHE_DIR": folder, "CUPY_CACHE_DIR": folder, "CUDA_CACHE_DISABLE": "1"}
         command = [sys.executable, "-m", "benchmarks.first_call", *arguments]
