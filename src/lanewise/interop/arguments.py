@@ -76,10 +76,6 @@ def abstract(array: Any, label: str, shape: tuple[int, ...]) -> Operand:
     return Operand.abstract(from_numpy_dtype(array.dtype, label), shape)
 
 
-def as_tuple(results: Any) -> tuple[Any, ...]:
-    return results if isinstance(results, tuple) else (results,)
-
-
 def call_each(kernel: Kernel, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
     """A foreach, as one call for each entry."""
     keywords = tuple(kwargs)

@@ -16,12 +16,12 @@ from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
 from lanewise.interop.arguments import (
     Arguments,
     abstract,
-    as_tuple,
     call_each,
     cannot_join,
     is_array,
     refuse_out,
 )
+from lanewise.interop.results import as_tuple
 from lanewise.interop.totals import totals
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.launch import Reduction

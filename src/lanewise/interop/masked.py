@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.arrays.numpy_arrays import from_numpy_dtype, to_numpy_dtype
+from lanewise.interop.results import as_tuple, map_results
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.ir.promotion import NUMPY
 from lanewise.kernel.foreach import Entries
@@ -53,10 +54,7 @@ def reduce(
     kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], reduction: Reduction
 ) -> Any:
     """Leaves masked elements out. A total of none but masked elements is masked."""
-    results = call(kernel, args, kwargs, None)
-    if isinstance(results, tuple):
-        return tuple(_total(result, reduction) for result in results)
-    return _total(results, reduction)
+    return map_results(lambda each: _total(each, reduction), call(kernel, args, kwargs, None))
 
 
 def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
@@ -88,7 +86,7 @@ def _unwrap_each(value: Any) -> Any:
 
 
 def _check_outs(values: Sequence[Any], out: Any) -> None:
-    for given in out if isinstance(out, tuple) else (out,):
+    for given in as_tuple(out):
         if given is not None and not claims([given]) and claims(values):
             raise TypeError("'out' must be a masked array, since an argument is one")
 
@@ -100,7 +98,7 @@ def _masks(values: Sequence[Any]) -> list[Any]:
 
 
 def _attach_all(results: Any, masks: list[Any] | None, out: Any) -> Any:
-    outs = out if isinstance(out, tuple) else (out,)
+    outs = as_tuple(out)
     if not isinstance(results, tuple):
         return _attach(results, masks, outs[0])
     outs = (None,) * len(results) if out is None else outs

@@ -14,14 +14,8 @@ import numpy as np
 import pandas as pd
 
 from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
-from lanewise.interop.arguments import (
-    Arguments,
-    as_tuple,
-    call_each,
-    cannot_join,
-    is_array,
-    refuse_out,
-)
+from lanewise.interop.arguments import Arguments, call_each, cannot_join, is_array, refuse_out
+from lanewise.interop.results import map_results
 from lanewise.interop.totals import totals_without_nan
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.launch import Reduction
@@ -59,11 +53,8 @@ def reduce(
     kept = [labels for i, labels in enumerate(call.axes) if i not in axes]
     if call.is_plain():
         results = totals_without_nan(call.bare(), tuple(axes), False, reduction.mean)
-        found = [pd.Series(each, *kept) if kept else each for each in as_tuple(results)]
-    else:
-        results = call.results()
-        found = [_own_total(each, axes, reduction.mean) for each in as_tuple(results)]
-    return tuple(found) if isinstance(results, tuple) else found[0]
+        return map_results(lambda each: pd.Series(each, *kept), results) if kept else results
+    return map_results(lambda each: _own_total(each, axes, reduction.mean), call.results())
 
 
 def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
@@ -108,13 +99,11 @@ class _Aligned:
 
     def results(self) -> Any:
         if len(self.shape) == 1 or self.is_plain() or not self.shape[1]:
-            results = _run(self.bare())
-            found = [self._wrap(each) for each in as_tuple(results)]
-        else:
-            columns = [_run(self.bare(column)) for column in range(self.shape[1])]
-            results = columns[0]
-            found = [self._join(each) for each in zip(*map(as_tuple, columns), strict=True)]
-        return tuple(found) if isinstance(results, tuple) else found[0]
+            return map_results(self._wrap, _run(self.bare()))
+        columns = [_run(self.bare(column)) for column in range(self.shape[1])]
+        if isinstance(columns[0], tuple):
+            return tuple(map(self._join, zip(*columns, strict=True)))
+        return self._join(columns)
 
     def _wrap(self, result: Any) -> Any:
         model = self._model
@@ -219,9 +208,7 @@ def _run(arguments: Arguments) -> Any:
     present = ~np.broadcast_to(functools.reduce(np.logical_or, masks), shape)
     rows = ... if present.all() else present
     kept = {i: np.broadcast_to(np.ma.getdata(x), shape)[rows] for i, x in arrays.items()}
-    results = arguments.replaced(kept).run()
-    found = [_nullable(each, present) for each in as_tuple(results)]
-    return tuple(found) if isinstance(results, tuple) else found[0]
+    return map_results(lambda each: _nullable(each, present), arguments.replaced(kept).run())
 
 
 def _nullable(values: Any, present: Any) -> Any:

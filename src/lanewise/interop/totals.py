@@ -7,17 +7,17 @@ Those are added up, and only then divided and rounded.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
-from lanewise.frontend.calls import native
 from lanewise.frontend.conversion import cast_value
 from lanewise.frontend.value import Value
 from lanewise.interop.arguments import Arguments
+from lanewise.interop.results import as_tuple
 from lanewise.ir.dtypes import FLOAT64, INT64
 from lanewise.ir.promotion import NUMPY
-from lanewise.kernel.definition import Definition, stored_dtype
+from lanewise.kernel.definition import stored_dtype
 from lanewise.kernel.kernel import Kernel, kernel
+from lanewise.kernel.wrapping import Derived, kept
 from lanewise.ops.catalogue import OPS
 
 _cast, _isnan, _where = OPS["cast"], OPS["isnan"], OPS["where"]
@@ -33,21 +33,11 @@ def _averaged(total: Any, count: Any, dtype: Any) -> Any:
     return _cast(total / count, dtype)
 
 
-class _Terms(Definition):
-    """Its results are the terms of each of the source's, and then for a mean the count of each."""
-
-    def __init__(self, source: Kernel, mean: bool, skip_nan: bool) -> None:
-        own = source._definition
-        self.signature = own.signature
-        super().__init__(native(partial(_terms, source, mean, skip_nan)), static=own.static)
-        self.name = own.name
-        self.bakes_defaults = own.bakes_defaults
-
-
 def _terms(source: Kernel, mean: bool, skip_nan: bool, /, *args: Any, **kwargs: Any) -> Any:
+    """The terms of each of the source's results, and then for a mean the count of each."""
     returned = source._definition(*args, **kwargs)
     terms, counts = [], []
-    for result in returned if isinstance(returned, tuple) else (returned,):
+    for result in as_tuple(returned):
         term, count = _unrounded(result, mean), cast_value(1, INT64)
         if skip_nan and result.dtype.is_inexact:
             term, count = _where(_isnan(result), 0, term), _where(_isnan(result), 0, count)
@@ -61,13 +51,11 @@ def _unrounded(result: Value, mean: bool) -> Value:
     return cast_value(result, FLOAT64 if mean and not dtype.is_inexact else dtype.computed)
 
 
+@kept
 def _terms_kernel(source: Kernel, mean: bool, skip_nan: bool) -> Kernel:
-    """It is kept with its source, so that both are freed together."""
-    known: dict[object, Kernel] = vars(source).setdefault("_terms", {})
-    if (mean, skip_nan) not in known:
-        definition = _Terms(source, mean, skip_nan)
-        known[mean, skip_nan] = Kernel(definition, source.__module__, f"terms({source.__name__})")
-    return known[mean, skip_nan]
+    own = source._definition
+    definition = Derived(own.name, own.signature, own.static, _terms, source, mean, skip_nan)
+    return Kernel(definition, source.__module__, f"terms({source.__name__})")
 
 
 def totals(

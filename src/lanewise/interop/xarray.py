@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from lanewise.interop.arguments import Arguments, as_tuple, call_each, cannot_join, refuse_out
+from lanewise.interop.arguments import Arguments, call_each, cannot_join, refuse_out
+from lanewise.interop.results import as_tuple, map_results
 from lanewise.interop.totals import totals_without_nan
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.launch import Reduction
@@ -37,14 +39,13 @@ def reduce(
     """`axis` names dimensions, or gives their positions among the result's."""
     arguments = Arguments.of(kernel, args, kwargs)
     labelled = _labelled(arguments)
-    dims = list(dict.fromkeys(dim for each in labelled.values() for dim in each.dims))
+    dims = _joint_dims(labelled)
     summed = _summed_dims(reduction.axis, dims)
     if any(isinstance(each, xr.Dataset) for each in labelled.values()):
         # Each variable has dimensions of its own, so xarray finds the axes.
         results = _apply(arguments, labelled, Arguments.run, [])
         name = "mean" if reduction.mean else "sum"
-        found = [getattr(x, name)(summed, keepdims=reduction.keepdims) for x in as_tuple(results)]
-        return tuple(found) if isinstance(results, tuple) else found[0]
+        return map_results(methodcaller(name, summed, keepdims=reduction.keepdims), results)
 
     def add(bare: Arguments) -> Any:
         axes = tuple([dims.index(dim) for dim in summed])
@@ -53,8 +54,7 @@ def reduce(
     results = _apply(arguments, labelled, add, summed)
     if not reduction.keepdims:
         return results
-    found = [_with_dims(each, summed, dims) for each in as_tuple(results)]
-    return tuple(found) if isinstance(results, tuple) else found[0]
+    return map_results(lambda each: _with_dims(each, summed, dims), results)
 
 
 def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
@@ -73,6 +73,11 @@ def _labelled(arguments: Arguments) -> dict[int, Any]:
     return labelled
 
 
+def _joint_dims(labelled: dict[int, Any]) -> list[Hashable]:
+    """The result's dimensions, in the order in which the arguments first name them."""
+    return list(dict.fromkeys(dim for each in labelled.values() for dim in each.dims))
+
+
 def _sample(value: Any) -> Any:
     """An array that stands for an argument when the kernel's outputs are counted."""
     if isinstance(value, xr.Dataset):
@@ -84,7 +89,7 @@ def _apply(arguments: Arguments, labelled: dict[int, Any], run: Any, summed: lis
     """Calls `run` with the aligned data, whose axes are in the order of the result's dimensions."""
     variant = arguments.replaced({i: _sample(each) for i, each in labelled.items()}).variant()
     count = len(variant.dtypes)
-    dims = list(dict.fromkeys(dim for each in labelled.values() for dim in each.dims))
+    dims = _joint_dims(labelled)
     own = [[dim for dim in summed if dim in each.dims] for each in labelled.values()]
 
     def on_data(*data: Any) -> Any:

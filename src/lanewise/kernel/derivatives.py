@@ -3,38 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial, wraps
+from functools import partial
 from inspect import Parameter, Signature
-from typing import Any, Concatenate, ParamSpec
+from typing import Any
 
 from lanewise.autodiff.derivatives import gradients, partial_derivative, tangents
-from lanewise.frontend.calls import native
 from lanewise.frontend.conversion import as_value
 from lanewise.frontend.value import Value
 from lanewise.kernel.definition import Definition
 from lanewise.kernel.kernel import Kernel
+from lanewise.kernel.wrapping import Derived, kept
 
-P = ParamSpec("P")
 Which = int | str
-
-
-class _Derived(Definition):
-    """`derive(source, *options, *args, **kwargs)` gives its results."""
-
-    def __init__(
-        self,
-        name: str,
-        signature: Signature,
-        static: Sequence[str],
-        derive: Callable[..., Any],
-        source: Kernel,
-        *options: Any,
-    ) -> None:
-        self.signature = signature
-        super().__init__(native(partial(derive, source, *options)), static=static)
-        self.name = name
-        self.doc = f"A derivative of `{source.__name__}`."
-        self.bakes_defaults = source._definition.bakes_defaults
 
 
 def _inline(kernel: Kernel, keywords: Sequence[str], values: Sequence[Any]) -> Any:
@@ -55,7 +35,8 @@ def grad(kernel: Kernel, wrt: Which | tuple[Which, ...] = 0) -> Kernel:
     for which in wrt if isinstance(wrt, tuple) else (wrt,):
         _check(source, which)
     name = f"grad({source.name})"
-    definition = _Derived(name, source.signature, source.static, _partials, kernel, wrt)
+    definition = Derived(name, source.signature, source.static, _partials, kernel, wrt)
+    definition.doc = f"A derivative of `{kernel.__name__}`."
     return Kernel(definition, kernel.__module__, name)
 
 
@@ -91,21 +72,7 @@ def _partials(kernel: Kernel, wrt: Which | tuple[Which, ...], /, *args: Any, **k
     return tuple(map(one, wrt)) if isinstance(wrt, tuple) else one(wrt)
 
 
-def _kept(
-    make: Callable[Concatenate[Kernel, P], Kernel],
-) -> Callable[Concatenate[Kernel, P], Kernel]:
-    """Keeps what is derived from a kernel with that kernel, so that both are freed together."""
-
-    @wraps(make)
-    def find(kernel: Kernel, /, *args: P.args, **kwargs: P.kwargs) -> Kernel:
-        known: dict[object, Kernel] = vars(kernel).setdefault("_derived", {})
-        key = (make, *args, *kwargs.items())
-        return known.get(key) or known.setdefault(key, make(kernel, *args, **kwargs))
-
-    return find
-
-
-@_kept
+@kept
 def backward_kernel(
     kernel: Kernel,
     count: int,
@@ -123,7 +90,7 @@ def backward_kernel(
     return _flat("backward", _backward, kernel, count, keywords, sum(given), scaled, options)
 
 
-@_kept
+@kept
 def tangent_kernel(
     kernel: Kernel,
     count: int,
@@ -152,9 +119,8 @@ def _flat(
     signature = Signature([Parameter(name, Parameter.POSITIONAL_ONLY) for name in names])
     name = f"{role}({kernel.__name__})"
     shared = (derive, count, keywords, scaled, options)
-    return Kernel(
-        _Derived(name, signature, static, _split, kernel, *shared), kernel.__module__, name
-    )
+    definition = Derived(name, signature, static, _split, kernel, *shared)
+    return Kernel(definition, kernel.__module__, name)
 
 
 def _split(

@@ -59,7 +59,10 @@ class Interop(Protocol):
         """
 
     def concatenate(self, parts: Sequence[Any], axis: int, out: Any) -> Any:
-        """Joins results along an axis, as `cross` does. A module for labelled arrays has none."""
+        """Joins results along an axis, as `cross` does. A module for labelled arrays has none.
+
+        One with a cheaper way than slices to take the components also has `split(array, axis)`.
+        """
 
 
 class _Listed(Interop, Protocol):

@@ -12,12 +12,12 @@ from torch._C._functorch import is_batchedtensor, unwrap_if_dead
 from torch.autograd import forward_ad
 
 from lanewise.arrays.torch_tensors import needs_gradient
+from lanewise.interop.results import as_tuple
 from lanewise.interop.torch.batching import is_batched_gradient, over_batch, over_batched_gradients
 from lanewise.interop.torch.captured import changed_error, present_guards
 from lanewise.interop.torch.job import Job
 from lanewise.interop.torch.launching import launch
 from lanewise.interop.torch.tensors import (
-    as_tuple,
     hide_from_dynamo,
     in_forward_mode,
     is_differentiable,

@@ -8,13 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor, is_grad_enabled
 
+from lanewise.interop.results import as_tuple
 from lanewise.interop.torch import abstract
 from lanewise.interop.torch.autograd import apply, check_writable
 from lanewise.interop.torch.job import Job, job_for
 from lanewise.interop.torch.launching import launch, launch_each
 from lanewise.interop.torch.lists import apply_each
 from lanewise.interop.torch.tensors import (
-    as_tuple,
     hide_from_dynamo,
     in_forward_mode,
     is_traced,

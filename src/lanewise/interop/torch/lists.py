@@ -8,11 +8,11 @@ from typing import Any
 import torch
 
 from lanewise.arrays.torch_tensors import needs_gradient
+from lanewise.interop.results import as_tuple
 from lanewise.interop.torch.autograd import apply, restore, save, shaped_like
 from lanewise.interop.torch.job import Job
 from lanewise.interop.torch.launching import launch_each
 from lanewise.interop.torch.tensors import (
-    as_tuple,
     chunks,
     hide_from_dynamo,
     in_forward_mode,

@@ -15,12 +15,13 @@ import torch
 from torch.autograd import forward_ad
 
 from lanewise.arrays.torch_tensors import needs_gradient
+from lanewise.interop.results import as_tuple
 from lanewise.interop.torch import abstract
 from lanewise.interop.torch.autograd import apply, check_writable
 from lanewise.interop.torch.job import Job
 from lanewise.interop.torch.lists import apply_each
 from lanewise.interop.torch.recipe import Packer, Recipe, name_of, recipe_named
-from lanewise.interop.torch.tensors import as_tuple, chunks, hide_from_dynamo, tensors_in
+from lanewise.interop.torch.tensors import chunks, hide_from_dynamo, tensors_in
 from lanewise.kernel.foreach import Entries
 
 Row = tuple[Any, ...]

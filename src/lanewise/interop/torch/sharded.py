@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 from torch.distributed.tensor import DTensor, Partial, Replicate
 
+from lanewise.interop.results import as_tuple
 from lanewise.interop.torch import calls
-from lanewise.interop.torch.tensors import as_tuple, joint_shape
+from lanewise.interop.torch.tensors import joint_shape
 from lanewise.kernel.foreach import Entries
 from lanewise.kernel.kernel import Kernel, kernel
 from lanewise.kernel.launch import Reduction

@@ -66,10 +66,6 @@ def is_differentiable(tensor: Any) -> bool:
     return bool(tensor.dtype.is_floating_point or tensor.dtype.is_complex)
 
 
-def as_tuple(results: Any) -> tuple[Any, ...]:
-    return results if isinstance(results, tuple) else (results,)
-
-
 def chunks(items: Sequence[Any], count: int) -> list[tuple[Any, ...]]:
     """`count` runs of equal length."""
     width = len(items) // count
