@@ -11,7 +11,17 @@ from lanewise.frontend.intrinsics import where
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, complex_of, of_kind
 from lanewise.ir.simplify import build, const
-from lanewise.ops.record import ELEMENTARY, EVERY, ORDERED, Linear, Op, Typing, everywhere, lw
+from lanewise.ops.record import (
+    ELEMENTARY,
+    EVERY,
+    ORDERED,
+    Linear,
+    Op,
+    Typing,
+    everywhere,
+    in_array_libraries,
+    lw,
+)
 
 
 def _real_valued(op: Op, x: Any) -> Value:
@@ -86,7 +96,12 @@ def _copysign_partials(y: Value, a: Value, b: Value) -> tuple[Any, ...]:
 
 
 REAL = Op(
-    "real", "x", "The real part.", partials=Linear, formula=real, spellings=everywhere("real", "")
+    "real",
+    "x",
+    "The real part.",
+    partials=Linear,
+    formula=real,
+    spellings=in_array_libraries("real"),
 )
 IMAG = Op(
     "imag",
@@ -94,7 +109,7 @@ IMAG = Op(
     "The imaginary part, which for a real number is 0.",
     partials=Linear,
     formula=imag,
-    spellings=everywhere("imag", ""),
+    spellings=in_array_libraries("imag"),
 )
 CONJ = Op(
     "conj",
@@ -131,7 +146,7 @@ SIGNBIT = Op(
     "Whether the sign is negative, as it is for -0.",
     ORDERED,
     formula=signbit,
-    spellings=everywhere("signbit", ""),
+    spellings=in_array_libraries("signbit"),
 )
 
 RECORDS = (

@@ -9,7 +9,17 @@ from lanewise.frontend.intrinsics import where
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, INT64
-from lanewise.ops.record import MEASURED, ROUNDED, Bound, Linear, Op, Typing, everywhere, lw
+from lanewise.ops.record import (
+    MEASURED,
+    ROUNDED,
+    Bound,
+    Linear,
+    Op,
+    Typing,
+    everywhere,
+    in_array_libraries,
+    lw,
+)
 
 
 def _is_default(factor: Any) -> bool:
@@ -148,7 +158,7 @@ FLOOR_DIVIDE = Op(
     "iuf",
     Typing.COUNTING,
     {"f": "remainders.floor_divide", "iu": "integers.floor_divide"},
-    spellings=everywhere("floor_divide", ""),
+    spellings=in_array_libraries("floor_divide"),
 )
 TRUNC_DIVIDE = Op(
     "trunc_divide",
@@ -197,7 +207,7 @@ RECORDS = (
         Typing.COUNTING,
         {"f": "remainders.fmod", "iu": "integers.fmod"},
         partials=_remainder_partials,
-        spellings=everywhere("fmod", ""),
+        spellings=in_array_libraries("fmod"),
     ),
     Op(
         "remainder",
@@ -207,7 +217,7 @@ RECORDS = (
         Typing.COUNTING,
         {"f": "remainders.remainder", "iu": "integers.remainder"},
         partials=_remainder_partials,
-        spellings=everywhere("remainder", ""),
+        spellings=in_array_libraries("remainder"),
     ),
     Op(
         "neg",
@@ -218,7 +228,7 @@ RECORDS = (
         partials=Linear,
         spellings="numpy.negative torch.neg torch.negative",
     ),
-    Op("square", "", "`x * x`.", formula=square, spellings=everywhere("square", "")),
+    Op("square", "", "`x * x`.", formula=square, spellings=in_array_libraries("square")),
     Op(
         "reciprocal",
         "x",

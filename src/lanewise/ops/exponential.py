@@ -12,6 +12,7 @@ from lanewise.ops.record import (
     Typing,
     everywhere,
     floating_function,
+    in_array_libraries,
     lw,
 )
 
@@ -59,7 +60,7 @@ RECORDS = (
         "logarithm",
         "complex_exponential",
         partials=lambda y, x: 1 / x,
-        spellings=everywhere("log", ""),
+        spellings=in_array_libraries("log"),
         bound=ELEMENTARY,
     ),
     floating_function(
@@ -113,7 +114,7 @@ RECORDS = (
         "power",
         operands="a b",
         partials=lambda y, a, b: (a / y, b / y),
-        spellings=everywhere("hypot", ""),
+        spellings=in_array_libraries("hypot"),
         bound=ELEMENTARY,
     ),
     floating_function(
@@ -149,7 +150,7 @@ RECORDS = (
         "logistic",
         operands="a b",
         partials=lambda y, a, b: (lw.sigmoid(a - b), lw.sigmoid(b - a)),
-        spellings=everywhere("logaddexp", ""),
+        spellings=in_array_libraries("logaddexp"),
         bound=MEASURED,
     ),
     floating_function(

@@ -11,7 +11,7 @@ from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, BY_NAME, find_dtype
 from lanewise.ir.node import Node
 from lanewise.ir.simplify import both, build, either, negate
-from lanewise.ops.record import Op, Typing, everywhere
+from lanewise.ops.record import Op, Typing, in_array_libraries
 
 
 def _logical(name: str, join: Callable[[Node, Node], Node]) -> Op:
@@ -21,12 +21,12 @@ def _logical(name: str, join: Callable[[Node, Node], Node]) -> Op:
 
     doc = f"Logical {name} of any dtypes: a number is true unless it is zero."
     return Op(
-        f"logical_{name}", "", doc, formula=formula, spellings=everywhere(f"logical_{name}", "")
+        f"logical_{name}", "", doc, formula=formula, spellings=in_array_libraries(f"logical_{name}")
     )
 
 
 def _bitwise(name: str, symbol: str) -> Op:
-    spellings = everywhere(f"bitwise_{name}", "")
+    spellings = in_array_libraries(f"bitwise_{name}")
     return Op(f"bitwise_{name}", "a b", f"`a {symbol} b`.", "biu", spellings=spellings)
 
 
@@ -34,7 +34,7 @@ def _shift(side: str, symbol: str) -> Op:
     name = f"bitwise_{side}_shift"
     doc = f"`a {symbol} b`. A count that is negative, or the width or more, shifts everything out."
     bodies = {"iu": f"integers.{side}_shift"}
-    return Op(name, "a b", doc, "iu", Typing.COUNTING, bodies, spellings=everywhere(name, ""))
+    return Op(name, "a b", doc, "iu", Typing.COUNTING, bodies, spellings=in_array_libraries(name))
 
 
 def logical_not(x: Any, /) -> Value:
@@ -66,7 +66,7 @@ RECORDS = (
         "",
         "Whether a number is zero. `out` may have any dtype.",
         formula=logical_not,
-        spellings=everywhere("logical_not", ""),
+        spellings=in_array_libraries("logical_not"),
     ),
     _bitwise("and", "&"),
     _bitwise("or", "|"),
@@ -76,7 +76,7 @@ RECORDS = (
         "x",
         "`~x`. For a bool, its negation.",
         "biu",
-        spellings=everywhere("bitwise_not", ""),
+        spellings=in_array_libraries("bitwise_not"),
     ),
     _shift("left", "<<"),
     _shift("right", ">>"),
@@ -85,7 +85,7 @@ RECORDS = (
         "",
         "`a` where the condition is true, and `b` elsewhere.",
         formula=where,
-        spellings=everywhere("where", ""),
+        spellings=in_array_libraries("where"),
     ),
     Op(
         "cast",

@@ -139,10 +139,14 @@ def floating_function(
     return Op(name, operands, doc, "".join(bodies), Typing.FLOATING, bodies, **more)
 
 
-def everywhere(name: str, python: str | None = None, numpy: str | None = None) -> str:
-    """The usual spellings of a function: in `math`, NumPy and PyTorch. Empty leaves one out."""
-    names = {"math": python, "numpy": numpy, "torch": name}
-    return " ".join(f"{library}.{x or name}" for library, x in names.items() if x != "")
+def in_array_libraries(name: str) -> str:
+    """The spellings of a function that NumPy and PyTorch have under this name."""
+    return f"numpy.{name} torch.{name}"
+
+
+def everywhere(name: str) -> str:
+    """The spellings of a function that `math` has under this name too."""
+    return f"math.{name} {in_array_libraries(name)}"
 
 
 class _Builtins:
