@@ -18,10 +18,9 @@ from lanewise.ir.node import Node, node
 class Rule:
     """One inlined call of a kernel that has a rule.
 
-    The arguments of its `custom` nodes are the node's own value, then all the results, and then
-    the call's arguments that are values, and last whether an element reaches the call.
-    The rule is read only when a derivative is asked for, so
-    that it can use the results, and be differentiated in its turn.
+    The arguments of its `custom` nodes are the node's own value, all the results, the call's
+    arguments that are values, and last whether an element reaches the call. The rule is read only
+    when a derivative is asked for, so that it can use the results, and be differentiated in turn.
     """
 
     def __init__(

@@ -47,7 +47,7 @@ class Type(NamedTuple):
         return scalar if self.lanes == 1 else f"v{self.lanes}{scalar}"
 
 
-VOID, I1, I8, I16, I32, I64 = (Type(name) for name in ("void", "i1", "i8", "i16", "i32", "i64"))
+VOID, I1, I8, I32, I64 = (Type(name) for name in ("void", "i1", "i8", "i32", "i64"))
 F32, F64 = Type("float"), Type("double")
 PTR, GLOBAL_PTR, SHARED_PTR = Type("ptr"), Type("ptr addrspace(1)"), Type("ptr addrspace(3)")
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from lanewise.frontend.captures import admit, is_library, is_ours, read_attribute, watch_function
 from lanewise.frontend.conversion import unwrap
-from lanewise.frontend.errors import KernelError
+from lanewise.frontend.errors import CHANGES_A_CONTAINER, KernelError
 from lanewise.frontend.python_builtins import FUNCTIONS, harmless_method
 from lanewise.frontend.sequences import items
 from lanewise.frontend.source import find_source
@@ -80,7 +80,7 @@ def _unknown(function: Any) -> str:
     if not callable(function):
         return f"a {type(function).__name__} cannot be called"
     if isinstance(getattr(function, "__self__", None), list | dict | set):
-        return "a kernel cannot change a list, set or dict; build a tuple instead"
+        return CHANGES_A_CONTAINER
     module = getattr(function, "__module__", None) or "builtins"
     name = getattr(function, "__name__", type(function).__name__)
     return (

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+# Refusals that more than one reader gives.
+ASSIGNS_OUTSIDE = "a kernel can assign only to its own variables; return its results"
+CHANGES_A_CONTAINER = "a kernel cannot change a list, set or dict; build a tuple instead"
+
 
 class Location(NamedTuple):
     """A line of the user's code."""

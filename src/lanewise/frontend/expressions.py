@@ -12,7 +12,7 @@ from typing import Any
 from lanewise.frontend.calls import call, native, nested
 from lanewise.frontend.captures import read_attribute
 from lanewise.frontend.conversion import NUMERIC, refuse_array, truth, unwrap
-from lanewise.frontend.errors import KernelError
+from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError
 from lanewise.frontend.frame import Frame, assigned_names
 from lanewise.frontend.observation import may_change, observe
 from lanewise.frontend.operators import operate
@@ -148,7 +148,7 @@ class Expressions(Frame):
             self.variables[target.id] = x
             return
         if not isinstance(target, ast.Tuple | ast.List):
-            raise KernelError("a kernel can assign only to its own variables; return its results")
+            raise KernelError(ASSIGNS_OUTSIDE)
         values, targets = items(x), list(target.elts)
         for i, part in enumerate(targets):
             if isinstance(part, ast.Starred) and len(values) >= len(targets) - 1:

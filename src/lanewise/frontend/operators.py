@@ -24,8 +24,9 @@ from lanewise.ir.evaluate import round_ratio
 from lanewise.ir.simplify import const
 
 MOST_MULTIPLICATIONS = 16
+# Python works out a constant's power or shift up to this count; beyond it the built-in does.
+_MOST_FOLDED_COUNT = 4096
 # Constants are exact integers up to this size. Beyond it they could take Python for ever.
-_MOST_BITS = 4096
 MOST_CONSTANT_BITS = 1 << 20
 
 PYTHON: dict[str, Callable[..., Any]] = {
@@ -75,7 +76,7 @@ def _on_constants(name: str, operands: tuple[Any, ...]) -> Any:
     first, last = operands[0], operands[-1]
     if name == "bitwise_not" and isinstance(first, bool):
         return not first
-    if name in ("pow", "bitwise_left_shift") and abs(last) > _MOST_BITS:
+    if name in ("pow", "bitwise_left_shift") and abs(last) > _MOST_FOLDED_COUNT:
         return None
     if isinstance(first, int) and isinstance(last, int):
         _check_size(name, first, last)

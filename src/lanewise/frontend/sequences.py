@@ -8,7 +8,6 @@ from typing import Any
 
 from lanewise.frontend.captures import admit
 from lanewise.frontend.conversion import (
-    NUMBER,
     NUMERIC,
     as_value,
     common,
@@ -130,7 +129,7 @@ def _entry(entries: list[Any], position: Any) -> Any:
         return like(
             first, (_entry(list(column), position) for column in zip(*entries, strict=True))
         )
-    if all(isinstance(x, NUMBER[:3]) for x in entries):
+    if all(isinstance(x, bool | int | float) for x in entries):
         values, node = [as_value(x) for x in entries], as_value(position).node
         typed = common(values)
         nodes = convert_all(values, typed, varying=node.per_element)

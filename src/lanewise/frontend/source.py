@@ -88,10 +88,9 @@ def _parse_definition(code: CodeType, lines: list[str]) -> Tree | None:
     ):
         end += 1
     opening = "if 1:" if margin else ""
+    text = opening + "\n" * (start - 1) + "".join(lines[start - 1 : end])
     try:
-        statement = ast.parse(opening + "\n" * (start - 1) + "".join(lines[start - 1 : end])).body[
-            0
-        ]
+        statement = ast.parse(text).body[0]
     except (SyntaxError, ValueError, IndexError):
         return None
     tree = statement.body[0] if isinstance(statement, ast.If) else statement

@@ -19,7 +19,7 @@ from weakref import WeakValueDictionary
 from lanewise.frontend.calls import call
 from lanewise.frontend.captures import admit, read_attribute, read_cell, read_global
 from lanewise.frontend.conversion import NUMERIC, refuse_array
-from lanewise.frontend.errors import KernelError, Location, locate
+from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, Location, locate
 from lanewise.frontend.flow import Unreachable, like, merge
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.sequences import Span, subscript
@@ -129,7 +129,7 @@ def _copy(function: FunctionType) -> FunctionType:
         if instruction.opname in _WRITES or (
             instruction.opname == "STORE_DEREF" and name in code.co_freevars
         ):
-            raise KernelError("a kernel can assign only to its own variables; return its results")
+            raise KernelError(ASSIGNS_OUTSIDE)
         if instruction.opname == "LOAD_GLOBAL" and name not in scope:
             found = read_global(function, name)
             if found is not MISSING:

@@ -14,7 +14,7 @@ from typing import Any
 from lanewise.frontend.calls import call
 from lanewise.frontend.captures import admit, read_attribute
 from lanewise.frontend.conversion import truth
-from lanewise.frontend.errors import KernelError
+from lanewise.frontend.errors import ASSIGNS_OUTSIDE, CHANGES_A_CONTAINER, KernelError
 from lanewise.frontend.expressions import Expressions, apply, bind, name_defaults
 from lanewise.frontend.flow import UNSET, Exit, Outcome, Unreachable, Unusable, fork, merge, resume
 from lanewise.frontend.frame import Step, assigned_names
@@ -77,10 +77,9 @@ class Statements(Expressions):
         return self.sequence(partial(self._execute, statement) for statement in statements)
 
     def _execute(self, tree: ast.stmt) -> Outcome | None:
+        method = getattr(self, f"_{type(tree).__name__}", self._unsupported)
         try:
-            outcome: Outcome | None = getattr(self, f"_{type(tree).__name__}", self._unsupported)(
-                tree
-            )
+            outcome: Outcome | None = method(tree)
         except Unreachable:
             return {}
         except Exception as error:
@@ -96,7 +95,7 @@ class Statements(Expressions):
 
     def _Global(self, tree: ast.Global | ast.Nonlocal) -> None:
         if not set(tree.names).isdisjoint(assigned_names([self.source.tree])):
-            raise KernelError("a kernel can assign only to its own variables; return its results")
+            raise KernelError(ASSIGNS_OUTSIDE)
 
     _Nonlocal = _Global
 
@@ -118,7 +117,7 @@ class Statements(Expressions):
     def _AugAssign(self, tree: ast.AugAssign) -> None:
         old = self.evaluate(tree.target)
         if isinstance(old, list | set | dict):
-            raise KernelError("a kernel cannot change a list, set or dict; build a tuple instead")
+            raise KernelError(CHANGES_A_CONTAINER)
         self.assign(tree.target, apply(tree.op, old, self.evaluate(tree.value)))
 
     def _FunctionDef(self, tree: ast.FunctionDef) -> None:
