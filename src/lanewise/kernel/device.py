@@ -1,9 +1,13 @@
-"""What a call needs from the device that its arrays are on."""
+"""Finds the device that a call's arrays are on, and says what the call needs from it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Protocol
+
+from lanewise.arrays.adapter import CPU
+from lanewise.kernel.planning_lock import PLANNING
 
 if TYPE_CHECKING:
     from lanewise.ir.program import Program
@@ -58,3 +62,19 @@ class Device(Protocol):
 
     def check(self, program: Program, numbers: Sequence[int]) -> int:
         """Runs the prologue alone. Returns 0, or the number of the check that failed."""
+
+
+@cache
+def device_for(index: int) -> Device:
+    """The CPU, or a GPU. Its module is imported on first use."""
+    with PLANNING:
+        from lanewise.kernel import tables
+
+        if index == CPU:
+            from lanewise.kernel.cpu import cpu_device
+
+            return tables.TablingDevice(cpu_device(), tables.CPU_LEAST_COST, tables.keep_on_host)
+        from lanewise.kernel.cuda import cuda_device
+
+        gpu = cuda_device(index)
+        return tables.TablingDevice(gpu, tables.GPU_LEAST_COST, gpu.upload)

@@ -9,8 +9,9 @@ from typing import Any
 from lanewise.ir.dtypes import UINT8
 from lanewise.kernel.aliasing import copy_endangered_inputs
 from lanewise.kernel.arguments import Call
+from lanewise.kernel.device import device_for
 from lanewise.kernel.kinds import slots_of
-from lanewise.kernel.launch import Launch, Reduction, device_for
+from lanewise.kernel.launch import Launch, Reduction
 from lanewise.kernel.planning_lock import PLANNING
 from lanewise.runtime._native import DefaultFloatMode, Plan, run_many
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from lanewise.arrays.adapter import device_name
 from lanewise.kernel.aliasing import endangered_inputs
 from lanewise.kernel.arguments import Call
-from lanewise.kernel.launch import Launch, device_for
+from lanewise.kernel.device import device_for
+from lanewise.kernel.launch import Launch
 from lanewise.kernel.planning_lock import PLANNING
 from lanewise.runtime._native import DefaultFloatMode
 

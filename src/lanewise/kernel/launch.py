@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lanewise.arrays.adapter import CPU, Operand
+from lanewise.arrays.adapter import Operand
 from lanewise.ir.dtypes import DType
 from lanewise.kernel.arguments import Call
 from lanewise.kernel.device import Device
@@ -173,19 +173,3 @@ def _summed_axes(reduction: Reduction, shape: Shape) -> tuple[list[int], Sequenc
         return stretched_axes(target, shape), range(len(shape) - len(target))
     axes = normalise_axes(reduction.axis, len(shape))
     return axes, () if reduction.keepdims else axes
-
-
-@cache
-def device_for(index: int) -> Device:
-    """The CPU, or a GPU. Its module is imported on first use."""
-    with PLANNING:
-        from lanewise.kernel import tables
-
-        if index == CPU:
-            from lanewise.kernel.cpu import cpu_device
-
-            return tables.TablingDevice(cpu_device(), tables.CPU_LEAST_COST, tables.keep_on_host)
-        from lanewise.kernel.cuda import cuda_device
-
-        gpu = cuda_device(index)
-        return tables.TablingDevice(gpu, tables.GPU_LEAST_COST, gpu.upload)

@@ -11,8 +11,9 @@ from lanewise.frontend import guards
 from lanewise.ir.dtypes import UINT8, find_dtype
 from lanewise.kernel.aliasing import endangered_inputs
 from lanewise.kernel.arguments import Call
+from lanewise.kernel.device import device_for
 from lanewise.kernel.kinds import number_slots
-from lanewise.kernel.launch import Launch, Reduction, device_for
+from lanewise.kernel.launch import Launch, Reduction
 from lanewise.runtime import _native
 
 _NOTHING, _ITEM, _CELL, _FUNCTION, _ATTRIBUTE = range(5)  # the kinds of watch in native/replay.c

@@ -18,7 +18,8 @@ from lanewise.arrays.adapter import CPU
 from lanewise.ir.lowering import element, uniform
 from lanewise.ir.program import Program
 from lanewise.ir.simplify import rewrite
-from lanewise.kernel.launch import Launch, device_for
+from lanewise.kernel.device import device_for
+from lanewise.kernel.launch import Launch
 from lanewise.kernel.planning_lock import PLANNING
 from lanewise.layout.iteration import Layout
 from lanewise.runtime import _native
