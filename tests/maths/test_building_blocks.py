@@ -6,7 +6,7 @@ import pytest
 import lanewise as lw
 from lanewise.maths import exponential_core, floats, logarithm_core, polynomial, twofloat
 from lanewise.maths.twofloat import TwoFloat
-from tests.support.elementary import every_binade, special_values
+from tests.support.floats import every_binade, special_values
 
 gmpy2 = pytest.importorskip("gmpy2")
 

@@ -7,13 +7,13 @@ import pytest
 from mpmath import mp
 
 import lanewise as lw
+from tests.support.floats import neighbours
 from tests.support.special_functions import (
     FLOATS,
     assert_exact,
     assert_lanes_independent,
     assert_within,
     bound,
-    neighbours,
 )
 
 pytestmark = pytest.mark.parametrize("dtype", FLOATS)

@@ -8,7 +8,7 @@ import pytest
 
 import lanewise as lw
 from tests.support import elementary
-from tests.support.elementary import every_binade, neighbours, special_values
+from tests.support.floats import every_binade, neighbours, special_values
 
 gmpy2 = pytest.importorskip("gmpy2")
 

@@ -9,12 +9,12 @@ import pytest
 from mpmath import mp
 
 import lanewise as lw
+from tests.support.floats import neighbours
 from tests.support.special_functions import (
     FLOATS,
     assert_exact,
     assert_lanes_independent,
     assert_within,
-    neighbours,
 )
 from tools.accuracy.points.gamma import polygamma_zeros
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests.support.elementary import assert_accurate, every_binade, neighbours, special_values
+from tests.support.elementary import assert_accurate
+from tests.support.floats import every_binade, neighbours, special_values
 from tests.support.libraries import assert_same_bits
 from tools.accuracy.points.trigonometric import hardest_angles
 

@@ -15,12 +15,6 @@ def bound(dtype: str) -> int:
     return 2 if dtype == "float32" else 4
 
 
-def neighbours(centres: Iterable[float], dtype: str, reach: int = 3) -> np.ndarray:
-    """The floats within `reach` steps of each non-zero centre."""
-    bits = np.array(list(centres), dtype).view(dtype.replace("float", "int"))
-    return (bits[:, None] + np.arange(-reach, reach + 1, dtype=bits.dtype)).ravel().view(dtype)
-
-
 def assert_within(
     ulps: float, function: Function, exact: Function, x: np.ndarray, least_size: float = 0.0
 ) -> None:
