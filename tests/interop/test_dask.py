@@ -132,3 +132,13 @@ def test_a_cluster_runs_a_scripts_kernels_on_more_than_its_memory(tmp_path):
     script = Path(__file__).parents[1] / "support/cluster_checks.py"
     done = subprocess.run([sys.executable, script, tmp_path], capture_output=True, text=True)
     assert (done.returncode, done.stdout.split()[-1:]) == (0, ["passed"]), done.stderr
+
+
+def test_a_variable_that_changes_before_the_computation_is_refused():
+    gain = 1.0
+    kernel = lw.kernel(lambda x: x * gain)
+    early = kernel.sum(da.ones(4, chunks=2))
+    gain = 2.0
+    assert kernel.sum(da.ones(4, chunks=2)).compute() == 8
+    with pytest.raises(RuntimeError, match="has changed since"):
+        early.compute()

@@ -62,3 +62,7 @@ def test_foreach_masks_each_entry_alone():
 def test_cross_masks_the_whole_vector():
     a = np.ma.array([[1.0, 0, 0], [1, 0, 0]], mask=[[0, 0, 0], [0, 1, 0]])
     assert lw.cross(a, np.array([0.0, 1, 0])).tolist() == [[0, 0, 1], [None] * 3]
+
+
+def test_an_empty_foreach_keeps_its_outputs():
+    assert lw.kernel(lambda x, y: (x + y, x - y)).foreach([], np.ma.array([1.0])) == ([], [])

@@ -157,7 +157,6 @@ def test_foreach_the_losses_and_explain():
         (lambda: blend(A, np.ones((2, 3))), ValueError, r"'y' has shape \(2, 3\)"),
         (lambda: blend(A, Foreign()), TypeError, "'y' is a .*Foreign"),
         (lambda: blend(A, np.ones(2)), ValueError, r"'y' has shape \(2,\)"),
-        (lambda: blend(A.set_axis(list("aab")), B), ValueError, "duplicate"),
         (lambda: blend.sum(A, 1, keepdims=True), TypeError, "keepdims"),
         (lambda: lw.cross(A, A), TypeError, "without labels"),
     ],
@@ -165,3 +164,23 @@ def test_foreach_the_losses_and_explain():
 def test_refusals(misuse, error, message):
     with pytest.raises(error, match=message):
         misuse()
+
+
+LEVELS = pd.Series(
+    [1.0, 2, 3, 4], pd.MultiIndex.from_product([["a", "b"], [1, 2]], names=["l", "n"])
+)
+BY_LEVEL = pd.Series([10.0, 20], pd.Index(["b", "a"], name="l"))
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (LEVELS, BY_LEVEL),
+        (BY_LEVEL, LEVELS),
+        (LEVELS, LEVELS.swaplevel()),
+        (pd.Series([1.0, 2, 3], list("aab")), pd.Series([10.0, 20, 30], list("aba"))),
+    ],
+)
+def test_levels_and_repeated_labels_are_joined_as_pandas_joins_them(a, b):
+    assert_series(lw.sub(a, b), a - b)
+    assert_series(lw.fma(a, b, a), a * b + a)

@@ -103,3 +103,8 @@ def test_foreach_the_losses_and_explain():
 def test_refusals(misuse, error, message):
     with pytest.raises(error, match=message):
         misuse()
+
+
+def test_attributes_that_conflict_are_dropped():
+    a, b = (xr.DataArray([1.0], attrs={"units": units, "site": "x"}) for units in "CK")
+    assert lw.add(a, b).attrs == {"site": "x"}

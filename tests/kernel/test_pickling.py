@@ -1,5 +1,6 @@
 """Kernels that are sent to a process which has no file to read their source from."""
 
+import copy
 import gc
 import linecache
 import pickle
@@ -132,3 +133,24 @@ def test_without_cloudpickle_derivatives_of_importable_kernels_still_go(monkeypa
     payload = pickle.dumps(lw.grad(importable))
     assert b"cloudpickle" not in payload
     assert pickle.loads(payload)([-1.0, 2.0]).tolist() == [0, 1]
+
+
+class Layer:
+    def __init__(self):
+        self.gain = 2.0
+        self.kernel = lw.kernel(self.apply)
+        self.slope = lw.grad(self.kernel)
+
+    def apply(self, x):
+        return x * self.gain if x > 0 else x
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.deepcopy, lambda x: cloudpickle.loads(cloudpickle.dumps(x))]
+)
+def test_the_kernel_of_a_method_follows_a_copy_of_its_object(clone):
+    original = Layer()
+    cloned = clone(original)
+    cloned.gain = 5.0
+    assert (original.kernel(1.0), cloned.kernel(1.0)) == (2, 5)
+    assert (original.slope(1.0), cloned.slope(1.0)) == (2, 5)

@@ -223,4 +223,6 @@ def _checked_beta(beta: float) -> float:
 
 def _check_number(name: str, value: Any) -> None:
     if not isinstance(value, (int, float, np.integer, np.floating)):
-        raise TypeError(f"{name} must be a real number, not a {type(value).__name__}")
+        raise TypeError(
+            f"{name} must be a real number (static under jit), not a {type(value).__name__}"
+        )

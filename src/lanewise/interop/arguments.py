@@ -91,6 +91,14 @@ def refuse_out(out: Any, library: str) -> None:
         raise TypeError(f"a call on {library} objects takes no 'out'; use the value returned")
 
 
+def changed_error(kernel: Kernel, since: str) -> RuntimeError:
+    """For work that is done after its call, and would now be that of another function."""
+    return RuntimeError(
+        f"a variable that `{kernel.__name__}` reads has changed since {since}, so it is no longer "
+        "the same function; pass the value as an argument"
+    )
+
+
 def cannot_join(label: str, value: Any, library: str) -> TypeError:
     return TypeError(
         f"'{label}' is a {type_name(type(value))}, which cannot join {library} objects in a call; "

@@ -6,6 +6,7 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import partial
+from hashlib import blake2b
 from typing import Any
 
 import dask.array as da
@@ -18,6 +19,7 @@ from lanewise.interop.arguments import (
     abstract,
     call_each,
     cannot_join,
+    changed_error,
     is_array,
     refuse_out,
 )
@@ -102,8 +104,9 @@ def _map_chunks(arguments: Arguments, arrays: dict[int, Any], axes: tuple[int, .
     if axes is not None:
         metas = [each.astype(np.sum(np.zeros(1, each.dtype)).dtype) for each in metas]
     indexed = [x for each in arrays.values() for x in (each, tuple(range(rank - each.ndim, rank)))]
+    pattern = arguments.replaced({i: np.empty(0, each.dtype) for i, each in arrays.items()})
     blocks = da.blockwise(
-        partial(_run_chunk, arguments.replaced(dict.fromkeys(arrays)), tuple(arrays), axes),
+        partial(_run_chunk, pattern, _meaning(pattern), tuple(arrays), axes),
         tuple(range(rank)),
         *indexed,
         token=arguments.kernel.__name__,
@@ -115,10 +118,21 @@ def _map_chunks(arguments: Arguments, arrays: dict[int, Any], axes: tuple[int, .
     return tuple([blocks.map_blocks(operator.getitem, i, meta=x) for i, x in enumerate(metas)])
 
 
+def _meaning(arguments: Arguments) -> str:
+    """A digest of what a call computes, which depends on the variables that its kernel reads."""
+    return blake2b(arguments.variant().describe().encode(), digest_size=16).hexdigest()
+
+
 def _run_chunk(
-    arguments: Arguments, positions: tuple[int, ...], axes: tuple[int, ...] | None, *chunks: Any
+    arguments: Arguments,
+    meaning: str,
+    positions: tuple[int, ...],
+    axes: tuple[int, ...] | None,
+    *chunks: Any,
 ) -> Any:
     """Dask already runs a task on each core, so a task keeps to its own thread."""
+    if _meaning(arguments) != meaning:
+        raise changed_error(arguments.kernel, "its call on Dask arrays (or differs on a worker)")
     arguments = arguments.replaced(dict(zip(positions, chunks, strict=True)))
     was_alone = _native.work_alone(True)
     try:

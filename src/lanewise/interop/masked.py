@@ -68,6 +68,8 @@ def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: 
         out=_unwrap_each(out),
         **{name: _unwrap_each(value) for name, value in kwargs.items()},
     )
+    if not entries.count:
+        return results
     rows = list(zip(*results, strict=True)) if isinstance(results, tuple) else results
     rows = [_attach_all(row, masks[i], calls[i][1]) for i, row in enumerate(rows)]
     return tuple(map(list, zip(*rows, strict=True))) if isinstance(results, tuple) else rows

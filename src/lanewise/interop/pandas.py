@@ -1,4 +1,4 @@
-"""pandas: operands are aligned on the union of their labels, and `pd.NA` stays missing.
+"""pandas: operands are aligned by an outer join of their labels, and `pd.NA` stays missing.
 
 pandas' own `__array_ufunc__` is not used: it swaps a function for its own of the same name, and
 aligns frames only with frames.
@@ -72,10 +72,7 @@ class _Aligned:
         self._model = next(
             x for kind in _CONTAINERS for x in arrays.values() if isinstance(x, kind)
         )
-        self.axes = _joint_axes([x for x in arrays.values() if isinstance(x, _LABELLED)])
-        for position, array in arrays.items():
-            if isinstance(array, _LABELLED):
-                arrays[position] = _reindexed(array, self.axes[-array.ndim :])
+        self.axes = _align(arrays)
         self.shape = tuple(map(len, self.axes)) or self._model.shape
         for position, array in arrays.items():
             label = self._labels[position]
@@ -137,30 +134,37 @@ def _arrays(arguments: Arguments, labels: dict[int, str]) -> dict[int, Any]:
     return arrays
 
 
-def _joint_axes(labelled: Sequence[Any]) -> list[Any]:
-    """Beside a frame, a series goes along the columns, as in pandas' arithmetic."""
+def _align(arrays: dict[int, Any]) -> list[Any]:
+    """Puts the labelled arrays on joint labels, and returns those of each axis.
 
-    def union(first: Any, second: Any) -> Any:
-        return first if first.equals(second) else first.union(second)
+    Beside a frame, a series goes along the columns, as in pandas' arithmetic.
+    """
+    ranks = {i: array.ndim for i, array in arrays.items() if isinstance(array, _LABELLED)}
+    axes = []
+    for axis in range(-max(ranks.values(), default=0), 0):
+        first, *others = [i for i, rank in ranks.items() if rank >= -axis]
+        labels, joined = arrays[first].axes[axis], [first]
+        for i in others:
+            if not labels.equals(own := arrays[i].axes[axis]):
+                labels, earlier, later = labels.join(own, how="outer", return_indexers=True)
+                arrays |= {k: _taken(arrays[k], axis, earlier) for k in joined}
+                arrays[i] = _taken(arrays[i], axis, later)
+            joined.append(i)
+        axes.append(labels)
+    return axes
 
-    rank = max((each.ndim for each in labelled), default=0)
-    return [
-        functools.reduce(union, [each.axes[axis] for each in labelled if each.ndim >= -axis])
-        for axis in range(-rank, 0)
-    ]
 
-
-def _reindexed(array: Any, axes: Sequence[Any]) -> Any:
-    for axis, labels in enumerate(axes):
-        if array.axes[axis].equals(labels):
-            continue
-        if len(labels) > len(array.axes[axis]):  # bools would become objects to hold a NaN
-            if array.ndim == 2:
-                array = array.astype(dict.fromkeys(array.select_dtypes(bool), "boolean"))
-            elif array.dtype == bool:
-                array = array.astype("boolean")
-        array = array.reindex(labels, axis=axis)
-    return array
+def _taken(array: Any, axis: int, positions: Any) -> Any:
+    """The entries at some positions along an axis, where -1 is a missing one and None is all."""
+    if positions is None:
+        return array
+    if (positions < 0).any():  # bools would become objects to hold a NaN
+        if array.ndim == 2:
+            array = array.astype(dict.fromkeys(array.select_dtypes(bool), "boolean"))
+        elif array.dtype == bool:
+            array = array.astype("boolean")
+    axis += array.ndim
+    return array.set_axis(range(array.shape[axis]), axis=axis).reindex(positions, axis=axis)
 
 
 def _is_plain(array: Any) -> bool:

@@ -110,7 +110,7 @@ def _apply(arguments: Arguments, labelled: dict[int, Any], run: Any, summed: lis
         dataset_join=options["arithmetic_join"],
         dataset_fill_value=np.nan,
         dask="allowed",
-        keep_attrs=options["keep_attrs"] is not False,
+        keep_attrs=options["keep_attrs"] is not False and "drop_conflicts",
     )
     return as_tuple(results) if variant.returns_tuple else results
 

@@ -20,7 +20,7 @@ def listing(roots: Sequence[Node]) -> str:
             changes = (f"{names[c]} = {names[a]} then {names[b]}" for c, a, b in slots(node))
             lines.append(f"{names[node]} = loop {'; '.join(changes)}")
             continue
-        named = node.attr is not None and node.op not in ("carried", "variable")
+        named = node.attr is not None and node.op not in ("carried", "variable", "seed")
         words = [names[arg] for arg in node.args] + ([repr(node.attr)] if named else [])
         lines.append(f"{names[node]}: {node.dtype} = {node.op} {', '.join(words)}".rstrip())
     return "\n".join([*lines, "return " + ", ".join(names[root] for root in roots)])

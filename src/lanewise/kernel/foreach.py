@@ -58,7 +58,10 @@ class Entries:
         elif self.out is not None:
             lists.append((self.out, "out"))
         if not lists:
-            raise TypeError("foreach takes at least one list; call the kernel itself on arrays")
+            raise TypeError(
+                "foreach takes at least one list, as in list(model.parameters()); "
+                "for single arrays call the kernel itself"
+            )
         first, first_label = lists[0]
         for items, label in lists:
             if not isinstance(items, (list, tuple)):

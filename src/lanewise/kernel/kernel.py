@@ -8,7 +8,9 @@ Failing that, Python runs it, and raises whatever is wrong with it.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from inspect import Signature
+from types import FunctionType
 from typing import Any, NamedTuple, TypeVar, overload
 
 from lanewise.frontend.value import Value
@@ -23,6 +25,7 @@ from lanewise.kernel.foreach import run_foreach
 from lanewise.kernel.launch import Reduction
 from lanewise.kernel.replay import record, serve
 from lanewise.kernel.specialiser import Specialiser
+from lanewise.ops.record import Op
 from lanewise.runtime._native import Replay, Replayer, call_natively
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -130,8 +133,13 @@ class Kernel(Replayer):
     def __copy__(self) -> Kernel:
         return self
 
-    def __deepcopy__(self, memo: object) -> Kernel:
-        return self
+    def __deepcopy__(self, memo: dict[int, Any]) -> Kernel:
+        """As with the function itself: a plain one is shared, and a method follows its object."""
+        if isinstance(self._definition.function, FunctionType | Op):
+            return self
+        memo[id(self)] = made = Kernel.__new__(Kernel)
+        Kernel.__init__(made, deepcopy(self._definition, memo), self.__module__, self.__qualname__)
+        return made
 
     # For `interop`: these take plain arrays, and consult no interop.
 

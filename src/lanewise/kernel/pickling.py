@@ -9,13 +9,12 @@ from __future__ import annotations
 import io
 import pickle
 import sys
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.util import find_spec
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
-from lanewise.frontend.source import adopt, find_source
-from lanewise.kernel.definition import Definition
+from lanewise.frontend.source import Source, adopt, find_source
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.planning_lock import PLANNING
 
@@ -26,9 +25,20 @@ KEPT_KERNELS = 256
 def reduce(kernel: Kernel) -> str | tuple[Any, ...]:
     if _is_importable(kernel):
         return str(kernel.__qualname__)
+    if _is_of_a_method(kernel):
+        # Its object must be the very one that the rest of the caller's pickle refers to.
+        return _in_parts(kernel)
     if "cloudpickle" in sys.modules or find_spec("cloudpickle"):
         return _load, (_origin(kernel) or _dump(kernel),)
     return str(kernel.__qualname__) if _has_its_name(kernel) else _in_parts(kernel)
+
+
+def _is_of_a_method(kernel: Kernel) -> bool:
+    """Whether it is the kernel of a bound method, or is derived from one."""
+    function = kernel._definition.function
+    if isinstance(function, partial):
+        return any(isinstance(x, Kernel) and _is_of_a_method(x) for x in function.args)
+    return isinstance(function, MethodType)
 
 
 def _has_its_name(kernel: Kernel) -> bool:
@@ -47,7 +57,10 @@ def _is_importable(kernel: Kernel) -> bool:
 
 def _in_parts(kernel: Kernel) -> tuple[Any, ...]:
     """Made blank and then filled, since its function or its rule may refer back to it."""
-    state = (kernel._definition, kernel.__module__, kernel.__qualname__)
+    method = getattr(kernel._definition.function, "__func__", None)
+    with PLANNING:
+        source = find_source(method) if isinstance(method, FunctionType) else None
+    state = (kernel._definition, kernel.__module__, kernel.__qualname__, source)
     return _blank, (), state, None, None, _fill
 
 
@@ -55,8 +68,12 @@ def _blank() -> Kernel:
     return Kernel.__new__(Kernel)
 
 
-def _fill(kernel: Kernel, state: tuple[Definition, str, str]) -> None:
-    Kernel.__init__(kernel, *state)
+def _fill(kernel: Kernel, state: tuple[Any, str, str, Source | None]) -> None:
+    definition, module, qualname, source = state
+    Kernel.__init__(kernel, definition, module, qualname)
+    if source:
+        with PLANNING:
+            adopt(definition.function.__func__, source)
 
 
 def _dump(kernel: Kernel) -> bytes:

@@ -144,3 +144,20 @@ def test_cross_foreach_and_the_losses():
 
 def test_a_broadcast_gradient_over_no_elements_is_zero():
     assert_same(jax.grad(lambda y: wave.sum(jnp.zeros((0, 3)), y))(random(3)), jnp.zeros(3))
+
+
+def test_a_variable_that_changes_before_a_rule_runs_is_refused():
+    def net(x):
+        for gain in (2.0, 3.0):
+            x = lw.kernel(lambda v: v * gain)(x)  # noqa: B023
+        return x
+
+    assert jax.jit(net)(jnp.ones(())) == 6
+    for transformed in (jax.grad(net), lambda x: jax.vmap(jax.jit(net))(x[None])):
+        with pytest.raises(RuntimeError, match="has changed since"):
+            transformed(jnp.ones(()))
+
+
+def test_jax_can_find_where_a_nan_came_from():
+    with jax.debug_nans(True), pytest.raises(FloatingPointError):
+        lw.log(-jnp.ones(3)).block_until_ready()

@@ -314,3 +314,11 @@ def test_bad_calls_keep_their_errors(device):
     with pytest.raises(TypeError, match="sparse"):
         snake(x.detach().to_sparse().requires_grad_(), 1.0)
     assert "float64" in snake.explain(x, 1.0)
+
+
+def test_a_sparse_gradient_may_come_back():
+    weights = torch.ones(3, 2, requires_grad=True)
+    torch.nn.functional.embedding(
+        torch.tensor([1, 1]), lw.mul(weights, 2.0), sparse=True
+    ).sum().backward()
+    assert weights.grad.tolist() == [[0, 0], [4, 4], [0, 0]]

@@ -200,3 +200,12 @@ def test_a_compiled_call_may_be_the_first(device):
     """
     output = subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)], text=True)
     assert output.split()[-3:] == ["16.0", "16.0", "44.36"]
+
+
+def test_a_hessian_inside():
+    x = torch.tensor([1.0, 2.0])
+    cubes = lw.kernel(lambda x: x**3)
+    hessian = torch.compile(
+        torch.func.hessian(lambda x: cubes.sum(x)), fullgraph=True, backend="aot_eager"
+    )
+    assert hessian(x).tolist() == [[6, 0], [0, 12]]

@@ -118,6 +118,13 @@ def _refuse_platform(context: Any, *_: Any, **__: Any) -> Any:
     raise TypeError(f"lanewise runs on JAX's cpu and cuda platforms, not on {platforms}")
 
 
+def _evaluate(*operands: Any, **how: Any) -> Any:
+    """JAX runs primitives one at a time under `disable_jit`, and to find where a NaN came from."""
+    with jax.disable_jit(False), jax.debug_nans(False), jax.debug_infs(False):
+        return jax.jit(partial(launch_p.bind, **how))(*operands)
+
+
+launch_p.def_impl(_evaluate)
 mlir.register_lowering(launch_p, _refuse_platform)
 mlir.register_lowering(launch_p, partial(_lower, "cpu"), platform="cpu")
 mlir.register_lowering(launch_p, partial(_lower, "cuda"), platform="cuda")

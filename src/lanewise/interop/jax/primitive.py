@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
+from lanewise.interop.arguments import changed_error
 from lanewise.interop.jax import sharding
 from lanewise.interop.jax.job import Job, Request, job_for
 
@@ -43,7 +44,9 @@ class Bound:
         return isinstance(other, Bound) and self._key == other._key
 
     def values(self, operands: Sequence[Any]) -> list[Any]:
-        """All the call's values, given the primitive's operands."""
+        """All the call's values, given the primitive's operands, for a rule to call anew."""
+        if not self.job.holds():
+            raise changed_error(self.job.request.kernel, "JAX traced the call")
         return self.job.with_arrays(self._values, operands)
 
 

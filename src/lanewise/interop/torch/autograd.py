@@ -12,9 +12,10 @@ from torch._C._functorch import is_batchedtensor, unwrap_if_dead
 from torch.autograd import forward_ad
 
 from lanewise.arrays.torch_tensors import needs_gradient
+from lanewise.interop.arguments import changed_error
 from lanewise.interop.results import as_tuple
 from lanewise.interop.torch.batching import is_batched_gradient, over_batch, over_batched_gradients
-from lanewise.interop.torch.captured import changed_error, present_guards
+from lanewise.interop.torch.captured import present_guards
 from lanewise.interop.torch.job import Job
 from lanewise.interop.torch.launching import launch
 from lanewise.interop.torch.tensors import (
@@ -70,7 +71,7 @@ def check_writable(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> None
         )
 
 
-def save(ctx: Any, job: Job, values: Sequence[Any]) -> None:
+def save(ctx: Any, job: Job, values: Sequence[Any], for_forward: bool = False) -> None:
     """Keeps tensors where autograd watches them for writes, and the other values beside them."""
     tensors = []
     others: list[tuple[int, Any]] = []
@@ -81,7 +82,7 @@ def save(ctx: Any, job: Job, values: Sequence[Any]) -> None:
             others.append((len(tensors) + len(others), value))
     ctx.set_materialize_grads(False)
     ctx.save_for_backward(*tensors)
-    if forward_ad._current_level >= 0:
+    if for_forward or forward_ad._current_level >= 0:
         ctx.save_for_forward(*tensors)
     ctx.call = job, others, present_guards(job.kernel)
 
@@ -90,7 +91,7 @@ def restore(ctx: Any) -> tuple[Job, Sequence[Any]]:
     job, others, guards = ctx.call
     for guard in guards:
         if not guard.holds():
-            raise changed_error(job.kernel)
+            raise changed_error(job.kernel, "the forward pass")
     if not others:
         return job, ctx.saved_tensors
     values = list(ctx.saved_tensors)
@@ -107,11 +108,18 @@ def _backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
         found = replay(arguments, _NO_KEYWORDS, None, reduction)
         if found is not NotImplemented:
             return arrange((None, *found))
-    results: list[Any] = [None] * len(values)
+    # A sparse embedding sends back a sparse gradient.
+    count = len(values)
+    arguments = (*values, *[x.to_dense() if _is_sparse(x) else x for x in arguments[count:]])
+    results: list[Any] = [None] * count
     for step in steps:
         for position, gradient in zip(step.positions, apply(step.job, arguments), strict=True):
             results[position] = shaped_like(gradient, values[position])
     return None, *results
+
+
+def _is_sparse(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.layout is not torch.strided
 
 
 def shaped_like(gradient: Any, value: Any) -> Any:
@@ -172,7 +180,8 @@ class TransformedKernel(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        save(ctx, inputs[0], inputs[1:])
+        # A compiled graph enters forward mode without telling Python.
+        save(ctx, inputs[0], inputs[1:], for_forward=True)
         _note_moving_outputs(ctx, output)
 
     @staticmethod

@@ -33,10 +33,3 @@ def _subject(guard: Guard) -> tuple[object, ...]:
     """What a guard watches. Each variant has its own guard for it, and one is enough."""
     fields: Sequence[str] = type(guard).__slots__
     return (type(guard), *[id(getattr(guard, name)) for name in fields if name != "expected"])
-
-
-def changed_error(kernel: Kernel) -> RuntimeError:
-    return RuntimeError(
-        f"a variable that `{kernel.__name__}` reads has changed since the forward pass, so its "
-        "gradient would be that of another function; pass the value as an argument"
-    )
