@@ -209,3 +209,50 @@ def test_a_hessian_inside():
         torch.func.hessian(lambda x: cubes.sum(x)), fullgraph=True, backend="aot_eager"
     )
     assert hessian(x).tolist() == [[6, 0], [0, 12]]
+
+
+GAIN = 1.0
+by_gain = lw.kernel(lambda x: x * GAIN)
+
+
+def assigning_a_global(x):
+    global GAIN
+    GAIN = 2.0
+    return by_gain(x)
+
+
+def assigning_a_closure_variable():
+    gain = 1.0
+    kernel = lw.kernel(lambda x: x * gain)
+
+    def run(x):
+        nonlocal gain
+        gain *= 2
+        return kernel(x)
+
+    return run
+
+
+class Annealed(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gain, self.calls = 1.0, 0
+        self.kernel = lw.kernel(lambda x: x * self.gain)
+
+    def forward(self, x, anneal=True):
+        self.calls += 1
+        if anneal:
+            self.gain *= 2
+        return self.kernel(x)
+
+
+@pytest.mark.parametrize(
+    "function", [assigning_a_global, assigning_a_closure_variable(), Annealed()]
+)
+def test_a_kernel_never_reads_a_value_that_the_compiled_function_replaced(function):
+    with pytest.raises(RuntimeError, match="that the compiled function assigns"):
+        torch.compile(function, fullgraph=True, backend="eager")(torch.ones(1))
+
+
+def test_other_assignments_are_no_obstacle():
+    assert torch.compile(Annealed(), fullgraph=True, backend="eager")(torch.ones(1), False) == 1

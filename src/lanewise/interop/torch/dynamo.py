@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from lanewise.interop.torch import calls
+from lanewise.interop.torch.assignments import refuse_pending
 from lanewise.interop.torch.job import job_for
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.launch import Reduction
@@ -148,10 +149,10 @@ def _call(
     args, kwargs = job.split(tuple([_fixed(x) if i in static else x for i, x in enumerate(values)]))
     kwargs |= {name: _fixed(_decode(value)) for name, value in options.items()}
     run, outer = getattr(job.kernel, method), forward_ad._current_level
-    if level <= outer:
-        return run(*args, **kwargs)
-    forward_ad._current_level = level
+    forward_ad._current_level = max(level, outer)
     try:
-        return run(*args, **kwargs)
+        results = run(*args, **kwargs)
     finally:
         forward_ad._current_level = outer
+    refuse_pending(job.kernel)
+    return results
