@@ -192,6 +192,10 @@ class Function:
         return self.emit(I1.by(a.type.lanes), f"{opcode} {predicate} {a}, {_like(a, b).ref}")
 
     def select(self, condition: Val, a: Val, b: Val | float) -> Val:
+        if self.target.is_gpu and a.type.scalar == "i8" and condition.type.lanes > 1:
+            # LLVM 22's NVPTX back end aborts on some selects of vectors of bytes.
+            lanes = zip(*(self.split(x, 1) for x in (condition, a, _like(a, b))), strict=True)
+            return self.pack([self.select(*operands) for operands in lanes])
         return self.emit(a.type, f"select {condition}, {a}, {_like(a, b)}")
 
     def convert(self, opcode: str, value: Val, type: Type) -> Val:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Hashable
 
 from lanewise.codegen.gpu.argument import USUAL_ARGUMENT_BYTES
+from lanewise.codegen.gpu.errata import avoid_errata
 from lanewise.codegen.gpu.kernels import GpuKernel
 from lanewise.codegen.gpu.thread import ENTRY
 from lanewise.codegen.target import gpu_target
@@ -25,7 +26,7 @@ def compile_ptx(kernel: GpuKernel, capability: int) -> str:
     target = gpu_target(ptx_capability(capability))
     version = "+ptx78" if kernel.argument.size <= USUAL_ARGUMENT_BYTES else "+ptx81"
     machine = llvm.Machine(target.triple, f"sm_{target.capability}", version)
-    return llvm.compile_assembly(kernel.text(target), machine)
+    return avoid_errata(llvm.compile_assembly(kernel.text(target), machine))
 
 
 class Functions:

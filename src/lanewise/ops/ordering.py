@@ -10,7 +10,7 @@ from lanewise.frontend.conversion import as_value, convert, is_weak_integer, out
 from lanewise.frontend.intrinsics import where
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import BOOL, FLOAT64, UINT8, UINT64
+from lanewise.ir.dtypes import BOOL, FLOAT64, UINT64
 from lanewise.ir.lowering import parts
 from lanewise.ir.node import TRUE, Node
 from lanewise.ir.promotion import Typed
@@ -27,7 +27,10 @@ def _primitive(name: str, a: Node, b: Node) -> Node:
         real, imag = (_primitive(name, *pair) for pair in zip(parts(a), parts(b), strict=True))
         return both(real, imag) if name == "eq" else either(real, imag)
     if a.dtype is BOOL:
-        a, b = cast(a, UINT8), cast(b, UINT8)
+        if name in ("lt", "le"):
+            return (both if name == "lt" else either)(negate(a), b)
+        differs = build("bitwise_xor", BOOL, a, b)
+        return differs if name == "ne" else negate(differs)
     return build(name, BOOL, a, b)
 
 

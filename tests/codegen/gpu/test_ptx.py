@@ -5,8 +5,10 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
+import lanewise as lw
 from lanewise.codegen.gpu import kernels
 from lanewise.ir.dtypes import BY_NAME
 from lanewise.ir.promotion import NUMPY, Strength
@@ -129,3 +131,42 @@ def test_reductions_use_no_atomics(shape, tmp_path):
 
 def test_a_newer_gpu_gets_the_newest_ptx_that_it_runs():
     assert [ptx_capability(each) for each in (75, 86, 89, 90, 120)] == [75, 80, 80, 90, 90]
+
+
+def test_no_or_of_two_predicates_stands_beside_their_and(tmp_path):
+    def mixed(a, b):
+        p, q = a > 0, b > 0
+        return p & q, p | q
+
+    arrays = [np.ones(8, np.float32)] * 2
+    ptx = ptx_of(mixed, arrays)
+    pairs = {
+        op: {frozenset(pair) for pair in re.findall(rf"\b{op}\.pred\s+\S+, (%p\d+), (%p\d+);", ptx)}
+        for op in ("and", "or", "xor")
+    }
+    assert pairs["and"] & pairs["xor"]
+    assert not pairs["and"] & pairs["or"]
+    check(ptx, 90, tmp_path)
+
+
+def ptx_of(function, arrays):
+    program = variant_of(function, arrays).program()
+    outputs = [np.empty(arrays[0].shape, dtype.name) for dtype in program.outputs]
+    layout = layout_of(arrays, outputs, len(arrays))
+    placement = place(layout, [0] * len(layout.strides), program.used)
+    grid = plan_grid(placement, kernels.most_lanes(program))
+    return compile_ptx(kernels.elementwise_kernel(program, grid, False), 90)
+
+
+def test_a_select_of_bytes_on_a_condition_from_another_block_compiles(tmp_path):
+    def chosen(x):
+        positive = x > 0
+        while x > 8:
+            x, positive = x / 2, not positive
+        return lw.cast(positive, "int8")
+
+    def cheap(x, y):
+        return lw.cast((x > 0) & (y > 0), "int8"), lw.cast((x > 0) ^ (y > 1), "uint8")
+
+    check(ptx_of(chosen, [np.ones(8, np.float32)]), 90, tmp_path)
+    check(ptx_of(cheap, [np.ones(8, np.float32)] * 2), 90, tmp_path)
