@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tools.fuzz.trial import define
+from tools.fuzz.programs import define
 
 X = np.array([-2.0, 0.5, 3.0])
 

@@ -111,7 +111,7 @@ class CuPy(Library):
     on_gpu = True
 
     def supports(self, dtype: str) -> bool:
-        return dtype != "bfloat16"
+        return dtype != "bfloat16" or int(self.module.__version__.split(".")[0]) >= 14
 
     def numpy(self, array: Any) -> np.ndarray:
         return array.get()
@@ -127,6 +127,8 @@ def assert_same_bits(actual: np.ndarray, expected: np.ndarray) -> None:
     """Equal shapes, dtypes and bits, a NaN's sign and payload aside."""
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    if actual.tobytes() == expected.tobytes():
+        return
     if actual.dtype.kind == "c":
         assert_same_bits(actual.real, expected.real)
         assert_same_bits(actual.imag, expected.imag)

@@ -1,13 +1,57 @@
-"""Random kernels with branches and loops give what plain Python gives, on every device."""
+"""A seeded sample of the fuzzer's trials, and the parts of it that only a failure reaches."""
 
+import os
+import time
+from contextlib import closing
+
+import numpy as np
 import pytest
 
-from tools.fuzz.trial import run_trial
+import lanewise as lw
+from tools.fuzz import control_flow
+from tools.fuzz.__main__ import KINDS
+from tools.fuzz.shrinking import shrunk
+from tools.fuzz.workers import Worker
 
-# Seeds whose kernels NVIDIA's assembler once got wrong, or on which LLVM aborted.
-FOUND = (30077, 60117, 70014, 20012, 60125)
+SAMPLE = {"language": 60, "logic": 20, "expressions": 20, "formula": 120}
+# Kernels that NVIDIA's assembler once got wrong, or on which LLVM aborted.
+FOUND = {
+    "language": (30077, 60117, 70014, 20012, 60125, 1400224),
+    "logic": (223, 643, 697),
+}
 
 
-@pytest.mark.parametrize("seed", [*range(60), *FOUND])
-def test_a_random_kernel_matches_plain_python(seed):
-    run_trial(seed)
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [(kind, seed) for kind in KINDS for seed in (*range(SAMPLE[kind]), *FOUND.get(kind, ()))],
+)
+def test_a_random_kernel_matches_its_reference(kind, seed):
+    KINDS[kind](seed)
+
+
+def test_a_device_that_differs_is_reported_with_a_short_kernel(monkeypatch):
+    class Faulty(type(control_flow.HOST)):
+        def numpy(self, array):
+            return np.where(array == 0, lw.cast(1, array.dtype.name), array)
+
+    monkeypatch.setattr(control_flow, "GPU", Faulty())
+    monkeypatch.setattr(control_flow, "gpu_takes", lambda *dtypes: True)
+    with pytest.raises(AssertionError) as caught:
+        control_flow.expressions(0)
+    short, whole = (note.partition("\n")[2] for note in caught.value.__notes__)
+    assert len(short) < len(whole) / 4
+
+
+def test_shrinking_keeps_what_ends_a_loop():
+    source = "t1 = 0\nwhile t1 < 3 and p:\n    t1 += 1\n    x = -(y + 1)\n    y = 2\n"
+    kept = shrunk(source, lambda text: "while" in text and "-y" in text)
+    assert kept == "t1 = 0\nwhile t1 < 3:\n    t1 += 1\n    x = -y\n"
+
+
+def test_a_worker_outlives_an_exit_an_error_and_a_hang():
+    with closing(Worker()) as worker:
+        assert "status 3" in worker.run(os._exit, 3)
+        assert "ValueError" in worker.run(time.sleep, -1)
+        assert worker.run(time.sleep, 0) is None
+    with closing(Worker(patience=0.1)) as worker:
+        assert "no end" in worker.run(time.sleep, 60)

@@ -6,29 +6,40 @@ import os
 import sys
 import tempfile
 import time
-import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from tools.fuzz.control_flow import expressions, language, logic
+from tools.fuzz.formulas import formula
+from tools.fuzz.workers import Worker
+
+KINDS = {trial.__name__: trial for trial in (language, logic, expressions, formula)}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tools.fuzz", description=__doc__)
     parser.add_argument("--minutes", type=float, default=1.0)
-    parser.add_argument("--seed", type=int, default=0, help="the first trial's seed")
+    parser.add_argument("--seed", type=int, default=0, help="the first seed of each kind")
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
-    deadline, failed = time.monotonic() + 60 * options.minutes, []
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["LANEWISE_CACHE_DIR"] = folder
-        from tools.fuzz.trial import run_trial
+    deadline, turns, failed = time.monotonic() + 60 * options.minutes, itertools.count(), []
 
-        for seed in itertools.count(options.seed):
-            try:
-                run_trial(seed)
-            except Exception:
-                traceback.print_exc()
-                failed.append(seed)
-            if time.monotonic() > deadline:
-                break
-    print(f"{seed + 1 - options.seed} trials; the seeds that failed: {failed or 'none'}")
+    def work(_: int) -> None:
+        with closing(Worker()) as worker:
+            while time.monotonic() < deadline:
+                offset, position = divmod(next(turns), len(options.kinds))
+                kind, seed = options.kinds[position], options.seed + offset
+                if failure := worker.run(KINDS[kind], seed):
+                    print(f"FAILED {kind} {seed}\n{failure}", flush=True)
+                    failed.append(f"{kind} {seed}")
+
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
+        os.environ |= {"LANEWISE_CACHE_DIR": folder, "CUDA_CACHE_DISABLE": "1"}
+        list(pool.map(work, range(options.jobs)))
+    print(f"{next(turns)} trials; those that failed: {', '.join(failed) or 'none'}")
     return bool(failed)
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

@@ -4,7 +4,10 @@ Every variable keeps one dtype, the floating or the integer one, and a literal a
 a variable. So plain Python on NumPy's scalars computes in the same dtypes as the kernel.
 """
 
+import linecache
 import random
+
+from tools.fuzz.operands import INTEGER_DTYPES
 
 FLOATS = ("x", "y", "u", "v")
 INTEGERS = ("i", "j", "k")
@@ -20,6 +23,9 @@ _COPYSIGN = "def copysign(a, b):\n    return lw.copysign(a, b if b == b else lw.
 
 
 class Writer:
+    flags: tuple[str, ...] = FLAGS
+    opening: tuple[str, ...] = ("u, v, k = x * 0.5, y - x, i ^ j", "p, q = x < y, i >= j")
+
     def __init__(self, rng: random.Random) -> None:
         self.rng = rng
         self.counters = 0
@@ -32,8 +38,7 @@ class Writer:
 
     def body(self, depth: int, returned, helpers: bool) -> list[str]:
         self.returned, self.helpers = returned, helpers
-        opening = ["u, v, k = x * 0.5, y - x, i ^ j", "p, q = x < y, i >= j"]
-        return indent([*opening, *self.block(depth, False), f"return {returned(1)}"])
+        return indent([*self.opening, *self.block(depth, False), f"return {returned(1)}"])
 
     def results(self, depth: int) -> str:
         return f"{self.real(depth)}, {self.whole(depth)}, {self.flag(depth)}, u + v, k"
@@ -76,7 +81,7 @@ class Writer:
                 lambda: f"{choose(FLOATS)} {choose(['=', '+=', '*=', '-='])} {self.real(2)}",
                 lambda: f"{choose(FLOATS)} = {self.real(3)}",
                 lambda: f"{choose(INTEGERS)} {choose(['=', '+=', '^='])} {self.whole(2)}",
-                lambda: f"{choose(FLAGS)} = {self.flag(2)}",
+                lambda: f"{choose(self.flags)} = {self.flag(2)}",
                 lambda: "u, v, i, k = v, u, k, i",
             ]
         )()
@@ -131,7 +136,7 @@ class Writer:
     def flag(self, depth: int) -> str:
         choose = self.rng.choice
         if depth <= 0:
-            return choose(FLAGS)
+            return choose(self.flags)
 
         def compared(operand, literals: tuple[str, ...]) -> str:
             return f" {choose(_COMPARISONS)} ".join(self._pair(operand, literals, depth))
@@ -149,6 +154,67 @@ class Writer:
             joined,
         ]
         return choose(forms)()
+
+
+class LogicWriter(Writer):
+    """Spends its operations on truth values, and keeps more of them alive."""
+
+    flags = (*FLAGS, "r", "s", "w")
+    opening = (*Writer.opening, "r, s, w = x > 0, y < 1, (k & 1) == 0")
+
+    def results(self, depth: int) -> str:
+        flags = [self.flag(depth), self.flag(depth), self.flag(0)]
+        return ", ".join([self.real(depth), self.whole(0), *flags])
+
+    def assignment(self) -> str:
+        if self.rng.random() < 0.6:
+            return f"{self.rng.choice(self.flags)} = {self.flag(2)}"
+        return super().assignment()
+
+    def real(self, depth: int) -> str:
+        if self.rng.random() < 0.8:
+            return self.rng.choice(FLOATS)
+        return super().real(min(depth, 1))
+
+
+class ExpressionWriter(Writer):
+    """Many short expressions and no statements: the patterns that compilers rewrite."""
+
+    def body(self, depth: int, returned, helpers: bool) -> list[str]:
+        self.helpers = False
+        return indent([*self.opening, f"return {returned(depth)}"])
+
+    def results(self, depth: int) -> str:
+        writers = [self.real] * 2 + [self.whole] * 4 + [self.flag] * 6
+        return ", ".join(write(self.rng.randint(2, depth)) for write in writers)
+
+    def real(self, depth: int) -> str:
+        if depth > 0 and self.rng.random() < 0.4:
+            return self._bounded(self.real, _FLOAT_LITERALS, depth, ["-", "abs", "abs"])
+        written = super().real(depth)
+        is_costly = any(word in written for word in (*_APPROXIMATE, "//", "%", "fmod"))
+        return self.real(depth) if is_costly else written
+
+    def whole(self, depth: int) -> str:
+        draw = self.rng.random()
+        if depth <= 0 or draw > 0.45:
+            return super().whole(depth)
+        if draw < 0.3:
+            return self._bounded(self.whole, _INTEGER_LITERALS, depth, ["-", "~", "abs"])
+        return f"lw.cast(lw.cast({self.whole(depth - 1)}, {self.rng.choice(INTEGER_DTYPES)!r}), I)"
+
+    def _bounded(self, operand, literals: tuple[str, ...], depth: int, unary: list[str]) -> str:
+        """An operation from which a compiler draws conclusions about its result's range."""
+        name = self.rng.choice([*unary, "min", "max"])
+        operands = [operand(depth - 1)] if name in unary else self._pair(operand, literals, depth)
+        return f"{name}({', '.join(operands)})"
+
+
+def define(source: str, name: str, scope: dict):
+    """The function `kernel` of some source, which can then be read as if it were in a file."""
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    exec(compile(source, name, "exec"), scope)
+    return scope["kernel"]
 
 
 def indent(lines: list[str]) -> list[str]:

@@ -11,8 +11,8 @@ import lanewise as lw
 from lanewise.kernel.arguments import Call
 from lanewise.ops.catalogue import OPS
 from tests.support.libraries import DTYPE_NAMES, numpy_dtype
-from tools.fuzz.programs import Writer
-from tools.fuzz.trial import FLOAT_DTYPES, INTEGER_DTYPES, SPECIAL, define
+from tools.fuzz.operands import FLOAT_DTYPES, INTEGER_DTYPES, SPECIAL
+from tools.fuzz.programs import Writer, define
 
 # A multiple of every loop's width.
 COUNT = 2048
