@@ -139,13 +139,18 @@ class Emitter:
         mask, start = self._values[condition], len(self._defined)
         with self._f.when(self._masks.any(mask if side else self._operations.invert(mask))) as test:
             self._block(scope, [wanted])
-        live = [x for x in self._defined[start:] if self._uses_left[x]]
-        self._defined[start:] = live
-        for x in live:
-            self._values[x] = test.merge(self._values[x])
+            self._defined[start:] = [x for x in self._defined[start:] if self._uses_left[x]]
+            live = {x: self._mergeable(x, self._values[x]) for x in self._defined[start:]}
+        self._values |= {x: test.merge(value) for x, value in live.items()}
+
+    def _mergeable(self, x: Node, value: Val) -> Val:
+        masks = self._masks
+        return masks.fit(value, masks.merged(value.type)) if x.dtype is BOOL else value
 
     def _type(self, x: Node, lanes: int) -> Type:
-        return self._masks.type(lanes) if x.dtype is BOOL else register_type(x.dtype, lanes)
+        """How a node's value goes round a loop, or to and from a rare arm."""
+        masks = self._masks
+        return masks.merged(masks.type(lanes)) if x.dtype is BOOL else register_type(x.dtype, lanes)
 
     def _fitted(self, x: Node, type: Type) -> Val:
         value = self._values[x]
@@ -179,7 +184,7 @@ class Emitter:
                 value = f.binary("and", value, active)
             elif active.type.lanes > 1 and key in final.values():
                 value = self._operations.select(active, value, phi.value, x.dtype)
-            updates.append((phi, value))
+            updates.append((phi, self._mergeable(x, value)))
         self._count_turn(done)
         for phi, value in updates:
             phi.add(value, f.block)
@@ -218,16 +223,16 @@ class Emitter:
             for i, x in results.items():
                 type = self._type(x, step)
                 rare = f.join([f.emit(type, f"extractvalue {r}, {i}") for r in returned])
-                chosen[i] = self._operations.select(
-                    self._values[condition], rare, usual[i], x.dtype
-                )
+                either = self._operations.select(self._values[condition], rare, usual[i], x.dtype)
+                chosen[i] = self._mergeable(x, either)
         for i, x in results.items():
             self._define(x, test.merge(chosen[i], usual[i]))
 
     def _arm_function(self, arm: Arm, lanes: int) -> tuple[str, Type]:
         """The function of a rare arm: it takes a mask, and does nothing if no lane is set."""
         types = [self._type(x, lanes) for x in arm.results]
-        parameters = [self._masks.type(lanes), *(self._type(x, lanes) for x in arm.parameters)]
+        mask = self._masks.merged(self._masks.type(lanes))
+        parameters = [mask, *(self._type(x, lanes) for x in arm.parameters)]
         f = Function(self._f.module, parameters, structure(types))
         f.attributes.append("noinline")
         operations = Operations(f)

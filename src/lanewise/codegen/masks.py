@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from lanewise.codegen.builder import I1, Function, Type, Val, integer
+from lanewise.codegen.builder import I1, I32, Function, Type, Val, integer
 
 
 class Masks:
@@ -21,6 +21,14 @@ class Masks:
     def type(self, lanes: int, bits: int = 32) -> Type:
         """How a mask is held that came from comparing numbers of this size."""
         return integer(1 if lanes == 1 or self._f.target.mask_registers else bits, lanes)
+
+    def merged(self, type: Type) -> Type:
+        """How a mask of this type is held where paths merge, or from turn to turn of a loop.
+
+        A GPU predicate would be assigned twice there. CUDA 13.0's assembler then takes what a
+        branch says of one value for true of the other, or loses the value in a spill.
+        """
+        return I32.by(type.lanes) if self._f.target.is_gpu else type
 
     def hold(self, condition: Val, bits: int) -> Val:
         """The mask for the result of a compare."""
@@ -37,6 +45,8 @@ class Masks:
 
     def fit(self, mask: Val, type: Type) -> Val:
         """A mask, or one truth value for all lanes, in another of the types above."""
+        if type.bits == 1:
+            return self._f.splat(self.condition(mask), type.lanes)
         return self._f.splat(self._f.resize(mask, type.bits, signed=True), type.lanes)
 
     def align(self, masks: Sequence[Val], lanes: int) -> list[Val]:

@@ -26,6 +26,7 @@ from tests.support.gpu_launch import laid_out, layout_of, variant_of
 INEXACT = re.compile(r"\.approx|\.ftz|div\.full|\.extern")
 # The driver may fuse a product and a sum unless each names its rounding.
 CONTRACTABLE = re.compile(r"\b(add|sub|mul|mad)\.(b?f16|f32|f64)")
+MISASSEMBLED = re.compile(r"\b((neg|abs|min|max)\.[su]16|abs\.(f32|s32|s64)\s+%)")
 
 STATIC_VALUES = {"n": 3, "dtype": "float16", "reduction": "sum"}
 
@@ -38,8 +39,15 @@ def stores_part_of_a_float(ptx):
     return any(name in floats and int(bits) < sizes[floats[name]] for bits, name in stores)
 
 
+def assigns_a_predicate_twice(ptx):
+    assigned = re.findall(r"\t\w+\.[\w.]+\s+(%p\d+),", ptx)
+    return len(set(assigned)) < len(assigned)
+
+
 def check(ptx, capability, folder):
     assert not any(map(stores_part_of_a_float, ptx.split("\n}")))
+    assert not any(map(assigns_a_predicate_twice, ptx.split("\n}")))
+    assert not MISASSEMBLED.search(ptx)
     assert not INEXACT.search(ptx)
     assert not CONTRACTABLE.search(ptx)
     if assembler := shutil.which("ptxas"):
