@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.arrays.torch_fields import find_fields
 from tests.support.paths import only_replays, warm
 
 torch = pytest.importorskip("torch")
@@ -122,13 +123,33 @@ def test_other_kinds_of_tensor_are_refused_by_name(convert, name):
         double._run((unusual,), {})
 
 
-@pytest.mark.parametrize("start", [0, 4])
-def test_a_tensor_whose_storage_was_freed(torch_library, start):
-    x = torch_library.array(np.ones(8))[start:]
-    warm(double, x)
-    x.untyped_storage().resize_(0)
-    with pytest.raises(ValueError, match="'x' reaches past its storage"):
-        double(x)
+@pytest.mark.parametrize("left", [0, 8, 63])
+@pytest.mark.parametrize("cut", [np.s_[:], np.s_[4:], np.s_[1::3]], ids=str)
+def test_a_tensor_whose_storage_was_freed_or_shrunk(torch_library, cut, left):
+    x, y = (torch_library.array(np.ones(8))[cut] for _ in range(2))
+    calls = [
+        ("x", lambda: double(x)),
+        ("x", lambda: double.sum(x)),
+        ("x", lambda: double.foreach([y, x])),
+        ("out", lambda: double(y, out=x)),
+    ]
+    for _, call in calls * 2:
+        call()
+    x.untyped_storage().resize_(left)
+    for name, call in calls:
+        with pytest.raises(ValueError, match=f"'{name}.* reaches past its storage"):
+            call()
+
+
+@pytest.mark.parametrize(
+    "context",
+    [lambda: torch.device("meta"), torch.inference_mode, torch._subclasses.FakeTensorMode],
+)
+def test_the_fields_of_a_tensor_are_found_in_any_mode(context):
+    with context():
+        found = find_fields()
+    assert found is not None
+    assert found == find_fields()
 
 
 def test_a_zero_tensor_has_no_memory_to_read_or_write():
@@ -160,7 +181,7 @@ SAME(PackedTensor, bits, DLTensor, dtype.bits)
 SAME(PackedTensor, strides, DLTensor, strides)
 SAME(Exchange, describe, DLPackExchangeAPI, dltensor_from_py_object_no_sync)
 _Static_assert(sizeof(PackedTensor) == sizeof(DLTensor), "size");
-_Static_assert(DLPACK_CUDA == (int)kDLCUDA && DLPACK_COMPLEX == (int)kDLComplex, "codes");
+_Static_assert(DLPACK_CUDA == (int)kDLCUDA && DLPACK_UNSIGNED == (int)kDLUInt, "codes");
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #include <numpy/ndarraytypes.h>

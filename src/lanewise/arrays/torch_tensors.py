@@ -10,6 +10,7 @@ import torch
 from torch.autograd import forward_ad
 
 from lanewise.arrays.adapter import CPU, Adapter, Operand, type_name, unsupported_dtype
+from lanewise.arrays.torch_fields import find_fields
 from lanewise.ir.dtypes import DTYPES, DType
 from lanewise.ir.promotion import Rules, Strength, torch_rules
 from lanewise.layout.iteration import Shape, Strides
@@ -55,7 +56,8 @@ class TorchAdapter(Adapter):
 
     def native_access(self) -> tuple[Any, ...] | None:
         exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
-        if exchange is None:
+        fields = find_fields()
+        if exchange is None or fields is None:
             return None
         vetoes = (
             torch._C._len_torch_dispatch_stack,
@@ -65,6 +67,7 @@ class TorchAdapter(Adapter):
         return (
             *("torch", *PLAIN_TYPES, exchange, vetoes, vars(forward_ad)),
             *(torch.is_grad_enabled, torch.get_default_dtype, torch._C._increment_version),
+            fields,
         )
 
     def stream_getter(self, device: int) -> Callable[[], int] | None:

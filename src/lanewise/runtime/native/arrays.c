@@ -3,7 +3,7 @@
 #include <string.h>
 
 static struct {
-    PyObject *item, *requires_grad, *is_neg, *is_conj, *storage_offset, *current_level;
+    PyObject *item, *requires_grad, *current_level;
     PyObject *data, *ptr, *device_id, *shape, *strides, *dtype;
 } names;
 
@@ -119,16 +119,19 @@ typedef struct {
 } Exchange;
 
 enum { DLPACK_CPU = 1, DLPACK_CUDA = 2 };
-enum { DLPACK_UNSIGNED = 1, DLPACK_COMPLEX = 5 };
-
-/* A view of freed storage has its offset for an address; no offset is as large as this. */
-#define OFFSET_LIMIT ((uintptr_t)1 << 40)
+enum { DLPACK_UNSIGNED = 1 };
 
 static struct {
     PyTypeObject *tensor, *parameter;
     const Exchange *exchange;
     PyObject *vetoes, *forward_globals, *is_grad_enabled, *get_default_dtype, *increment_version;
 } torch;
+
+/* Which words of PyTorch's own objects hold what DLPack does not tell. */
+static struct {
+    int tensor, storage, storage_offset, keys, storage_bytes;
+    unsigned long long lazy_signs;
+} fields;
 
 static Outcome read_torch_settings(Settings *settings) {
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(torch.vetoes); i++) {
@@ -150,12 +153,24 @@ static char *first_element(const PackedTensor *packed) {
     return packed->data ? (char *)packed->data + packed->byte_offset : NULL;
 }
 
-static Outcome has_live_storage(PyObject *tensor, const View *view) {
-    if ((uintptr_t)view->pointer >= OFFSET_LIMIT || is_empty(view->shape, view->rank)) return DONE;
-    int64_t offset;
-    if (consume_integer(PyObject_CallMethodNoArgs(tensor, names.storage_offset), &offset) < 0)
-        return decline_on_error();
-    return view->pointer && (intptr_t)view->pointer != offset * view->itemsize ? DONE : DECLINED;
+static int64_t word_of(const void *object, int position) {
+    int64_t word;
+    memcpy(&word, (const char *)object + position * sizeof word, sizeof word);
+    return word;
+}
+
+/* False for a lazy sign, and for elements that lack memory: storage can be shrunk or freed. */
+static bool is_as_stored(PyObject *object, const View *view) {
+    const void *tensor = (const void *)word_of(object, fields.tensor);
+    if (word_of(tensor, fields.keys) & fields.lazy_signs) return false;
+    if (is_empty(view->shape, view->rank)) return true;
+    const void *storage = (const void *)word_of(tensor, fields.storage);
+    int64_t start = word_of(tensor, fields.storage_offset) * view->itemsize;
+    if (!storage || !view->pointer || (intptr_t)view->pointer == start) return false;
+    int64_t end = start + view->itemsize;
+    for (int axis = 0; axis < view->rank; axis++)
+        end += (view->shape[axis] - 1) * view->strides[axis];
+    return end <= word_of(storage, fields.storage_bytes);
 }
 
 static Outcome read_torch(PyObject *tensor, const Settings *settings, View *view) {
@@ -185,12 +200,7 @@ static Outcome read_torch(PyObject *tensor, const Settings *settings, View *view
         view->dtype = (uintptr_t)dtype;
         Py_DECREF(dtype); /* a singleton */
     }
-
-    special = consume_truth(PyObject_CallMethodNoArgs(tensor, names.is_neg));
-    if (!special && packed.code == DLPACK_COMPLEX)
-        special = consume_truth(PyObject_CallMethodNoArgs(tensor, names.is_conj));
-    if (special) return special < 0 ? decline_on_error() : DECLINED;
-    return has_live_storage(tensor, view);
+    return is_as_stored(tensor, view) ? DONE : DECLINED;
 }
 
 static Outcome read_torch_pointer(PyObject *tensor, char **pointer) {
@@ -271,11 +281,10 @@ static int intern_names(void) {
         const char *text;
     } all[] = {
         {&names.item, "item"},           {&names.requires_grad, "requires_grad"},
-        {&names.is_neg, "is_neg"},       {&names.storage_offset, "storage_offset"},
-        {&names.is_conj, "is_conj"},     {&names.current_level, "_current_level"},
         {&names.data, "data"},           {&names.ptr, "ptr"},
         {&names.device_id, "device_id"}, {&names.shape, "shape"},
         {&names.strides, "strides"},     {&names.dtype, "dtype"},
+        {&names.current_level, "_current_level"},
     };
     for (size_t i = 0; i < sizeof all / sizeof *all; i++)
         if (!*all[i].name && !(*all[i].name = PyUnicode_InternFromString(all[i].text))) return -1;
@@ -285,10 +294,12 @@ static int intern_names(void) {
 static bool serve_torch(PyObject *args) {
     PyObject *name, *capsule;
     PyTypeObject *tensor, *parameter;
-    if (!PyArg_ParseTuple(args, "OO!O!OO!O!OOO", &name, &PyType_Type, &tensor, &PyType_Type,
+    if (!PyArg_ParseTuple(args, "OO!O!OO!O!OOO(iiiiiK)", &name, &PyType_Type, &tensor, &PyType_Type,
                           &parameter, &capsule, &PyTuple_Type, &torch.vetoes, &PyDict_Type,
                           &torch.forward_globals, &torch.is_grad_enabled, &torch.get_default_dtype,
-                          &torch.increment_version))
+                          &torch.increment_version, &fields.tensor, &fields.storage,
+                          &fields.storage_offset, &fields.keys, &fields.storage_bytes,
+                          &fields.lazy_signs))
         return false;
     /* With another form of the table, tensors stay on the Python path. */
     if (!PyCapsule_IsValid(capsule, "dlpack_exchange_api")) return true;

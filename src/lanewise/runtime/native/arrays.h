@@ -4,7 +4,7 @@
      "numpy", ndarray, generic, asarray
      "torch", Tensor, Parameter, the DLPack exchange capsule, functions that are true when Python
               must see every call, forward_ad's globals, is_grad_enabled, get_default_dtype,
-              increment_version
+              increment_version, the `Fields` of arrays/torch_fields.py
      "cupy",  ndarray */
 #ifndef LANEWISE_ARRAYS_H
 #define LANEWISE_ARRAYS_H

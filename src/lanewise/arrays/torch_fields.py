@@ -1,0 +1,74 @@
+"""Finds where PyTorch keeps a few facts about a tensor, so that the C launcher can read them.
+
+Asking through Python costs up to half a microsecond a tensor. No layout is assumed: each field is
+the first word that holds the right value in two sample tensors.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+# PyTorch asserts that a C++ tensor, the largest of these objects, is no longer.
+_MOST_WORDS = 26
+
+
+class Fields(NamedTuple):
+    """Positions in 8-byte words: in the Python object, the C++ tensor, and the C++ storage."""
+
+    tensor: int
+    storage: int
+    storage_offset: int
+    keys: int
+    storage_bytes: int
+    lazy_signs: int
+    """The bits of `keys` that say a tensor is lazily negated or conjugated."""
+
+
+def find_fields() -> Fields | None:
+    """None if this PyTorch keeps them in some other way."""
+    with (
+        torch._C._DisableTorchDispatch(),
+        torch._C.DisableTorchFunction(),
+        torch._C._DisableFuncTorch(),
+    ):
+        samples = [
+            torch.empty(size, dtype=torch.complex64, device="cpu")[start:]
+            for size, start in ((1009, 211), (1013, 307))
+        ]
+        try:
+            return _search(samples)
+        except StopIteration:
+            return None
+
+
+def _search(samples: Sequence[Any]) -> Fields:
+    def first(holds: Callable[[Any, int], bool]) -> int:
+        return next(at for at in range(_MOST_WORDS) if all(holds(x, at) for x in samples))
+
+    keys = first(lambda x, at: _sign_bits(x, at).bit_count() == 2)
+    return Fields(
+        first(lambda x, at: _word(id(x), at) == x._cdata),
+        first(lambda x, at: _word(x._cdata, at) == x.untyped_storage()._cdata),
+        first(lambda x, at: _word(x._cdata, at) == x.storage_offset()),
+        keys,
+        first(lambda x, at: _word(x.untyped_storage()._cdata, at) == x.untyped_storage().nbytes()),
+        _sign_bits(samples[0], keys),
+    )
+
+
+def _sign_bits(tensor: Any, at: int) -> int:
+    """The bits of a word that both lazy signs, turned on, set."""
+    words = []
+    for is_lazy in (True, False):
+        torch._C._set_neg(tensor, is_lazy)
+        torch._C._set_conj(tensor, is_lazy)
+        words.append(_word(tensor._cdata, at))
+    return words[0] & ~words[1]
+
+
+def _word(address: int, at: int) -> int:
+    return ctypes.c_uint64.from_address(address + 8 * at).value
