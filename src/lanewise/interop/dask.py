@@ -6,7 +6,6 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import partial
-from hashlib import blake2b
 from typing import Any
 
 import dask.array as da
@@ -106,7 +105,7 @@ def _map_chunks(arguments: Arguments, arrays: dict[int, Any], axes: tuple[int, .
     indexed = [x for each in arrays.values() for x in (each, tuple(range(rank - each.ndim, rank)))]
     pattern = arguments.replaced({i: np.empty(0, each.dtype) for i, each in arrays.items()})
     blocks = da.blockwise(
-        partial(_run_chunk, pattern, _meaning(pattern), tuple(arrays), axes),
+        partial(_run_chunk, pattern, pattern.variant().digest, tuple(arrays), axes),
         tuple(range(rank)),
         *indexed,
         token=arguments.kernel.__name__,
@@ -118,20 +117,15 @@ def _map_chunks(arguments: Arguments, arrays: dict[int, Any], axes: tuple[int, .
     return tuple([blocks.map_blocks(operator.getitem, i, meta=x) for i, x in enumerate(metas)])
 
 
-def _meaning(arguments: Arguments) -> str:
-    """A digest of what a call computes, which depends on the variables that its kernel reads."""
-    return blake2b(arguments.variant().describe().encode(), digest_size=16).hexdigest()
-
-
 def _run_chunk(
     arguments: Arguments,
-    meaning: str,
+    digest: str,
     positions: tuple[int, ...],
     axes: tuple[int, ...] | None,
     *chunks: Any,
 ) -> Any:
     """Dask already runs a task on each core, so a task keeps to its own thread."""
-    if _meaning(arguments) != meaning:
+    if arguments.variant().digest != digest:
         raise changed_error(arguments.kernel, "its call on Dask arrays (or differs on a worker)")
     arguments = arguments.replaced(dict(zip(positions, chunks, strict=True)))
     was_alone = _native.work_alone(True)

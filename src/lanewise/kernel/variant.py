@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from hashlib import blake2b
 from itertools import count
 from types import FunctionType
 from typing import Any
@@ -116,6 +117,11 @@ class Variant:
     def describe(self) -> str:
         """The typed graph, with its built-ins not yet written out."""
         return listing(self._results)
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal, in any process, for variants that compute the same."""
+        return blake2b(self.describe().encode(), digest_size=16).hexdigest()
 
     @cached_property
     def _expanded(self) -> list[Node]:
