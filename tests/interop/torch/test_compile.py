@@ -10,6 +10,7 @@ import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
+from torch.utils.flop_counter import FlopCounterMode
 
 import lanewise as lw
 from tests.support.training import assert_agree, eager_snake, polar, sample, snake
@@ -256,3 +257,30 @@ def test_a_kernel_never_reads_a_value_that_the_compiled_function_replaced(functi
 
 def test_other_assignments_are_no_obstacle():
     assert torch.compile(Annealed(), fullgraph=True, backend="eager")(torch.ones(1), False) == 1
+
+
+@pytest.mark.parametrize("form", ["call", "sum", "foreach"])
+def test_a_compiled_backward_pass_refuses_a_variable_that_has_changed(form):
+    gain = 2.0
+    kernel = lw.kernel(lambda x: x * x * gain)
+    forms = {"call": kernel, "sum": kernel.sum, "foreach": lambda x: kernel.foreach([x, x])[0]}
+    function = compiled(lambda x: forms[form](x).sum(), "aot_eager")
+    x = torch.ones(3, requires_grad=True)
+    loss = function(x)
+    gain = 3.0
+    with pytest.raises(RuntimeError, match="has changed since the forward pass"):
+        loss.backward()
+    assert torch.autograd.grad(function(x), x)[0].tolist() == [6, 6, 6]
+
+
+def test_a_variable_may_change_between_whole_passes_of_any_kind():
+    gain = 2.0
+    kernel, x = lw.kernel(lambda x: x * x * gain), torch.ones(1, requires_grad=True)
+    compiled(lambda x: kernel(x), "aot_eager")(x)
+    gain = 3.0
+    assert compiled(torch.func.grad(lambda x: kernel.sum(x)), "aot_eager")(x.detach()) == 6
+    compiled(lambda x: kernel(x), "aot_eager")(x)
+    gain = 4.0
+    loss = kernel.sum(x)
+    with FlopCounterMode(display=False):
+        assert torch.autograd.grad(loss, x)[0] == 8

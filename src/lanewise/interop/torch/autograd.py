@@ -12,10 +12,9 @@ from torch._C._functorch import is_batchedtensor, unwrap_if_dead
 from torch.autograd import forward_ad
 
 from lanewise.arrays.torch_tensors import needs_gradient
-from lanewise.interop.arguments import changed_error
 from lanewise.interop.results import as_tuple
 from lanewise.interop.torch.batching import is_batched_gradient, over_batch, over_batched_gradients
-from lanewise.interop.torch.captured import present_guards
+from lanewise.interop.torch.captured import present_guards, require_unchanged
 from lanewise.interop.torch.job import Job
 from lanewise.interop.torch.launching import launch
 from lanewise.interop.torch.tensors import (
@@ -89,9 +88,7 @@ def save(ctx: Any, job: Job, values: Sequence[Any], for_forward: bool = False) -
 
 def restore(ctx: Any) -> tuple[Job, Sequence[Any]]:
     job, others, guards = ctx.call
-    for guard in guards:
-        if not guard.holds():
-            raise changed_error(job.kernel, "the forward pass")
+    require_unchanged(job.kernel, guards)
     if not others:
         return job, ctx.saved_tensors
     values = list(ctx.saved_tensors)

@@ -8,7 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import torch
+
 from lanewise.frontend.guards import Guard
+from lanewise.interop.arguments import changed_error
 from lanewise.kernel.kernel import Kernel
 
 
@@ -27,6 +30,30 @@ def present_guards(kernel: Kernel) -> Sequence[Guard]:
     guards = tuple({_subject(guard): guard for guard in every if guard.holds()}.values())
     vars(kernel)["_torch_guards"] = (len(variants), guards)
     return guards
+
+
+def require_unchanged(kernel: Kernel, guards: Sequence[Guard]) -> None:
+    """Checks the guards of a forward pass, which then also counts as the latest."""
+    for guard in guards:
+        if not guard.holds():
+            raise changed_error(kernel, "the forward pass")
+    kernel.__dict__["_torch_forward"] = guards
+
+
+def note_forward(kernel: Kernel) -> None:
+    """A compiled graph has no place for a call's guards, so those of the latest one stand in."""
+    vars(kernel)["_torch_forward"] = present_guards(kernel)
+
+
+def mark_backward(backward: Kernel, source: Kernel) -> None:
+    vars(backward)["_torch_source"] = source
+
+
+def check_backward(kernel: Kernel) -> None:
+    """Outside autograd's engine, a backward kernel runs in one graph with its forward pass."""
+    source = vars(kernel).get("_torch_source")
+    if source is not None and torch._C._current_graph_task_id() != -1:
+        require_unchanged(source, vars(source).get("_torch_forward", ()))
 
 
 def _subject(guard: Guard) -> tuple[object, ...]:

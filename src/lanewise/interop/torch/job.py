@@ -13,6 +13,7 @@ from torch import Tensor
 
 from lanewise.arrays.adapter import Operand
 from lanewise.arrays.torch_tensors import ADAPTER
+from lanewise.interop.torch.captured import mark_backward
 from lanewise.interop.torch.tensors import broadcast_axes, joint_shape
 from lanewise.ir.promotion import Strength
 from lanewise.kernel.derivatives import backward_kernel, tangent_kernel
@@ -211,6 +212,7 @@ def _steps(
     for pattern, summed in patterns.items() or [((), [])]:
         positions = (*full, *summed)
         kernel = backward_kernel(job.kernel, len(shapes), job.keywords, positions, given, scaled)
+        mark_backward(kernel, job.kernel)
         reduction = None
         if summed:
             drops = _are_leading(pattern) and len(shapes[summed[0]]) < len(joint)

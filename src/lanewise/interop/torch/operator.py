@@ -18,6 +18,7 @@ from lanewise.arrays.torch_tensors import needs_gradient
 from lanewise.interop.results import as_tuple
 from lanewise.interop.torch import abstract
 from lanewise.interop.torch.autograd import apply, check_writable
+from lanewise.interop.torch.captured import check_backward, note_forward
 from lanewise.interop.torch.job import Job
 from lanewise.interop.torch.lists import apply_each
 from lanewise.interop.torch.recipe import Packer, Recipe, name_of, recipe_named
@@ -88,7 +89,9 @@ def _launch(recipe: Recipe, rows: Sequence[Row], outs: Sequence[Any] = ()) -> li
 
 def _call(name: str, tensors: list[Any], numbers: list[Any]) -> list[Any]:
     recipe = recipe_named(name)
+    check_backward(recipe.job.kernel)
     rows = _launch(recipe, recipe.values(tensors, numbers))
+    note_forward(recipe.job.kernel)
     return [
         _as_promised(result, output, recipe.job)
         for results, outputs in zip(rows, recipe.outputs, strict=True)
