@@ -8,7 +8,10 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
+from lanewise.kernel.cuda_code import CAPABILITIES
+from tools.fuzz.compilers import compile_with
 from tools.fuzz.control_flow import expressions, language, logic
 from tools.fuzz.formulas import formula
 from tools.fuzz.workers import Worker
@@ -22,11 +25,13 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="the first seed of each kind")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--capability", type=int, choices=CAPABILITIES, help="write an older PTX")
+    parser.add_argument("--ptxas", help="an assembler to use in place of the driver's")
     options = parser.parse_args()
     deadline, turns, failed = time.monotonic() + 60 * options.minutes, itertools.count(), []
 
     def work(_: int) -> None:
-        with closing(Worker()) as worker:
+        with closing(Worker(partial(compile_with, options.capability, options.ptxas))) as worker:
             while time.monotonic() < deadline:
                 offset, position = divmod(next(turns), len(options.kinds))
                 kind, seed = options.kinds[position], options.seed + offset

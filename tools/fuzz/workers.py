@@ -8,7 +8,9 @@ from multiprocessing.connection import Connection
 Trial = Callable[[int], None]
 
 
-def _serve(connection: Connection) -> None:
+def _serve(connection: Connection, prepare: Callable[[], None] | None) -> None:
+    if prepare:
+        prepare()
     while True:
         trial, seed = connection.recv()
         try:
@@ -22,7 +24,8 @@ def _serve(connection: Connection) -> None:
 class Worker:
     """A process that is replaced after each failure, which may have ruined its CUDA context."""
 
-    def __init__(self, patience: float = 120) -> None:
+    def __init__(self, prepare: Callable[[], None] | None = None, patience: float = 120) -> None:
+        self._prepare = prepare
         self._patience = patience
         self._process = None
 
@@ -31,7 +34,9 @@ class Worker:
         if self._process is None:
             context = multiprocessing.get_context("spawn")
             self._connection, theirs = context.Pipe()
-            self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
+            self._process = context.Process(
+                target=_serve, args=(theirs, self._prepare), daemon=True
+            )
             self._process.start()
             theirs.close()
         self._connection.send((trial, seed))
