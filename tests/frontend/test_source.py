@@ -47,7 +47,12 @@ def test_without_source_comparisons_and_literal_tables_mean_the_same():
 
 
 @pytest.mark.parametrize(
-    "body", ["try: return np.cbrt(x)\n  except Exception: return 0", "return (x > 0) is True"]
+    "body",
+    [
+        "try: return np.cbrt(x)\n  except Exception: return 0",
+        "return (x > 0) is True",
+        "c = x > 0; return True is c",
+    ],
 )
 def test_without_source_what_would_change_meaning_is_refused(body):
     with pytest.raises(lw.KernelError):
@@ -155,3 +160,10 @@ def test_a_long_constant_range_is_a_loop_and_a_huge_kernel_is_refused():
     assert lw.kernel(count)(X).tolist() == (X + 10**6).tolist()
     with pytest.raises(lw.KernelError, match="too large"):
         lw.kernel(huge)(X)
+
+
+@pytest.mark.parametrize("change", ["values.append(1)", "values += [1]", "values.pop()"])
+def test_without_source_a_helper_cannot_change_its_callers_list(change):
+    text = f"def edit(values): {change}\ndef f(x):\n  own = [x, x]\n  edit(own)\n  return sum(own)"
+    with pytest.raises(lw.KernelError, match="cannot change a list"):
+        without_source(text)(X)

@@ -54,7 +54,8 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if issubclass(function, BaseException) or hasattr(function, "_fields"):
             return function(*args, **kwargs)
     elif callable(function) and not is_library(type(function).__module__):
-        return call(read_attribute(type(function), "__call__"), [function, *args], kwargs)
+        method = read_attribute(read_attribute(function, "__class__"), "__call__")
+        return call(method, [function, *args], kwargs)
     raise KernelError(_unknown(function))
 
 

@@ -87,7 +87,9 @@ def read_global(function: FunctionType, name: str) -> Any:
     ours = is_ours(scope.get("__name__"))
     found = scope.get(name, MISSING) if ours else read_item(scope, name)
     if found is MISSING:
-        return vars(builtins).get(name, MISSING)
+        found = vars(builtins).get(name, MISSING)
+        is_pythons = getattr(found, "__module__", None) == "builtins"
+        return found if is_pythons else admit(read_item(vars(builtins), name))
     return found if ours else admit(found)
 
 
@@ -118,8 +120,10 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
     refuse_array(x)
     if isinstance(x, ModuleType) and not is_library(x.__name__) and name in vars(x):
         found = vars(x)[name] if is_ours(f"{x.__name__}.") else read_item(vars(x), name)
-    elif _is_fixed(x):
+    elif _is_fixed(x, name):
         found = getattr(x, name, MISSING)
+    elif _holds_values(x):
+        found = _read_member(x, name)
     else:
         guard = AttributeGuard(x, name)
         current().guards.setdefault((id(x), name), guard)
@@ -131,8 +135,25 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
     return admit(found)
 
 
-def _is_fixed(x: object) -> bool:
-    """Whether an object's attributes cannot change, or are watched in another way."""
+def _is_fixed(x: object, name: str) -> bool:
+    """Whether an attribute cannot change, or is watched in another way."""
     if isinstance(x, ModuleType):
         return is_library(x.__name__) or is_ours(f"{x.__name__}.")
-    return isinstance(x, (*NUMBER, str, tuple, list, dict, range, DType))
+    is_field = isinstance(x, tuple) and name in getattr(x, "_fields", ())
+    return is_field or type(x) in (*NUMBER, str, tuple, list, dict, range) or isinstance(x, DType)
+
+
+def _holds_values(x: object) -> bool:
+    return isinstance(x, tuple) and any(isinstance(y, Value) or _holds_values(y) for y in x)
+
+
+def _read_member(x: Any, name: str) -> Any:
+    """An attribute of a named tuple that the kernel made, of which only the class can change."""
+    # Calls read attributes in their turn, so they cannot be imported first.
+    from lanewise.frontend.calls import call
+
+    guard = AttributeGuard(type(x), name)
+    current().guards.setdefault((id(type(x)), name), guard)
+    if isinstance(guard.expected, property):
+        return call(guard.expected.fget, [x], {})
+    return getattr(x, name, MISSING)

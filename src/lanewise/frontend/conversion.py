@@ -103,14 +103,18 @@ def convert(x: Value, dtype: DType) -> Node:
 
 def _choices(x: Node) -> tuple[Node, ...]:
     """The numbers that elements choose between, any of which may be the one."""
-    return x.args[1:] if x.op == "select" and not x.is_uniform else ()
+    if x.is_uniform:
+        return ()
+    if x.op == "lookup":
+        return const(min(x.attr), x.dtype), const(max(x.attr), x.dtype)
+    return x.args[1:] if x.op == "select" else ()
 
 
 def common(values: Sequence[Value]) -> Typed:
     """The type that the array library would give an operation on these values."""
     first = values[0]
     for x in values:
-        if x.dtype is not first.dtype or x.strength is not first.strength:
+        if x.dtype is not first.dtype or x.strength is not first.strength or x.wide:
             return current().rules.promote(x.typed for x in values)
     return first.typed
 

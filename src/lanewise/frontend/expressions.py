@@ -68,7 +68,7 @@ def _compare(operator: ast.cmpop, a: Any, b: Any) -> Any:
     if not isinstance(operator, ast.In):
         return apply(operator, a, b)
     if isinstance(b, str | range) and not isinstance(a, Value):
-        return a in b
+        return observe(contains, b, a)
     if isinstance(b, Container) and may_change(b) and not isinstance(a, Value | tuple):
         refuse_array(b)
         return observe(contains, b, a)

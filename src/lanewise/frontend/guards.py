@@ -7,103 +7,123 @@ next call. `kernel/replay.py` has the C launcher check the first four kinds itse
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from types import CellType, FunctionType, MethodType
+from copy import copy
+from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any
+
+import numpy as np
 
 MISSING: Any = object()
 
 
 class Guard:
-    __slots__ = ()
+    """`look` gives what was `expected` when the guard was made, as long as it holds."""
+
+    __slots__ = ("expected",)
+    expected: Any
+
+    def look(self) -> Any:
+        raise NotImplementedError
 
     def holds(self) -> bool:
-        raise NotImplementedError
+        return same(self.look(), self.expected)
+
+    def renewed(self) -> Guard:
+        """A guard of the same fact as it is now."""
+        guard = copy(self)
+        guard.expected = self.look()
+        return guard
 
 
 class ItemGuard(Guard):
     """A global, or any other entry of a dict, is unchanged or still absent."""
 
-    __slots__ = ("expected", "holder", "key")
+    __slots__ = ("holder", "key")
 
     def __init__(self, holder: Mapping[str, Any], key: str) -> None:
         self.holder = holder
         self.key = key
-        self.expected = holder.get(key, MISSING)
+        self.expected = self.look()
+
+    def look(self) -> Any:
+        return self.holder.get(self.key, MISSING)
 
     def holds(self) -> bool:
-        return _same(self.holder.get(self.key, MISSING), self.expected)
+        found = self.holder.get(self.key, MISSING)
+        return found is self.expected or same(found, self.expected)
 
 
 class CellGuard(Guard):
     """A closure variable is unchanged."""
 
-    __slots__ = ("cell", "expected")
+    __slots__ = ("cell",)
 
     def __init__(self, cell: CellType) -> None:
         self.cell = cell
-        self.expected = _contents(cell)
+        self.expected = self.look()
 
-    def holds(self) -> bool:
-        return _same(_contents(self.cell), self.expected)
+    def look(self) -> Any:
+        try:
+            return self.cell.cell_contents
+        except ValueError:
+            return MISSING
 
 
 class FunctionGuard(Guard):
     """A function was not changed in place, as module reloaders do."""
 
-    __slots__ = ("code", "defaults", "function")
+    __slots__ = ("function",)
 
     def __init__(self, function: FunctionType) -> None:
         self.function = function
-        self.code = function.__code__
-        self.defaults = function.__defaults__
+        self.expected = self.look()
+
+    def look(self) -> Any:
+        return self.function.__code__, self.function.__defaults__
 
     def holds(self) -> bool:
-        return self.function.__code__ is self.code and self.function.__defaults__ is self.defaults
+        code, defaults = self.expected
+        return self.function.__code__ is code and self.function.__defaults__ is defaults
 
 
 class AttributeGuard(Guard):
     """An object's attribute is unchanged."""
 
-    __slots__ = ("expected", "holder", "name")
+    __slots__ = ("holder", "name")
 
     def __init__(self, holder: object, name: str) -> None:
         self.holder = holder
         self.name = name
-        self.expected = getattr(holder, name, MISSING)
+        self.expected = self.look()
 
-    def holds(self) -> bool:
-        return _same(getattr(self.holder, self.name, MISSING), self.expected)
+    def look(self) -> Any:
+        return getattr(self.holder, self.name, MISSING)
 
 
 class AnswerGuard(Guard):
     """A question about some objects, such as whether one is true, has the answer that it had."""
 
-    __slots__ = ("expected", "operands", "question")
+    __slots__ = ("operands", "question")
 
     def __init__(self, question: Callable[..., Any], operands: tuple[Any, ...]) -> None:
         self.question = question
         self.operands = operands
-        self.expected = question(*operands)
+        self.expected = self.look()
 
-    def holds(self) -> bool:
-        return _same(self.question(*self.operands), self.expected)
-
-
-def _contents(cell: CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return MISSING
+    def look(self) -> Any:
+        return self.question(*self.operands)
 
 
-def _same(a: Any, b: Any) -> bool:
+def same(a: Any, b: Any) -> bool:
     """Whether two objects would give the same graph."""
     if a is b:
         return True
     if type(a) is not type(b):
         return False
-    if isinstance(a, tuple):
-        return len(a) == len(b) and all(map(_same, a, b))
-    if isinstance(a, float | complex):
+    if type(a) is list or (isinstance(a, tuple) and not hasattr(a, "__dict__")):
+        return len(a) == len(b) and all(map(same, a, b))
+    if isinstance(a, np.generic):
+        return bool(a.tobytes() == b.tobytes())
+    if type(a) in (float, complex):
         return repr(a) == repr(b)
-    return isinstance(a, int | str | MethodType) and a == b
+    return type(a) in (int, str, MethodType, BuiltinMethodType) and a == b

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from numbers import Number
+from types import FunctionType
 from typing import Any
 
+from lanewise.frontend.captures import is_ours, read_attribute
 from lanewise.frontend.conversion import (
     NUMBER,
     NUMERIC,
@@ -24,8 +27,8 @@ from lanewise.ir.evaluate import round_ratio
 from lanewise.ir.simplify import const
 
 MOST_MULTIPLICATIONS = 16
-# Python works out a constant's power or shift up to this count; beyond it the built-in does.
-_MOST_FOLDED_COUNT = 4096
+# A floating power of constants is exact up to this exponent; beyond it the built-in works it out.
+_MOST_FOLDED_EXPONENT = 4096
 # Constants are exact integers up to this size. Beyond it they could take Python for ever.
 MOST_CONSTANT_BITS = 1 << 20
 
@@ -53,6 +56,7 @@ PYTHON: dict[str, Callable[..., Any]] = {
     "ge": operator.ge,
 }
 _COUNT_BOOLS = frozenset(("add", "sub", "neg", "pos"))
+_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
 def operate(name: str, *operands: Any) -> Any:
@@ -76,12 +80,13 @@ def _on_constants(name: str, operands: tuple[Any, ...]) -> Any:
     first, last = operands[0], operands[-1]
     if name == "bitwise_not" and isinstance(first, bool):
         return not first
-    if name in ("pow", "bitwise_left_shift") and abs(last) > _MOST_FOLDED_COUNT:
+    is_whole = isinstance(first, int) and isinstance(last, int) and (name != "pow" or last >= 0)
+    if name == "pow" and not is_whole and abs(last) > _MOST_FOLDED_EXPONENT:
         return None
     if isinstance(first, int) and isinstance(last, int):
         _check_size(name, first, last)
     try:
-        if name != "pow" or (isinstance(first, int) and isinstance(last, int) and last >= 0):
+        if name != "pow" or is_whole:
             return PYTHON[name](*operands)
         if isinstance(first, complex) or not isinstance(last, int) or first == 0:
             return None
@@ -96,7 +101,10 @@ def _on_constants(name: str, operands: tuple[Any, ...]) -> Any:
 def _check_size(name: str, first: int, last: int) -> None:
     """Repeated products double their length each time, and Python would go on for hours."""
     bits = first.bit_length()
-    bits = bits * abs(last) if name == "pow" else bits + last.bit_length()
+    if name == "pow":
+        bits = bits * abs(last) if bits > 1 else bits
+    else:
+        bits += last if name == "bitwise_left_shift" and first else last.bit_length()
     if bits > MOST_CONSTANT_BITS:
         raise KernelError(
             f"an integer constant grows beyond {MOST_CONSTANT_BITS:,} bits; "
@@ -113,6 +121,8 @@ def _on_objects(name: str, operands: tuple[Any, ...]) -> Any:
     for x in operands:
         refuse_array(x)
     first, last = operands[0], operands[-1]
+    if (answer := _by_own_method(name, operands)) is not NotImplemented:
+        return answer
     if name in ("eq", "ne") and any(_are(kind, operands) for kind in (tuple, list)):
         equal: Any = len(first) == len(last)
         for a, b in zip(first, last, strict=False):
@@ -121,9 +131,10 @@ def _on_objects(name: str, operands: tuple[Any, ...]) -> Any:
     if name == "remainder" and isinstance(first, str):
         # A message is formatted when its check fails, and the numbers are known.
         entries = last if isinstance(last, tuple) else (last,)
-        return first if any(isinstance(x, Value) for x in entries) else first % last
+        is_known = not any(isinstance(x, Value) for x in entries)
+        return first % last if is_known else f"{first} % {entries}"
     symbolic = any(isinstance(x, Value) for x in operands)
-    if symbolic and name in ("eq", "ne"):
+    if symbolic and name in ("eq", "ne") and not any(isinstance(x, Number) for x in operands):
         return name == "ne"
     if not symbolic:
         try:
@@ -132,6 +143,23 @@ def _on_objects(name: str, operands: tuple[Any, ...]) -> Any:
             pass
     kinds = " and ".join("number" if isinstance(x, NUMERIC) else type(x).__name__ for x in operands)
     raise KernelError(f"`{name}` does not work on {kinds}")
+
+
+def _by_own_method(name: str, operands: tuple[Any, ...]) -> Any:
+    """The answer of a named tuple's own operator, which is inlined like any other method."""
+    # Calls are built on the operators, so they cannot be imported first.
+    from lanewise.frontend.calls import call
+
+    stem = PYTHON[name].__name__.rstrip("_")
+    ways = (stem, operands), (_MIRRORED.get(stem, f"r{stem}"), operands[::-1])
+    for special, ordered in ways[: len(operands)]:
+        if isinstance(ordered[0], tuple) and not is_ours(type(ordered[0]).__module__):
+            method = getattr(type(ordered[0]), f"__{special}__", None)
+            if isinstance(method, FunctionType):
+                method = read_attribute(type(ordered[0]), f"__{special}__")
+                if (answer := call(method, ordered, {})) is not NotImplemented:
+                    return answer
+    return NotImplemented
 
 
 def _power(x: Value, exponent: Any) -> Any:

@@ -7,12 +7,20 @@ import operator
 import struct
 from collections.abc import Callable, Sized
 from functools import partial, reduce
+from types import MethodType
 from typing import Any
 
 import numpy as np
 
 from lanewise.frontend.captures import admit, read_attribute
-from lanewise.frontend.conversion import NUMERIC, as_value, refuse_array, truth, weaken
+from lanewise.frontend.conversion import (
+    NUMERIC,
+    as_value,
+    is_weak_integer,
+    refuse_array,
+    truth,
+    weaken,
+)
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.observation import observe
 from lanewise.frontend.operators import PYTHON, operate
@@ -68,10 +76,13 @@ def _float(x: Any = 0.0) -> Any:
 
 
 def _int(x: Any = 0) -> Any:
-    if isinstance(x, str | int):
+    if isinstance(x, str | int) or (isinstance(x, float) and math.isfinite(x)):
         return int(x)
     value = _real(x, "int")
-    return value if value.dtype is UINT64 else weaken(value, INT64)
+    if value.dtype is UINT64 or is_weak_integer(value):
+        return value
+    is_wide = value.node.per_element and value.dtype is not BOOL
+    return Value(weaken(value, INT64).node, INT64, Strength.WEAK, is_wide)
 
 
 def _bool(x: Any = False) -> Value:
@@ -156,8 +167,10 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
 def harmless_method(function: Any) -> Callable[..., Any] | None:
     """What stands for a method of a constant, if it is one that changes nothing."""
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
+    if isinstance(function, MethodType) and not isinstance(owner, Value):
+        return None  # a subclass's own, which is read like any helper
     if isinstance(owner, dict) and name == "get":
-        return lambda key, default=None: admit(owner.get(key_in(owner, key), default))
+        return lambda key, default=None: admit(admit(owner).get(key_in(owner, key), default))
     if isinstance(owner, dict) and name in ("items", "keys", "values"):
-        return lambda: tuple(function())
+        return lambda: tuple(getattr(admit(owner), name)())
     return function if isinstance(owner, (str, *NUMERIC)) or type(owner) is tuple else None

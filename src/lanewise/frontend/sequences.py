@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from operator import getitem
 from typing import Any
 
 from lanewise.frontend.captures import admit
@@ -11,6 +12,7 @@ from lanewise.frontend.conversion import (
     NUMERIC,
     as_value,
     common,
+    convert,
     convert_all,
     outside,
     refuse_array,
@@ -24,6 +26,7 @@ from lanewise.frontend.observation import observe
 from lanewise.frontend.trace import MOST_STEPS, current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import INT64, DType
+from lanewise.ir.promotion import Strength
 from lanewise.ir.simplify import build, cast, const, either, select
 
 _NEEDS_A_LOOP = (
@@ -51,7 +54,7 @@ def make_range(*bounds: Any) -> range | Span:
             raise KernelError("range takes integers; write int(...) around a floating bound")
     if not 1 <= len(bounds) <= 3:
         raise KernelError(f"range takes one to three bounds, not {len(bounds)}")
-    whole = [x if isinstance(x, int) else unwrap(weaken(x, INT64)) for x in bounds]
+    whole = [x if isinstance(x, int) else _bound(x) for x in bounds]
     start, stop, step = [0, *whole, 1] if len(whole) == 1 else [*whole, 1][:3]
     still = truth(step == 0)
     if still.is_uniform:
@@ -59,6 +62,11 @@ def make_range(*bounds: Any) -> range | Span:
     if all(isinstance(x, int) for x in whole) and step:
         return range(start, stop, step)
     return Span(start, stop, step)
+
+
+def _bound(x: Value) -> Any:
+    """A bound as a plain weak integer, so that the counter is one too."""
+    return unwrap(Value(convert(x, INT64), INT64, Strength.WEAK))
 
 
 def items(x: Any) -> list[Any]:
@@ -90,7 +98,10 @@ def subscript(container: Any, index: Any) -> Any:
     if not isinstance(container, tuple | list | dict | str | range):
         raise KernelError(f"cannot index {describe(container)}; use a tuple or a dict")
     try:
-        found = container[key_in(container, index) if isinstance(container, dict) else index]
+        if isinstance(container, dict):
+            found = observe(getitem, container, key_in(container, index))
+        else:
+            found = container[index]
     except (LookupError, TypeError) as error:
         raise KernelError(f"cannot take [{index!r}] of {describe(container)}: {error}") from None
     return found if isinstance(index, slice) or isinstance(found, tuple) else admit(found)

@@ -11,15 +11,20 @@ import dis
 import linecache
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
-from itertools import pairwise
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NoReturn
 from weakref import WeakValueDictionary
 
 from lanewise.frontend.calls import call
 from lanewise.frontend.captures import admit, read_attribute, read_cell, read_global
 from lanewise.frontend.conversion import NUMERIC, refuse_array
-from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, Location, locate
+from lanewise.frontend.errors import (
+    ASSIGNS_OUTSIDE,
+    CHANGES_A_CONTAINER,
+    KernelError,
+    Location,
+    locate,
+)
 from lanewise.frontend.flow import Unreachable, like, merge
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.sequences import Span, subscript
@@ -66,18 +71,37 @@ class _Table(tuple[Any, ...]):
         return subscript(tuple(self), index)
 
 
+def _refuse_change(*args: Any, **kwargs: Any) -> NoReturn:
+    raise KernelError(CHANGES_A_CONTAINER)
+
+
+class _List(list[Any]):
+    """A copy of a list from outside the function, whose owner would not see a change."""
+
+    append = extend = insert = pop = remove = clear = sort = reverse = _refuse_change
+    __iadd__ = __imul__ = __delitem__ = _refuse_change
+
+
+class _Dict(dict[Any, Any]):
+    """The same for a dict."""
+
+    update = setdefault = pop = popitem = clear = __ior__ = __delitem__ = _refuse_change
+
+
 def _wrap(x: Any) -> Any:
     x = x if isinstance(x, tuple | list | dict) else admit(x)
     if isinstance(x, (*_PLAIN, _StandIn)) or (isinstance(x, type) and issubclass(x, BaseException)):
         return x
     if type(x) in (tuple, _Table):
         return _Table(map(_wrap, x))
-    if isinstance(x, tuple | list):
+    if isinstance(x, tuple):
         return like(x, map(_wrap, x))
+    if isinstance(x, list):
+        return _List(map(_wrap, x))
     if isinstance(x, dict):
-        return {key: _wrap(item) for key, item in x.items()}
+        return _Dict({key: _wrap(item) for key, item in x.items()})
     if isinstance(x, set | frozenset):
-        return x
+        return frozenset(x)
     refuse_array(x)
     if not callable(x) and (dtype := find_dtype(x)):
         return dtype
@@ -90,7 +114,9 @@ def _unwrap(x: Any) -> Any:
         return x._target
     if isinstance(x, _Table | Iterator):
         return tuple(map(_unwrap, x))
-    return like(x, map(_unwrap, x)) if isinstance(x, tuple | list) else x
+    if isinstance(x, list):
+        return list(map(_unwrap, x))
+    return like(x, map(_unwrap, x)) if isinstance(x, tuple) else x
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -120,11 +146,14 @@ def _copy(function: FunctionType) -> FunctionType:
     """The function, with stand-ins for all that it reads from outside."""
     code = function.__code__
     scope: dict[str, Any] = {"__builtins__": {"__import__": _import}}
-    for before, instruction in pairwise(_instructions(code)):
+    instructions = list(_instructions(code))
+    for position, instruction in enumerate(instructions):
         name = instruction.argval
         if instruction.opname == "PUSH_EXC_INFO":
             raise KernelError("`try` and `with` are not part of the kernel language")
-        if instruction.opname == "IS_OP" and isinstance(before.argval, bool):
+        if instruction.opname == "IS_OP" and any(
+            isinstance(x.argval, bool) for x in instructions[position - 2 : position]
+        ):
             raise KernelError("without the function's source, write `== True`, not `is True`")
         if instruction.opname in _WRITES or (
             instruction.opname == "STORE_DEREF" and name in code.co_freevars

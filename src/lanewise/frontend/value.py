@@ -14,6 +14,9 @@ from lanewise.ir.simplify import cast
 
 Operator = Callable[["Value", Any], "Value"]
 
+# Starts the text of a value, which only a message may hold.
+PLACEHOLDER = "<a run-time "
+
 
 def _operate(name: str, *operands: Any) -> Value:
     # The operators are built on values, so they cannot be imported first.
@@ -42,23 +45,26 @@ class Value:
     The node's dtype is the one that is computed in, so it is float32 where `dtype` is float16.
     """
 
-    __slots__ = ("dtype", "node", "strength")
+    __slots__ = ("dtype", "node", "strength", "wide")
     __array_ufunc__ = None
 
-    def __init__(self, node: Node, dtype: DType, strength: Strength = Strength.STRONG) -> None:
+    def __init__(
+        self, node: Node, dtype: DType, strength: Strength = Strength.STRONG, wide: bool = False
+    ) -> None:
         self.node = node
         self.dtype = dtype
         self.strength = strength
+        self.wide = wide
 
     def __repr__(self) -> str:
-        return f"<{self.dtype}>"
+        return f"{PLACEHOLDER}{self.dtype}>"
 
     def __format__(self, specification: str) -> str:
         return repr(self)
 
     @property
     def typed(self) -> Typed:
-        return Typed(self.dtype, self.strength)
+        return Typed(self.dtype, self.strength, self.wide)
 
     @property
     def real(self) -> Value:

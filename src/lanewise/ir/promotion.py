@@ -41,6 +41,8 @@ class Typed(NamedTuple):
 
     dtype: DType
     strength: Strength
+    wide: bool = False
+    """A weak integer that was made from an element, so that no check can tell whether it fits."""
 
 
 _CATEGORY = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
@@ -68,13 +70,22 @@ class Rules(NamedTuple):
     def promote(self, operands: Iterable[Typed]) -> Typed:
         """The common type of an operation's operands. Raises TypeError where there is none."""
         levels: dict[Strength, DType] = {}
-        for dtype, strength in operands:
+        has_wide = False
+        for dtype, strength, wide in operands:
+            has_wide |= wide
             if strength is Strength.WEAK:
                 known = levels.get(strength, BOOL)
                 levels[strength] = _WEAK[max(known.kind, dtype.kind, key=_CATEGORY.__getitem__)]
             else:
                 levels[strength] = self._pair(levels.get(strength, dtype), dtype)
-        return reduce(self._yield_to, (Typed(levels[level], level) for level in sorted(levels)))
+        typed = reduce(self._yield_to, (Typed(levels[level], level) for level in sorted(levels)))
+        return self._widened(typed) if has_wide and typed.dtype.is_integer else typed
+
+    def _widened(self, typed: Typed) -> Typed:
+        if typed.strength is Strength.WEAK:
+            return typed._replace(wide=True)
+        is_narrow = typed.dtype.bits < self.default_int.bits
+        return Typed(self.default_int, typed.strength) if is_narrow else typed
 
     def floating(self, operands: Iterable[Typed], *, dividing: bool = False) -> Typed:
         """The type of a floating function, or of a true division, of these operands."""
@@ -84,9 +95,9 @@ class Rules(NamedTuple):
                 Typed(_holding(dtype), strength)
                 if strength and not dtype.is_inexact and not any(map(_is_inexact, operands))
                 else Typed(dtype, strength)
-                for dtype, strength in operands
+                for dtype, strength, _ in operands
             ]
-        dtype, strength = self.promote(operands)
+        dtype, strength, _ = self.promote(operands)
         if dtype.is_inexact:
             return Typed(dtype, strength)
         if strength is Strength.WEAK:

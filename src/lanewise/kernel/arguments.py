@@ -38,7 +38,7 @@ class Call:
 
     __slots__ = (
         *("adapter", "device", "input_sources", "inputs", "number_sources", "numbers"),
-        *("outs", "rules", "shape", "specialiser", "variant"),
+        *("constants", "outs", "rules", "shape", "specialiser", "variant"),
     )
 
     def __init__(
@@ -56,6 +56,7 @@ class Call:
         self.input_sources: list[int] = []
         self.numbers: list[Any] = []
         self.number_sources: list[int] = []
+        self.constants: list[Any] = []
         self.outs: list[Operand | None] = []
         outs = [] if out is None else _label_outs(out, out_suffix)
         with PLANNING, DefaultFloatMode():
@@ -84,6 +85,7 @@ class Call:
     def _take(self, value: Any, slot: Slot) -> object:
         """Files one argument, and returns what the variant depends on."""
         if slot.static:
+            self.constants.append(value)
             return _static_constant(value, slot.label)
         if type(value) in _NUMBERS:
             return self._take_number(value, slot)

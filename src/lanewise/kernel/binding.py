@@ -58,7 +58,8 @@ def bind(definition: Definition, count: int, keywords: tuple[str, ...]) -> Bindi
             else:
                 slot = Slot(count + len(defaults), name, static or _is_constant(parameter.default))
                 defaults.append(parameter.default)
-            if has_gap or parameter.kind is Parameter.KEYWORD_ONLY:
+            is_kept = definition.keeps_keywords and name in by_keyword
+            if has_gap or is_kept or parameter.kind is Parameter.KEYWORD_ONLY:
                 named[name] = slot
             else:
                 positional.append(slot)

@@ -14,6 +14,7 @@ from lanewise.frontend.captures import read_item
 from lanewise.frontend.conversion import NUMERIC, as_value, convert
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import describe
+from lanewise.frontend.guards import same
 from lanewise.frontend.source import remember
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
@@ -31,6 +32,8 @@ class Definition:
     runs_natively = True
     bakes_defaults = False
     """Whether a default is compiled in, and not passed as a run-time number."""
+    keeps_keywords = False
+    """Whether the function must get each argument as it was given, by keyword or by position."""
     any_out_dtype = False
 
     def __init__(
@@ -53,11 +56,17 @@ class Definition:
         if not (compute is None or self.widened or find_dtype(compute) is FLOAT32):
             raise ValueError(f"compute is None or 'float64', not {compute!r}")
         self._check_names()
+        self.bakes_defaults = self.keeps_keywords = _passes_on(function)
         # A tuple is not one element, so a parameter that takes one is compiled in.
         parameters = self.signature.parameters.values()
         self.static += tuple(x.name for x in parameters if isinstance(x.default, tuple))
         if isinstance(function, FunctionType):
             remember(function)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A signature's defaults must be the very objects that the restored function has."""
+        is_own = type(self) is Definition
+        return {k: x for k, x in vars(self).items() if k != "signature" or not is_own}
 
     def _check_names(self) -> None:
         parameters = self.signature.parameters
@@ -83,7 +92,7 @@ class Definition:
 
     def _check_unchanged(self) -> None:
         """Calls are bound to the first signature, and module reloaders change one in place."""
-        if _outline(_signature(self.function)) != _outline(self.signature):
+        if not same(_outline(_signature(self.function)), _outline(self.signature)):
             raise KernelError(
                 f"the parameters or defaults of `{self.name}` changed after its kernel was made; "
                 "apply lw.kernel to it again"
@@ -106,7 +115,7 @@ class Definition:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         trace = current()
-        if not trace.depth and isinstance(self.function, FunctionType):
+        if not trace.depth and type(self) is Definition:
             self._check_unchanged()
         outer, trace.widened = trace.widened, trace.widened or self.widened
         try:
@@ -141,19 +150,20 @@ class Definition:
         return [stored_dtype(as_value(arguments[name])) if name else None for name in names]
 
 
-def _signature(function: Callable[..., Any]) -> inspect.Signature:
-    """A wrapper's own parameters, unless it passes `*args` on to the function that it wraps."""
+def _passes_on(function: Callable[..., Any]) -> bool:
+    """Whether it is a wrapper that takes `*args` for the function that it wraps."""
+    if not hasattr(function, "__wrapped__"):
+        return False
     own = inspect.signature(function, follow_wrapped=False)
-    passes_on = any(x.kind is x.VAR_POSITIONAL for x in own.parameters.values())
-    return inspect.signature(function) if passes_on else own
+    return any(x.kind is x.VAR_POSITIONAL for x in own.parameters.values())
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    return inspect.signature(function, follow_wrapped=_passes_on(function))
 
 
 def _outline(signature: inspect.Signature) -> list[tuple[object, ...]]:
-    """The parameters, with those of their defaults that can be compared by value."""
-    return [
-        (x.name, x.kind, isinstance(x.default, int | float | complex | str) and repr(x.default))
-        for x in signature.parameters.values()
-    ]
+    return [(x.name, x.kind, x.default) for x in signature.parameters.values()]
 
 
 def stored_dtype(x: Value) -> DType:

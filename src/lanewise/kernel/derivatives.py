@@ -58,13 +58,20 @@ def _check(source: Definition, which: Which) -> None:
 def _partials(kernel: Kernel, wrt: Which | tuple[Which, ...], /, *args: Any, **kwargs: Any) -> Any:
     source = kernel._definition
     bound = source.bind(args, kwargs)
-    values, keywords = [*bound.args, *bound.kwargs.values()], list(bound.kwargs)
+    if not source.keeps_keywords:
+        args, kwargs = bound.args, bound.kwargs
+    values, keywords = [*args, *kwargs.values()], list(kwargs)
+    names = list(source.signature.parameters)
 
     def one(which: Which) -> Value:
+        if isinstance(which, int) and len(args) <= which < len(names):
+            which = names[which]
         if which in keywords:
-            which = len(bound.args) + keywords.index(str(which))
+            which = len(args) + keywords.index(str(which))
         elif isinstance(which, str):
-            which = list(source.signature.parameters).index(which)
+            if names.index(which) >= len(args):
+                raise ValueError(f"wrt={which!r}, but `{source.name}` was not given that argument")
+            which = names.index(which)
         if which >= len(values):
             raise ValueError(f"wrt={which}, but `{source.name}` has only {len(values)} arguments")
         return partial_derivative(source.name, partial(_inline, kernel, keywords), values, which)

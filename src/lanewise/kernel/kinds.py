@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from lanewise.frontend.conversion import holder_of
+from lanewise.frontend.observation import may_change
 from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64, DType
 from lanewise.ir.evaluate import convert
 from lanewise.ir.promotion import Strength
@@ -47,7 +48,7 @@ class ConstantArgument:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        self._key = _identity(value)
+        self._key = identity(value)
 
     def __repr__(self) -> str:
         return repr(self.value)
@@ -59,9 +60,17 @@ class ConstantArgument:
         return isinstance(other, ConstantArgument) and self._key == other._key
 
 
-def _identity(value: Any) -> object:
+def is_mutable(constant: Any) -> bool:
+    """Whether it is, or holds, an object with attributes that can be set."""
+    if isinstance(constant, tuple):
+        return any(map(is_mutable, constant))
+    return may_change(constant)
+
+
+def identity(value: Any) -> object:
+    """What tells one constant from another."""
     if isinstance(value, tuple):
-        return type(value), tuple(map(_identity, value))
+        return type(value), tuple(map(identity, value))
     if isinstance(value, float | complex):
         return type(value), repr(value)
     kind: Any = type(value)

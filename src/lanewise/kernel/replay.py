@@ -12,7 +12,7 @@ from lanewise.ir.dtypes import UINT8, find_dtype
 from lanewise.kernel.aliasing import endangered_inputs
 from lanewise.kernel.arguments import Call
 from lanewise.kernel.device import device_for
-from lanewise.kernel.kinds import number_slots
+from lanewise.kernel.kinds import identity, is_mutable, number_slots
 from lanewise.kernel.launch import Launch, Reduction
 from lanewise.runtime import _native
 
@@ -106,7 +106,9 @@ def _number_sources(call: Call, given: int) -> tuple[tuple[int, int], ...]:
 
 
 def _watches(call: Call) -> tuple[tuple[object, int, object, object, object], ...]:
-    return tuple([(guard, *_watch(guard)) for guard in call.variant.guards])
+    # The variant may have been traced on another object, which was equal to this call's.
+    own = [guards.AnswerGuard(identity, (x,)) for x in call.constants if is_mutable(x)]
+    return tuple([(guard, *_watch(guard)) for guard in (*call.variant.guards, *own)])
 
 
 def _watch(guard: guards.Guard) -> tuple[int, Any, Any, Any]:
@@ -116,7 +118,8 @@ def _watch(guard: guards.Guard) -> tuple[int, Any, Any, Any]:
     if type(guard) is guards.CellGuard:
         return _CELL, guard.cell, None, guard.expected
     if type(guard) is guards.FunctionGuard:
-        return _FUNCTION, guard.function, guard.code, guard.defaults
+        code, defaults = guard.expected
+        return _FUNCTION, guard.function, code, defaults
     if type(guard) is guards.AttributeGuard:
         return _ATTRIBUTE, guard.holder, guard.name, guard.expected
     return _NOTHING, None, None, None

@@ -18,7 +18,7 @@ from lanewise.frontend.trace import Trace
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
 from lanewise.ir.lowering import element
-from lanewise.ir.node import Node, node
+from lanewise.ir.node import Node, node, postorder
 from lanewise.ir.printer import listing
 from lanewise.ir.program import Program, finishing_program, make_program
 from lanewise.ir.promotion import Rules, Strength, Typed
@@ -61,6 +61,8 @@ class Variant:
             self.dtypes = tuple(map(stored_dtype, results))
         self.strengths = tuple(x.strength for x in results)
         self.guards = tuple(trace.guards.values())
+        self.subjects = tuple(trace.guards)
+        """For each guard, a key that is equal for all guards of the same fact."""
         self._results = [x.node for x in results]
         self._errors = list(trace.checks.values())
         self._status = const(0, INT32)
@@ -122,6 +124,11 @@ class Variant:
     def digest(self) -> str:
         """Equal, in any process, for variants that compute the same."""
         return blake2b(self.describe().encode(), digest_size=16).hexdigest()
+
+    @cached_property
+    def has_loops(self) -> bool:
+        """Whether the function has loops of its own. Those within the built-ins always end."""
+        return any(x.op == "loop" for x in postorder(self._results))
 
     @cached_property
     def _expanded(self) -> list[Node]:

@@ -31,6 +31,7 @@ class Derived(Definition):
         self.name = name
         self.doc = None
         self.bakes_defaults = source._definition.bakes_defaults
+        self.keeps_keywords = source._definition.keeps_keywords
 
 
 def kept(

@@ -27,7 +27,7 @@ from lanewise.ops.record import (
 def _real_valued(op: Op, x: Any) -> Value:
     """The node of an op that takes a complex number to a real one."""
     (x,) = op.unify(x)
-    return Value(build(op.name, x.node.dtype.part, x.node), x.dtype.part, x.strength)
+    return Value(build(op.name, x.node.dtype.part, x.node), x.dtype.part, x.strength, x.wide)
 
 
 def real(x: Any, /) -> Value:

@@ -45,9 +45,8 @@ def logical_not(x: Any, /) -> Value:
 def where(condition: Any, a: Any, b: Any, /) -> Value:
     condition = as_value(condition)
     chosen = choose(truth(condition), a, b)
-    return Value(
-        chosen.node, chosen.dtype, chosen.strength and max(chosen.strength, condition.strength)
-    )
+    strength = chosen.strength and max(chosen.strength, condition.strength)
+    return Value(chosen.node, chosen.dtype, strength, chosen.wide)
 
 
 def cast(x: Any, /, dtype: Any) -> Value:

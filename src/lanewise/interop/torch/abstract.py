@@ -33,8 +33,7 @@ class Output(NamedTuple):
 def describe(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> tuple[list[Output], bool]:
     """The outputs, and whether the kernel returns a tuple. Raises what a launch would."""
     common_device(tensors_in(values), tensors_in(outs))
-    examples = tuple([_example(x, i in job.scalars) for i, x in enumerate(values)])
-    call = Call(job.kernel._specialiser, examples, job.keywords, rules=ADAPTER.rules())
+    call = described_call(job, examples(job, values))
     if outs:
         labels = ["out"] if len(outs) == 1 else [f"out[{i}]" for i in range(len(outs))]
         pairs = zip(outs, labels, strict=True)
@@ -46,6 +45,14 @@ def describe(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> tuple[list
         order = sorted(range(len(shape)), key=lambda axis: (-strides[axis], is_one(shape[axis])))
         outputs.append(Output(TORCH_DTYPES[dtype], tuple(order)))
     return outputs, call.variant.returns_tuple
+
+
+def described_call(job: Job, values: tuple[Any, ...]) -> Call:
+    return Call(job.kernel._specialiser, values, job.keywords, rules=ADAPTER.rules())
+
+
+def examples(job: Job, values: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple([_example(x, i in job.scalars) for i, x in enumerate(values)])
 
 
 def _example(value: Any, is_scalar: bool) -> Any:

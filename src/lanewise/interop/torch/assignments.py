@@ -11,7 +11,6 @@ from typing import Any
 from torch._dynamo.symbolic_convert import InstructionTranslator
 
 from lanewise.frontend.guards import AttributeGuard, CellGuard, Guard, ItemGuard
-from lanewise.interop.torch.captured import present_guards
 from lanewise.kernel.kernel import Kernel
 
 
@@ -20,7 +19,8 @@ def refuse_pending(kernel: Kernel) -> None:
         effects = InstructionTranslator.current_tx().output.side_effects
     except AttributeError:  # a later stage is running the graph, and Dynamo is not reading
         return
-    for guard in present_guards(kernel):
+    variants = list(kernel._specialiser.variants.values())
+    for guard in [guard for variant in variants for guard in variant.guards]:
         for variable, name in _tracked(guard, effects):
             if name in effects.store_attr_mutations.get(variable, ()):
                 raise RuntimeError(

@@ -70,20 +70,21 @@ def check_writable(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> None
         )
 
 
-def save(ctx: Any, job: Job, values: Sequence[Any], for_forward: bool = False) -> None:
+def save(ctx: Any, job: Job, rows: Sequence[Sequence[Any]], for_forward: bool = False) -> None:
     """Keeps tensors where autograd watches them for writes, and the other values beside them."""
     tensors = []
     others: list[tuple[int, Any]] = []
-    for value in values:
-        if isinstance(value, Tensor):
-            tensors.append(value)
-        else:
-            others.append((len(tensors) + len(others), value))
+    for row in rows:
+        for value in row:
+            if isinstance(value, Tensor):
+                tensors.append(value)
+            else:
+                others.append((len(tensors) + len(others), value))
     ctx.set_materialize_grads(False)
     ctx.save_for_backward(*tensors)
     if for_forward or forward_ad._current_level >= 0:
         ctx.save_for_forward(*tensors)
-    ctx.call = job, others, present_guards(job.kernel)
+    ctx.call = job, others, present_guards(job, rows)
 
 
 def restore(ctx: Any) -> tuple[Job, Sequence[Any]]:
@@ -153,7 +154,7 @@ class FusedKernel(torch.autograd.Function):  # type: ignore[misc]
             results = job.replay(values, _NO_KEYWORDS, None, job.reduction)
         if results is NotImplemented:
             results = launch(job, values)
-        save(ctx, job, values)
+        save(ctx, job, (values,))
         if forward_ad._current_level >= 0:
             _note_moving_outputs(ctx, results)
         return results
@@ -178,7 +179,7 @@ class TransformedKernel(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         # A compiled graph enters forward mode without telling Python.
-        save(ctx, inputs[0], inputs[1:], for_forward=True)
+        save(ctx, inputs[0], (inputs[1:],), for_forward=True)
         _note_moving_outputs(ctx, output)
 
     @staticmethod

@@ -13,7 +13,6 @@ from torch import Tensor
 
 from lanewise.arrays.adapter import Operand
 from lanewise.arrays.torch_tensors import ADAPTER
-from lanewise.interop.torch.captured import mark_backward
 from lanewise.interop.torch.tensors import broadcast_axes, joint_shape
 from lanewise.ir.promotion import Strength
 from lanewise.kernel.derivatives import backward_kernel, tangent_kernel
@@ -34,7 +33,7 @@ class Job:
     promote as if they had no axes, because all that they have were added by `vmap`.
     """
 
-    __slots__ = ("_plans", "kernel", "keywords", "reduction", "replay", "scalars")
+    __slots__ = ("_plans", "kernel", "keywords", "reduction", "replay", "scalars", "source")
 
     def __init__(
         self,
@@ -49,6 +48,8 @@ class Job:
         self.scalars = scalars
         self.replay: Callable[..., Any] = _decline if scalars else kernel._replay
         """The kernel's fast path, which gives NotImplemented for anything but plain tensors."""
+        self.source: Kernel | None = None
+        """For a step of a backward pass, the kernel of the forward pass."""
         self._plans: dict[object, Backward] = {}
 
     def split(self, values: tuple[Any, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -212,13 +213,14 @@ def _steps(
     for pattern, summed in patterns.items() or [((), [])]:
         positions = (*full, *summed)
         kernel = backward_kernel(job.kernel, len(shapes), job.keywords, positions, given, scaled)
-        mark_backward(kernel, job.kernel)
         reduction = None
         if summed:
             drops = _are_leading(pattern) and len(shapes[summed[0]]) < len(joint)
             flags = (False,) * len(full) + (True,) * len(summed)
             reduction = Reduction(pattern, keepdims=not drops, summed=flags)
-        yield Step(job_for(kernel, (), reduction, job.scalars), positions)
+        step = job_for(kernel, (), reduction, job.scalars)
+        step.source = job.kernel
+        yield Step(step, positions)
         full = []
 
 

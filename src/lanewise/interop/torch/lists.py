@@ -47,11 +47,12 @@ class FusedForeach(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, call: tuple[Job, int, list[Any]], *flat: Any) -> tuple[Any, ...]:
         job, ctx.count, launched = call
-        launched += _launch_rows(job, chunks(flat, ctx.count))
-        save(ctx, job, flat)
+        rows = chunks(flat, ctx.count)
+        launched += _launch_rows(job, rows)
+        save(ctx, job, rows)
         outputs: list[Any] = []
         constant: list[Any] = []
-        for row, results in zip(chunks(flat, ctx.count), launched, strict=True):
+        for row, results in zip(rows, launched, strict=True):
             outputs += as_tuple(results)
             if not any(tensor.requires_grad for tensor in tensors_in(row)):
                 constant += as_tuple(results)

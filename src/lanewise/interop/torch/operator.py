@@ -89,9 +89,10 @@ def _launch(recipe: Recipe, rows: Sequence[Row], outs: Sequence[Any] = ()) -> li
 
 def _call(name: str, tensors: list[Any], numbers: list[Any]) -> list[Any]:
     recipe = recipe_named(name)
-    check_backward(recipe.job.kernel)
-    rows = _launch(recipe, recipe.values(tensors, numbers))
-    note_forward(recipe.job.kernel)
+    check_backward(recipe.job)
+    values = recipe.values(tensors, numbers)
+    rows = _launch(recipe, values)
+    note_forward(recipe.job, values)
     return [
         _as_promised(result, output, recipe.job)
         for results, outputs in zip(rows, recipe.outputs, strict=True)
