@@ -66,3 +66,40 @@ def test_cross_masks_the_whole_vector():
 
 def test_an_empty_foreach_keeps_its_outputs():
     assert lw.kernel(lambda x, y: (x + y, x - y)).foreach([], np.ma.array([1.0])) == ([], [])
+
+
+@lw.kernel
+def collatz_steps(n, **unused):
+    steps = 0
+    while n != 1:
+        n, steps = 3 * n + 1 if n % 2 else n // 2, steps + 1
+    return steps
+
+
+def test_a_loop_that_would_not_end_on_masked_data_is_not_entered():
+    x = np.ma.masked_equal([6, 0, 7], 0)
+    assert collatz_steps(x).tolist() == [8, None, 16]
+    assert (collatz_steps.sum(x), collatz_steps.mean(x)) == (24, 12)
+    first, second = collatz_steps.foreach([x, np.array([2])])
+    assert (first.tolist(), second.tolist()) == ([8, None, 16], [1])
+
+
+def test_terms_are_added_before_they_are_divided_or_rounded():
+    def with_a_gap(values):
+        return np.ma.masked_invalid(np.float16([*values, np.nan]))
+
+    assert lw.mse_loss(with_a_gap([300] + [0] * 9), 0.0) == 9000
+    assert lw.mul.sum(with_a_gap([300, -300]), np.float16(300)) == 0
+    assert lw.abs.mean(np.ma.ones(49)) == 1
+
+
+def test_an_output_that_shares_a_mask_with_an_input_gets_its_own():
+    a, b = np.ma.array([1.0, 2.0], mask=[0, 0]), np.ma.array([1.0, 2.0], mask=[1, 0])
+    out = lw.add(a, b, out=np.ma.array(np.empty(2), mask=a.mask))
+    assert (out.tolist(), a.tolist()) == ([None, 4], [1, 2])
+
+
+def test_masks_that_do_not_broadcast_are_refused_by_name():
+    for form in (both, both.sum):
+        with pytest.raises(ValueError, match="'b'"):
+            form(masked(), masked().T)

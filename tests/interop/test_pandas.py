@@ -184,3 +184,8 @@ BY_LEVEL = pd.Series([10.0, 20], pd.Index(["b", "a"], name="l"))
 def test_levels_and_repeated_labels_are_joined_as_pandas_joins_them(a, b):
     assert_series(lw.sub(a, b), a - b)
     assert_series(lw.fma(a, b, a), a * b + a)
+
+
+def test_the_mean_of_a_mixed_frame_does_not_overflow():
+    frame = pd.DataFrame({"time": np.full(10, 17 * 10**17), "zero": np.zeros(10)})
+    assert lw.abs.mean(frame) == 8.5e17

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from inspect import Parameter
 from typing import Any
 
 import numpy as np
 
-from lanewise.arrays.numpy_arrays import from_numpy_dtype, to_numpy_dtype
+from lanewise.frontend.conversion import truth
+from lanewise.frontend.trace import current
+from lanewise.frontend.value import Value
+from lanewise.interop.arguments import Arguments
 from lanewise.interop.results import as_tuple, map_results
-from lanewise.ir.dtypes import FLOAT32, FLOAT64
-from lanewise.ir.promotion import NUMPY
+from lanewise.interop.totals import totals
+from lanewise.ir.simplify import const, negate, select
 from lanewise.kernel.foreach import Entries
 from lanewise.kernel.kernel import Kernel, kernel
 from lanewise.kernel.launch import Reduction
+from lanewise.kernel.wrapping import Derived, kept
 from lanewise.layout.broadcast import normalise_axes
+
+_MASK = "the_joined_masks"
 
 
 @kernel
@@ -22,14 +29,25 @@ def _identity(value: Any) -> Any:
     return value
 
 
-@kernel
-def _unmasked(value: Any, masked: Any) -> Any:
-    return 0 if masked else value
+def _unless_masked(source: Kernel, /, *args: Any, **kwargs: Any) -> Any:
+    masked = truth(kwargs.pop(_MASK))
+    with current().under(negate(masked)):
+        returned = source._definition(*args, **kwargs)
+
+    def zeroed(x: Value) -> Value:
+        return Value(select(masked, const(0, x.node.dtype), x.node), *x.typed)
+
+    return map_results(zeroed, returned)
 
 
-@kernel
-def _unmasked_share(value: Any, masked: Any, count: Any) -> Any:
-    return 0 if masked else value / count
+@kept
+def _skipping(source: Kernel) -> Kernel:
+    """Also takes a mask, and there gives 0 and enters no loop, which might not end on that data."""
+    own = source._definition
+    parameters = [*own.signature.parameters.values(), Parameter(_MASK, Parameter.KEYWORD_ONLY)]
+    signature = own.signature.replace(parameters=sorted(parameters, key=lambda x: x.kind))
+    definition = Derived(own.name, signature, own.static, _unless_masked, source)
+    return Kernel(definition, source.__module__, source.__qualname__)
 
 
 def claims(values: Sequence[Any]) -> bool:
@@ -43,35 +61,56 @@ def unwrap(value: Any) -> Any:
 def call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
     values = (*args, *kwargs.values())
     _check_outs(values, out)
-    masks = _masks(values)
-    results = kernel(
-        *map(unwrap, args), out=_unwrap_each(out), **{k: unwrap(v) for k, v in kwargs.items()}
-    )
-    return _attach_all(results, masks, out)
+    mask = _joined_mask(values)
+    bare = Arguments(kernel, tuple(map(unwrap, values)), tuple(kwargs))
+    if _must_skip(bare, mask):
+        results = bare.pass_to(_skipping(kernel), out=_unwrap_each(out), **{_MASK: mask})
+    else:
+        results = bare.pass_to(kernel, out=_unwrap_each(out))
+    return _attach_all(results, mask, out, values)
 
 
 def reduce(
     kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], reduction: Reduction
 ) -> Any:
     """Leaves masked elements out. A total of none but masked elements is masked."""
-    return map_results(lambda each: _total(each, reduction), call(kernel, args, kwargs, None))
+    values = (*args, *kwargs.values())
+    bare = Arguments(kernel, tuple(map(unwrap, values)), tuple(kwargs))
+    shape = kernel._describe(bare.values[: len(args)], _unwrap_named(kwargs)).shape
+    mask = np.broadcast_to(_joined_mask(values), shape)
+    options: dict[str, Any] = {
+        "axis": tuple(normalise_axes(reduction.axis, mask.ndim)),
+        "keepdims": reduction.keepdims,
+    }
+
+    def add(terms: Kernel) -> Any:
+        return bare.pass_to(_skipping(terms).sum, **options, **{_MASK: mask})
+
+    def masked(total: Any) -> Any:
+        is_empty = np.all(mask, **options)
+        if np.ndim(total) == 0:
+            return np.ma.masked if is_empty else total
+        return np.ma.MaskedArray(total, is_empty)
+
+    return map_results(masked, totals(bare, add, mean=reduction.mean, skip_nan=False))
 
 
 def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    entries = Entries(kernel._specialiser, (*args, *kwargs.values()), tuple(kwargs), out)
+    keywords = tuple(kwargs)
+    entries = Entries(kernel._specialiser, (*args, *kwargs.values()), keywords, out)
     calls = [(entries.values_at(i), entries.out_at(i)) for i in range(entries.count)]
     for values, given in calls:
         _check_outs(values, given)
-    masks = [_masks(values) if claims(values) else None for values, _ in calls]
-    results = kernel.foreach(
-        *map(_unwrap_each, args),
-        out=_unwrap_each(out),
-        **{name: _unwrap_each(value) for name, value in kwargs.items()},
-    )
+    masks = [_joined_mask(values) for values, _ in calls]
+    bare = [Arguments(kernel, tuple(map(unwrap, values)), keywords) for values, _ in calls]
+    named = _unwrap_named(kwargs)
+    if any(map(_must_skip, bare, masks)):
+        kernel, named = _skipping(kernel), named | {_MASK: list(map(np.asarray, masks))}
+    results = kernel.foreach(*map(_unwrap_each, args), out=_unwrap_each(out), **named)
     if not entries.count:
         return results
     rows = list(zip(*results, strict=True)) if isinstance(results, tuple) else results
-    rows = [_attach_all(row, masks[i], calls[i][1]) for i, row in enumerate(rows)]
+    rows = [_attach_all(row, masks[i], calls[i][1], calls[i][0]) for i, row in enumerate(rows)]
     return tuple(map(list, zip(*rows, strict=True))) if isinstance(results, tuple) else rows
 
 
@@ -93,46 +132,53 @@ def _check_outs(values: Sequence[Any], out: Any) -> None:
             raise TypeError("'out' must be a masked array, since an argument is one")
 
 
+def _unwrap_named(kwargs: dict[str, Any]) -> dict[str, Any]:
+    return {name: _unwrap_each(value) for name, value in kwargs.items()}
+
+
 def _masks(values: Sequence[Any]) -> list[Any]:
-    """Copies, since an output may be one of the arguments."""
     masks = [np.ma.getmask(value) for value in values if isinstance(value, np.ma.MaskedArray)]
-    return [mask.copy() for mask in masks if mask is not np.ma.nomask]
+    return [mask for mask in masks if mask is not np.ma.nomask]
 
 
-def _attach_all(results: Any, masks: list[Any] | None, out: Any) -> Any:
+def _joined_mask(values: Sequence[Any]) -> Any:
+    """A new array, since an output may be one of the arguments; or `nomask`."""
+    masks = _masks(values)
+    if not masks:
+        return np.ma.nomask
+    try:
+        joined = np.zeros(np.broadcast_shapes(*[each.shape for each in masks]), bool)
+    except ValueError:  # the call raises, and names the arguments
+        return np.ma.nomask
+    for each in masks:
+        joined |= each
+    return joined
+
+
+def _must_skip(bare: Arguments, mask: Any) -> bool:
+    return bool(mask.any()) and bare.variant().has_loops
+
+
+def _attach_all(results: Any, mask: Any, out: Any, values: Sequence[Any]) -> Any:
     outs = as_tuple(out)
     if not isinstance(results, tuple):
-        return _attach(results, masks, outs[0])
+        return _attach(results, mask, outs[0], values)
     outs = (None,) * len(results) if out is None else outs
-    return tuple(_attach(each, masks, given) for each, given in zip(results, outs, strict=True))
+    return tuple(_attach(x, mask, given, values) for x, given in zip(results, outs, strict=True))
 
 
-def _attach(result: Any, masks: list[Any] | None, out: Any) -> Any:
-    """`masks` is None if no argument was a masked array."""
-    mask = np.zeros(np.shape(result), bool) if masks else np.ma.nomask
-    for each in masks or ():
-        mask |= each
+def _attach(result: Any, mask: Any, out: Any, values: Sequence[Any]) -> Any:
+    if mask is not np.ma.nomask:
+        mask = np.broadcast_to(mask, np.shape(result)).copy()
     if out is None:
-        return result if masks is None else np.ma.MaskedArray(result, mask)
+        return np.ma.MaskedArray(result, mask) if claims(values) else result
     if isinstance(out, np.ma.MaskedArray):
+        if any(_shares_only_its_mask(out, each) for each in values if claims([each])):
+            out.unshare_mask()
         out.mask = mask
     return out
 
 
-def _total(result: Any, reduction: Reduction) -> Any:
-    values, mask = unwrap(result), np.ma.getmaskarray(result)
-    axes = tuple(normalise_axes(reduction.axis, mask.ndim))
-    counts = np.sum(~mask, axis=axes, keepdims=True)
-    args: tuple[Any, ...]
-    dtype = from_numpy_dtype(values.dtype, "result")
-    if reduction.mean:
-        dtype = NUMPY.mean_dtype(dtype)
-        counted = to_numpy_dtype(FLOAT64 if dtype.part is FLOAT64 else FLOAT32)
-        adder, args = _unmasked_share, (values, mask, np.asarray(counts, counted))
-    else:
-        dtype = NUMPY.sum_dtype(dtype)
-        adder, args = _unmasked, (values, mask)
-    total = adder._run(args, {}, None, Reduction(axes, reduction.keepdims, dtypes=(dtype,)))
-    if np.ndim(total) == 0:
-        return total if counts.any() else np.ma.masked
-    return np.ma.MaskedArray(total, (counts == 0).reshape(total.shape))
+def _shares_only_its_mask(a: Any, b: Any) -> bool:
+    shares_data = np.may_share_memory(unwrap(a), unwrap(b))
+    return not shares_data and np.may_share_memory(np.ma.getmask(a), np.ma.getmask(b))

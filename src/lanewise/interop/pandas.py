@@ -17,13 +17,19 @@ from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
 from lanewise.interop.arguments import Arguments, call_each, cannot_join, is_array, refuse_out
 from lanewise.interop.results import map_results
 from lanewise.interop.totals import totals_without_nan
-from lanewise.kernel.kernel import Kernel
+from lanewise.kernel.kernel import Kernel, kernel
 from lanewise.kernel.launch import Reduction
 from lanewise.layout.broadcast import broadcast_shape, normalise_axes
 
 _LABELLED = (pd.DataFrame, pd.Series)
 _CONTAINERS = (*_LABELLED, pd.Index, pd.api.extensions.ExtensionArray)
 _AXIS_NAMES = {"index": 0, "columns": 1}
+
+
+@kernel
+def _floated(term: Any) -> Any:
+    """Integers would overflow in the sum that a mean starts from."""
+    return term * 1.0
 
 
 def claims(values: Sequence[Any]) -> bool:
@@ -233,5 +239,6 @@ def _own_total(result: Any, axes: list[int], mean: bool) -> Any:
     result = result if isinstance(result, _LABELLED) else pd.Series(result)
     if len(axes) == 1:
         return result.mean(axis=axes[0]) if mean else result.sum(axis=axes[0])
-    total = result.sum().sum()
-    return total / result.count().sum() if mean else total
+    if not mean:
+        return result.sum().sum()
+    return _floated(result).sum().sum() / result.count().sum()
