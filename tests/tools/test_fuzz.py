@@ -17,7 +17,7 @@ SAMPLE = {"language": 60, "logic": 20, "expressions": 20, "formula": 120}
 # Kernels that NVIDIA's assembler once got wrong, or on which LLVM aborted.
 FOUND = {
     "language": (30077, 60117, 70014, 20012, 60125, 1400224),
-    "logic": (223, 643, 697),
+    "logic": (223, 643, 697, 300758),
 }
 
 

@@ -26,7 +26,7 @@ class Masks:
         """How a mask of this type is held where paths merge, or from turn to turn of a loop.
 
         A GPU predicate would be assigned twice there. CUDA 13.0's assembler then takes what a
-        branch says of one value for true of the other, or loses the value in a spill.
+        branch says of one value for true of the other.
         """
         return I32.by(type.lanes) if self._f.target.is_gpu else type
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from lanewise.ir.node import Node, slots
-from lanewise.ir.primitives import cost
+from lanewise.ir.primitives import LOOP_TURNS, single_cost
 
 # The least cost for which an arm is worth a test; less when all lanes are sure to agree.
 _COSTLY_ARM = 28
@@ -62,9 +62,10 @@ class Placement:
             self._scopes[x] = scope
             for arg, use in self._uses(x, scope):
                 self._scopes[arg] = _common(self._scopes.get(arg, use), use)
-            weight = cost(x) + (_COSTLY_ARM if x.op == "loop" else 0)
+            weight = single_cost(x) + (_COSTLY_ARM if x.op == "loop" else 0)
             while scope is not self.root:
                 scope.cost += weight
+                weight *= LOOP_TURNS if scope.body is scope else 1
                 scope = scope.parent
 
     @staticmethod

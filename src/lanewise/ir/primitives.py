@@ -73,10 +73,14 @@ def is_primitive(op: str, kind: str) -> bool:
     return op in PRIMITIVES and kind in PRIMITIVES[op].kinds
 
 
+def single_cost(node: Node) -> int:
+    """Roughly how many instructions a node of an expanded graph takes, each time that it runs."""
+    return PRIMITIVES[node.op].cost if node.op in PRIMITIVES else 0
+
+
 def cost(node: Node) -> int:
-    """Roughly how many instructions a node of an expanded graph takes."""
-    base = PRIMITIVES[node.op].cost if node.op in PRIMITIVES else 0
-    return base * LOOP_TURNS if node.free else base
+    """The same over all the turns of a loop that it is in."""
+    return single_cost(node) * (LOOP_TURNS if node.free else 1)
 
 
 def is_rare_select(node: Node) -> bool:

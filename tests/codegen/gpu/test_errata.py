@@ -39,3 +39,16 @@ def test_the_magnitude_of_nan_is_within_no_bound(library, dtype, shape):
     view = library.array(x) if x.ndim == 1 else library.array(x)[:, 1]
     for result in lw.kernel(bounded)(view):
         assert_same_bits(library.numpy(result), ~np.isnan(library.numpy(view)))
+
+
+def crowded(x):
+    """Twelve truth values outlive a loop."""
+    flags = [x % (n + 2) == 0 for n in range(12)]
+    while x > 50 + sum(flags):
+        x //= 2
+    return sum((x + n) << n if flag else n for n, flag in enumerate(flags))
+
+
+def test_more_truth_values_than_predicates_outlive_a_loop(library):
+    result = lw.kernel(crowded)(library.array(range(500), "int32"))
+    assert library.numpy(result).tolist() == list(map(crowded, range(500)))

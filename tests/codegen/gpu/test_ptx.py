@@ -10,6 +10,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.codegen.gpu import kernels
+from lanewise.codegen.gpu.errata import avoid_errata
 from lanewise.ir.dtypes import BY_NAME
 from lanewise.ir.promotion import NUMPY, Strength
 from lanewise.kernel.cuda_code import CAPABILITIES, compile_ptx, ptx_capability
@@ -178,3 +179,25 @@ def test_a_select_of_bytes_on_a_condition_from_another_block_compiles(tmp_path):
 
     check(ptx_of(chosen, [np.ones(8, np.float32)]), 90, tmp_path)
     check(ptx_of(cheap, [np.ones(8, np.float32)] * 2), 90, tmp_path)
+
+
+def function_with_live_predicates(count):
+    names = [f"%p{n}" for n in range(1, count + 1)]
+    lines = [
+        *(".version 7.8", ".target sm_90", ".address_size 64", ".visible .entry f()", "{"),
+        *(f"\t.reg .pred %p<{count + 1}>;", "\t.reg .b32 %r<2>;", "\tmov.u32 %r1, %tid.x;"),
+        *(f"\tsetp.lt.u32 {name}, %r1, {n};" for n, name in enumerate(names)),
+        *("\t@%p1 bra $after;", "\tadd.s32 %r1, %r1, 1;", "$after:"),
+        *(f"\tselp.b32 %r1, %r1, 7, {name};" for name in names),
+        *("\tret;", "}"),
+    ]
+    return "\n".join(lines)
+
+
+def test_too_many_predicates_cross_a_branch_as_integers(tmp_path):
+    few, many = map(function_with_live_predicates, (6, 7))
+    assert avoid_errata(few) == few
+    before, _, after = avoid_errata(many).partition("bra")
+    assert before.count("selp.b32 %held") == after.count("%held") == 7
+    assert "%p" not in after
+    check(avoid_errata(many), 90, tmp_path)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from lanewise.codegen.gpu.predicates import spare_predicates
+
 _LOGIC = re.compile(r"\t(and|or)\.pred\s+(%p\d+), (%p\d+), (%p\d+);")
 _NARROW = re.compile(r"\t(neg|abs|min|max)\.([su])16\s+(%rs\d+), ([^;]+);")
 _MAGNITUDE = re.compile(r"\tabs\.(f32|s32|s64)\s+(%\w+), ([^;]+);")
@@ -12,7 +14,7 @@ _MAGNITUDE = re.compile(r"\tabs\.(f32|s32|s64)\s+(%\w+), ([^;]+);")
 def avoid_errata(ptx: str) -> str:
     """PTX of the same meaning, without the patterns that CUDA 13.0 miscompiles."""
     ptx = _MAGNITUDE.sub(_magnitude_by_bits, _NARROW.sub(_widened, ptx))
-    return "\n}".join(map(_without_twin_logic, ptx.split("\n}")))
+    return "\n}".join(spare_predicates(_without_twin_logic(each)) for each in ptx.split("\n}"))
 
 
 def _magnitude_by_bits(found: re.Match[str]) -> str:
