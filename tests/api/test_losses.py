@@ -126,3 +126,29 @@ def test_bad_operands(name):
         getattr(lw, name)(INPUT * 1j, TARGET)
     with pytest.raises(ValueError, match="'target' has shape"):
         getattr(lw, f"{name}_backward")(1.0, INPUT, np.ones(4))
+
+
+GAPS = [1.0, 2.0, np.nan, np.nan]
+
+
+@pytest.mark.parametrize(
+    ("module", "make"),
+    [
+        ("pandas", lambda pd: pd.array(GAPS, "Float64")),
+        ("pandas", lambda pd: pd.Index(GAPS)),
+        ("xarray", lambda xr: xr.Variable("a", GAPS)),
+        ("dask.array", lambda da: da.ma.masked_invalid(da.from_array(np.array(GAPS), 2))),
+    ],
+)
+def test_the_gradient_of_a_mean_counts_the_terms_that_the_mean_does(module, make):
+    data = make(pytest.importorskip(module))
+    assert float(lw.mse_loss(data, 0.0)) == 2.5
+    assert np.asarray(lw.mse_loss_backward(1.0, data, 0.0)[:2], float).tolist() == [1, 2]
+
+
+def test_it_counts_over_named_axes_and_refuses_a_dataset():
+    xr = pytest.importorskip("xarray")
+    a, b = xr.Variable("a", np.full(3, 9.0)), xr.Variable("b", np.zeros(3))
+    assert (lw.mse_loss_backward(1.0, a, b) == 2).all()
+    with pytest.raises(TypeError, match="each variable of a Dataset"):
+        lw.mse_loss_backward(1.0, xr.Dataset({"v": a}), 0.0)

@@ -23,6 +23,8 @@ def summed(a, b):
         lambda a, b: abs(int(a) - 300) + b,
         lambda a, b: int(a * 4.0) if a > 1 else b,
         lambda a, b: max(-int(a), b) + min(-int(a), b),
+        lambda a, b: int(a > 100) * 256 + b,
+        lambda a, b: int(255 if a > 1 else 0) + b,  # noqa: RUF046
         summed,
     ],
 )
@@ -33,11 +35,17 @@ def test_the_int_of_an_element_widens_the_integers_that_it_joins(library, functi
     assert result.tolist() == list(map(function, BYTES, BYTES[::-1]))
 
 
-def test_it_leaves_floats_counters_and_counted_bools_their_dtypes():
+def test_it_stays_wide_past_a_tensor_without_axes():
+    torch = pytest.importorskip("torch")
+    x = torch.tensor([200], dtype=torch.uint8)
+    assert lw.kernel(lambda a, one, b: int(a) * 256 + one + b)(x, torch.tensor(1), x) == 51401
+
+
+def test_it_leaves_floats_and_counters_their_dtypes():
     def counting(x, k):
         for i in range(int(x), 3):
             k += i
-        return x - int(x), k + int(x > 0)
+        return x - int(x), k + (x > 0)
 
     fraction, count = lw.kernel(counting)(np.float32([1.5]), np.int8([1]))
     assert (fraction.dtype, count.dtype, fraction, count) == (np.float32, np.int8, 0.5, 5)

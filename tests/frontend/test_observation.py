@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests.support.paths import warm
+from tests.support.paths import only_replays, warm
 
 
 class Setting:
@@ -274,3 +274,19 @@ def test_a_static_object_that_was_equal_to_another_may_change():
 def test_a_question_that_has_no_answer_before_the_launch_is_refused(function, cause):
     with pytest.raises(lw.KernelError, match=cause):
         lw.kernel(function)(np.array(1))
+
+
+def test_a_config_that_wraps_its_sections_anew_is_replayed_and_watched():
+    class Dotted(dict):
+        def __getattr__(self, name):
+            if name not in self:
+                raise AttributeError(name)
+            return Dotted(self[name]) if type(self[name]) is dict else self[name]
+
+    config, x = Dotted(model={"scale": 3.0}), np.ones(1)
+    kernel = lw.kernel(lambda x: x * config.model.scale)
+    warm(kernel, x)
+    with only_replays():
+        assert kernel(x) == 3
+    config["model"]["scale"] = 4.0
+    assert kernel(x) == 4

@@ -167,3 +167,13 @@ def test_without_source_a_helper_cannot_change_its_callers_list(change):
     text = f"def edit(values): {change}\ndef f(x):\n  own = [x, x]\n  edit(own)\n  return sum(own)"
     with pytest.raises(lw.KernelError, match="cannot change a list"):
         without_source(text)(X)
+
+
+def test_one_expression_too_deep_to_read_is_a_kernel_error():
+    source = f"def kernel(x):\n    return {' + '.join(['x'] * 1100)}\n"
+    try:
+        result = lw.kernel(define(source, "<long sum>", {}))(X)
+    except lw.KernelError as error:  # how deep Python's compiler goes depends on its version
+        assert "nest too deeply" in str(error)
+    else:
+        assert result.tolist() == (1100 * X).tolist()

@@ -103,3 +103,15 @@ def test_masks_that_do_not_broadcast_are_refused_by_name():
     for form in (both, both.sum):
         with pytest.raises(ValueError, match="'b'"):
             form(masked(), masked().T)
+
+
+def test_a_loop_on_python_numbers_stays_in_float64():
+    def corrected(x, beta, steps):
+        power = 1.0
+        while steps > 0:
+            power, steps = power * beta, steps - 1
+        return x / (1 - power)
+
+    x, kernel = np.ma.array([1, 2], np.float32, mask=[0, 1]), lw.kernel(corrected)
+    expected = pytest.approx(corrected(1, 1 - 1e-9, 2), rel=1e-6)
+    assert kernel(x, 1 - 1e-9, 2)[0] == expected == kernel.sum(x, 1 - 1e-9, 2)

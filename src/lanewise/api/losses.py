@@ -183,7 +183,9 @@ def _scale(input: Any, target: Any, reduction: str) -> Any:
 def _count(input: Any, target: Any) -> Any:
     """The number of terms in a mean. A kernel reports shapes that do not broadcast."""
     if _must_be_counted(input) or _must_be_counted(target):
-        count = _counted.sum(input, target, hasattr(input, "loc") or hasattr(target, "loc"))
+        count = _counted.sum(input, target, _is_labelled(input) or _is_labelled(target))
+        if hasattr(count, "data_vars"):
+            raise TypeError("each variable of a Dataset has its own mean; pass one at a time")
         return int(np.sum(np.ma.filled(np.asanyarray(count), 0)))
     first, second = _shape(input), _shape(target)
     padding = len(first) - len(second)
@@ -193,9 +195,14 @@ def _count(input: Any, target: Any) -> Any:
 
 def _must_be_counted(operand: Any) -> bool:
     """Whether labels or a mask decide which elements are paired, or Dask does not know a length."""
-    if hasattr(operand, "loc") or hasattr(operand, "mask"):
+    if _is_labelled(operand) or hasattr(getattr(operand, "_meta", operand), "mask"):
         return True
     return hasattr(operand, "dask") and math.isnan(operand.size)
+
+
+def _is_labelled(operand: Any) -> bool:
+    """Whether it is of pandas or xarray, whose means leave NaN out."""
+    return any(each.__module__.startswith(("pandas", "xarray")) for each in type(operand).__mro__)
 
 
 def _shape(operand: Any) -> tuple[Any, ...]:

@@ -7,7 +7,6 @@ next call. `kernel/replay.py` has the C launcher check the first four kinds itse
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from copy import copy
 from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any
 
@@ -27,12 +26,6 @@ class Guard:
 
     def holds(self) -> bool:
         return same(self.look(), self.expected)
-
-    def renewed(self) -> Guard:
-        """A guard of the same fact as it is now."""
-        guard = copy(self)
-        guard.expected = self.look()
-        return guard
 
 
 class ItemGuard(Guard):
@@ -122,8 +115,15 @@ def same(a: Any, b: Any) -> bool:
         return False
     if type(a) is list or (isinstance(a, tuple) and not hasattr(a, "__dict__")):
         return len(a) == len(b) and all(map(same, a, b))
+    if isinstance(a, dict):
+        return same(_entries(a), _entries(b))
     if isinstance(a, np.generic):
         return bool(a.tobytes() == b.tobytes())
     if type(a) in (float, complex):
         return repr(a) == repr(b)
     return type(a) in (int, str, MethodType, BuiltinMethodType) and a == b
+
+
+def _entries(mapping: dict[Any, Any]) -> list[Any]:
+    """Its items, and a subclass's attributes."""
+    return [*dict.items(mapping), *dict.items(getattr(mapping, "__dict__", {}))]

@@ -144,8 +144,10 @@ class Loop:
         carried = _Carried()
         # A loop that might not end must stay out of branches not taken. One that turns alike for
         # all elements need not, and its work on Python numbers is then done once, in float64.
-        shared = always_ends and not (entry.per_element or turn.again.per_element)
-        carried.add(active, both(frame.trace.reached(by_any=shared), entry), turn.again)
+        varies = entry.per_element or turn.again.per_element
+        reached = frame.trace.reached(by_any=always_ends and not varies)
+        enters = both(reached, both(frame.trace.wanted, entry) if varies else entry)
+        carried.add(active, enters, turn.again)
         finals = {
             name: self._carry(carried, leaves[name], start[name], turn.variables.get(name))
             for name in slots

@@ -79,10 +79,9 @@ def _int(x: Any = 0) -> Any:
     if isinstance(x, str | int) or (isinstance(x, float) and math.isfinite(x)):
         return int(x)
     value = _real(x, "int")
-    if value.dtype is UINT64 or is_weak_integer(value):
+    if value.dtype is UINT64 or (is_weak_integer(value) and not value.node.per_element):
         return value
-    is_wide = value.node.per_element and value.dtype is not BOOL
-    return Value(weaken(value, INT64).node, INT64, Strength.WEAK, is_wide)
+    return Value(weaken(value, INT64).node, INT64, Strength.WEAK, value.node.per_element)
 
 
 def _bool(x: Any = False) -> Value:

@@ -49,6 +49,8 @@ class Trace:
         """Conditions of Python numbers, each with the error that it stands for."""
         self.path: list[Node] = []
         """The conditions under which the code being read would run."""
+        self.wanted: Node = TRUE
+        """Whether this element's results will be used. A loop over elements skips the others."""
         self.decide: Callable[[Node], bool] | None = None
         """Chooses a side for a condition of Python numbers, in a function with no source."""
         self.steps = 0

@@ -31,8 +31,8 @@ def _identity(value: Any) -> Any:
 
 def _unless_masked(source: Kernel, /, *args: Any, **kwargs: Any) -> Any:
     masked = truth(kwargs.pop(_MASK))
-    with current().under(negate(masked)):
-        returned = source._definition(*args, **kwargs)
+    current().wanted = negate(masked)
+    returned = source._definition(*args, **kwargs)
 
     def zeroed(x: Value) -> Value:
         return Value(select(masked, const(0, x.node.dtype), x.node), *x.typed)

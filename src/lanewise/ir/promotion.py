@@ -42,7 +42,7 @@ class Typed(NamedTuple):
     dtype: DType
     strength: Strength
     wide: bool = False
-    """A weak integer that was made from an element, so that no check can tell whether it fits."""
+    """An integer that `int` made from an element, so that no check can tell whether it fits."""
 
 
 _CATEGORY = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
@@ -85,7 +85,8 @@ class Rules(NamedTuple):
         if typed.strength is Strength.WEAK:
             return typed._replace(wide=True)
         is_narrow = typed.dtype.bits < self.default_int.bits
-        return Typed(self.default_int, typed.strength) if is_narrow else typed
+        dtype = self.default_int if is_narrow else typed.dtype
+        return Typed(dtype, typed.strength, typed.strength is not Strength.STRONG)
 
     def floating(self, operands: Iterable[Typed], *, dividing: bool = False) -> Typed:
         """The type of a floating function, or of a true division, of these operands."""

@@ -12,10 +12,17 @@ from lanewise.arrays.adapter import CPU, Adapter, Operand, device_name, type_nam
 from lanewise.arrays.libraries import adapter_for
 from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
 from lanewise.arrays.numpy_arrays import from_numpy_dtype
+from lanewise.frontend.guards import AnswerGuard, Guard
 from lanewise.ir.dtypes import find_dtype
 from lanewise.ir.promotion import Rules, can_cast_same_kind
 from lanewise.kernel.binding import Slot
-from lanewise.kernel.kinds import ArrayArgument, ConstantArgument, NumberArgument
+from lanewise.kernel.kinds import (
+    ArrayArgument,
+    ConstantArgument,
+    NumberArgument,
+    identity,
+    is_mutable,
+)
 from lanewise.kernel.planning_lock import PLANNING
 from lanewise.kernel.specialiser import Specialiser
 from lanewise.kernel.variant import Variant
@@ -81,6 +88,15 @@ class Call:
     @property
     def given_outs(self) -> list[Operand]:
         return [each for each in self.outs if each is not None]
+
+    @property
+    def guards(self) -> tuple[Guard, ...]:
+        """They hold while these arguments would select this variant, and it stays valid.
+
+        It may have been traced on other static objects, which were equal to this call's.
+        """
+        own = [AnswerGuard(identity, (x,)) for x in self.constants if is_mutable(x)]
+        return (*self.variant.guards, *own)
 
     def _take(self, value: Any, slot: Slot) -> object:
         """Files one argument, and returns what the variant depends on."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from lanewise.autodiff.custom import attach_rule
 from lanewise.frontend.calls import call
-from lanewise.frontend.captures import read_item
+from lanewise.frontend.captures import admit, read_item
 from lanewise.frontend.conversion import NUMERIC, as_value, convert
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import describe
@@ -113,7 +113,7 @@ class Definition:
         bound.apply_defaults()
         return bound
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         trace = current()
         if not trace.depth and type(self) is Definition:
             self._check_unchanged()
@@ -144,6 +144,7 @@ class Definition:
         names = (self.like,) * count if isinstance(self.like, str) else self.like or ()
         if len(names) != count:
             raise KernelError(f"`like` names {len(names)} outputs, but `{self.name}` has {count}")
+        arguments = {name: admit(arguments[name]) for name in names if name}
         for name in names:
             if name and not isinstance(arguments[name], NUMERIC):
                 raise TypeError(f"`like` names `{name}`, which must be an array or a number")

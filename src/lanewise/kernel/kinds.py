@@ -61,10 +61,13 @@ class ConstantArgument:
 
 
 def is_mutable(constant: Any) -> bool:
-    """Whether it is, or holds, an object with attributes that can be set."""
+    """Whether it is, or holds, an object that can equal another now and differ from it later."""
     if isinstance(constant, tuple):
         return any(map(is_mutable, constant))
-    return may_change(constant)
+    if getattr(getattr(type(constant), "__dataclass_params__", None), "frozen", False):
+        return any(is_mutable(getattr(constant, name)) for name in constant.__dataclass_fields__)
+    kind: Any = type(constant)
+    return may_change(constant) and kind.__eq__ is not object.__eq__
 
 
 def identity(value: Any) -> object:

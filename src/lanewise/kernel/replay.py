@@ -12,7 +12,7 @@ from lanewise.ir.dtypes import UINT8, find_dtype
 from lanewise.kernel.aliasing import endangered_inputs
 from lanewise.kernel.arguments import Call
 from lanewise.kernel.device import device_for
-from lanewise.kernel.kinds import identity, is_mutable, number_slots
+from lanewise.kernel.kinds import number_slots
 from lanewise.kernel.launch import Launch, Reduction
 from lanewise.runtime import _native
 
@@ -106,9 +106,7 @@ def _number_sources(call: Call, given: int) -> tuple[tuple[int, int], ...]:
 
 
 def _watches(call: Call) -> tuple[tuple[object, int, object, object, object], ...]:
-    # The variant may have been traced on another object, which was equal to this call's.
-    own = [guards.AnswerGuard(identity, (x,)) for x in call.constants if is_mutable(x)]
-    return tuple([(guard, *_watch(guard)) for guard in (*call.variant.guards, *own)])
+    return tuple([(guard, *_watch(guard)) for guard in call.guards])
 
 
 def _watch(guard: guards.Guard) -> tuple[int, Any, Any, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from hashlib import blake2b
 from itertools import count
@@ -61,8 +62,6 @@ class Variant:
             self.dtypes = tuple(map(stored_dtype, results))
         self.strengths = tuple(x.strength for x in results)
         self.guards = tuple(trace.guards.values())
-        self.subjects = tuple(trace.guards)
-        """For each guard, a key that is equal for all guards of the same fact."""
         self._results = [x.node for x in results]
         self._errors = list(trace.checks.values())
         self._status = const(0, INT32)
@@ -110,7 +109,9 @@ class Variant:
         if isinstance(function, Op):
             raise TypeError(f"{function.name}: {error}") from None
         if isinstance(function, FunctionType):
-            code, source = function.__code__, find_source(function)
+            code, source = function.__code__, None
+            with suppress(RecursionError):
+                source = find_source(function)
             line = source.tree.lineno if source else code.co_firstlineno
             text = source.line(line) if source else ""
             locate(error, Location(code.co_filename, line, code.co_name, text))

@@ -1,6 +1,8 @@
 """A backward pass gives the gradient of the function that ran forward, or raises."""
 
+import gc
 import types
+import weakref
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import lanewise as lw
 from lanewise.kernel import specialiser
 
 torch = pytest.importorskip("torch")
+checkpoint = pytest.importorskip("torch.utils.checkpoint").checkpoint
 
 
 def forward(kernel, *args, size=4):
@@ -75,3 +78,33 @@ def test_each_static_object_is_watched_for_its_own_calls():
     changed.gain = 9.0
     assert of_kept() == 2
     assert_refused(of_changed)
+
+
+def test_what_is_no_longer_read_is_no_longer_watched_or_kept():
+    class Model:
+        weight = 2.0
+        inverse = property(lambda self: 1 / self.weight)
+
+    model, step = Model(), 1
+    kernel = lw.kernel(lambda x: x * model.inverse * step if model.weight else x)
+    assert forward(kernel)() == forward(kernel)() == 0.5
+    model.weight = 0.0
+    backward, step = forward(kernel), 2
+    assert backward() == 1
+    replaced, model, backward = weakref.ref(model), Model(), None
+    assert forward(kernel)() == 1
+    gc.collect()
+    assert replaced() is None
+
+
+def test_a_compiled_checkpoint_does_not_hide_a_change():
+    gain = 2.0
+    kernel = lw.kernel(lambda x: gain * x * x)
+
+    @torch.compile(backend="aot_eager", fullgraph=True)
+    def block(x):
+        return checkpoint(lambda y: kernel(y).sin(), x, use_reentrant=False)
+
+    loss = block(torch.ones(2, requires_grad=True)).sum()
+    gain = 3.0
+    assert_refused(loss.backward)

@@ -10,35 +10,54 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from lanewise.frontend.guards import AnswerGuard, Guard
 from lanewise.interop.arguments import changed_error
 from lanewise.interop.torch.abstract import described_call, examples
 from lanewise.interop.torch.job import Job
 from lanewise.kernel.kernel import Kernel
+from lanewise.kernel.kinds import ConstantArgument, is_mutable
+from lanewise.kernel.specialiser import TABLE_LIMIT
 
 Rows = Sequence[Sequence[Any]]
 
 
 def present_guards(job: Job, rows: Rows) -> Sequence[Guard]:
     """Guards that hold while a job that has just run on these rows of values means the same."""
-    kernel = job.kernel
-    watched = kernel._specialiser.watched
-    if watched is not None:
-        known: tuple[object, Sequence[Guard]] = kernel.__dict__.get("_torch_guards", (None, ()))
-        made_of, guards = known
-        if made_of is watched:
-            for guard in guards:
-                if not guard.holds():
-                    break
-            else:
-                return guards
-        guards = tuple([guard if guard.holds() else guard.renewed() for guard in watched.values()])
-        # A property that makes a new object each time has no guard that holds.
-        if all(guard.holds() for guard in guards):
-            vars(kernel)["_torch_guards"] = watched, guards
+    if len(rows) == 1:
+        return _guards_of(job, rows[0])
+    return list({guard: None for row in rows for guard in _guards_of(job, row)})
+
+
+def _guards_of(job: Job, values: Sequence[Any]) -> Sequence[Guard]:
+    """The fast path does not tell which variant it ran, so the answer is kept by kind of call."""
+    key = tuple(
+        [
+            x.dtype if isinstance(x, Tensor) else _kind(job, x, i, len(values))
+            for i, x in enumerate(values)
+        ]
+    )
+    if (guards := job.known_guards.get(key)) is not None:
+        for guard in guards:
+            if not guard.holds():
+                break
+        else:
             return guards
-    return [AnswerGuard(_meaning, (job, examples(job, row))) for row in rows]
+    described = examples(job, values)
+    guards = described_call(job, described).guards
+    if not all(guard.holds() for guard in guards):  # as of a property that makes a new object
+        guards = (AnswerGuard(_meaning, (job, described)),)
+    if len(job.known_guards) >= TABLE_LIMIT:
+        job.known_guards.clear()
+    job.known_guards[key] = guards
+    return guards
+
+
+def _kind(job: Job, value: Any, position: int, count: int) -> object:
+    if job.kernel._definition.static and position in job.static_positions(count):
+        return ConstantArgument(value), is_mutable(value) and id(value)
+    return value if isinstance(value, str | torch.dtype) else type(value)
 
 
 def _meaning(job: Job, values: tuple[Any, ...]) -> str:
@@ -55,10 +74,15 @@ def require_unchanged(kernel: Kernel, guards: Sequence[Guard]) -> None:
 
 def note_forward(job: Job, rows: Rows) -> None:
     """A compiled graph has no place for a call's guards, so those of the latest one stand in."""
-    vars(job.kernel)["_torch_forward"] = present_guards(job, rows)
+    if not _is_in_backward():  # where a checkpoint repeats it
+        vars(job.kernel)["_torch_forward"] = present_guards(job, rows)
 
 
 def check_backward(job: Job) -> None:
     """Outside autograd's engine, a backward kernel runs in one graph with its forward pass."""
-    if job.source is not None and torch._C._current_graph_task_id() != -1:
+    if job.source is not None and _is_in_backward():
         require_unchanged(job.source, vars(job.source).get("_torch_forward", ()))
+
+
+def _is_in_backward() -> bool:
+    return bool(torch._C._current_graph_task_id() != -1)

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from lanewise.arrays.adapter import Operand
 from lanewise.arrays.torch_tensors import ADAPTER
+from lanewise.frontend.guards import Guard
 from lanewise.interop.torch.tensors import broadcast_axes, joint_shape
 from lanewise.ir.promotion import Strength
 from lanewise.kernel.derivatives import backward_kernel, tangent_kernel
@@ -33,7 +34,16 @@ class Job:
     promote as if they had no axes, because all that they have were added by `vmap`.
     """
 
-    __slots__ = ("_plans", "kernel", "keywords", "reduction", "replay", "scalars", "source")
+    __slots__ = (
+        "_plans",
+        "kernel",
+        "keywords",
+        "known_guards",
+        "reduction",
+        "replay",
+        "scalars",
+        "source",
+    )
 
     def __init__(
         self,
@@ -50,6 +60,7 @@ class Job:
         """The kernel's fast path, which gives NotImplemented for anything but plain tensors."""
         self.source: Kernel | None = None
         """For a step of a backward pass, the kernel of the forward pass."""
+        self.known_guards: dict[object, Sequence[Guard]] = {}
         self._plans: dict[object, Backward] = {}
 
     def split(self, values: tuple[Any, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
