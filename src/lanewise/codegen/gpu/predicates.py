@@ -1,7 +1,7 @@
 """Keeps a function with many live truth values from holding them in predicates across branches.
 
 A thread has seven predicate registers. If all are taken at a branch, NVIDIA's assembler (12.4 to
-13.0 at least) may borrow one for the condition, and give it back on only one of the two ways on.
+13.5 at least) may borrow one for the condition, and give it back on only one of the two ways on.
 """
 
 from __future__ import annotations
