@@ -202,7 +202,7 @@ def _must_be_counted(operand: Any) -> bool:
 
 def _is_labelled(operand: Any) -> bool:
     """Whether it is of pandas or xarray, whose means leave NaN out."""
-    return any(each.__module__.startswith(("pandas", "xarray")) for each in type(operand).__mro__)
+    return any(hasattr(operand, name) for name in ("isna", "isnull"))
 
 
 def _shape(operand: Any) -> tuple[Any, ...]:
