@@ -1,4 +1,4 @@
-"""What one GPU thread can do beyond arithmetic. All of PTX's peculiarities are here."""
+"""What one GPU thread can do beyond arithmetic."""
 
 from __future__ import annotations
 
