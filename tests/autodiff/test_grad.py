@@ -257,3 +257,8 @@ def test_a_rule_on_an_integer_result_is_not_ignored():
     assert slope(lambda x: 3 * floating(x), [0.5]) == [3]
     with pytest.raises(lw.KernelError, match="return a float"):
         slope(lambda x: 3.0 * bare(x), [0.5])
+
+
+def test_a_position_counts_past_star_args_that_are_not_given():
+    kernel = lw.kernel(lambda x, *rest, gain=2.0: x * gain)
+    assert lw.grad(kernel, 1)(np.array(3.0)) == 3

@@ -290,3 +290,11 @@ def test_a_config_that_wraps_its_sections_anew_is_replayed_and_watched():
         assert kernel(x) == 3
     config["model"]["scale"] = 4.0
     assert kernel(x) == 4
+
+
+def test_a_partial_of_a_wrapper_has_the_wrapped_functions_parameters():
+    def power(by, x, n):
+        return by * x**n
+
+    wrapper = functools.wraps(power)(lambda *args, **kwargs: power(*args, **kwargs))
+    assert lw.kernel(functools.partial(wrapper, 2.0), static="n")(np.array(3.0), n=2) == 18

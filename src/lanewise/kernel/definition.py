@@ -153,10 +153,10 @@ class Definition:
 
 def _passes_on(function: Callable[..., Any]) -> bool:
     """Whether it is a wrapper that takes `*args` for the function that it wraps."""
-    if not hasattr(function, "__wrapped__"):
+    own = inspect.signature(function, follow_wrapped=False).parameters
+    if not any(x.kind is x.VAR_POSITIONAL for x in own.values()):
         return False
-    own = inspect.signature(function, follow_wrapped=False)
-    return any(x.kind is x.VAR_POSITIONAL for x in own.parameters.values())
+    return list(own) != list(inspect.signature(function).parameters)
 
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:

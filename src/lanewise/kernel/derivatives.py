@@ -64,7 +64,7 @@ def _partials(kernel: Kernel, wrt: Which | tuple[Which, ...], /, *args: Any, **k
     names = list(source.signature.parameters)
 
     def one(which: Which) -> Value:
-        if isinstance(which, int) and len(args) <= which < len(names):
+        if source.keeps_keywords and isinstance(which, int) and len(args) <= which < len(names):
             which = names[which]
         if which in keywords:
             which = len(args) + keywords.index(str(which))
