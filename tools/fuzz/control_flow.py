@@ -6,6 +6,7 @@ import random
 import numpy as np
 
 import lanewise as lw
+from lanewise.interop.results import as_tuple
 from tests.support.libraries import assert_same_bits
 from tools.fuzz import reference
 from tools.fuzz.operands import (
@@ -18,7 +19,6 @@ from tools.fuzz.operands import (
     expect,
     gpu_takes,
     irregular,
-    several,
     values,
 )
 from tools.fuzz.programs import ExpressionWriter, LogicWriter, Writer, define
@@ -112,4 +112,4 @@ def _compare_devices(source: str, scope: dict, operands: list[tuple[View, str]])
             kernel(*(view.holding(library, content) for view, content in filled), *numbers)
             for library in (HOST, GPU)
         )
-        expect(GPU, actual, several(expected))
+        expect(GPU, actual, as_tuple(expected))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import lanewise as lw
+from lanewise.interop.results import as_tuple
 from lanewise.ops.catalogue import OPS
 from tests.support.libraries import DTYPE_NAMES, Library, assert_same_bits
 from tools.fuzz.operands import (
@@ -20,7 +21,6 @@ from tools.fuzz.operands import (
     expect,
     gpu_takes,
     irregular,
-    several,
     values,
 )
 from tools.fuzz.programs import define, indent
@@ -128,7 +128,7 @@ def _into(case: Case, library: Library, rng: np.random.Generator) -> None:
 
 def _foreach(case: Case, library: Library, rng: np.random.Generator) -> None:
     cuts = [slice(None), *(slice(start, None) for start in rng.integers(0, 4, 2))]
-    lists = several(case.kernel.foreach(*([x[cut] for cut in cuts] for x in case.arrays(library))))
+    lists = as_tuple(case.kernel.foreach(*([x[cut] for cut in cuts] for x in case.arrays(library))))
     for cut, results in zip(cuts, zip(*lists, strict=True), strict=True):
         expect(library, results, [x[cut] for x in case.expected])
 
@@ -136,7 +136,7 @@ def _foreach(case: Case, library: Library, rng: np.random.Generator) -> None:
 def _sum(case: Case, library: Library, rng: np.random.Generator) -> None:
     """Integers add up exactly, and floats within what any order of addition allows."""
     axis = tuple(np.flatnonzero(rng.random(case.expected[0].ndim) < 0.6).tolist()) or None
-    totals = several(case.kernel.sum(*case.arrays(library), axis=axis))
+    totals = as_tuple(case.kernel.sum(*case.arrays(library), axis=axis))
     for total, terms in zip(map(library.numpy, totals), case.expected, strict=True):
         if terms.dtype.kind in "biu":
             assert_same_bits(total, terms.sum(axis))

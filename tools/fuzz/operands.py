@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise.interop.results import as_tuple
 from tests.support.libraries import LIBRARIES, Library, assert_same_bits, has_gpu, numpy_dtype
 
 FLOAT_DTYPES = ("float32", "float32", "float64", "float16", "bfloat16")
@@ -68,10 +69,6 @@ def irregular(
     return View(shape, tuple(strides), offset, start + size)
 
 
-def several(results: Any) -> tuple:
-    return results if isinstance(results, tuple) else (results,)
-
-
 def expect(library: Library, results: Any, expected: Sequence[np.ndarray]) -> None:
-    for result, wanted in zip(several(results), expected, strict=True):
+    for result, wanted in zip(as_tuple(results), expected, strict=True):
         assert_same_bits(library.numpy(result), wanted)

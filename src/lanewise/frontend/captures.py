@@ -125,14 +125,18 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
     elif _holds_values(x):
         found = _read_member(x, name)
     else:
-        guard = AttributeGuard(x, name)
-        current().guards.setdefault((id(x), name), guard)
-        found = guard.expected
+        found = _watched_attribute(x, name)
     found = default if found is MISSING else found
     if found is MISSING:
         owner = getattr(x, "__name__", type(x).__name__)
         raise KernelError(f"`{owner}` has no attribute `{name}`")
     return admit(found)
+
+
+def _watched_attribute(x: object, name: str) -> Any:
+    guard = AttributeGuard(x, name)
+    current().guards.setdefault((id(x), name), guard)
+    return guard.expected
 
 
 def _is_fixed(x: object, name: str) -> bool:
@@ -152,8 +156,7 @@ def _read_member(x: Any, name: str) -> Any:
     # Calls read attributes in their turn, so they cannot be imported first.
     from lanewise.frontend.calls import call
 
-    guard = AttributeGuard(type(x), name)
-    current().guards.setdefault((id(type(x)), name), guard)
-    if isinstance(guard.expected, property):
-        return call(guard.expected.fget, [x], {})
+    member = _watched_attribute(type(x), name)
+    if isinstance(member, property):
+        return call(member.fget, [x], {})
     return getattr(x, name, MISSING)

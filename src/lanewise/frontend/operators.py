@@ -56,7 +56,7 @@ PYTHON: dict[str, Callable[..., Any]] = {
     "ge": operator.ge,
 }
 _COUNT_BOOLS = frozenset(("add", "sub", "neg", "pos"))
-_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
 def operate(name: str, *operands: Any) -> Any:
@@ -151,7 +151,7 @@ def _by_own_method(name: str, operands: tuple[Any, ...]) -> Any:
     from lanewise.frontend.calls import call
 
     stem = PYTHON[name].__name__.rstrip("_")
-    ways = (stem, operands), (_MIRRORED.get(stem, f"r{stem}"), operands[::-1])
+    ways = (stem, operands), (MIRRORED.get(stem, f"r{stem}"), operands[::-1])
     for special, ordered in ways[: len(operands)]:
         if isinstance(ordered[0], tuple) and not is_ours(type(ordered[0]).__module__):
             method = getattr(type(ordered[0]), f"__{special}__", None)

@@ -8,6 +8,7 @@ from typing import Any
 
 from lanewise.frontend.conversion import as_value, convert, is_weak_integer, outside
 from lanewise.frontend.intrinsics import where
+from lanewise.frontend.operators import MIRRORED
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, FLOAT64, UINT64
@@ -17,12 +18,10 @@ from lanewise.ir.promotion import Typed
 from lanewise.ir.simplify import both, build, cast, const, either, negate, select
 from lanewise.ops.record import EVERY, ORDERED, Op
 
-_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
-
 
 def _primitive(name: str, a: Node, b: Node) -> Node:
     if name in ("gt", "ge"):
-        return _primitive(_MIRRORED[name], b, a)
+        return _primitive(MIRRORED[name], b, a)
     if a.dtype.kind == "c":
         real, imag = (_primitive(name, *pair) for pair in zip(parts(a), parts(b), strict=True))
         return both(real, imag) if name == "eq" else either(real, imag)
@@ -56,7 +55,7 @@ def _comparison(name: str, symbol: str, spellings: str) -> Op:
         if _leads(a, b):
             node = _by_value(name, a.node, b.node)
         elif _leads(b, a):
-            node = _by_value(_MIRRORED[name], b.node, a.node)
+            node = _by_value(MIRRORED[name], b.node, a.node)
         else:
             node = _primitive(name, *(x.node for x in op.unify(a, b)))
         return Value(node, BOOL, max(a.strength, b.strength))

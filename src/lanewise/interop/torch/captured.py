@@ -32,11 +32,9 @@ def present_guards(job: Job, rows: Rows) -> Sequence[Guard]:
 
 def _guards_of(job: Job, values: Sequence[Any]) -> Sequence[Guard]:
     """The fast path does not tell which variant it ran, so the answer is kept by kind of call."""
+    static = job.static_positions(len(values)) if job.kernel._definition.static else ()
     key = tuple(
-        [
-            x.dtype if isinstance(x, Tensor) else _kind(job, x, i, len(values))
-            for i, x in enumerate(values)
-        ]
+        [x.dtype if isinstance(x, Tensor) else _kind(x, i in static) for i, x in enumerate(values)]
     )
     if (guards := job.known_guards.get(key)) is not None:
         for guard in guards:
@@ -54,8 +52,8 @@ def _guards_of(job: Job, values: Sequence[Any]) -> Sequence[Guard]:
     return guards
 
 
-def _kind(job: Job, value: Any, position: int, count: int) -> object:
-    if job.kernel._definition.static and position in job.static_positions(count):
+def _kind(value: Any, is_static: bool) -> object:
+    if is_static:
         return ConstantArgument(value), is_mutable(value) and id(value)
     return value if isinstance(value, str | torch.dtype) else type(value)
 
