@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 import lanewise as lw
-from lanewise.ops.catalogue import FAMILIES, OPS, spellings
+from lanewise.ops.catalogue import FAMILIES, OPS, load, spellings
 
 ROOT = Path(__file__).parents[1]
 _TYPES = {"rounding_mode": 'Literal["trunc", "floor"] | None', "n": "int"}
@@ -46,7 +46,7 @@ def _cell(text):
 
 def page():
     lines = [_PAGE]
-    for family in FAMILIES:
+    for family in (x for x in map(load, FAMILIES) if hasattr(x, "RECORDS")):
         lines += [f"## {family.__doc__.rstrip('.')}", "", "| call | meaning | takes | bound |"]
         lines.append("|---|---|---|---|")
         for op in family.RECORDS:

@@ -9,6 +9,9 @@
 The built-ins, such as `lanewise.exp`, can be called on arrays and inside kernels.
 """
 
+# ruff: noqa: F401
+import builtins as _python
+
 from lanewise._version import __version__ as __version__
 from lanewise.api.builtins import builtin as _builtin
 from lanewise.api.cross import cross
@@ -26,13 +29,16 @@ from lanewise.kernel.kernel import Kernel, kernel
 from lanewise.ops.catalogue import OPS as _OPS
 from lanewise.runtime.threads import get_num_threads, set_num_threads
 
-__all__ = ["Kernel", "KernelError", "cross", "get_num_threads", "grad", "kernel", "set_num_threads"]
-__all__ += ["huber_loss", "mse_loss", "smooth_l1_loss"]
-__all__ += ["huber_loss_backward", "mse_loss_backward", "smooth_l1_loss_backward"]
-__all__ += _OPS
+_PLAIN = ["Kernel", "KernelError", "cross", "get_num_threads", "grad", "kernel", "set_num_threads"]
+_PLAIN += ["huber_loss", "mse_loss", "smooth_l1_loss"]
+_PLAIN += ["huber_loss_backward", "mse_loss_backward", "smooth_l1_loss_backward"]
+# `from lanewise import *` replaces only these of Python's own functions.
+_REPLACED = ("abs", "complex", "pow", "round")
 
 
-def __getattr__(name: str) -> Kernel:
+def __getattr__(name: str) -> Kernel | list[str]:
+    if name == "__all__":
+        return [x for x in (*_PLAIN, *_OPS) if x in _REPLACED or not hasattr(_python, x)]
     if name not in _OPS:
         raise AttributeError(f"module 'lanewise' has no attribute '{name}'")
     globals()[name] = _builtin(name)
@@ -40,4 +46,4 @@ def __getattr__(name: str) -> Kernel:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_PLAIN, *_OPS, "__version__"]

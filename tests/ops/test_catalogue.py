@@ -2,12 +2,13 @@
 
 import importlib
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.ops.catalogue import EVERY_OP, spellings
+from lanewise.ops.catalogue import EVERY_OP, Catalogue, spellings
 
 X, Y = 0.375, 0.625
 
@@ -17,6 +18,18 @@ def test_each_body_exists(op):
     for path in op.bodies.values():
         module, name = path.split(".")
         assert callable(getattr(importlib.import_module(f"lanewise.maths.{module}"), name))
+
+
+def test_no_name_or_spelling_is_claimed_twice():
+    for names in (list(EVERY_OP), [(module, name) for module, name, _ in spellings()]):
+        assert [name for name, count in Counter(names).items() if count > 1] == []
+
+
+@pytest.mark.parametrize("module", sorted({module for module, _, _ in spellings()}))
+def test_each_spelling_is_recognised(module):
+    library = pytest.importorskip(module)
+    names = [name for home, name, _ in spellings() if home == module and hasattr(library, name)]
+    assert [name for name in names if not Catalogue().resolve(getattr(library, name))] == []
 
 
 def arguments_for(name, meaning):

@@ -1,53 +1,105 @@
-"""All the built-ins, by name and by the functions of other libraries that stand for them."""
+"""All the built-ins, by name and by the functions of other libraries that stand for them.
+
+A family is a module of this package with any of `RECORDS` (public built-ins), `INTERNAL` (ops that
+only formulas and derivatives use) and `ADAPTED` (spellings with arguments or a meaning of their
+own). Families are imported in order until what was asked for is found, so a program pays only for
+those up to the last one that it uses.
+"""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
-from lanewise.ops import (
-    anatomy,
-    arithmetic,
-    exponential,
-    logic,
-    ordering,
-    slopes,
-    special,
-    trigonometric,
+from lanewise.ir.primitives import STRUCTURE
+from lanewise.ops.record import Op, Typing
+from lanewise.ops.spellings import floating
+
+FAMILIES: tuple[str | ModuleType, ...] = (
+    "arithmetic",
+    "ordering",
+    "logic",
+    "anatomy",
+    "exponential",
+    "trigonometric",
+    "spellings",
+    "slopes",
+    "special",
 )
-from lanewise.ops.record import Typing
-from lanewise.ops.spellings import ADAPTED, floating
-
-FAMILIES = (arithmetic, ordering, logic, anatomy, exponential, trigonometric, special)
-
-OPS = {op.name: op for family in FAMILIES for op in family.RECORDS}
-"""The public built-ins."""
-
-EVERY_OP = OPS | {op.name: op for op in (*arithmetic.INTERNAL, *slopes.INTERNAL)}
 
 # These copy NumPy's names, so each NumPy spelling holds for them too.
 _LIKE_NUMPY = ("numpy", "cupy", "jax.numpy")
+# A function that was defined in any other package is no spelling, and imports no family.
+_LIBRARIES = {"math", "cmath", "numpy", "scipy", "torch", "jax", "jaxlib", "cupy", "ml_dtypes"}
+# The differentiator asks about every kind of node, and a search for these would import each family.
+_NO_RECORD = STRUCTURE | {"select", "seed", "rare"}
+
+_Meaning = Callable[..., Any]
 
 
-def spellings() -> Iterator[tuple[str, str, Callable[..., Any]]]:
-    """Each library function that works in a kernel: its module, its name and its meaning."""
-    for names, meaning in (*((op.spellings, op) for op in OPS.values()), *ADAPTED.items()):
+def load(family: str | ModuleType) -> ModuleType:
+    """The module of a family."""
+    return import_module(f"lanewise.ops.{family}") if isinstance(family, str) else family
+
+
+@cache
+def _ops(family: str | ModuleType, lists: tuple[str, ...]) -> dict[str, Op]:
+    return {op.name: op for name in lists for op in getattr(load(family), name, ())}
+
+
+class _Ops(Mapping[str, Op]):
+    """The records in some lists of every family, by name."""
+
+    def __init__(self, *lists: str) -> None:
+        self._lists = lists
+        self._found: dict[str, Op] = {}
+
+    def __getitem__(self, name: str) -> Op:
+        if name not in self._found and name not in _NO_RECORD and not name.startswith("_"):
+            for family in FAMILIES:
+                if op := _ops(family, self._lists).get(name):
+                    return self._found.setdefault(name, op)
+        return self._found[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for family in FAMILIES for name in _ops(family, self._lists))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+OPS = _Ops("RECORDS")
+"""The public built-ins."""
+
+EVERY_OP = _Ops("RECORDS", "INTERNAL")
+
+
+def _spellings_in(family: str | ModuleType) -> Iterator[tuple[str, str, _Meaning]]:
+    plain = [(op.spellings, op) for op in _ops(family, ("RECORDS",)).values()]
+    for names, meaning in (*plain, *getattr(load(family), "ADAPTED", {}).items()):
         for spelling in names.split():
             module, _, name = spelling.rpartition(".")
             for each in _LIKE_NUMPY if module == "numpy" else (module,):
                 yield each, name, meaning
 
 
-def _on_floats(function: Callable[..., Any], *operands: Any) -> Any:
+def spellings() -> Iterator[tuple[str, str, _Meaning]]:
+    """Each library function that works in a kernel: its module, its name and its meaning."""
+    return (spelling for family in FAMILIES for spelling in _spellings_in(family))
+
+
+def _on_floats(function: _Meaning, *operands: Any) -> Any:
     return function(*map(floating, operands))
 
 
 @cache
-def _by_module() -> dict[str, dict[str, Callable[..., Any]]]:
-    grouped: dict[str, dict[str, Callable[..., Any]]] = {}
-    for module, name, meaning in spellings():
+def _by_module(family: str | ModuleType) -> dict[str, dict[str, _Meaning]]:
+    grouped: dict[str, dict[str, _Meaning]] = {}
+    for module, name, meaning in _spellings_in(family):
         narrows = getattr(meaning, "typing", None) is Typing.FLOATING and name != "polygamma"
         if narrows and module in ("math", "scipy.special"):
             meaning = partial(_on_floats, meaning)
@@ -56,22 +108,25 @@ def _by_module() -> dict[str, dict[str, Callable[..., Any]]]:
 
 
 @cache
-def _functions_of(module: str) -> dict[int, tuple[object, Callable[..., Any]]]:
+def _functions_of(family: str | ModuleType, module: str) -> dict[int, tuple[object, _Meaning]]:
     """By identity, which holding each function keeps unique."""
-    found = (
-        (getattr(sys.modules[module], name, None), x) for name, x in _by_module()[module].items()
-    )
+    meanings = _by_module(family)[module].items()
+    found = ((getattr(sys.modules[module], name, None), x) for name, x in meanings)
     return {id(function): (function, x) for function, x in found if function is not None}
 
 
 class Catalogue:
     """The front end's resolver. It imports no library: a kernel can name only loaded ones."""
 
-    def builtin(self, name: str) -> Callable[..., Any]:
+    def builtin(self, name: str) -> _Meaning:
         return EVERY_OP[name]
 
-    def resolve(self, function: object) -> Callable[..., Any] | None:
-        for module in _by_module():
-            if module in sys.modules and (known := _functions_of(module).get(id(function))):
-                return known[1]
+    def resolve(self, function: object) -> _Meaning | None:
+        home = getattr(function, "__module__", None)
+        if isinstance(home, str) and home.partition(".")[0] not in _LIBRARIES:
+            return None
+        for family in FAMILIES:
+            for module in _by_module(family):
+                if module in sys.modules and (x := _functions_of(family, module).get(id(function))):
+                    return x[1]
         return None
