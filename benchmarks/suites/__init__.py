@@ -29,6 +29,15 @@ SUITES = {
         "cuda", "layouts.odd", None, _SHARE, "Odd sizes", "8191×8193, or (50,96,57,57)."
     ),
     "gpu-functions": Suite("cuda", "functions.on_gpu", None, _SHARE, "Functions", "2^26 elements."),
+    "gpu-loops": Suite(
+        "cuda",
+        "loops.jobs",
+        None,
+        _EACH,
+        "Loops",
+        "2^24 elements. CuPy runs the same steps in an `ElementwiseKernel`. By default it fuses "
+        "products with sums, which changes results; the other column is with `--fmad=false`.",
+    ),
     "gpu-training": Suite(
         "cuda",
         "training.jobs",
@@ -58,6 +67,14 @@ SUITES = {
         _EACH,
         "Functions, one core",
         "2^18 elements. The NumPy column is SciPy where NumPy has no such function.",
+    ),
+    "cpu-loops": Suite(
+        "cpu",
+        "loops.jobs",
+        1,
+        _EACH,
+        "Loops, one core",
+        "2^16 elements. Numba runs the same Python function, without `fastmath`.",
     ),
     "cpu-layouts": Suite(
         "cpu", "layouts.on_cpu", 2, _EACH, "Layouts, two cores", "2^24 elements or 4096×4096."
