@@ -1,7 +1,7 @@
 # Each target sets up what it needs in .venv. Python 3.11 or later and a C compiler must be there.
 PYTHON ?= python3
 BIN := .venv/bin
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard src/lanewise/runtime/native/*)
+BUILD_INPUTS := pyproject.toml setup.py $(shell find src/lanewise/runtime/native -type f)
 
 .PHONY: demo test lint
 

@@ -10,8 +10,8 @@ setup(
     ext_modules=[
         Extension(
             "lanewise.runtime._native",
-            sources=sorted(glob(f"{NATIVE}/*.c")),
-            depends=sorted(glob(f"{NATIVE}/*.h")),
+            sources=sorted(glob(f"{NATIVE}/**/*.c", recursive=True)),
+            depends=sorted(glob(f"{NATIVE}/**/*.h", recursive=True)),
             extra_compile_args=["-std=gnu11", "-O3", "-ffp-contract=off", "-fvisibility=hidden"],
             libraries=["pthread", "dl"],
         )

@@ -16,9 +16,9 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 import lanewise as lw
-from lanewise.kernel.cuda import cuda_device
-from lanewise.kernel.device import Counters
-from lanewise.kernel.tables import TablingDevice
+from lanewise.devices.cuda import cuda_device
+from lanewise.devices.device import Counters
+from lanewise.devices.tables import TablingDevice
 from lanewise.runtime import _native
 from lanewise.runtime.cuda import Driver
 from tests.support.gpu_launch import (

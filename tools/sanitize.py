@@ -23,13 +23,13 @@ TESTS = [
     "tests/runtime/test_pool.py",
     "tests/runtime/test_caller.py",
     "tests/arrays/test_numpy_arrays.py",
-    "tests/kernel/test_replay.py",
+    "tests/planning/test_replay.py",
     "tests/kernel/test_refusals.py",
-    "tests/kernel/test_aliasing.py",
-    "tests/kernel/test_foreach.py",
-    "tests/kernel/test_cuda_plans.py",
-    "tests/kernel/test_bounds.py",
-    "tests/kernel/test_replay_limits.py",
+    "tests/planning/test_aliasing.py",
+    "tests/planning/test_foreach.py",
+    "tests/devices/test_cuda_plans.py",
+    "tests/planning/test_bounds.py",
+    "tests/planning/test_replay_limits.py",
 ]
 # The first limits the address space, which leaves no room for the sanitizer's own. The others
 # are long, and repeat what shorter tests do.
@@ -50,7 +50,7 @@ def build(folder: Path) -> None:
         return target
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        objects = list(pool.map(compile_one, sorted(package.glob("runtime/native/*.c"))))
+        objects = list(pool.map(compile_one, sorted(package.glob("runtime/native/**/*.c"))))
     module = package / f"runtime/_native{sysconfig.get_config_var('EXT_SUFFIX')}"
     link = ["gcc", "-shared", *SANITIZERS, *objects, "-lpthread", "-ldl", "-o", module]
     subprocess.run(link, check=True)

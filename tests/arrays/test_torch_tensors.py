@@ -195,7 +195,7 @@ _Static_assert(NUMPY_WRITABLE == NPY_ARRAY_WRITEABLE, "flag");
 
 def test_the_structs_that_c_declares_match_the_libraries_headers():
     folders = [
-        Path(__file__).parents[2] / "src/lanewise/runtime/native",
+        Path(__file__).parents[2] / "src/lanewise/runtime/native/replay",
         Path(torch.__file__).parent / "include",
         np.get_include(),
         sysconfig.get_paths()["include"],

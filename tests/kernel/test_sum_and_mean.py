@@ -9,7 +9,7 @@ import lanewise as lw
 from lanewise.arrays.adapter import Operand
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT8
 from lanewise.ir.promotion import jax_rules
-from lanewise.kernel.launch import Launch, Reduction
+from lanewise.planning.launch import Launch, Reduction
 from tests.support.libraries import assert_same_bits
 from tests.support.paths import only_replays, warm
 from tests.support.views import broadcastable, shapes, views

@@ -10,15 +10,15 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
+from lanewise.devices.cuda import cuda_device
+from lanewise.devices.device import Counters
 from lanewise.ir.dtypes import BY_NAME
 from lanewise.ir.promotion import NUMPY, Strength
-from lanewise.kernel.cuda import cuda_device
-from lanewise.kernel.definition import Definition
-from lanewise.kernel.device import Counters
-from lanewise.kernel.kinds import ArrayArgument, NumberArgument, slots_of
-from lanewise.kernel.variant import Variant
 from lanewise.layout.iteration import Layout, axis_order, merge_axes
 from lanewise.runtime.cuda import Driver
+from lanewise.variants.definition import Definition
+from lanewise.variants.kinds import ArrayArgument, NumberArgument, slots_of
+from lanewise.variants.variant import Variant
 from tests.support.libraries import numpy_dtype
 from tests.support.simulated_gpu import simulated_gpu
 

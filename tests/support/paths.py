@@ -6,7 +6,7 @@ from typing import Any
 from unittest import mock
 
 from lanewise import Kernel
-from lanewise.kernel.arguments import Call
+from lanewise.planning.call import Call
 
 
 def in_python(kernel: Kernel, *args: Any, **kwargs: Any) -> Any:

@@ -20,8 +20,8 @@ from lanewise.codegen.builder import I32, PTR, SHARED_PTR, VOID, Module, Type, V
 from lanewise.codegen.gpu.kernels import GpuKernel
 from lanewise.codegen.gpu.thread import ENTRY, Thread
 from lanewise.codegen.target import cpu_target
-from lanewise.kernel.cuda import CudaDevice
-from lanewise.kernel.cuda_code import Functions
+from lanewise.devices.cuda import CudaDevice
+from lanewise.devices.cuda_code import Functions
 from lanewise.runtime import llvm
 from lanewise.runtime.cuda import Driver, Gpu
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 
-from lanewise.kernel.cuda_code import CAPABILITIES
+from lanewise.devices.cuda_code import CAPABILITIES
 from tools.fuzz.compilers import compile_with
 from tools.fuzz.control_flow import expressions, language, logic
 from tools.fuzz.formulas import formula

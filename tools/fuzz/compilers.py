@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from lanewise.codegen.gpu.kernels import GpuKernel
-from lanewise.kernel.cuda_code import Functions, compile_ptx
+from lanewise.devices.cuda_code import Functions, compile_ptx
 
 
 def compile_with(capability: int | None, ptxas: str | None) -> None:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import lanewise as lw
-from lanewise.kernel.arguments import Call
 from lanewise.ops.catalogue import OPS
+from lanewise.planning.call import Call
 from tests.support.libraries import DTYPE_NAMES, numpy_dtype
 from tools.fuzz.operands import FLOAT_DTYPES, INTEGER_DTYPES, SPECIAL
 from tools.fuzz.programs import Writer, define

@@ -12,10 +12,10 @@ import numpy as np
 
 from lanewise.codegen.cpu import cpu_module
 from lanewise.codegen.target import cpu_target
-from lanewise.kernel.arguments import Call
-from lanewise.kernel.kinds import slots_of
+from lanewise.planning.call import Call
 from lanewise.runtime import _native, llvm
 from lanewise.runtime.linker import link
+from lanewise.variants.kinds import slots_of
 from tests.support.libraries import assert_same_bits
 from tools.processors.cases import Case
 

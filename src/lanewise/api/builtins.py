@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from lanewise.kernel.definition import builtin_definition
 from lanewise.kernel.kernel import Kernel
+from lanewise.variants.definition import builtin_definition
 
 _made: dict[str, Kernel] = {}
 

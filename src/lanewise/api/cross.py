@@ -10,12 +10,12 @@ from lanewise.arrays.adapter import type_name
 from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
 from lanewise.ir.dtypes import BOOL
 from lanewise.kernel import registry
-from lanewise.kernel.arguments import Call
 from lanewise.kernel.kernel import kernel
-from lanewise.kernel.launch import result_allocator
-from lanewise.kernel.replay import record_parts
 from lanewise.layout.broadcast import broadcast_shape, normalise_axis
 from lanewise.layout.iteration import Shape
+from lanewise.planning.call import Call
+from lanewise.planning.launch import result_allocator
+from lanewise.planning.replay import record_parts
 from lanewise.runtime._native import Replay, Replayer
 
 

@@ -91,7 +91,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def native_access(self) -> tuple[Any, ...] | None:
-        """What the C fast path reads this library's arrays with (see native/arrays.h)."""
+        """What the C fast path reads this library's arrays with (see native/replay/arrays.h)."""
 
     def check_writable(self, array: Any, label: str) -> None:
         """Refuses an array given as `out` that must not be written."""

@@ -1,7 +1,7 @@
 """Facts about the world outside a function that its graph depends on.
 
 A compiled variant is used only while all its guards hold, so a changed global is seen at the
-next call. `kernel/replay.py` has the C launcher check the first four kinds itself.
+next call. `planning/replay.py` has the C launcher check the first four kinds itself.
 """
 
 from __future__ import annotations

@@ -9,10 +9,10 @@ import numpy as np
 
 from lanewise.arrays.adapter import Operand, type_name
 from lanewise.arrays.numpy_arrays import from_numpy_dtype
-from lanewise.kernel.arguments import Call
-from lanewise.kernel.foreach import Entries
 from lanewise.kernel.kernel import Kernel
-from lanewise.kernel.variant import Variant
+from lanewise.planning.call import Call
+from lanewise.planning.foreach import Entries
+from lanewise.variants.variant import Variant
 
 
 def is_array(value: Any) -> bool:

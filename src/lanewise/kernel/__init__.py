@@ -1,1 +1,1 @@
-"""Ties one call together."""
+"""The public object, the description of a call, and the kernels derived from a kernel."""

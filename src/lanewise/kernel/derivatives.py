@@ -10,9 +10,9 @@ from typing import Any
 from lanewise.autodiff.derivatives import gradients, partial_derivative, tangents
 from lanewise.frontend.conversion import as_value
 from lanewise.frontend.value import Value
-from lanewise.kernel.definition import Definition
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.wrapping import Derived, kept
+from lanewise.variants.definition import Definition
 
 Which = int | str
 

@@ -16,17 +16,17 @@ from typing import Any, NamedTuple, TypeVar, overload
 from lanewise.frontend.value import Value
 from lanewise.ir.promotion import Rules
 from lanewise.kernel import registry
-from lanewise.kernel.arguments import Call
-from lanewise.kernel.binding import static_positions
-from lanewise.kernel.definition import Definition
-from lanewise.kernel.execution import run_call
-from lanewise.kernel.explain import explain
-from lanewise.kernel.foreach import run_foreach
-from lanewise.kernel.launch import Reduction
-from lanewise.kernel.replay import record, serve
-from lanewise.kernel.specialiser import Specialiser
 from lanewise.ops.record import Op
+from lanewise.planning.call import Call
+from lanewise.planning.execution import run_call
+from lanewise.planning.explain import explain
+from lanewise.planning.foreach import run_foreach
+from lanewise.planning.launch import Reduction
+from lanewise.planning.replay import record, serve
 from lanewise.runtime._native import Replay, Replayer, call_natively
+from lanewise.variants.binding import static_positions
+from lanewise.variants.definition import Definition
+from lanewise.variants.specialiser import Specialiser
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 

@@ -16,10 +16,14 @@ from typing import Any
 
 from lanewise.frontend.source import Source, adopt, find_source
 from lanewise.kernel.kernel import Kernel
-from lanewise.kernel.planning_lock import PLANNING
+from lanewise.runtime.planning_lock import PLANNING
 
 # A worker is sent a kernel with each task. It keeps this many, with all that they have compiled.
 KEPT_KERNELS = 256
+
+# Stored pickles name this module and `derivatives` and `wrapping`, and those of version 1 also the
+# former home of `Definition`. Each names this module first, so the alias is there in time.
+sys.modules["lanewise.kernel.definition"] = sys.modules["lanewise.variants.definition"]
 
 
 def reduce(kernel: Kernel) -> str | tuple[Any, ...]:

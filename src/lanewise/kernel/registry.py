@@ -9,19 +9,19 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, Protocol, cast
 from weakref import WeakValueDictionary
 
-from lanewise.kernel.planning_lock import PLANNING
+from lanewise.runtime.planning_lock import PLANNING
 
 if TYPE_CHECKING:
     from lanewise.kernel.kernel import Kernel
-    from lanewise.kernel.launch import Reduction
+    from lanewise.planning.launch import Reduction
 
 # The package that an argument's type or one of its bases comes from, and the module that serves
 # it. Containers come before what they may contain: the first module to claim a call takes it.
 MODULES: dict[str, str] = {
-    "xarray": "lanewise.interop.xarray",
-    "pandas": "lanewise.interop.pandas",
-    "dask.array": "lanewise.interop.dask",
-    "numpy.ma": "lanewise.interop.masked",
+    "xarray": "lanewise.interop.containers.xarray",
+    "pandas": "lanewise.interop.containers.pandas",
+    "dask.array": "lanewise.interop.containers.dask",
+    "numpy.ma": "lanewise.interop.containers.masked",
     "jax": "lanewise.interop.jax.calls",
     "jaxlib": "lanewise.interop.jax.calls",
     "torch.distributed.tensor": "lanewise.interop.torch.sharded",

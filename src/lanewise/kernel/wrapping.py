@@ -8,8 +8,8 @@ from inspect import Signature
 from typing import Any, Concatenate, ParamSpec
 
 from lanewise.frontend.calls import native
-from lanewise.kernel.definition import Definition
 from lanewise.kernel.kernel import Kernel
+from lanewise.variants.definition import Definition
 
 P = ParamSpec("P")
 

@@ -26,7 +26,7 @@ _BLOCK_BYTES = 4096
 # A partial file this old was left by a writer that was killed.
 _ABANDONED_SECONDS = 600
 # The folders whose sources decide what code a program becomes.
-_COMPILER_FOLDERS = ("codegen", "codegen/gpu", "ir", "runtime")
+_COMPILER_FOLDERS = ("codegen", "codegen/gpu", "devices", "ir", "layout", "runtime")
 
 
 def fetch(key_parts: Iterable[object], build: Callable[[], bytes]) -> tuple[bytes, bool]:

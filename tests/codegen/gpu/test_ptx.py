@@ -11,17 +11,17 @@ import pytest
 import lanewise as lw
 from lanewise.codegen.gpu import kernels
 from lanewise.codegen.gpu.errata import avoid_errata
+from lanewise.devices.cuda_code import CAPABILITIES, compile_ptx, ptx_capability
 from lanewise.ir.dtypes import BY_NAME
 from lanewise.ir.promotion import NUMPY, Strength
-from lanewise.kernel.cuda_code import CAPABILITIES, compile_ptx, ptx_capability
-from lanewise.kernel.definition import builtin_definition
-from lanewise.kernel.kinds import ArrayArgument, ConstantArgument
-from lanewise.kernel.variant import Variant
 from lanewise.layout.grid import plan_grid
 from lanewise.layout.iteration import Layout
 from lanewise.layout.reduction_grid import plan_reduction_grid
 from lanewise.layout.walk import place
 from lanewise.ops.catalogue import OPS
+from lanewise.variants.definition import builtin_definition
+from lanewise.variants.kinds import ArrayArgument, ConstantArgument
+from lanewise.variants.variant import Variant
 from tests.support.gpu_launch import laid_out, layout_of, variant_of
 
 INEXACT = re.compile(r"\.approx|\.ftz|div\.full|\.extern")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lanewise.kernel.device import Counters
+from lanewise.devices.device import Counters
 from tests.support.gpu_launch import (
     arrays,
     assert_holds,

@@ -8,7 +8,7 @@ import pytest
 
 jax = pytest.importorskip("jax")
 
-OURS = Path(__file__).parents[3] / "src/lanewise/runtime/native/xla_ffi.h"
+OURS = Path(__file__).parents[3] / "src/lanewise/runtime/native/xla/xla_ffi.h"
 STRUCTS = {
     "XlaVersion": "Api_Version",
     "XlaMetadata": "Metadata",

@@ -14,10 +14,10 @@ from lanewise.interop.jax import derivatives
 from lanewise.interop.jax.job import Request, job_for, operand_for
 from lanewise.interop.jax.primitive import apply_job
 from lanewise.ir.promotion import Rules, jax_rules
-from lanewise.kernel.foreach import Entries
 from lanewise.kernel.kernel import Kernel
-from lanewise.kernel.launch import Reduction
 from lanewise.layout.broadcast import normalise_axes
+from lanewise.planning.foreach import Entries
+from lanewise.planning.launch import Reduction
 
 derivatives.register()
 

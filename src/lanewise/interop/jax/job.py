@@ -15,17 +15,17 @@ import numpy as np
 from lanewise.arrays.adapter import Operand, type_name
 from lanewise.arrays.libraries import adapter_for
 from lanewise.arrays.numpy_arrays import from_numpy_dtype, to_numpy_dtype
+from lanewise.devices.cpu import cpu_device
 from lanewise.interop.jax import sharding
 from lanewise.interop.jax.launching import launch_p
 from lanewise.ir.dtypes import DType
 from lanewise.ir.promotion import Strength, jax_rules
-from lanewise.kernel.arguments import Call
-from lanewise.kernel.cpu import cpu_device
 from lanewise.kernel.kernel import Kernel
-from lanewise.kernel.kinds import ConstantArgument, NumberArgument, slots_of
-from lanewise.kernel.launch import Launch, Reduction
-from lanewise.kernel.planning_lock import PLANNING
+from lanewise.planning.call import Call
+from lanewise.planning.launch import Launch, Reduction
 from lanewise.runtime import _native
+from lanewise.runtime.planning_lock import PLANNING
+from lanewise.variants.kinds import ConstantArgument, NumberArgument, slots_of
 
 # Room for the distinct shapes that one kernel meets in a large model, several times over.
 JOB_LIMIT = 1024

@@ -1,4 +1,4 @@
-"""Hands a planned launch to XLA, as a custom call to the handler in native/xla.c."""
+"""Hands a planned launch to XLA, as a custom call to the handler in native/xla/xla.c."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from jax.extend.core import Primitive
 from jax.interpreters import mlir
 
 from lanewise.arrays.adapter import CPU
+from lanewise.devices.lookup import device_for
 from lanewise.ir.lowering import element, uniform
 from lanewise.ir.program import Program
 from lanewise.ir.simplify import rewrite
-from lanewise.kernel.device import device_for
-from lanewise.kernel.launch import Launch
-from lanewise.kernel.planning_lock import PLANNING
 from lanewise.layout.iteration import Layout
+from lanewise.planning.launch import Launch
 from lanewise.runtime import _native
+from lanewise.runtime.planning_lock import PLANNING
 
 TARGET = "lanewise"
 SLOT_BYTES = 8

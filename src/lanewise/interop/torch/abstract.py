@@ -14,8 +14,8 @@ from lanewise.arrays.torch_tensors import ADAPTER, OUR_DTYPES, TORCH_DTYPES
 from lanewise.interop.torch.job import Job
 from lanewise.interop.torch.tensors import is_one, joint_shape, tensors_in
 from lanewise.ir.promotion import Strength
-from lanewise.kernel.arguments import Call
-from lanewise.kernel.launch import Launch
+from lanewise.planning.call import Call
+from lanewise.planning.launch import Launch
 
 # Stands for a length or a stride that depends on data. Any value above 1 gives the same answers.
 _UNKNOWN = 2

@@ -23,11 +23,11 @@ from lanewise.interop.torch.tensors import (
     tensors_in,
     transforms_are_active,
 )
-from lanewise.kernel.foreach import Entries, run_foreach
 from lanewise.kernel.kernel import Kernel, kernel
-from lanewise.kernel.launch import Reduction
 from lanewise.kernel.registry import flatten
 from lanewise.layout.broadcast import normalise_axes
+from lanewise.planning.foreach import Entries, run_foreach
+from lanewise.planning.launch import Reduction
 
 
 def claims(values: Sequence[Any]) -> bool:

@@ -17,8 +17,8 @@ from lanewise.interop.arguments import changed_error
 from lanewise.interop.torch.abstract import described_call, examples
 from lanewise.interop.torch.job import Job
 from lanewise.kernel.kernel import Kernel
-from lanewise.kernel.kinds import ConstantArgument, is_mutable
-from lanewise.kernel.specialiser import TABLE_LIMIT
+from lanewise.variants.kinds import ConstantArgument, is_mutable
+from lanewise.variants.specialiser import TABLE_LIMIT
 
 Rows = Sequence[Sequence[Any]]
 

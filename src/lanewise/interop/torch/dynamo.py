@@ -18,8 +18,8 @@ from lanewise.interop.torch import calls
 from lanewise.interop.torch.assignments import refuse_pending
 from lanewise.interop.torch.job import job_for
 from lanewise.kernel.kernel import Kernel
-from lanewise.kernel.launch import Reduction
 from lanewise.kernel.registry import KERNELS
+from lanewise.planning.launch import Reduction
 
 _LITERALS = (Tensor, bool, int, float, complex, str, torch.dtype, type(None))
 _TOKEN = "lanewise object "

@@ -18,7 +18,7 @@ from lanewise.interop.torch.tensors import broadcast_axes, joint_shape
 from lanewise.ir.promotion import Strength
 from lanewise.kernel.derivatives import backward_kernel, tangent_kernel
 from lanewise.kernel.kernel import Kernel
-from lanewise.kernel.launch import Reduction
+from lanewise.planning.launch import Reduction
 
 # Room for the distinct shapes that one kernel meets in a large model, several times over.
 PLAN_LIMIT = 1024

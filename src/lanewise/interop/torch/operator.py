@@ -23,7 +23,7 @@ from lanewise.interop.torch.job import Job
 from lanewise.interop.torch.lists import apply_each
 from lanewise.interop.torch.recipe import Packer, Recipe, name_of, recipe_named
 from lanewise.interop.torch.tensors import chunks, hide_from_dynamo, tensors_in
-from lanewise.kernel.foreach import Entries
+from lanewise.planning.foreach import Entries
 
 Row = tuple[Any, ...]
 

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from lanewise.interop.torch.abstract import Output
 from lanewise.interop.torch.job import Job
-from lanewise.kernel.kinds import ConstantArgument
+from lanewise.variants.kinds import ConstantArgument
 
 
 class Source(Enum):

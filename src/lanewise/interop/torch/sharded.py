@@ -13,11 +13,11 @@ from torch.distributed.tensor import DTensor, Partial, Replicate
 from lanewise.interop.results import as_tuple
 from lanewise.interop.torch import calls
 from lanewise.interop.torch.tensors import joint_shape
-from lanewise.kernel.foreach import Entries
 from lanewise.kernel.kernel import Kernel, kernel
-from lanewise.kernel.launch import Reduction
 from lanewise.layout.broadcast import broadcast_shape, normalise_axes
 from lanewise.layout.iteration import dense_strides
+from lanewise.planning.foreach import Entries
+from lanewise.planning.launch import Reduction
 
 Placements = tuple[Any, ...]
 

@@ -1,0 +1,1 @@
+"""The CPU and the GPUs: each turns a program and a layout into a plan."""

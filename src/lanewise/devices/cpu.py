@@ -1,0 +1,213 @@
+"""The CPU as a device: it chooses a walk for a layout, and finds or builds the loop for it."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from lanewise.codegen.cpu import cpu_module, loop_width, prologue_module
+from lanewise.codegen.target import Target, cpu_target
+from lanewise.devices.device import Counters
+from lanewise.ir.dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT64, UINT64
+from lanewise.runtime import _native, llvm
+from lanewise.runtime.cache import fetch
+from lanewise.runtime.threads import get_num_threads
+
+if TYPE_CHECKING:
+    from lanewise.ir.program import Program
+    from lanewise.layout.iteration import Layout
+
+# Loops kept ready in memory. A plan holds on to its own, so eviction never frees code in use.
+MAX_LOOPS = 2048
+
+# The values of TermType in native/cpu/totals.h.
+_TERM_TYPES = {FLOAT32: 1, COMPLEX64: 1, FLOAT64: 2, COMPLEX128: 2, INT64: 3, UINT64: 3}
+
+_ROUTES = {
+    "u": "unused",
+    "d": "adjacent, used where it lies",
+    "b": "one value for each run",
+    "s": "not adjacent along a run, so it goes through a buffer",
+    "+": "summed from a buffer",
+}
+
+
+class _Traits(NamedTuple):
+    """What the C planner needs to know about a program, with a byte for each operand."""
+
+    itemsizes: bytes
+    part_sizes: bytes
+    term_types: bytes
+    width: int
+    finish_width: int
+    instructions: float
+    number_count: int
+    uniform_count: int
+
+
+class _Code(NamedTuple):
+    owner: _native.MachineCode
+    loop: int
+    prologue: int
+
+
+class CpuDevice:
+    """Generated code depends only on the program and on which inputs are constant along a run."""
+
+    def __init__(self) -> None:
+        self._machine = llvm.host()
+        self._target = cpu_target(self._machine.triple, self._machine.features)
+        self._loops: OrderedDict[tuple[str, str | None], _Code] = OrderedDict()
+        self._reset_lock()
+        get_num_threads()  # settles the default, which the launcher reads
+
+    def plan(
+        self,
+        program: Program,
+        layout: Layout,
+        pointers: Sequence[int],
+        counters: Counters,
+        *,
+        batched: bool = False,
+    ) -> _native.Plan:
+        plan = _native.CpuPlan(layout, _traits(program, self._target))
+        plan.bind(*self._code(program, _loop_kind(plan, layout), counters))
+        return plan
+
+    def plan_reduction(
+        self,
+        program: Program,
+        finish: Program,
+        summed: tuple[bool, ...],
+        layout: Layout,
+        pointers: Sequence[int],
+        counters: Counters,
+    ) -> _native.Plan:
+        plan = _native.CpuPlan(layout, _traits(program, self._target, finish, summed))
+        main = self._code(program, _loop_kind(plan, layout), counters)
+        last = self._code(finish, "d" * len(finish.inputs), Counters())
+        plan.bind((main.owner, last.owner), main.loop, main.prologue, last.loop)
+        return plan
+
+    def explain(
+        self, program: Program, layout: Layout, pointers: Sequence[int], assembly: bool
+    ) -> str:
+        traits = _traits(program, self._target)
+        plan = _native.CpuPlan(layout, traits)
+        lines = [
+            f"loop: CPU ({self._machine.cpu}), {traits.width} elements a step",
+            f"  {_describe_walk(plan, layout)}",
+            *(f"  {line}" for line in _describe_routes(plan, layout)),
+        ]
+        if assembly:
+            text = self._module(program, _loop_kind(plan, layout))
+            lines += ["", llvm.compile_assembly(text, self._machine)]
+        return "\n".join(lines)
+
+    def check(self, program: Program, numbers: Sequence[int]) -> int:
+        address, _owner = self.prologue(program)
+        return _native.run_prologue(address, numbers, program.number_count, len(program.uniforms))
+
+    def prologue(self, program: Program) -> tuple[int, object]:
+        """The address of the prologue, or 0 if there is none, and the object that keeps it."""
+        if not program.has_prologue:
+            return 0, None
+        code = self._code(program, None, Counters())
+        return code.prologue, code.owner
+
+    def _code(self, program: Program, kind: str | None, counters: Counters) -> _Code:
+        """The program's loop of a kind; with no kind, its prologue alone."""
+        key = program.key, kind
+        with suppress(KeyError):
+            self._loops.move_to_end(key)
+            return self._loops[key]
+        with self._lock:
+            code = self._loops.get(key) or self._load(program, kind, counters)
+            self._loops[key] = code
+            while len(self._loops) > MAX_LOOPS:
+                self._loops.popitem(last=False)
+            return code
+
+    def _load(self, program: Program, kind: str | None, counters: Counters) -> _Code:
+        elf, from_disk = fetch(
+            (program.key, kind, self._machine),
+            lambda: llvm.compile_object(self._module(program, kind), self._machine),
+        )
+        names = ["loop"] * (kind is not None) + ["prologue"] * program.has_prologue
+        addresses, owner = llvm.load_object(elf, names)
+        found = dict(zip(names, addresses, strict=True))
+        counters.loaded += from_disk
+        counters.compiled += not from_disk
+        return _Code(owner, found.get("loop", 0), found.get("prologue", 0))
+
+    def _module(self, program: Program, kind: str | None) -> str:
+        if kind is None:
+            return prologue_module(program, self._target)
+        return cpu_module(program, self._target, tuple(route == "b" for route in kind))
+
+    def _reset_lock(self) -> None:
+        self._lock = threading.RLock()
+
+
+@cache
+def cpu_device() -> CpuDevice:
+    device = CpuDevice()
+    # In a child, the thread that held the lock is gone.
+    os.register_at_fork(after_in_child=device._reset_lock)
+    return device
+
+
+def _loop_kind(plan: _native.CpuPlan, layout: Layout) -> str:
+    """A letter for each input: "b" if it is broadcast. The loop cannot tell the rest apart."""
+    return plan.routes[: layout.input_count].replace("s", "d").replace("u", "d")
+
+
+@lru_cache(maxsize=256)
+def _traits(
+    program: Program, target: Target, finish: Program | None = None, summed: tuple[bool, ...] = ()
+) -> _Traits:
+    dtypes = program.inputs + program.outputs
+    used = program.used + (True,) * len(program.outputs)
+    sums = (False,) * (len(dtypes) - len(summed)) + summed
+    return _Traits(
+        bytes(dtype.itemsize for dtype in dtypes),
+        bytes(dtype.part.itemsize * is_used for dtype, is_used in zip(dtypes, used, strict=True)),
+        bytes(_TERM_TYPES[d] if is_sum else 0 for d, is_sum in zip(dtypes, sums, strict=True)),
+        loop_width(program, target),
+        loop_width(finish, target) if finish else 1,
+        _instructions(program),
+        program.number_count,
+        len(program.uniforms),
+    )
+
+
+def _instructions(program: Program) -> float:
+    """The cost of an element, where 1 is an instruction on a lane of four bytes."""
+    lane_bytes = max(dtype.computed.part.itemsize for dtype in program.inputs + program.outputs)
+    return program.cost * lane_bytes / 4
+
+
+def _describe_walk(plan: _native.CpuPlan, layout: Layout) -> str:
+    block = " x ".join(map(str, reversed(plan.tile)))
+    if plan.tiled:
+        return f"tiles of {block}, because an operand is transposed"
+    if plan.run_axes > 1:
+        return f"blocks of {block}, with {plan.run_axes} axes in each run, because rows are short"
+    if len(layout.shape) > 1:
+        return f"blocks of {block}, with a run for each row, because rows are long"
+    return f"blocks of {block} along one axis"
+
+
+def _describe_routes(plan: _native.CpuPlan, layout: Layout) -> list[str]:
+    names = [f"input {i}" for i in range(layout.input_count)]
+    names += [f"output {i}" for i in range(len(layout.strides) - layout.input_count)]
+    swapped = {**_ROUTES, "s": "in the other byte order, so it goes through a buffer"}
+    return [
+        f"{name}: {(swapped if is_swapped else _ROUTES)[route]}"
+        for name, route, is_swapped in zip(names, plan.routes, layout.swapped, strict=True)
+    ]

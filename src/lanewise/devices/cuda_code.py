@@ -1,0 +1,56 @@
+"""From a described GPU kernel to PTX, and on to a function that the driver has loaded."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Hashable
+
+from lanewise.codegen.gpu.argument import USUAL_ARGUMENT_BYTES
+from lanewise.codegen.gpu.errata import avoid_errata
+from lanewise.codegen.gpu.kernels import GpuKernel
+from lanewise.codegen.gpu.thread import ENTRY
+from lanewise.codegen.target import gpu_target
+from lanewise.devices.device import Counters
+from lanewise.runtime import cache, llvm
+from lanewise.runtime.cuda import Gpu
+
+# The capabilities that PTX is written for. The driver compiles it for any later GPU as well.
+CAPABILITIES = (75, 80, 90)
+
+
+def ptx_capability(capability: int) -> int:
+    return max(known for known in CAPABILITIES if known <= capability)
+
+
+def compile_ptx(kernel: GpuKernel, capability: int) -> str:
+    target = gpu_target(ptx_capability(capability))
+    version = "+ptx78" if kernel.argument.size <= USUAL_ARGUMENT_BYTES else "+ptx81"
+    machine = llvm.Machine(target.triple, f"sm_{target.capability}", version)
+    return avoid_errata(llvm.compile_assembly(kernel.text(target), machine))
+
+
+class Functions:
+    """The kernels that are loaded on one GPU. The driver keeps their code; this keeps handles."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        self.gpu = gpu
+        self._handles: dict[Hashable, int] = {}
+        self._lock = threading.RLock()
+
+    def handle(self, kernel: GpuKernel, counters: Counters) -> int:
+        handle = self._handles.get(kernel.key)
+        if handle is None:
+            with self._lock:
+                if kernel.key not in self._handles:
+                    image, from_disk = self.image(kernel)
+                    self._handles[kernel.key] = self.gpu.load(image, ENTRY)
+                    counters.loaded += from_disk
+                    counters.compiled += not from_disk
+                handle = self._handles[kernel.key]
+        return handle
+
+    def image(self, kernel: GpuKernel) -> tuple[bytes, bool]:
+        """What the driver loads, and whether it came from disk."""
+        capability = ptx_capability(self.gpu.capability)
+        key = "ptx", capability, kernel.key
+        return cache.fetch(key, lambda: compile_ptx(kernel, capability).encode())

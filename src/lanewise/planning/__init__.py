@@ -1,0 +1,1 @@
+"""One call on plain arrays: its checked arguments, its launch, and running it."""

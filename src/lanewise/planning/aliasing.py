@@ -1,0 +1,67 @@
+"""Makes reads come before writes, whatever memory a call's arrays share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lanewise.arrays.adapter import Adapter, Operand
+from lanewise.layout.overlap import near_pairs, overlaps_itself, same_elements, share_bytes
+from lanewise.planning.call import Call
+
+# Search steps, about a millisecond's worth, after which copying an input is the quicker answer.
+INPUT_EFFORT = 500
+
+
+def endangered_inputs(calls: Sequence[Call]) -> list[tuple[Call, int]]:
+    """The inputs, by call and index, that the calls could overwrite before reading.
+
+    Raises ValueError if outputs share memory with themselves or each other.
+    """
+    active = [call for call in calls if 0 not in call.shape]
+    outputs = [(each, call, -1) for call in active for each in call.given_outs]
+    if not outputs:
+        return []
+    for operand, _, _ in outputs:
+        if overlaps_itself(operand):
+            raise ValueError(
+                f"'{operand.label}' has elements that share memory, as a broadcast view's do; "
+                "an output needs a place for each element"
+            )
+    entries = outputs.copy()
+    for call in active:
+        # What overlaps an input that is itself an output is refused as overlapping that output.
+        written = [id(each.array) for each in call.outs if each is not None]
+        for index, operand in enumerate(call.inputs):
+            if id(operand.array) not in written:
+                entries.append((operand, call, index))
+    endangered: set[int] = set()
+    for first, second in near_pairs([entry[0] for entry in entries], len(outputs)):
+        (output, writer, _), (other, reader, _) = entries[first], entries[second]
+        if second < len(outputs):
+            if share_bytes(output, other):
+                labels = sorted((output.label, other.label))
+                raise ValueError(f"'{labels[0]}' and '{labels[1]}' overlap; outputs must not")
+        elif second not in endangered:
+            in_place = reader is writer and same_elements(output, other)
+            if not in_place and share_bytes(output, other, INPUT_EFFORT):
+                endangered.add(second)
+    return [entries[index][1:] for index in sorted(endangered)]
+
+
+def copy_endangered_inputs(calls: Sequence[Call]) -> None:
+    copies: dict[int, Operand] = {}
+    originals = []  # kept alive, so that their ids stay theirs
+    for call, index in endangered_inputs(calls):
+        operand = call.inputs[index]
+        originals.append(operand)
+        if id(operand.array) not in copies:
+            copies[id(operand.array)] = _copy(call.adapter, operand)
+        call.inputs[index] = copies[id(operand.array)]
+
+
+def _copy(adapter: Adapter, operand: Operand) -> Operand:
+    """A copy that holds each element once, however the operand is broadcast."""
+    array = operand.array
+    if 0 in operand.strides:
+        array = array[tuple(slice(None if stride else 1) for stride in operand.strides)]
+    return adapter.read(adapter.copy(array), operand.label)

@@ -1,0 +1,127 @@
+"""Runs calls from Python: those that the C fast path leaves, and any that fail a check."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from lanewise.devices.lookup import device_for
+from lanewise.ir.dtypes import UINT8
+from lanewise.planning.aliasing import copy_endangered_inputs
+from lanewise.planning.call import Call
+from lanewise.planning.launch import Launch, Reduction
+from lanewise.runtime._native import DefaultFloatMode, Plan, run_many
+from lanewise.runtime.planning_lock import PLANNING
+from lanewise.variants.kinds import slots_of
+
+
+def run_call(call: Call, reduction: Reduction | None) -> Any:
+    """Returns the result, or a tuple of them if the function returns a tuple."""
+    _make_safe([call])
+    launch = Launch(call, reduction)
+    arrays, pointers = _allocate(launch)
+    plan = launch.plan(device_for(call.device), pointers)
+    check = 0
+    try:
+        check = _run_alone(call, plan, pointers)
+    finally:
+        if not check:
+            _mark_written([call])
+    if check:
+        raise _failure(call, check)
+    if launch.layout is None and reduction is not None:
+        _fill_empty_totals(launch, arrays, reduction.mean)
+    results = _present(launch, arrays)
+    return tuple(results) if call.variant.returns_tuple else results[0]
+
+
+def run_calls(calls: Sequence[Call]) -> list[list[Any]]:
+    """Runs calls on one device as a batch, or none if any is refused. Returns their results."""
+    _make_safe(calls)
+    device = device_for(calls[0].device)
+    outputs, batch = [], []
+    for call in calls:
+        launch = Launch(call)
+        arrays, pointers = _allocate(launch)
+        plan = launch.plan(device, pointers, batched=True)
+        outputs.append((launch, arrays))
+        if launch.layout is not None:
+            batch.append((call, plan, pointers))
+        elif check := _run_alone(call, plan, pointers):
+            raise _failure(call, check)
+    check = 0
+    try:
+        check, entry = run_many(
+            [plan for _, plan, _ in batch],
+            [pointers for _, _, pointers in batch],
+            [_slots(call) for call, _, _ in batch],
+            _stream(calls[0]),
+        )
+    finally:
+        if not check:
+            _mark_written(calls)
+    if check:
+        raise _failure(batch[entry][0], check)
+    return [_present(launch, arrays) for launch, arrays in outputs]
+
+
+def _run_alone(call: Call, plan: Plan, pointers: list[int]) -> int:
+    """Returns 0, or the number of a failed check."""
+    if not plan.scratch_bytes:
+        return plan.run(pointers, _slots(call), _stream(call))
+    scratch = call.adapter.allocator((plan.scratch_bytes,), (1,), UINT8, call.device)()
+    return plan.run(pointers, _slots(call), _stream(call), call.adapter.pointer(scratch))
+
+
+def _slots(call: Call) -> list[int]:
+    with DefaultFloatMode():
+        return slots_of(call.numbers)
+
+
+def _make_safe(calls: Sequence[Call]) -> None:
+    for call in calls:
+        call.adapter.check_runnable(call.inputs + call.given_outs)
+    copy_endangered_inputs(calls)
+
+
+def _allocate(launch: Launch) -> tuple[list[Any], list[int]]:
+    """The output arrays, and the addresses of all operands."""
+    call = launch.call
+    arrays, pointers = [], [each.pointer for each in call.inputs]
+    for given, result in zip(call.outs, launch.results, strict=True):
+        array = call.adapter.allocator(*result, call.device)() if given is None else given.array
+        arrays.append(array)
+        pointers.append(call.adapter.pointer(array) if given is None else given.pointer)
+    return arrays, pointers
+
+
+def _failure(call: Call, check: int) -> BaseException:
+    with PLANNING, DefaultFloatMode():
+        return call.variant.failure(check, call.numbers)
+
+
+def _fill_empty_totals(launch: Launch, arrays: list[Any], mean: bool) -> None:
+    for array, result in zip(arrays, launch.results, strict=True):
+        if 0 not in result.shape:
+            undefined = complex(math.nan, math.nan) if result.dtype.kind == "c" else math.nan
+            launch.call.adapter.fill(array, undefined if mean else 0)
+
+
+def _stream(call: Call) -> int:
+    getter = call.adapter.stream_getter(call.device)
+    return 0 if getter is None else getter()
+
+
+def _mark_written(calls: Sequence[Call]) -> None:
+    written = [each.array for call in calls for each in call.given_outs]
+    if written:
+        calls[0].adapter.mark_written(written)
+
+
+def _present(launch: Launch, arrays: list[Any]) -> list[Any]:
+    present = launch.presenter()
+    if present is None:
+        return arrays
+    pairs = zip(arrays, launch.call.outs, strict=True)
+    return [present(array) if given is None else array for array, given in pairs]

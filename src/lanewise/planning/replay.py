@@ -1,0 +1,129 @@
+"""Writes down a planned call, for the C fast path to repeat on arguments like its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from lanewise.arrays.adapter import Adapter
+from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
+from lanewise.devices.lookup import device_for
+from lanewise.frontend import guards
+from lanewise.ir.dtypes import UINT8, find_dtype
+from lanewise.planning.aliasing import endangered_inputs
+from lanewise.planning.call import Call
+from lanewise.planning.launch import Launch, Reduction
+from lanewise.runtime import _native
+from lanewise.variants.kinds import number_slots
+
+_NOTHING, _ITEM, _CELL, _FUNCTION, _ATTRIBUTE = range(
+    5
+)  # the kinds of watch in native/replay/replay.c
+_served: set[Adapter] = set()
+
+
+def serve(adapter: Adapter, values: Iterable[Any]) -> None:
+    """Teaches the fast path a library's arrays, and the types of any dtypes among `values`."""
+    if adapter not in _served:
+        access = adapter.native_access()
+        if access is not None:
+            _native.serve_library(*access)
+        _served.add(adapter)
+    for value in values:
+        if not isinstance(value, str) and find_dtype(value) is not None:
+            _native.CONSTANT_TYPES.add(type(value))
+
+
+def record(
+    call: Call, given: int, reduction: Reduction | None, batched: bool
+) -> _native.Replay | None:
+    """The replay of a call that was `given` this many values, or None if Python must run it.
+
+    The fast path asks only about plain arrays on one device. It replays the answer
+    for the same types, shapes, strides, alignment and offsets between overlapping arrays.
+    """
+    has_default_array = max(call.input_sources, default=-1) >= given
+    is_empty_total = reduction is not None and 0 in call.shape
+    if has_default_array or is_empty_total or (any(call.outs) and endangered_inputs([call])):
+        return None
+    adapter, device = call.adapter, call.device
+    launch = Launch(call, reduction)
+    plan = launch.plan(device_for(device), launch.expected_pointers(), batched)
+    allocators = [
+        adapter.allocator(*result, device) if out is None else None
+        for out, result in zip(call.outs, launch.results, strict=True)
+    ]
+    scratch = None
+    if plan.scratch_bytes:
+        scratch = adapter.allocator((plan.scratch_bytes,), (1,), UINT8, device)
+    return _native.Replay(
+        plan,
+        tuple(call.input_sources),
+        _number_sources(call, given),
+        tuple(allocators),
+        _watches(call),
+        call.variant.returns_tuple,
+        scratch,
+        adapter.stream_getter(device),
+        launch.presenter(),
+        (),
+    )
+
+
+def record_parts(
+    call: Call, wholes: Sequence[Any], owners: Sequence[int], allocator: Callable[[], Any] | None
+) -> _native.Replay | None:
+    """The replay, on whole arrays, of a call without numbers on views of them.
+
+    `wholes` are the first arguments and then the one output, which `allocator` makes unless it is
+    given. `owners` has the index of each operand's whole array.
+    """
+    if endangered_inputs([call]):
+        return None
+    launch = Launch(call)
+    pointers = launch.expected_pointers()
+    starts = [call.adapter.pointer(array) for array in wholes]
+    pairs = zip(owners, pointers, strict=True)
+    return _native.Replay(
+        launch.plan(device_for(call.device), pointers),
+        tuple(range(len(wholes) - 1)),
+        (),
+        (allocator,),
+        _watches(call),
+        False,
+        None,
+        call.adapter.stream_getter(call.device),
+        None,
+        tuple([(owner, (pointer - starts[owner]) % 2**64) for owner, pointer in pairs]),
+    )
+
+
+def _number_sources(call: Call, given: int) -> tuple[tuple[int, int], ...]:
+    """For each slot: an argument's index and which part of it, or -1 and a default's bits."""
+    sources = []
+    for source, number in zip(call.number_sources, call.numbers, strict=True):
+        for part, bits in enumerate(number_slots(number)):
+            sources.append((source, part) if source < given else (-1, bits))
+    return tuple(sources)
+
+
+def _watches(call: Call) -> tuple[tuple[object, int, object, object, object], ...]:
+    return tuple([(guard, *_watch(guard)) for guard in call.guards])
+
+
+def _watch(guard: guards.Guard) -> tuple[int, Any, Any, Any]:
+    """Where C can look for the very object that a guard expects, which spares it the question."""
+    if type(guard) is guards.ItemGuard:
+        return _ITEM, guard.holder, guard.key, guard.expected
+    if type(guard) is guards.CellGuard:
+        return _CELL, guard.cell, None, guard.expected
+    if type(guard) is guards.FunctionGuard:
+        code, defaults = guard.expected
+        return _FUNCTION, guard.function, code, defaults
+    if type(guard) is guards.AttributeGuard:
+        return _ATTRIBUTE, guard.holder, guard.name, guard.expected
+    return _NOTHING, None, None, None
+
+
+_native.set_missing(guards.MISSING)
+serve(NUMPY, ())

@@ -1,0 +1,199 @@
+#include "block.h"
+
+#include "../caller.h"
+
+/* A block counts as this many turns of a generated loop, so polls come well under 1 ms apart. */
+#define TURNS_PER_BLOCK (WATCH_BUDGET / 32)
+
+/* In a tile, the first lines of a run are asked for early; the processor then follows on. */
+#define RUNS_AHEAD 4
+#define PREFETCH_BYTES (4 * CACHE_LINE)
+
+/* The arrays of pointers at the start of the workspace. */
+enum { RUN_START, RUN_END, ORIGIN };
+
+static char **pointers_at(const Walk *walk, char *workspace, int which) {
+    return (char **)workspace + which * walk->operand_count;
+}
+
+bool runs_in_place(const Walk *walk, char *const *pointers) {
+    for (int output = walk->input_count; output < walk->operand_count; output++)
+        for (int input = 0; input < walk->input_count; input++)
+            if (pointers[input] == pointers[output]) return true;
+    return false;
+}
+
+/* Runs */
+
+/* The last `count` elements of a run, fewer than a step, go through buffers a whole step long. */
+static void compute_padded(const Launch *launch, char *const *run, int64_t first, int64_t count,
+                           char *workspace, Watch *watch) {
+    const Walk *walk = launch->walk;
+    char **padded = pointers_at(walk, workspace, RUN_END);
+    for (int i = 0; i < walk->operand_count; i++) {
+        const Operand *operand = &walk->operands[i];
+        padded[i] = operand->lane_step ? workspace + operand->padded : run[i];
+        if (operand->lane_step && i < walk->input_count)
+            copy_padded(padded[i], run[i] + first * operand->itemsize, count, walk->width,
+                        operand->itemsize);
+    }
+    launch->loop(padded, walk->width, launch->uniforms, watch);
+    for (int i = walk->input_count; i < walk->operand_count; i++) {
+        int itemsize = walk->operands[i].itemsize;
+        memcpy(run[i] + first * itemsize, padded[i], count * itemsize);
+    }
+}
+
+static inline void compute_run(const Launch *launch, char *const *run, int64_t length,
+                               char *workspace, Watch *watch) {
+    const Walk *walk = launch->walk;
+    int64_t whole = length & -walk->width;
+    if (whole) launch->loop(run, whole, launch->uniforms, watch);
+    if (whole == length) return;
+    if (!whole || launch->in_place) {
+        compute_padded(launch, run, whole, length - whole, workspace, watch);
+        return;
+    }
+    /* One more step, which ends with the run and computes some elements again. */
+    char **last = pointers_at(walk, workspace, RUN_END);
+    for (int i = 0; i < walk->operand_count; i++)
+        last[i] = run[i] + (length - walk->width) * walk->operands[i].lane_step;
+    launch->loop(last, walk->width, launch->uniforms, watch);
+}
+
+void compute_single_run(const Launch *launch, char *workspace, Watch *watch) {
+    compute_run(launch, launch->pointers, launch->walk->size, workspace, watch);
+}
+
+static inline void advance(const Walk *walk, char **run, int axis, int64_t count) {
+    for (int i = 0; i < walk->operand_count; i++) run[i] += count * walk->operands[i].steps[axis];
+}
+
+static inline void prefetch_run(const Walk *walk, char *const *run, int64_t length, int axis) {
+    for (int i = 0; i < walk->operand_count; i++) {
+        const Operand *operand = &walk->operands[i];
+        if (operand->route != DIRECT) continue;
+        const char *ahead = run[i] + RUNS_AHEAD * operand->steps[axis];
+        int64_t bytes = lesser(length * operand->itemsize, PREFETCH_BYTES);
+        for (int64_t done = 0; done < bytes; done += CACHE_LINE) __builtin_prefetch(ahead + done);
+    }
+}
+
+/* All the runs along `axis` and the axes inside it. Leaves `run` as it found it. */
+static void compute_runs(const Block *block, char **run, int64_t length, int axis) {
+    const Walk *walk = block->launch->walk;
+    while (axis > walk->run_axes && block->extent[axis] == 1) axis--;
+    int64_t count = axis < walk->run_axes ? 1 : block->extent[axis];
+    for (int64_t i = 0; i < count; i++) {
+        if (i) advance(walk, run, axis, 1);
+        if (walk->tiled && axis == walk->run_axes && i + RUNS_AHEAD < count)
+            prefetch_run(walk, run, length, axis);
+        if (axis > walk->run_axes)
+            compute_runs(block, run, length, axis - 1);
+        else
+            compute_run(block->launch, run, length, block->workspace, block->watch);
+    }
+    if (count > 1) advance(walk, run, axis, 1 - count);
+}
+
+/* Blocks */
+
+void open_block(Block *block, const Launch *launch, char *workspace, Watch *watch) {
+    block->launch = launch;
+    block->workspace = workspace;
+    block->watch = watch;
+    for (int axis = 0; axis < launch->walk->axis_count; axis++) block->extent[axis] = 0;
+}
+
+void locate_block(Block *block, int64_t kept, int64_t summed) {
+    const Walk *walk = block->launch->walk;
+    block->same_extent = true;
+    for (int axis = 0; axis < walk->axis_count; axis++) {
+        int64_t *rest = is_summed_axis(walk, axis) ? &summed : &kept;
+        int64_t count = walk->grid[axis], outer = *rest < count ? 0 : *rest / count;
+        int64_t start = (*rest - outer * count) * walk->tile[axis];
+        int64_t extent = lesser(walk->tile[axis], walk->shape[axis] - start);
+        block->same_extent &= extent == block->extent[axis];
+        block->start[axis] = start;
+        block->extent[axis] = extent;
+        *rest = outer;
+    }
+}
+
+char *block_origin(const Block *block, int operand) {
+    const Walk *walk = block->launch->walk;
+    int64_t offset = 0;
+    for (int axis = 0; axis < walk->axis_count; axis++)
+        offset += block->start[axis] * walk->operands[operand].strides[axis];
+    return block->launch->pointers[operand] + offset;
+}
+
+static void swap_buffer(const Block *block, const Operand *operand) {
+    int64_t bytes = operand->itemsize;
+    for (int axis = 0; axis < block->launch->walk->axis_count; axis++)
+        bytes += (block->extent[axis] - 1) * operand->steps[axis];
+    swap_bytes(block->workspace + operand->buffer, bytes, operand->part_size);
+}
+
+static void stage_input(const Block *block, const Operand *operand, const char *origin) {
+    Box box;
+    make_box(&box, block->launch->walk->axis_count, block->extent, operand->steps,
+             operand->strides);
+    copy_to_buffer(block->workspace + operand->buffer, origin, &box, operand->itemsize);
+    if (operand->swapped) swap_buffer(block, operand);
+}
+
+/* How many outputs from `first` on are fields of the same records, as a cross product's are. */
+static int count_fields(const Walk *walk, const Operand *first, char *const *origins) {
+    int count = 1;
+    for (const Operand *next = first + 1; next < walk->operands + walk->operand_count; next++) {
+        if (next->route != STAGED || next->itemsize != first->itemsize ||
+            origins[count] != origins[0] + count * first->itemsize ||
+            memcmp(next->strides, first->strides, walk->axis_count * sizeof(int64_t)))
+            break;
+        count++;
+    }
+    return count;
+}
+
+/* Fields are written together, in whole vectors. Returns how many outputs that dealt with. */
+static int unstage_outputs(const Block *block, const Operand *first, char *const *origins) {
+    const Walk *walk = block->launch->walk;
+    Box box;
+    make_box(&box, walk->axis_count, block->extent, first->strides, first->steps);
+    int count = box.axis_count ? count_fields(walk, first, origins) : 1;
+    /* Alike as they are, their buffers are evenly spaced. A box that fits in memory has axes to
+       spare. */
+    if (count > 1)
+        box.axes[box.axis_count++] =
+            (BoxAxis){count, first->itemsize, first[1].buffer - first->buffer};
+    for (int i = 0; i < count; i++)
+        if (first[i].swapped) swap_buffer(block, &first[i]);
+    copy_from_buffer(origins[0], block->workspace + first->buffer, &box, first->itemsize);
+    return count;
+}
+
+bool compute_block(Block *block) {
+    const Walk *walk = block->launch->walk;
+    char **run = pointers_at(walk, block->workspace, RUN_START);
+    char **origins = pointers_at(walk, block->workspace, ORIGIN);
+    for (int i = 0; i < walk->operand_count; i++) {
+        const Operand *operand = &walk->operands[i];
+        char *origin = block_origin(block, i);
+        bool buffered = operand->route == STAGED || operand->route == SUMMED;
+        /* A pattern that repeats from block to block is staged once. */
+        if (buffered && i < walk->input_count && !(block->same_extent && origins[i] == origin))
+            stage_input(block, operand, origin);
+        origins[i] = origin;
+        run[i] = buffered ? block->workspace + operand->buffer : origin;
+    }
+    int64_t length = 1;
+    for (int axis = 0; axis < walk->run_axes; axis++) length *= block->extent[axis];
+    compute_runs(block, run, length, walk->axis_count - 1);
+    for (int i = walk->input_count; i < walk->operand_count;)
+        i += walk->operands[i].route == STAGED
+                 ? unstage_outputs(block, &walk->operands[i], origins + i)
+                 : 1;
+    Watch *watch = block->watch;
+    return (watch->budget -= TURNS_PER_BLOCK) > 0 || !watch->poll(watch);
+}

@@ -1,0 +1,52 @@
+/* Plans for NVIDIA GPUs. Python opens the driver and loads the code; C only launches. */
+#ifndef LANEWISE_CUDA_H
+#define LANEWISE_CUDA_H
+
+#include "../plan.h"
+
+/* A context and the driver's functions, all as Python found them. Each returns 0 on success. */
+typedef struct {
+    void *context;
+    int (*get_current)(void **context);
+    int (*push_current)(void *context);
+    int (*pop_current)(void **context);
+    int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                  void *stream, void **arguments, void **extra);
+} Driver;
+
+/* A kernel takes one argument, made of 8-byte words. A call's values are its pointers, then its
+   uniforms, then its scratch address; word i, below source_count, has value sources[i] added. */
+typedef struct {
+    void *function;
+    unsigned blocks, threads;
+    Py_ssize_t word_count, source_count;
+    const uint64_t *words;
+    const uint32_t *sources;
+} Launch;
+
+#define MOST_LAUNCHES 2
+#define MOST_BLOCKS 0x7fffffffu
+
+/* A batched kernel's argument is `start_count` 4-byte first blocks, unused ones all ones, and then
+   room for the words of `capacity` entries. Both are 0 for a kernel that is not batched. */
+typedef struct {
+    Py_ssize_t capacity, start_count;
+} Batching;
+
+typedef struct {
+    Plan base;
+    Driver driver;
+    PyObject *make_error; /* from a driver's status to an exception */
+    PyObject *launch_tuple; /* owns the launches' words and sources */
+    Prologue prologue;
+    Py_ssize_t uniform_count;
+    Batching batching;
+    int launch_count;
+    Launch launches[MOST_LAUNCHES];
+} GpuPlan;
+
+int gpu_run(Plan *plan, const Call *call);
+int gpu_run_many(Plan *const *plans, const Call *calls, Py_ssize_t count, Py_ssize_t *failed);
+
+#endif

@@ -1,0 +1,178 @@
+/* Launches GPU plans: one call, or many in batches. Nothing here waits for the GPU. */
+#include "cuda.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "../prologue.h"
+
+/* Calls with no more words than this need no heap. */
+#define STACK_WORDS 256
+
+/* The stretch of a run that talks to the driver. A launch blocks while the GPU's queue is full, and
+   work in that queue may be waiting for the GIL, so it is given up. */
+typedef struct {
+    const GpuPlan *plan;
+    PyThreadState *released;
+    bool pushed;
+    int status; /* the driver's first failure */
+} Visit;
+
+static Visit begin_visit(const GpuPlan *plan, bool holds_gil) {
+    const Driver *driver = &plan->driver;
+    Visit visit = {plan, holds_gil ? PyEval_SaveThread() : NULL, false, 0};
+    void *current = NULL;
+    visit.status = driver->get_current(&current);
+    if (!visit.status && current != driver->context) {
+        visit.status = driver->push_current(driver->context);
+        visit.pushed = !visit.status;
+    }
+    return visit;
+}
+
+static int end_visit(Visit *visit) {
+    void *popped;
+    if (visit->pushed) visit->plan->driver.pop_current(&popped);
+    if (visit->released) PyEval_RestoreThread(visit->released);
+    if (visit->status && visit->released) {
+        PyObject *error = PyObject_CallFunction(visit->plan->make_error, "i", visit->status);
+        if (error) PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+        Py_XDECREF(error);
+    }
+    return visit->status ? RUN_FAILED : 0;
+}
+
+static void send_launch(Visit *visit, const Launch *launch, unsigned blocks, void *argument,
+                        void *stream) {
+    if (visit->status) return;
+    visit->status = visit->plan->driver.launch(launch->function, blocks, 1, 1, launch->threads, 1,
+                                               1, 0, stream, &argument, NULL);
+}
+
+static Py_ssize_t value_count(const GpuPlan *plan) {
+    return plan->base.pointer_count + plan->uniform_count + 1;
+}
+
+/* The size of the largest argument that the plan's kernels take. */
+static Py_ssize_t argument_words(const GpuPlan *plan) {
+    Py_ssize_t most = 0;
+    for (int i = 0; i < plan->launch_count; i++) most = Py_MAX(most, plan->launches[i].word_count);
+    const Batching *batching = &plan->batching;
+    return batching->capacity ? batching->start_count / 2 + batching->capacity * most : most;
+}
+
+static int gather_values(const GpuPlan *plan, const Call *call, uint64_t *values) {
+    uint64_t *uniforms = values + plan->base.pointer_count;
+    memcpy(values, call->pointers, plan->base.pointer_count * sizeof *values);
+    memset(uniforms, 0, plan->uniform_count * sizeof *values);
+    uniforms[plan->uniform_count] = (uintptr_t)call->scratch;
+    return run_prologue(plan->prologue, call, uniforms);
+}
+
+static void fill_words(const Launch *launch, const uint64_t *values, uint64_t *words) {
+    memcpy(words, launch->words, launch->word_count * sizeof *words);
+    for (Py_ssize_t i = 0; i < launch->source_count; i++) words[i] += values[launch->sources[i]];
+}
+
+static void launch_alone(Visit *visit, const GpuPlan *plan, const uint64_t *values,
+                         uint64_t *argument, void *stream) {
+    for (int i = 0; i < plan->launch_count; i++) {
+        fill_words(&plan->launches[i], values, argument);
+        send_launch(visit, &plan->launches[i], plan->launches[i].blocks, argument, stream);
+    }
+}
+
+static int out_of_memory(const Call *call) {
+    if (call->holds_gil) PyErr_NoMemory();
+    return RUN_FAILED;
+}
+
+int gpu_run(Plan *base, const Call *call) {
+    const GpuPlan *plan = (const GpuPlan *)base;
+    Py_ssize_t failed, needed = value_count(plan) + argument_words(plan);
+    if (plan->batching.capacity || needed > STACK_WORDS)
+        return gpu_run_many(&base, call, 1, &failed);
+    uint64_t values[STACK_WORDS];
+    int check = gather_values(plan, call, values);
+    if (check) return check;
+    Visit visit = begin_visit(plan, call->holds_gil);
+    launch_alone(&visit, plan, values, values + value_count(plan), call->stream);
+    return end_visit(&visit);
+}
+
+typedef struct {
+    const GpuPlan *plan;
+    const uint64_t *values;
+} Entry;
+
+/* By kernel, and then in the caller's order. */
+static int compare_entries(const void *left, const void *right) {
+    const Entry *a = left, *b = right;
+    uintptr_t first = (uintptr_t)a->plan->launches[0].function;
+    uintptr_t second = (uintptr_t)b->plan->launches[0].function;
+    if (first != second) return first < second ? -1 : 1;
+    return (a->values > b->values) - (a->values < b->values);
+}
+
+/* Launches as many of the leading entries as share a kernel and fit it. Returns how many. */
+static Py_ssize_t launch_batch(Visit *visit, const Entry *entries, Py_ssize_t count,
+                               uint64_t *argument, void *stream) {
+    const Launch *first = &entries[0].plan->launches[0];
+    const Batching *batching = &entries[0].plan->batching;
+    uint64_t *words = argument + batching->start_count / 2;
+    memset(argument, 0xff, argument_words(entries[0].plan) * sizeof *argument);
+    uint32_t blocks = 0;
+    Py_ssize_t taken = 0;
+    for (; taken < count && taken < batching->capacity; taken++) {
+        const Launch *launch = &entries[taken].plan->launches[0];
+        if (launch->function != first->function || launch->blocks > MOST_BLOCKS - blocks) break;
+        memcpy((char *)argument + taken * sizeof blocks, &blocks, sizeof blocks);
+        fill_words(launch, entries[taken].values, words + taken * first->word_count);
+        blocks += launch->blocks;
+    }
+    send_launch(visit, first, blocks, argument, stream);
+    return taken;
+}
+
+static int launch_entries(Entry *entries, Py_ssize_t count, uint64_t *argument, const Call *call) {
+    qsort(entries, count, sizeof *entries, compare_entries);
+    Visit visit = begin_visit(entries[0].plan, call->holds_gil);
+    for (Py_ssize_t i = 0; i < count;) {
+        if (entries[i].plan->batching.capacity) {
+            i += launch_batch(&visit, entries + i, count - i, argument, call->stream);
+        } else {
+            launch_alone(&visit, entries[i].plan, entries[i].values, argument, call->stream);
+            i++;
+        }
+    }
+    return end_visit(&visit);
+}
+
+int gpu_run_many(Plan *const *plans, const Call *calls, Py_ssize_t count, Py_ssize_t *failed) {
+    if (count == 0) return 0;
+    Py_ssize_t all_values = 0, largest_argument = 0;
+    for (Py_ssize_t i = 0; i < count; i++) {
+        const GpuPlan *plan = (const GpuPlan *)plans[i];
+        if (plan->driver.context != ((const GpuPlan *)plans[0])->driver.context) {
+            if (calls->holds_gil)
+                PyErr_SetString(PyExc_TypeError, "plans that run together must be for one GPU");
+            return RUN_FAILED;
+        }
+        all_values += value_count(plan);
+        largest_argument = Py_MAX(largest_argument, argument_words(plan));
+    }
+    Entry *entries =
+        malloc(count * sizeof(Entry) + (all_values + largest_argument) * sizeof(uint64_t));
+    if (!entries) return out_of_memory(calls);
+    uint64_t *values = (uint64_t *)(entries + count);
+    int result = 0;
+    for (Py_ssize_t i = 0; i < count && !result; i++) {
+        entries[i] = (Entry){(const GpuPlan *)plans[i], values};
+        result = gather_values(entries[i].plan, &calls[i], values);
+        values += value_count(entries[i].plan);
+        if (result) *failed = i;
+    }
+    if (!result) result = launch_entries(entries, count, values, calls);
+    free(entries);
+    return result;
+}

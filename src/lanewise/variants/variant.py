@@ -1,0 +1,204 @@
+"""A kernel for one set of argument types: its typed graph, and the programs made from that."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from hashlib import blake2b
+from itertools import count
+from types import FunctionType
+from typing import Any
+
+from lanewise.frontend.captures import admit
+from lanewise.frontend.errors import KernelError, Location, locate
+from lanewise.frontend.flow import Unreachable
+from lanewise.frontend.source import find_source
+from lanewise.frontend.trace import Trace
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
+from lanewise.ir.lowering import element
+from lanewise.ir.node import Node, node, postorder
+from lanewise.ir.printer import listing
+from lanewise.ir.program import Program, finishing_program, make_program
+from lanewise.ir.promotion import Rules, Strength, Typed
+from lanewise.ir.simplify import build, cast, const, select
+from lanewise.ops.catalogue import Catalogue
+from lanewise.ops.expansion import expand
+from lanewise.ops.record import Op
+from lanewise.variants.definition import Definition, stored_dtype
+from lanewise.variants.kinds import (
+    NUMBER_DTYPES,
+    Argument,
+    ArrayArgument,
+    ConstantArgument,
+    NumberArgument,
+)
+
+
+class Variant:
+    """Valid for as long as all its `guards` hold."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        args: Sequence[Argument],
+        kwargs: Mapping[str, Argument],
+        rules: Rules,
+    ) -> None:
+        self._definition = definition
+        self._arguments = (*args, *kwargs.values())
+        self._keywords = tuple(kwargs)
+        self._rules = rules
+        self._inputs = [x.dtype for x in self._arguments if isinstance(x, ArrayArgument)]
+        kinds = [x.kind for x in self._arguments if isinstance(x, NumberArgument)]
+        self._number_count = len(kinds) + kinds.count("complex")
+        trace = self._new_trace()
+        with trace.active():
+            returned = self._inline(list(self._values(trace)))
+            self.returns_tuple = isinstance(returned, tuple)
+            results = returned if self.returns_tuple else (returned,)
+            self.dtypes = tuple(map(stored_dtype, results))
+        self.strengths = tuple(x.strength for x in results)
+        self.guards = tuple(trace.guards.values())
+        self._results = [x.node for x in results]
+        self._errors = list(trace.checks.values())
+        self._status = const(0, INT32)
+        for number, failure in reversed(list(enumerate(trace.checks, 1))):
+            self._status = select(failure, const(number, INT32), self._status)
+        self._programs: dict[object, Any] = {}
+
+    def _new_trace(self) -> Trace:
+        floats = [
+            Typed(x.dtype.part, x.strength)
+            for x in self._arguments
+            if isinstance(x, ArrayArgument) and x.dtype.is_inexact and x.strength
+        ]
+        dtype = self._rules.promote(floats).dtype if floats else self._rules.default_float
+        return Trace(Catalogue(), self._rules, dtype)
+
+    def _values(self, trace: Trace) -> Iterator[Any]:
+        """What the function is given for each argument."""
+        positions, slots = count(), count()
+        for x in self._arguments:
+            if isinstance(x, ConstantArgument):
+                yield admit(x.value)
+            elif isinstance(x, ArrayArgument):
+                typed = trace.rules.promote([Typed(*x)])
+                stored = element(next(positions), x.dtype)
+                yield Value(cast(stored, typed.dtype.computed), *typed)
+            else:
+                dtype, passed = NUMBER_DTYPES[x.kind]
+                parts = [node("number", part, attr=next(slots)) for part in passed.parts]
+                whole = build("complex", passed, *parts) if parts[1:] else parts[0]
+                yield Value(whole, dtype, Strength.WEAK)
+
+    def _inline(self, values: list[Any]) -> Any:
+        split = len(values) - len(self._keywords)
+        kwargs = dict(zip(self._keywords, values[split:], strict=True))
+        try:
+            return self._definition(*values[:split], **kwargs)
+        except Unreachable:
+            error = KernelError(f"`{self._definition.name}` raises on every path")
+        except RecursionError:
+            error = KernelError("expressions or branches nest too deeply; name some of the steps")
+        except KernelError as raised:
+            error = raised
+        function = self._definition.function
+        if isinstance(function, Op):
+            raise TypeError(f"{function.name}: {error}") from None
+        if isinstance(function, FunctionType):
+            code, source = function.__code__, None
+            with suppress(RecursionError):
+                source = find_source(function)
+            line = source.tree.lineno if source else code.co_firstlineno
+            text = source.line(line) if source else ""
+            locate(error, Location(code.co_filename, line, code.co_name, text))
+        raise error
+
+    def describe(self) -> str:
+        """The typed graph, with its built-ins not yet written out."""
+        return listing(self._results)
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal, in any process, for variants that compute the same."""
+        return blake2b(self.describe().encode(), digest_size=16).hexdigest()
+
+    @cached_property
+    def has_loops(self) -> bool:
+        """Whether the function has loops of its own. Those within the built-ins always end."""
+        return any(x.op == "loop" for x in postorder(self._results))
+
+    @cached_property
+    def _expanded(self) -> list[Node]:
+        return expand([self._status, *self._results])
+
+    def _program(self, steps: Sequence[Sequence[DType]]) -> Program:
+        """The program that casts each result to some dtypes in turn."""
+        status, *results = self._expanded
+        for i, dtypes in enumerate(steps):
+            for dtype in dtypes:
+                results[i] = cast(results[i], dtype)
+        return make_program(self._inputs, results, status, self._number_count)
+
+    def program(self, out_dtypes: Sequence[DType] | None = None) -> Program:
+        key = tuple(out_dtypes or self.dtypes)
+        if key not in self._programs:
+            self._programs[key] = self._program(list(zip(self.dtypes, key, strict=True)))
+        program: Program = self._programs[key]
+        return program
+
+    def summed_programs(
+        self, summed: Sequence[bool], dtypes: Sequence[DType], mean: bool
+    ) -> tuple[Program, Program]:
+        """The program whose summed outputs are left as terms, and the one that finishes sums."""
+        key = (tuple(summed), tuple(dtypes), mean)
+        if key not in self._programs:
+            widened = self._definition.widened
+            terms = [_term(own, widened) for own in self.dtypes]
+            steps = [
+                (term, _accumulator(term, final)) if is_summed else (own, final)
+                for own, term, final, is_summed in zip(
+                    self.dtypes, terms, dtypes, summed, strict=True
+                )
+            ]
+            totals = [step[1] for step, is_summed in zip(steps, summed, strict=True) if is_summed]
+            finals = [dtype for dtype, is_summed in zip(dtypes, summed, strict=True) if is_summed]
+            self._programs[key] = self._program(steps), finishing_program(totals, finals, mean)
+        programs: tuple[Program, Program] = self._programs[key]
+        return programs
+
+    def failure(self, check: int, numbers: Sequence[complex]) -> BaseException:
+        """The error of a failed check. Tracing on the actual numbers puts them in its text."""
+        recorded = self._errors[check - 1]
+        trace, actual = self._new_trace(), iter(numbers)
+        try:
+            with trace.active():
+                pairs = zip(self._arguments, self._values(trace), strict=True)
+                self._inline(
+                    [next(actual) if isinstance(a, NumberArgument) else x for a, x in pairs]
+                )
+        except Exception as error:
+            if type(error) is type(recorded):
+                return error.with_traceback(None)
+        try:
+            return copy.copy(recorded)
+        except TypeError:
+            return recorded.with_traceback(None)
+
+
+def _term(own: DType, widened: bool) -> DType:
+    """The dtype in which a result joins a sum: it is not rounded to a narrower one first."""
+    if widened and own.is_inexact:
+        return FLOAT64 if own.kind == "f" else COMPLEX128
+    return own.computed
+
+
+def _accumulator(term: DType, final: DType) -> DType:
+    if term.is_inexact:
+        return term
+    if final.is_inexact:
+        return FLOAT64
+    return UINT64 if final.kind == "u" else INT64

@@ -1,0 +1,164 @@
+"""What the C launcher does with GPU plans: batches, checks, contexts, streams and failures."""
+
+import ctypes
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from lanewise.devices.device import Counters
+from lanewise.runtime import _native
+from lanewise.variants.kinds import slots_of
+from tests.support.gpu_launch import (
+    FILLER,
+    assert_holds,
+    filled,
+    laid_out,
+    launch,
+    layout_of,
+    on_each_gpu,
+    plan_for,
+    variant_of,
+)
+from tests.support.simulated_gpu import SimulatedGpu, simulated_gpu
+
+
+def scaled(x, scale):
+    assert scale != 0
+    return x * (scale + 1)
+
+
+def total(*terms):
+    result = terms[0]
+    for term in terms[1:]:
+        result = result + term
+    return result
+
+
+def run_many(gpu, inputs, outputs, scales, counters=None, is_batched=lambda entry: True):
+    with gpu.memory([*inputs, *outputs]) as addresses:
+        pointers = list(zip(addresses[: len(inputs)], addresses[len(inputs) :], strict=True))
+        plans = [
+            plan_for(gpu, scaled, [x], [out], pointers[entry], [1.0], counters, is_batched(entry))
+            for entry, (x, out) in enumerate(zip(inputs, outputs, strict=True))
+        ]
+        return _native.run_many(plans, pointers, [slots_of([scale]) for scale in scales])
+
+
+def like(arrays):
+    return [laid_out(array.shape, array.dtype.name) for array in arrays]
+
+
+@on_each_gpu
+def test_a_batch_of_mixed_dtypes_layouts_and_numbers(gpu):
+    kinds = [
+        lambda n: laid_out((37 * n + 1,), "float32"),
+        lambda n: laid_out((n + 1, 5), "float16", padding=3),
+        lambda n: laid_out((40, n + 30), "float64", order=(0, 1)),
+    ]
+    inputs = [filled(kinds[n % 3](n), n) for n in range(330)]
+    outputs, scales = like(inputs), [float(n % 11 + 1) for n in range(330)]
+    assert run_many(gpu(), inputs, outputs, scales, None, lambda entry: entry != 6) == (0, 0)
+    for x, out, scale in zip(inputs, outputs, scales, strict=True):
+        assert_holds(out, x * (scale + 1))
+
+
+def test_long_lists_take_few_launches_and_one_kernel():
+    gpu, counters = SimulatedGpu(), Counters()
+    for count, launches in ((1, 1), (100, 1), (300, 3)):
+        inputs = [filled(laid_out((n + 1,), "float32"), n) for n in range(count)]
+        outputs, before = like(inputs), gpu.variable("launch_count").value
+        run_many(gpu, inputs, outputs, [2.0] * count, counters)
+        assert gpu.variable("launch_count").value - before == launches
+        assert_holds(outputs[-1], 3 * inputs[-1])
+    assert counters.compiled == 1
+
+
+@on_each_gpu
+def test_a_failed_check_in_any_entry_writes_nothing(gpu):
+    inputs = [filled(laid_out((10,), "float32"), n) for n in range(3)]
+    outputs = like(inputs)
+    check, entry = run_many(gpu(), inputs, outputs, [1.0, 2.0, 0.0])
+    assert (check > 0, entry) == (True, 2)
+    assert launch(gpu(), scaled, inputs[:1], outputs[:1], [0.0]) == check
+    assert all((out.view("uint8") == FILLER).all() for out in outputs)
+
+
+@on_each_gpu
+def test_an_argument_beyond_four_kilobytes(gpu):
+    inputs = [filled(laid_out((9,), "float64"), n) for n in range(520)]
+    out = laid_out((9,), "float64")
+    launch(gpu(), total, inputs, [out])
+    assert_holds(out, sum(inputs))
+
+
+@on_each_gpu
+def test_a_first_call_from_a_new_thread(gpu):
+    x, out = filled(laid_out((100,), "int16")), laid_out((100,), "int16")
+    device = gpu()
+    with device.memory([x, out]) as pointers, ThreadPoolExecutor(1) as pool:
+        plan = pool.submit(plan_for, device, scaled, [x], [out], pointers, [2]).result()
+        assert pool.submit(plan.run, pointers, [2]).result() == 0
+    assert_holds(out, 3 * x)
+
+
+def current_context(gpu):
+    context = ctypes.c_void_p()
+    gpu.library.cuCtxGetCurrent(ctypes.byref(context))
+    return context.value
+
+
+@pytest.mark.parametrize("found", [None, 100, 101])
+def test_launches_use_their_own_context_and_leave_the_current_one(found):
+    gpu = SimulatedGpu(index=1)
+    x, out = filled(laid_out((100,), "float32")), laid_out((100,), "float32")
+    gpu.library.cuCtxPushCurrent_v2(ctypes.c_void_p(found))
+    with gpu.memory([x, out]) as pointers:
+        plan_for(gpu, scaled, [x], [out], pointers, [1.0]).run(pointers, slots_of([1.0]), 2**40)
+    assert current_context(gpu) == found
+    gpu.library.cuCtxPopCurrent_v2(ctypes.byref(ctypes.c_void_p()))
+    assert gpu.variable("launch_context", ctypes.c_void_p).value == 101
+    assert gpu.variable("launch_stream", ctypes.c_void_p).value == 2**40
+    assert_holds(out, 2 * x)
+
+
+def test_plans_for_two_gpus_do_not_run_together():
+    x = filled(laid_out((4,), "float32"))
+    pointers = [x.ctypes.data] * 2
+    gpus = simulated_gpu(), SimulatedGpu(index=1)
+    plans = [plan_for(gpu, scaled, [x], [x], pointers, [1.0]) for gpu in gpus]
+    with pytest.raises(TypeError, match="one GPU"):
+        _native.run_many(plans, [pointers] * 2, [slots_of([1.0])] * 2)
+
+
+@pytest.mark.parametrize("failing", ["load_status", "launch_status"])
+def test_the_next_call_works_after_running_out_of_memory(failing):
+    gpu = SimulatedGpu()
+    x, out = filled(laid_out((100,), "float32")), laid_out((100,), "float32")
+    with gpu.setting(failing, 2), pytest.raises(MemoryError, match="GPU is out of memory"):
+        launch(gpu, scaled, [x], [out], [1.0])
+    assert current_context(gpu) is None
+    launch(gpu, scaled, [x], [out], [1.0])
+    assert_holds(out, 2 * x)
+
+
+def test_a_result_beyond_the_largest_grid():
+    x = np.broadcast_to(np.float32(1), (2**50,))
+    with pytest.raises(MemoryError, match="larger than any GPU"):
+        plan_for(simulated_gpu(), scaled, [x], [x], [0, 0], [1.0])
+
+
+def test_the_simulation_notices_a_stray_access():
+    gpu = simulated_gpu()
+    x, out = filled(laid_out((100,), "float32")), laid_out((100,), "float32")
+    with gpu.memory([x[:99], out]) as pointers, pytest.raises(RuntimeError, match="ILLEGAL"):
+        plan_for(gpu, scaled, [x], [out], pointers, [1.0]).run(pointers, slots_of([1.0]))
+
+
+def test_explain_names_the_grid_and_shows_ptx():
+    x, out = laid_out((64, 64), "float32", order=(0, 1)), laid_out((64, 64), "float32")
+    program = variant_of(scaled, [x], [1.0]).program()
+    text = simulated_gpu().device.explain(program, layout_of([x], [out], 1), [0, 0], True)
+    assert "because an input is transposed" in text
+    assert "output 0: gapless, in vectors" in text
+    assert ".target sm_90" in text
