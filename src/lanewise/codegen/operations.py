@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from lanewise.codegen.bounded import bounded_div
 from lanewise.codegen.builder import F32, F64, I1, Function, Val, constant, integer
 from lanewise.codegen.casts import cast, register_type
 from lanewise.codegen.lookups import gather, lookup
@@ -107,6 +108,9 @@ class Operations:
                 predicate = ("og" if largest else "ol") + ("e" if wins_tie else "t")
                 return f.select(f.compare(predicate, bound, x), bound, x)
         return f.overloaded(node.op, a, b)
+
+    def _bounded_div(self, node: Node, a: Val, b: Val) -> Val:
+        return bounded_div(self._f, node, a, b)
 
     def _rare(self, node: Node, x: Val) -> Val:
         return x

@@ -50,6 +50,7 @@ signbit = _builtin("signbit")
 make_complex = _builtin("complex")
 
 # See ir/primitives.py for what these mean.
+bounded_div = _primitive("bounded_div")
 shift_left = _primitive("shift_left")
 shift_right = _primitive("shift_right")
 quotient = _primitive("quotient")

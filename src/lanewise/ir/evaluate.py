@@ -110,6 +110,7 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "maximum": _extreme(max),
     "minimum": _extreme(min),
     "div": divide,
+    "bounded_div": divide,
     "sqrt": lambda x: math.sqrt(x) if x >= 0 else math.nan,
     "floor": _to_whole(math.floor),
     "ceil": _to_whole(math.ceil),

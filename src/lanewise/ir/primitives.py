@@ -1,7 +1,7 @@
 """The exact operations that the code generator knows. Everything else expands into them.
 
-Each is defined for every input and gives the same bits on every device. `evaluate.py` states
-their meaning in plain Python.
+Each is defined for every input and, but for `bounded_div` outside its range, gives the same bits on
+every device. `evaluate.py` states their meaning in plain Python.
 """
 
 from __future__ import annotations
@@ -27,6 +27,11 @@ PRIMITIVES = {
     "maximum": Primitive("iuf", 2),
     "minimum": Primitive("iuf", 2),
     "div": Primitive("f", 8),
+    # Division for operands of known size, which a GPU does in half the steps. In float32, 1/b needs
+    # 2^-126 ≤ |b| < 2^126. Otherwise b must also be positive, and a and the quotient 0 or between
+    # 2^-100 and 2^126 in size. NaN passes through. Any other result depends on the device, so it
+    # must not reach an output.
+    "bounded_div": Primitive("f", 6),
     "sqrt": Primitive("f", 8),
     "fma": Primitive("f"),
     "floor": Primitive("f"),

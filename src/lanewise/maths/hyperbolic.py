@@ -1,6 +1,7 @@
 """sinh, cosh and tanh from one reduction by ln 2, and their inverses from atanh near 0."""
 
 from lanewise.frontend.intrinsics import (
+    bounded_div,
     cast,
     copysign,
     fma,
@@ -95,7 +96,8 @@ def tanh(x: Value) -> Value:
         r = fma(n, -0.5 * constants.ln2[1], r)
     far = fma(power * r, horner(r, table.far), fma(power, 0.5, 0.5))
     divisor = where(near > far, near, far)  # They cross at 1.
-    return copysign(fma(-b, z / divisor, b), x)
+    # A quotient below the range of `bounded_div` is too small to change the result.
+    return copysign(fma(-b, bounded_div(z, divisor), b), x)
 
 
 def _series(reduction: Reduction) -> tuple[Value, Value, Value]:
@@ -149,7 +151,7 @@ def atanh(x: Value) -> Value:
     if rare(a >= 1.0):
         return x * where(a == 1.0, cast(INF, x.dtype), NAN)
     half_q, exponent = split_exponent(fma(a, -0.5, 0.5), ATANH_LEAST_SIGNIFICAND)
-    quotient = (fma(half_q, -2.0, 1.0) + a) / (fma(half_q, 2.0, 1.0) + a)
+    quotient = bounded_div(fma(half_q, -2.0, 1.0) + a, fma(half_q, 2.0, 1.0) + a)
     direct = a < ATANH_DIRECT
     t, count = where(direct, a, quotient), where(direct, 0.0, exponent)
     high, low = EXPONENTIAL[x.dtype].ln2
@@ -177,7 +179,7 @@ def _log(w: TwoFloat, doublings: int = 0) -> Value:
         count = count + doublings
     m_low = w.low * from_bits(constant_bits(1.0, dtype) - (to_bits(w.high) - to_bits(m)))
     f = m - 1.0
-    inverse = 1.0 / fma(m, 0.5, 0.5)
+    inverse = bounded_div(1.0, fma(m, 0.5, 0.5))
     u = f * inverse
     residual = fma(m_low, inverse, fma(-0.5 * f, u, f - u))
     high = fma(count, ln2, u)

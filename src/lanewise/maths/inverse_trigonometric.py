@@ -1,6 +1,6 @@
 """asin, acos, atan and atan2: an odd polynomial near 0, added to a two-part multiple of π/4."""
 
-from lanewise.frontend.intrinsics import cast, copysign, fma, isinf, rare, sqrt, where
+from lanewise.frontend.intrinsics import bounded_div, cast, copysign, fma, isinf, rare, sqrt, where
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.maths.coefficients.inverse_trigonometric import ARCSINE, ARCTANGENT
@@ -114,7 +114,7 @@ def _slope(short: Value, long: Value, diagonal: Value) -> tuple[Value, Value]:
     """short/long where `diagonal` is 0, and (short − long)/(short + long) where it is 1."""
     run = fast_two_fma(diagonal, short, long)
     rise = fma(-diagonal, long, short)
-    inverse = 1.0 / run.high
+    inverse = bounded_div(1.0, run.high)
     t = rise * inverse
     return t, fma(-t, run.low, fma(-t, run.high, rise)) * inverse
 

@@ -5,7 +5,7 @@ logarithm, and much nearer where that exceeds 1: the absolute error stays below 
 Nothing here tests its argument: outside the stated domain the results mean nothing.
 """
 
-from lanewise.frontend.intrinsics import fma, from_bits, to_bits
+from lanewise.frontend.intrinsics import bounded_div, fma, from_bits, to_bits
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32
 from lanewise.maths.coefficients.exponential import EXPONENTIAL
@@ -91,7 +91,7 @@ def long_log(f: Value, exponent: Value) -> TwoFloat:
     The first two terms of 2s + s³·series(s²), with s = f/(2 + f), are carried in two floats.
     """
     constants = LOGARITHM[f.dtype]
-    inverse = 1.0 / (2.0 + f)
+    inverse = bounded_div(1.0, 2.0 + f)
     s = f * inverse
     s_low = fma(-s, f, fma(s, -2.0, f)) * inverse
     twice = TwoFloat(s + s, s_low + s_low)

@@ -1,7 +1,8 @@
 """sigmoid, silu, softplus, logaddexp and xlogy of real numbers."""
 
-from lanewise.frontend.intrinsics import cast, fma, isinf, maximum, rare, where
+from lanewise.frontend.intrinsics import bounded_div, cast, fma, isinf, maximum, rare, where
 from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import FLOAT32
 from lanewise.maths.coefficients.exponential import EXPONENTIAL
 from lanewise.maths.coefficients.logarithm import LOGARITHM
 from lanewise.maths.exponential import exp
@@ -18,6 +19,8 @@ from lanewise.maths.logarithm import log_at_edge
 from lanewise.maths.logarithm_core import log_of, log_of_any, tail_factors
 from lanewise.maths.twofloat import rounded, two_sum
 
+MODERATE = 69.0  # Up to this |x|, e^x lies between 2^-100 and 2^100.
+
 
 def sigmoid(x: Value) -> Value:
     """1/(1 + e^-x) = 2^n/(2^n + e^-r), where r = x − n·ln 2; e^-r is never rounded on its own.
@@ -27,10 +30,10 @@ def sigmoid(x: Value) -> Value:
     reduction = reduce(x)
     minus_r = -rounded_remainder(reduction)
     slope = secant_slope(minus_r)
-    if rare(abs(x) > normal_limit(x.dtype)):
+    if rare(abs(x) > (MODERATE if x.dtype is FLOAT32 else normal_limit(x.dtype))):
         lower_tail = scale_or_saturate(1.0 / fma(minus_r, slope, 1.0), reduction.n, x)
         return where(x > 0, 1.0, lower_tail)
-    return reduction.power / (1.0 + fma(minus_r, slope, reduction.power))
+    return bounded_div(reduction.power, 1.0 + fma(minus_r, slope, reduction.power))
 
 
 def silu(x: Value) -> Value:
@@ -45,7 +48,9 @@ def silu(x: Value) -> Value:
         return x if x > 0 else _silu_lower_tail(x)
     reduction = reduce(x)
     minus_r = -rounded_remainder(reduction)
-    return x * reduction.power / fma(minus_r, secant_slope(minus_r), 1.0 + reduction.power)
+    divisor = fma(minus_r, secant_slope(minus_r), 1.0 + reduction.power)
+    # For an x below the range of `bounded_div` the divisor is 2, by which every device just halves.
+    return bounded_div(x * reduction.power, divisor)
 
 
 def _silu_lower_tail(x: Value) -> Value:

@@ -1,6 +1,6 @@
 """sin, cos and tan: polynomials in the reduced angle, chosen and signed by its quadrant."""
 
-from lanewise.frontend.intrinsics import fma, from_bits, to_bits, where
+from lanewise.frontend.intrinsics import bounded_div, fma, from_bits, to_bits, where
 from lanewise.frontend.value import Value
 from lanewise.maths.angles import Reduced, reduce_angle
 from lanewise.maths.coefficients.trigonometric import CIRCULAR
@@ -51,7 +51,7 @@ def tan(x: Value) -> Value:
         top, top_low, bottom, bottom_low = q, q_low, angle.high, angle.low
     else:
         top, top_low, bottom, bottom_low = angle.high, angle.low, q, q_low
-    inverse = 1.0 / (bottom + bottom_low)
+    inverse = bounded_div(1.0, bottom + bottom_low)
     quotient = top * inverse
     residual = fma(-quotient, bottom_low, fma(-quotient, bottom, top) + top_low)
     value = fma(residual, inverse, quotient)
