@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from lanewise.frontend.calls import call
@@ -12,7 +13,19 @@ from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import describe
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import DType
 from lanewise.ir.node import Node, node
+
+
+@contextmanager
+def weak_floats_in(dtype: DType) -> Iterator[None]:
+    """Sets the dtype that a weak float takes where it varies from element to element."""
+    trace = current()
+    outer, trace.float_dtype = trace.float_dtype, dtype
+    try:
+        yield
+    finally:
+        trace.float_dtype = outer
 
 
 class Rule:
@@ -38,6 +51,7 @@ class Rule:
         self._rule = rule
         self._several = several
         self._widened = current().widened
+        self._float_dtype = current().float_dtype
         self._uniform_path = [step for step in current().path if step.is_uniform]
         self._models = [*results, *bound.args, *bound.kwargs.values()]
         self.positions = [i for i, x in enumerate(self._models) if isinstance(x, Value)]
@@ -63,7 +77,7 @@ class Rule:
         trace = current()
         outer, trace.widened = trace.widened, self._widened
         try:
-            with trace.under(*self._uniform_path, nodes[-1]):
+            with trace.under(*self._uniform_path, nodes[-1]), weak_floats_in(self._float_dtype):
                 found = call(self._rule, args, dict(zip(self.keywords, values[end:], strict=True)))
         finally:
             trace.widened = outer

@@ -2,48 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from lanewise.autodiff.forward import Differentiator, Tangent, plain, seed
+from lanewise.autodiff.custom import weak_floats_in
+from lanewise.autodiff.dependence import Dependence
+from lanewise.autodiff.forward import Forward
+from lanewise.autodiff.linearisation import linearise
+from lanewise.autodiff.products import at_precision, conjugate, from_parts, real_part
+from lanewise.autodiff.reverse import pull_back
 from lanewise.frontend.conversion import NUMERIC, as_value, weaken
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import FLOAT64
-from lanewise.ir.node import Node
+from lanewise.ir.dtypes import FLOAT64, DType
+from lanewise.ir.node import Node, fresh
+from lanewise.ir.promotion import Rules, Strength, Typed
 from lanewise.ir.simplify import cast, const
-from lanewise.ops.record import lw
-from lanewise.ops.slopes import scale
 
 # Inlines a kernel on a flat list of arguments.
 Inline = Callable[[Sequence[Any]], Any]
 
 
 class _Seeded:
-    """A call whose arguments at some positions are seeds."""
+    """A call whose arguments at some positions are seeds: nodes of their own, with equal values."""
 
-    def __init__(self, inline: Inline, values: Sequence[Any], positions: Sequence[int]) -> None:
-        self.seeds = {i: seed(as_value(values[i])) for i in positions}
+    def __init__(self, inline: Inline, values: Sequence[Any], positions: Iterable[int]) -> None:
+        self.seeds: dict[int, Node] = {}
+        arguments = list(values)
+        for i in positions:
+            x = as_value(values[i])
+            self.seeds[i] = fresh("seed", x.node.dtype, x.node)
+            arguments[i] = Value(self.seeds[i], *x.typed)
         trace = current()
         outer, trace.differentiating = trace.differentiating, True
         try:
-            returned = inline([self.seeds.get(i, x) for i, x in enumerate(values)])
+            returned = inline(arguments)
         finally:
             trace.differentiating = outer
         self.several = isinstance(returned, tuple)
         self.results: Sequence[Value] = returned if self.several else (returned,)
 
-    def along(self, directions: Mapping[int, Node | complex]) -> Differentiator:
-        seeds = {}
-        for position, step in directions.items():
-            x = self.seeds[position].node
-            seeds[x] = cast(step, x.dtype) if isinstance(step, Node) else const(step, x.dtype)
-        return Differentiator([x.node for x in self.results], seeds)
+    def graph(self, results: Iterable[Value]) -> Dependence:
+        return Dependence([x.node for x in results], set(self.seeds.values()))
 
 
-def _typed_as(tangent: Tangent, model: Value) -> Value:
-    return Value(tangent or const(0, model.node.dtype), *model.typed)
+def weak_float_dtype(rules: Rules, arrays: Iterable[Typed]) -> DType:
+    """The dtype that weak floats take in a call on arrays of these types."""
+    floats = [Typed(x.dtype.part, x.strength) for x in arrays if x.dtype.is_inexact and x.strength]
+    return rules.promote(floats).dtype if floats else rules.default_float
+
+
+def _primal_float_dtype(values: Sequence[Any]) -> DType:
+    """That of the call that ran, in which no tangent or cotangent had a say."""
+    arrays = (x.typed for x in values if isinstance(x, Value) and x.node.per_element)
+    return weak_float_dtype(current().rules, arrays)
+
+
+def _typed_as(derivative: Node | None, model: Value) -> Value:
+    return Value(cast(derivative or const(0, FLOAT64), model.node.dtype), *model.typed)
 
 
 def partial_derivative(name: str, inline: Inline, values: Sequence[Any], position: int) -> Value:
@@ -59,13 +76,19 @@ def partial_derivative(name: str, inline: Inline, values: Sequence[Any], positio
             f"`{name}` has several outputs, and lw.grad takes a kernel with one; write a kernel "
             "that returns the one you want"
         )
-    differentiator = call.along({position: 1})
-    if x.dtype.kind == "c" and not differentiator.is_holomorphic():
+    seed, root, graph = call.seeds[position], call.results[0].node, call.graph(call.results)
+    if x.dtype.kind == "c" and not graph.is_holomorphic(seed):
         raise KernelError(
             f"`{name}` is not holomorphic (it uses abs, conj, .real or .imag of its argument), so "
             "it has no complex derivative; pass the two parts as real arguments, or use autograd"
         )
-    derivative = _typed_as(differentiator.tangents()[0], call.results[0])
+    found = None
+    if root.dtype.is_inexact:
+        edges = linearise(graph)
+        (found,) = pull_back(edges, [(root, const(1, root.dtype.part))], [seed])
+        if root.dtype.kind == "c" and x.dtype.kind != "c":
+            found = from_parts(found, *pull_back(edges, [(root, const(-1j, root.dtype))], [seed]))
+    derivative = _typed_as(found, call.results[0])
     if not x.dtype.is_inexact and (original := inline(values)).dtype.is_inexact:
         return Value(derivative.node, *original.typed)
     return derivative
@@ -74,10 +97,19 @@ def partial_derivative(name: str, inline: Inline, values: Sequence[Any], positio
 def tangents(
     inline: Inline, values: Sequence[Any], directions: Mapping[int, Value]
 ) -> tuple[Value, ...]:
-    """How each result moves when the arguments at some positions move in these directions."""
-    call = _Seeded(inline, values, list(directions))
-    found = call.along({i: step.node for i, step in directions.items()}).tangents()
-    return tuple(map(_typed_as, found, call.results))
+    """Each result's tangent, given the tangents of the arguments at some positions."""
+    trace = current()
+    with weak_floats_in(_primal_float_dtype(values)):
+        call = _Seeded(inline, values, directions)
+        given = {x: cast(directions[i].node, x.dtype) for i, x in call.seeds.items()}
+        (found,) = Forward(call.graph(call.results), [given]).tangents
+        stored = [trace.settled(x.dtype) for x in call.results]
+    # A weak result is stored as the primal one was, whatever the dtypes of the tangents.
+    models = (
+        Value(x.node, dtype) if x.strength is Strength.WEAK and dtype != trace.settled(x.dtype) else x
+        for x, dtype in zip(call.results, stored, strict=True)
+    )
+    return tuple(_typed_as(found.get(x.node), x) for x in models)
 
 
 def gradients(
@@ -87,22 +119,21 @@ def gradients(
 
     A complex gradient's parts are the gradients for the argument's parts, as in PyTorch.
     """
-    call = _Seeded(inline, values, positions)
-
-    def slope(position: int, step: complex) -> Value:
-        terms = []
-        for weight, tangent in zip(weights, call.along({position: step}).tangents(), strict=True):
-            if weight is not None and tangent is not None:
-                g, t = plain(weight.node), plain(tangent)
-                parts = (lw.real, lw.imag) if g.dtype.kind == t.dtype.kind == "c" else (lw.real,)
-                terms += [scale(part(g), part(t)) for part in parts]
-        return sum(terms[1:], terms[0]) if terms else plain(const(0, FLOAT64))
-
-    found = []
-    for position in positions:
-        x = call.seeds[position]
-        gradient = slope(position, 1)
-        if x.dtype.kind == "c":
-            gradient = lw.complex(gradient, slope(position, 1j))
-        found.append(Value(gradient.node, x.dtype))
-    return tuple(found)
+    with weak_floats_in(_primal_float_dtype(values)):
+        call = _Seeded(inline, values, positions)
+    weighted = [
+        (x, weight.node)
+        for x, weight in zip(call.results, weights, strict=True)
+        if weight is not None and x.dtype.is_inexact
+    ]
+    cotangents = [
+        (x.node, at_precision(conjugate(w) if x.dtype.kind == "c" else real_part(w), x.node.dtype))
+        for x, w in weighted
+    ]
+    edges = linearise(call.graph(x for x, _ in weighted))
+    found = pull_back(edges, cotangents, [call.seeds[i] for i in positions])
+    dtypes = [as_value(values[i]).dtype for i in positions]
+    return tuple(
+        Value(cast(conjugate(x), at_precision(call.seeds[i], x.dtype).dtype), dtype)
+        for i, x, dtype in zip(positions, found, dtypes, strict=True)
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lanewise.frontend.intrinsics import fma, isfinite, maximum, minimum, rare, where
+from lanewise.frontend.intrinsics import fma, isfinite, isinf, maximum, minimum, rare, where
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.maths import complex_trigonometric
@@ -18,6 +18,14 @@ _LARGE = 2.0**60
 
 def scale(tangent: Value, factor: Value) -> Value:
     return where(tangent == 0, 0, tangent * factor)
+
+
+def guarded_mul(a: Value, b: Value) -> Value:
+    return where((a == 0) | (b == 0), 0, a * b)
+
+
+def guarded_div(a: Value, b: Value) -> Value:
+    return where((a == 0) | isinf(b), 0, a / b)
 
 
 def bell(width: float, x: Value) -> Value:

@@ -146,7 +146,7 @@ DIV = Op(
     "fc",
     Typing.DIVIDING,
     {"c": "complex_arithmetic.div"},
-    partials=lambda y, a, b: (1 / b, (-y, 1 / b)),
+    partials=lambda y, a, b: (1 / b, (1 / b, -y)),
     formula=div,
     spellings="numpy.divide torch.div torch.divide torch.true_divide",
     bound=ROUNDED,

@@ -97,11 +97,11 @@ def clamp_max(x: Any, /, max: Any) -> Value:
     return clamp(x, max=max)
 
 
-def _shares(loses: Callable[[Value, Value], Value]) -> Callable[..., tuple[Value, Value]]:
+def _shares(loses: Callable[[Value, Value], Value]) -> Callable[..., Any]:
     """The partial derivatives of an extreme, which splits a tie in halves."""
 
-    def share(a: Value, b: Value) -> Value:
-        return where(a == b, 0.5, where(loses(a, b), 0.0, 1.0))
+    def share(a: Value, b: Value) -> tuple[Value, Value]:
+        return ~loses(a, b), where(a == b, 0.5, 1.0)
 
     return lambda y, a, b: (share(a, b), share(b, a))
 

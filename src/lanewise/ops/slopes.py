@@ -10,6 +10,7 @@ from typing import Any
 
 from lanewise.frontend.value import Value
 from lanewise.ir.simplify import const
+from lanewise.ops.arithmetic import DIV, MUL
 from lanewise.ops.record import Op, Typing, floating_function, lw
 
 
@@ -30,6 +31,7 @@ SCALE = Op(
     "fc",
     Typing.FLOATING,
     {"fc": "slopes.scale"},
+    partials=lambda y, tangent, factor: (factor, tangent),
     formula=scale,
 )
 BELL: Op = floating_function(
@@ -43,6 +45,22 @@ BELL: Op = floating_function(
 INTERNAL = (
     SCALE,
     BELL,
+    floating_function(
+        "guarded_mul",
+        "`a * b`, but 0 where either is 0, even if the other is infinite or NaN.",
+        "slopes",
+        "slopes",
+        operands="a b",
+        partials=MUL.partials,
+    ),
+    floating_function(
+        "guarded_div",
+        "`a / b`, but 0 where `a` is 0 or `b` is infinite, whatever the other is.",
+        "slopes",
+        "slopes",
+        operands="a b",
+        partials=DIV.partials,
+    ),
     floating_function(
         "tanh_slope",
         "The derivative of `tanh`.",
