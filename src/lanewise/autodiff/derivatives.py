@@ -106,7 +106,9 @@ def tangents(
         stored = [trace.settled(x.dtype) for x in call.results]
     # A weak result is stored as the primal one was, whatever the dtypes of the tangents.
     models = (
-        Value(x.node, dtype) if x.strength is Strength.WEAK and dtype != trace.settled(x.dtype) else x
+        Value(x.node, dtype)
+        if x.strength is Strength.WEAK and dtype != trace.settled(x.dtype)
+        else x
         for x, dtype in zip(call.results, stored, strict=True)
     )
     return tuple(_typed_as(found.get(x.node), x) for x in models)

@@ -23,7 +23,9 @@ def linearise(graph: Dependence) -> Edges:
     are taken in forward mode.
     """
     active, entering = graph.active(graph.leaves), cache(_entering)
-    order = postorder(graph.roots, graph.leaves, lambda x: entering(x) if x.op == "loop" else x.args)
+    order = postorder(
+        graph.roots, graph.leaves, lambda x: entering(x) if x.op == "loop" else x.args
+    )
     results: dict[Node, list[Node]] = {}
     for x in order:
         if x.op == "result":

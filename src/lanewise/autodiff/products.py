@@ -119,8 +119,8 @@ def total(terms: Sequence[Term]) -> Node:
     for conditions, x in terms:
         if conditions:
             is_negated = conditions[0].op == "bitwise_not"
-            sides = branches.setdefault(conditions[0].args[0] if is_negated else conditions[0], ([], []))
-            sides[is_negated].append(Term(conditions[1:], x))
+            tested = negate(conditions[0]) if is_negated else conditions[0]
+            branches.setdefault(tested, ([], []))[is_negated].append(Term(conditions[1:], x))
     for condition, sides in branches.items():
         zero = const(0, widest(term.node for side in sides for term in side))
         found.append(choose(condition, *(total(side) if side else zero for side in sides)))

@@ -101,7 +101,7 @@ def _nested(outer: tuple[Node, ...], inner: tuple[Node, ...]) -> tuple[Node, ...
 
 
 def _across(edge: Edge, cotangent: Node, guarded: bool) -> Node:
-    """A cotangent meets the factors in turn. If that overflows, their product may still serve."""
+    """A cotangent meets the factors in turn. If that overflows, their product might not."""
     in_turn = apply(cotangent, edge.factors, guarded=guarded)
     if not guarded or _products(edge) < 2 or is_harmless(cotangent):
         return in_turn
@@ -122,7 +122,7 @@ def _products(edge: Edge) -> int:
 
 
 def _risky(edges: Edges, weights: Weights, leaves: Sequence[Node]) -> list[Node]:
-    """The leaves whose paths have more than one product in all. For the rest one guard is enough."""
+    """The leaves whose paths have more than one product in all. One guard does for the rest."""
     counts = {root: 0 for root, _ in weights}
     for x in filter(counts.__contains__, reversed(edges)):
         for edge in edges[x]:

@@ -11,6 +11,7 @@ from itertools import count
 from types import FunctionType
 from typing import Any
 
+from lanewise.autodiff.derivatives import weak_float_dtype
 from lanewise.frontend.captures import admit
 from lanewise.frontend.errors import KernelError, Location, locate
 from lanewise.frontend.flow import Unreachable
@@ -70,13 +71,8 @@ class Variant:
         self._programs: dict[object, Any] = {}
 
     def _new_trace(self) -> Trace:
-        floats = [
-            Typed(x.dtype.part, x.strength)
-            for x in self._arguments
-            if isinstance(x, ArrayArgument) and x.dtype.is_inexact and x.strength
-        ]
-        dtype = self._rules.promote(floats).dtype if floats else self._rules.default_float
-        return Trace(Catalogue(), self._rules, dtype)
+        arrays = (Typed(*x) for x in self._arguments if isinstance(x, ArrayArgument))
+        return Trace(Catalogue(), self._rules, weak_float_dtype(self._rules, arrays))
 
     def _values(self, trace: Trace) -> Iterator[Any]:
         """What the function is given for each argument."""

@@ -1,0 +1,153 @@
+"""The reverse sweep: its range, its promises about zeros, its loops and its size."""
+
+import math
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.kernel.derivatives import backward_kernel, tangent_kernel
+
+INF, NAN = math.inf, math.nan
+
+
+def backward(function, count):
+    return backward_kernel(lw.kernel(function), count, (), tuple(range(count)), (True,))
+
+
+def gradient(function, *values, weight=1.0, dtype="float32"):
+    """By each argument. The backward kernel and `lw.grad` must agree on it."""
+    arrays = [np.array([x], dtype) for x in values]
+    found = np.array(backward(function, len(values))(*arrays, np.array([weight], dtype)))
+    if weight == 1:
+        partials = lw.grad(lw.kernel(function), tuple(range(len(values))))(*arrays)
+        np.testing.assert_array_equal(partials, found)
+    return found[:, 0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "expected"),
+    [
+        (lambda r: r**-12 - r**-6, 3000, 6 * 3000.0**-7),
+        (lambda r: r**-12 - r**-6, 1e5, 6e-35),
+        (lambda r: 2 / r**4, 1e7, -8e-35),
+        (lambda x: math.log(1 + math.exp(x / 0.01)), 0.85, 100),
+        (lambda x: x * math.log(x), 2.0**-140, 1 - 140 * math.log(2)),
+        (lambda x: 1 / (1 + math.exp(-x)), -200, 0),
+        (lambda x: 1 / (1e-30 * x), 2, -0.25e30),
+        (lambda x: math.log(math.exp(x)), -95, 1),
+    ],
+)
+def test_no_step_overflows_on_the_way_to_a_finite_gradient(function, x, expected):
+    assert gradient(function, x) == [pytest.approx(expected, rel=1e-6, abs=0)]
+
+
+def test_a_divisors_gradient_is_finite_in_either_order_of_its_factors():
+    assert gradient(lambda a, b: a / b, 2.0**-100, 2.0**-70, weight=2.0**70)[1] == -(2.0**110)
+    assert gradient(lambda a, b: a / b, 1, 2.0**-70, weight=2.0**-70)[1] == -(2.0**70)
+
+
+@pytest.mark.parametrize(
+    ("function", "values", "expected"),
+    [
+        (lambda x: math.sqrt(x) if x > 0 else 2 * x, [-1], [2]),
+        (lambda x, y: x * (math.sqrt(y) if x > 0 else 3), [-1, -1], [3, 0]),
+        (lambda x, y: math.sqrt(x * x + y * y), [0, 0], [0, 0]),
+        (lambda x, y: math.sqrt(x * y), [2, 0], [0, INF]),
+        (lambda x: x * math.sqrt(x), [0], [0]),
+        (lambda x, y: lw.sigmoid(x * y), [INF, 2], [0, 0]),
+        (lambda x: math.sqrt(abs(x) - x) + x, [3], [1]),
+        (lambda x, y: math.sqrt(x * x + y * y - 2 * x * y), [3, 3], [0, 0]),
+        (lambda x, y: math.sqrt(max(x, y) - x), [2, 1], [0, 0]),
+    ],
+)
+def test_zero_times_anything_is_zero(function, values, expected):
+    assert gradient(function, *values) == expected
+
+
+def test_a_zero_cotangent_hides_what_its_element_holds():
+    assert gradient(lambda x, y: math.exp(x * y), NAN, INF, weight=0) == [0, 0]
+    assert np.isnan(gradient(lambda x, y: math.exp(x * y), NAN, 1)).all()
+
+
+def test_an_element_that_needs_care_leaves_its_neighbours_alone(library):
+    x = np.linspace(-2, 2, 67, dtype=np.float32)
+    kernel = backward(lambda x, y: math.sqrt(x * x + y * y) * math.exp(x), 2)
+    found = kernel(*map(library.array, (x, x[::-1].copy(), np.ones_like(x))))
+    for i in (0, 32, 33, 34):
+        alone = kernel(x[i : i + 1], x[::-1][i : i + 1], np.float32([1]))
+        assert [library.numpy(each)[i] for each in found] == [each[0] for each in alone]
+    assert library.numpy(found[0])[33] == 0
+
+
+def test_loops_are_steps_of_the_sweep():
+    def looped(x, y):
+        a, b = math.exp(x / 0.01), x * y
+        for _ in range(int(y)):
+            a, b = a + b, b * y
+        c = math.log(a)
+        for _ in range(int(y)):
+            for _ in range(int(y)):
+                c += x
+        return c * b
+
+    x, y = float(np.float32(0.8)), 2.0
+    c, b = x / 0.01 + 4 * x, x * y**3
+    assert gradient(looped, x, y) == pytest.approx([104 * b + c * y**3, c * 3 * x * y**2], rel=1e-6)
+    assert backward(looped, 2).explain(*np.float32([[x], [y], [1]])).count(" loop") < 12
+
+
+@pytest.mark.parametrize("step", [lambda z, c: z * z + c, lambda z, c: z.conjugate() * abs(z) + c])
+def test_a_complex_loop_has_the_gradient_of_its_steps_written_out(step):
+    def looped(z, c):
+        for _ in range(int(c.real)):
+            z = step(z, c)
+        return z
+
+    arguments = np.array([[0.25 - 0.5j], [2.125 + 0.5j], [1 - 2j]])
+    expected = backward(lambda z, c: step(step(z, c), c), 2)(*arguments)
+    np.testing.assert_allclose(backward(looped, 2)(*arguments), expected, rtol=1e-14)
+
+
+def test_a_complex_function_of_a_real_argument():
+    wave = lw.grad(lw.kernel(lambda t: lw.exp(2j * t) * t))
+    assert wave(0.5) == pytest.approx(np.exp(1j) * (1 + 1j), rel=1e-15)
+
+
+def steps_of_time(x, fine):
+    dt = 0.1 if fine else 0.25
+    t, y = 0.0, lw.cast(x, "float64")
+    while t < 1:
+        y, t = y * 2, t + dt
+    return y
+
+
+def test_a_wider_cotangent_or_tangent_does_not_change_the_function():
+    kernel, arguments = lw.kernel(steps_of_time), (np.float32([1]), np.array([True]))
+    back = backward_kernel(kernel, 2, (), (0,), (True,))
+    assert kernel(*arguments) == back(*arguments, np.ones(1))[0] == 1024
+    assert tangent_kernel(kernel, 2, (), (0,))(*arguments, np.ones(1))[0] == 1024
+    twice = backward_kernel(back, 3, (), (2,), (True,))
+    assert twice(*arguments, np.ones(1), np.ones(1))[0] == 1024
+
+
+def test_a_rule_has_the_weak_dtype_of_the_call_that_ran():
+    inner = lw.kernel(lambda x: x)
+    inner.partials(lambda y, x: x * ((0.1 if x > 0 else 0.2) > 0.1))
+    outer = lw.kernel(lambda x: lw.cast(inner(x), "float64"))
+    x = np.float32([1])
+    assert backward_kernel(outer, 1, (), (0,), (True,))(x, np.ones(1))[0] == lw.grad(outer)(x)
+
+
+def chain(*xs):
+    y = xs[0]
+    for x in xs[1:]:
+        y = max(y * x + x, x) if y < 9 else y - x
+    return y
+
+
+def test_the_backward_kernel_grows_no_faster_than_the_forward_one():
+    def size(kernel, count):
+        return kernel._describe((np.ones(1),) * count, {}).variant.program().size
+
+    assert size(backward(chain, 64), 65) < 7 * size(lw.kernel(chain), 64)
