@@ -90,7 +90,7 @@ def jax_jit(case, bases):
     import jax
 
     jax.config.update("jax_enable_x64", True)
-    formula = case.formula(Functions("jax.numpy", "jax.scipy.special", "jax.lax"))
+    formula = case.formula(Functions("jax.numpy", "jax.scipy.special", "jax.lax", "jax.nn"))
     # JAX has no views, so taking them is part of its compiled function.
     function = jax.jit(lambda *arrays: formula(*case.view(*arrays)))
     arrays = [jax.dlpack.from_dlpack(base) for base in bases]

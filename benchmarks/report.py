@@ -37,21 +37,44 @@ def _figure(unit, row, seconds, machine):
     return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
 
 
-def lead(row):
-    """The fastest peer's time over ours, if there is a peer."""
-    others = [time for peer, time in row["seconds"].items() if peer != "lanewise"]
-    return min(others) / row["seconds"]["lanewise"] if others else None
+def _is_ours(column):
+    return column == "lanewise" or column.startswith("max_ulp")
+
+
+def lead(row, ours="lanewise"):
+    """The fastest peer's time over ours. With no peer, an option is compared with our default."""
+    seconds = row["seconds"]
+    others = [time for peer, time in seconds.items() if not _is_ours(peer)]
+    others = others or [seconds["lanewise"]] * (ours != "lanewise")
+    return min(others) / seconds[ours] if others else None
+
+
+def _ratio(ratio):
+    return "–" if ratio is None else f"**{ratio:.2f}**" if ratio < 0.97 else f"{ratio:.2f}"
+
+
+def _means(heading, ours, rows):
+    groups = {}
+    for row in rows:
+        if row.get("group") and (ratio := lead(row, ours)):
+            groups.setdefault(row["group"], []).append(ratio)
+    means = [f"{group} {statistics.geometric_mean(x):.2f}" for group, x in groups.items()]
+    return [f"- Geometric mean of {heading}: {'; '.join(means)}."] * bool(means)
 
 
 def table(name, results):
     suite, rows, machine = SUITES[name], results["suites"][name], results["machine"]
     peers = list(dict.fromkeys(peer for row in rows for peer in row["seconds"]))
     lines = [f"### {suite.title}", "", suite.method, ""]
+    options = [peer for peer in peers if _is_ours(peer) and peer != "lanewise"]
+    has_peer = not all(map(_is_ours, peers))
+    ratios = {"× best": "lanewise"} if has_peer or not options else {}
+    ratios |= {f"× {'best' if has_peer else 'default'}, {option}": option for option in options}
     lines += [
-        f"| {suite.unit} | {' | '.join(peers)} | × best |",
-        "|---|" + "--:|" * (len(peers) + 1),
+        f"| {suite.unit} | {' | '.join([*peers, *ratios])} |",
+        "|---|" + "--:|" * (len(peers) + len(ratios)),
     ]
-    groups, notes = {}, []
+    notes = []
     for row in rows:
         cells = [
             _figure(suite.unit, row, row["seconds"][peer], machine)
@@ -60,18 +83,14 @@ def table(name, results):
             else "–"
             for peer in peers
         ]
-        ratio = lead(row)
-        shown = "–" if ratio is None else f"**{ratio:.2f}**" if ratio < 0.97 else f"{ratio:.2f}"
-        lines.append(f"| {row['case']} | {' | '.join(cells)} | {shown} |")
-        if row.get("group") and ratio:
-            groups.setdefault(row["group"], []).append(ratio)
+        cells += [_ratio(lead(row, ours)) for ours in ratios.values()]
+        lines.append(f"| {row['case']} | {' | '.join(cells)} |")
         if "note" in row:
             notes.append(f"- {row['case']}: {row['note']}.")
         if suite.unit == "µs" and "bytes" in row and "copy" in machine:
             share = _figure("% of copy", row, row["seconds"]["lanewise"], machine)
             notes.append(f"- {row['case']}: {share}% of copy.")
-    means = [f"{group} {statistics.geometric_mean(x):.2f}" for group, x in groups.items()]
-    notes += [f"- Geometric mean of × best: {'; '.join(means)}."] * bool(means)
+    notes += [line for heading, ours in ratios.items() for line in _means(heading, ours, rows)]
     return "\n".join([*lines, *[""] * bool(notes), *notes, ""])
 
 

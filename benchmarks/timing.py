@@ -10,8 +10,8 @@ ROUNDS = 7
 # A batch of calls lasts about this long, and a slow peer gets no more turns than fit the limit.
 BATCH_SECONDS = 0.004
 LIMIT_SECONDS = 0.6
-# About 30 ms: time for the host to queue a whole batch before the GPU starts on it.
-HEAD_START_CYCLES = 60_000_000
+# About 1 ms for each call: time for the host to queue a whole batch before the GPU starts on it.
+HEAD_START_CYCLES = 2_000_000
 
 
 def _on_host(run, count):
@@ -25,7 +25,7 @@ def _on_device(run, count, hide_host=False):
     """Between two events on the stream, the first of them queued behind earlier calls."""
     start, end = torch.cuda.Event(True), torch.cuda.Event(True)
     if hide_host:
-        torch.cuda._sleep(HEAD_START_CYCLES)
+        torch.cuda._sleep(HEAD_START_CYCLES * (count + 2))
     run()
     run()
     start.record()

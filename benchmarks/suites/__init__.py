@@ -15,6 +15,10 @@ class Suite(NamedTuple):
 
 _SHARE = "% of copy"
 _EACH = "ns an element"
+_MODELS = (
+    "Two operands of 2^26 elements; device time alone. Both passes count eight arrays. The maths "
+    "was tuned on the first six formulas, and the other six were held out."
+)
 
 SUITES = {
     "gpu-layouts": Suite(
@@ -37,6 +41,12 @@ SUITES = {
         "Loops",
         "2^24 elements. CuPy runs the same steps in an `ElementwiseKernel`. By default it fuses "
         "products with sums, which changes results; the other column is with `--fmad=false`.",
+    ),
+    "gpu-bfloat16": Suite(
+        "cuda", "models.in_bfloat16", None, _SHARE, "Models' formulas in bfloat16", _MODELS
+    ),
+    "gpu-float32": Suite(
+        "cuda", "models.in_float32", None, _SHARE, "Models' formulas in float32", _MODELS
     ),
     "gpu-training": Suite(
         "cuda",
@@ -67,6 +77,22 @@ SUITES = {
         _EACH,
         "Functions, one core",
         "2^18 elements. The NumPy column is SciPy where NumPy has no such function.",
+    ),
+    "cpu-models": Suite(
+        "cpu",
+        "models.on_cpu",
+        1,
+        _EACH,
+        "Models' formulas with `max_ulp`, one core",
+        "float32, 2^18 elements. The ratios are to our own default.",
+    ),
+    "cpu-cheap": Suite(
+        "cpu",
+        "models.functions",
+        1,
+        _EACH,
+        "Functions with `max_ulp`, one core",
+        "float32, 2^18 elements.",
     ),
     "cpu-loops": Suite(
         "cpu",

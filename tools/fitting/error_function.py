@@ -7,6 +7,9 @@ from mpmath import mp
 
 from tools.fitting import Format, Real, minimax, per_format
 
+INVERSE_SPLIT = 0.999
+INVERSE_CENTRE = (2.0, 3.0)
+
 
 class Erf(NamedTuple):
     """erf(x) = x + x·near(x²) up to 1, and 1 − far(x − 1)⁴ from there to `limit`."""
@@ -94,22 +97,28 @@ def normal_tail(format: Format) -> Tail:
     return tail(lambda x: mp.ncdf(-x), format, 0.5, limit, shift)
 
 
-def inverse(format: Format) -> Inverse:
-    split = format.round(0.999)
-    centre, far_centre = format.choose(2.0, 3.0), format.choose(3.0, 4.0)
-    boundary, largest = (-mp.log1p(-x * x) for x in (split, 1 - mp.ldexp(1, -format.precision)))
+def argument(w: Real) -> Real:
+    """The x for which −log(1 − x²) is w."""
+    return mp.sqrt(-mp.expm1(-w))
 
-    def argument(w: Real) -> Real:
-        return mp.sqrt(-mp.expm1(-w))
 
-    near = minimax(
+def inverse_near(format: Format, terms: int) -> tuple[float, ...]:
+    split, centre = format.round(INVERSE_SPLIT), format.choose(*INVERSE_CENTRE)
+    return minimax(
         lambda t: mp.erfinv(argument(t + centre)) / argument(t + centre) - 1,
         -centre,
-        boundary - centre,
-        terms=format.choose(11, 24),
+        -mp.log1p(-split * split) - centre,
+        terms=terms,
         format=format,
         weight=lambda t: 1 / (0.9 + (t + centre) / 4),
-    )
+    ).coefficients
+
+
+def inverse(format: Format) -> Inverse:
+    split = format.round(INVERSE_SPLIT)
+    centre, far_centre = format.choose(*INVERSE_CENTRE), format.choose(3.0, 4.0)
+    boundary, largest = (-mp.log1p(-x * x) for x in (split, 1 - mp.ldexp(1, -format.precision)))
+    near = inverse_near(format, format.choose(11, 24))
     far = minimax(
         lambda t: mp.erfinv(argument((t + far_centre) ** 2)) - (t + far_centre),
         mp.sqrt(boundary) - far_centre,
@@ -118,7 +127,7 @@ def inverse(format: Format) -> Inverse:
         format=format,
         weight=lambda t: 1 / (t + far_centre),
     )
-    return Inverse(split, centre, near.coefficients, far_centre, far.coefficients)
+    return Inverse(split, centre, near, far_centre, far.coefficients)
 
 
 def tables() -> dict[str, object]:

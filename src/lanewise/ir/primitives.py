@@ -29,8 +29,8 @@ PRIMITIVES = {
     "div": Primitive("f", 8),
     # Division for operands of known size, which a GPU does in half the steps. In float32, 1/b needs
     # 2^-126 ≤ |b| < 2^126. Otherwise b must also be positive, and a and the quotient 0 or between
-    # 2^-100 and 2^126 in size. NaN passes through. Any other result depends on the device, so it
-    # must not reach an output.
+    # 2^-100 and 2^126 in size; any finite a will do if b is 1 or 2. NaN passes through. Any other
+    # result depends on the device, so it must not reach an output.
     "bounded_div": Primitive("f", 6),
     "sqrt": Primitive("f", 8),
     "fma": Primitive("f"),

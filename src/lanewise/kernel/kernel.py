@@ -233,6 +233,7 @@ def kernel(
     static: str | Iterable[str] = (),
     like: str | tuple[str, ...] | None = None,
     compute: Any = None,
+    max_ulp: float | None = None,
 ) -> Kernel: ...
 
 
@@ -242,6 +243,7 @@ def kernel(
     static: str | Iterable[str] = (),
     like: str | tuple[str, ...] | None = None,
     compute: Any = None,
+    max_ulp: float | None = None,
 ) -> Callable[[Callable[..., Any]], Kernel]: ...
 
 
@@ -252,16 +254,20 @@ def kernel(
     static: str | Iterable[str] = (),
     like: str | tuple[str, ...] | None = None,
     compute: Any = None,
+    max_ulp: float | None = None,
 ) -> Kernel | Callable[[Callable[..., Any]], Kernel]:
     """Makes a `Kernel` of a scalar function; use it as `@kernel` or `@kernel(...)`.
 
     `static` names the parameters whose values are compiled in. `like` names the parameter whose
     dtype the output takes, or is a tuple of names for several outputs. `compute="float64"` widens
-    floating arithmetic and leaves the outputs' dtypes as they were.
+    floating arithmetic and leaves the outputs' dtypes as they were. `max_ulp` lets each function
+    and division err by that many ULP, for speed; there are cheaper versions within 4 and 256.
     """
 
     def make(function: Callable[..., Any]) -> Kernel:
-        definition = Definition(function, static=static, like=like, compute=compute)
+        definition = Definition(
+            function, static=static, like=like, compute=compute, max_ulp=max_ulp
+        )
         module = getattr(function, "__module__", None) or "__main__"
         return Kernel(definition, module, getattr(function, "__qualname__", definition.name))
 

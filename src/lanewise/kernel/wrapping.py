@@ -30,6 +30,7 @@ class Derived(Definition):
         super().__init__(native(partial(derive, source, *options)), static=static)
         self.name = name
         self.doc = None
+        self.max_ulp = source._definition.max_ulp
         self.bakes_defaults = source._definition.bakes_defaults
         self.keeps_keywords = source._definition.keeps_keywords
 

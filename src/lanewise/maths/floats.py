@@ -58,7 +58,7 @@ def nearest_multiple(x: Value, inverse_step: float) -> tuple[Value, Value]:
     |n| must be below 2^22 in float32 and 2^51 in float64.
     """
     rounder = FORMATS[x.dtype].rounder
-    shifted = fma(x, inverse_step, rounder)
+    shifted = x + rounder if inverse_step == 1 else fma(x, inverse_step, rounder)
     return shifted - rounder, to_bits(shifted)
 
 

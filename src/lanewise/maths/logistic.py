@@ -49,7 +49,7 @@ def silu(x: Value) -> Value:
     reduction = reduce(x)
     minus_r = -rounded_remainder(reduction)
     divisor = fma(minus_r, secant_slope(minus_r), 1.0 + reduction.power)
-    # For an x below the range of `bounded_div` the divisor is 2, by which every device just halves.
+    # Where x is tiny the divisor is 2, so `bounded_div` takes it.
     return bounded_div(x * reduction.power, divisor)
 
 

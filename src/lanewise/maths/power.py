@@ -69,11 +69,16 @@ def rsqrt(x: Value) -> Value:
     return _rsqrt_normal(x)
 
 
-def _rsqrt_normal(x: Value) -> Value:
-    format, constants = FORMATS[x.dtype], INVERSE_ROOT[x.dtype]
+def guess_rsqrt(x: Value) -> Value:
+    """A y with x·y² between 3/4 and 27/32, for a positive normal x."""
+    format = FORMATS[x.dtype]
     half_bits = cast(cast(to_bits(x), format.unsigned) >> 1, format.signed)
-    guess = from_bits(constants.guess_bits - half_bits)
-    y = guess * horner(x * guess * guess, constants.refinement)
+    return from_bits(INVERSE_ROOT[x.dtype].guess_bits - half_bits)
+
+
+def _rsqrt_normal(x: Value) -> Value:
+    guess = guess_rsqrt(x)
+    y = guess * horner(x * guess * guess, INVERSE_ROOT[x.dtype].refinement)
     root, root_low = two_product(x, y)
     residual = fma(-root_low, y, fma(-root, y, 1.0))
     # 1/√x = y/√(1 − h) = y·(1 + h/2 + 3h²/8 + …), where h = 1 − x·y².

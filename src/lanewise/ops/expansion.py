@@ -18,6 +18,7 @@ from lanewise.ir.primitives import STRUCTURE, is_primitive
 from lanewise.ir.promotion import NUMPY
 from lanewise.ir.simplify import cast, rebuild, rewrite
 from lanewise.ops.catalogue import EVERY_OP, Catalogue
+from lanewise.ops.levels import cheapest
 
 # Beyond this, compiling would take more than about half a minute.
 MOST_NODES = 100_000
@@ -34,10 +35,10 @@ class _Body(NamedTuple):
     size: int
 
 
-def expand(roots: Sequence[Node]) -> list[Node]:
-    """The graph in primitives."""
+def expand(roots: Sequence[Node], level: int = 0) -> list[Node]:
+    """The graph in primitives, with the cheapest versions that are within `level` ULP."""
     order = postorder(roots, edges=lambda x: x.args[:1] if x.op in _MARKS else x.args)
-    bodies = {x: _body_of(x) for x in order if _has_body(x)}
+    bodies = {x: body for x in order if (body := _body_of(x, level))}
     size = len(order) + sum(body.size for body in bodies.values())
     if size > MOST_NODES:
         raise KernelError(
@@ -59,29 +60,36 @@ def expand(roots: Sequence[Node]) -> list[Node]:
     return rewrite(roots, change)
 
 
-def _has_body(x: Node) -> bool:
-    return not (x.op in _KEPT or x.op in _MARKS or is_primitive(x.op, x.args[-1].dtype.kind))
-
-
-def _body_of(x: Node) -> _Body:
+def _body_of(x: Node, level: int) -> _Body | None:
+    if x.op in _KEPT or x.op in _MARKS:
+        return None
+    version = cheapest(x.op, x.args[0].dtype, level)
+    if version is None and is_primitive(x.op, x.args[-1].dtype.kind):
+        return None
+    options = () if x.attr is None else (x.attr,)
+    if version:
+        path, options = version.path, (version.level, *options)
+    else:
+        kind = x.args[0].dtype.kind
+        path = next(path for kinds, path in EVERY_OP[x.op].bodies.items() if kind in kinds)
     # Integer bodies may do their work on a uniform operand once. Floating ones must not know.
     operands = tuple((arg.dtype, arg.dtype.is_integer and arg.is_uniform) for arg in x.args)
-    return _trace_body(x.op, x.attr, x.dtype, operands)
+    return _trace_body(path, options, x.dtype, operands)
 
 
 @cache
 def _trace_body(
-    name: str, option: Any, dtype: DType, operands: tuple[tuple[DType, bool], ...]
+    path: str, options: tuple[Any, ...], dtype: DType, operands: tuple[tuple[DType, bool], ...]
 ) -> _Body:
     source = operands[0][0]
-    path = next(path for kinds, path in EVERY_OP[name].bodies.items() if source.kind in kinds)
-    module, function = path.split(".")
+    module, function = path.rsplit(".", 1)
     body = getattr(import_module(f"lanewise.maths.{module}"), function)
     parameters = [fresh("variable", d, per_element=not uniform) for d, uniform in operands]
     arguments = [Value(x, x.dtype) for x in parameters]
     trace = Trace(Catalogue(), NUMPY, source.part if source.is_inexact else FLOAT64)
     with trace.active():
-        value = as_value(call(body, arguments if option is None else [option, *arguments], {}))
+        value = as_value(call(body, [*options, *arguments], {}))
     assert not trace.checks and (value.dtype is dtype or not value.strength), (path, value)
+    # A body's error was measured with the usual versions of the built-ins that it calls.
     (result,) = expand([cast(value.node, dtype)])
     return _Body(parameters, result, len(postorder([result])))

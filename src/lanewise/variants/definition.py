@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from numbers import Real
 from types import FunctionType
 from typing import Any
 
@@ -35,6 +36,8 @@ class Definition:
     keeps_keywords = False
     """Whether the function must get each argument as it was given, by keyword or by position."""
     any_out_dtype = False
+    max_ulp: float | None = None
+    """The error that each function may have, or None for the usual bounds. Inlining ignores it."""
 
     def __init__(
         self,
@@ -43,6 +46,7 @@ class Definition:
         static: _Names = (),
         like: str | Sequence[str | None] | None = None,
         compute: Any = None,
+        max_ulp: float | None = None,
     ) -> None:
         if not callable(function):
             raise TypeError(f"lw.kernel takes a function, not {type(function).__name__}")
@@ -52,6 +56,7 @@ class Definition:
         self.static = (static,) if isinstance(static, str) else tuple(static)
         self.like = like if like is None or isinstance(like, str) else tuple(like)
         self.widened = compute is not None and find_dtype(compute) is FLOAT64
+        self.max_ulp = _checked_max_ulp(max_ulp)
         self.rule: Callable[..., Any] | None = None
         if not (compute is None or self.widened or find_dtype(compute) is FLOAT32):
             raise ValueError(f"compute is None or 'float64', not {compute!r}")
@@ -149,6 +154,16 @@ class Definition:
             if name and not isinstance(arguments[name], NUMERIC):
                 raise TypeError(f"`like` names `{name}`, which must be an array or a number")
         return [stored_dtype(as_value(arguments[name])) if name else None for name in names]
+
+
+def _checked_max_ulp(max_ulp: object) -> float | None:
+    if max_ulp is None:
+        return None
+    if isinstance(max_ulp, bool) or not isinstance(max_ulp, Real):
+        raise TypeError(f"max_ulp is None or a number, such as 4 or 256, not {max_ulp!r}")
+    if not float(max_ulp) >= 1:
+        raise ValueError(f"max_ulp must be at least 1, as in 4 or 256, not {max_ulp!r}")
+    return float(max_ulp)
 
 
 def _passes_on(function: Callable[..., Any]) -> bool:

@@ -27,6 +27,7 @@ from lanewise.ir.promotion import Rules, Strength, Typed
 from lanewise.ir.simplify import build, cast, const, select
 from lanewise.ops.catalogue import Catalogue
 from lanewise.ops.expansion import expand
+from lanewise.ops.levels import level_for
 from lanewise.ops.record import Op
 from lanewise.variants.definition import Definition, stored_dtype
 from lanewise.variants.kinds import (
@@ -52,6 +53,7 @@ class Variant:
         self._arguments = (*args, *kwargs.values())
         self._keywords = tuple(kwargs)
         self._rules = rules
+        self._level = level_for(definition.max_ulp)
         self._inputs = [x.dtype for x in self._arguments if isinstance(x, ArrayArgument)]
         kinds = [x.kind for x in self._arguments if isinstance(x, NumberArgument)]
         self._number_count = len(kinds) + kinds.count("complex")
@@ -115,7 +117,8 @@ class Variant:
 
     def describe(self) -> str:
         """The typed graph, with its built-ins not yet written out."""
-        return listing(self._results)
+        heading = f"with the maths of max_ulp={self._level}\n" if self._level else ""
+        return heading + listing(self._results)
 
     @cached_property
     def digest(self) -> str:
@@ -129,7 +132,7 @@ class Variant:
 
     @cached_property
     def _expanded(self) -> list[Node]:
-        return expand([self._status, *self._results])
+        return expand([self._status, *self._results], self._level)
 
     def _program(self, steps: Sequence[Sequence[DType]]) -> Program:
         """The program that casts each result to some dtypes in turn."""

@@ -1,0 +1,54 @@
+"""Which built-ins have cheaper versions for `max_ulp`, and the error that each is measured within.
+
+A version is the function of the built-in's name in a module of `lanewise.maths.cheap`. It takes
+the level, and then the operands. Any other built-in, and any complex one, keeps its usual body.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType
+
+LEVELS = (4, 256)
+
+_EVERY = {FLOAT32: (4, 256), FLOAT64: (4,)}
+_SINGLE = {FLOAT32: (4, 256)}
+_FINE = {FLOAT32: (4,), FLOAT64: (4,)}
+_COARSE = {FLOAT32: (256,)}
+
+_MODULES = {
+    "exponential": {"exp exp2 expm1": _EVERY},
+    "logarithm": {"log1p": _EVERY, "log log2 log10 xlogy": _SINGLE},
+    "logistic": {"sigmoid silu softplus": _EVERY, "logaddexp": _COARSE},
+    "trigonometric": {"sin cos tan": _EVERY},
+    "inverse_trigonometric": {"asin": _EVERY, "acos atan atan2": _SINGLE},
+    "hyperbolic": {"sinh cosh tanh asinh acosh atanh": _EVERY},
+    "error_function": {"erf erfinv": _SINGLE, "erfc ndtr": _COARSE},
+    "power": {"pow": _EVERY, "rsqrt": _SINGLE, "div hypot": _FINE},
+    "slopes": {"sigmoid_slope silu_slope tanh_slope": _EVERY, "bell": _COARSE},
+}
+VERSIONS = {
+    name: (f"cheap.{module}.{name}", levels)
+    for module, groups in _MODULES.items()
+    for names, levels in groups.items()
+    for name in names.split()
+}
+
+
+class Version(NamedTuple):
+    path: str
+    """Under `lanewise.maths`, as "package.module.function"."""
+    level: int
+
+
+def level_for(max_ulp: float | None) -> int:
+    """The highest level that `max_ulp` allows, or 0 for the usual versions."""
+    return max((level for level in LEVELS if level <= (max_ulp or 0)), default=0)
+
+
+def cheapest(name: str, dtype: DType, level: int) -> Version | None:
+    """A built-in's cheapest version within a level, or None if that is the usual one."""
+    path, levels = VERSIONS.get(name, ("", {}))
+    allowed = [own for own in levels.get(dtype, ()) if own <= level]
+    return Version(path, max(allowed)) if allowed else None
