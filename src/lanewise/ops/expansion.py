@@ -66,7 +66,7 @@ def _body_of(x: Node, level: int) -> _Body | None:
     version = cheapest(x.op, x.args[0].dtype, level)
     if version is None and is_primitive(x.op, x.args[-1].dtype.kind):
         return None
-    options = () if x.attr is None else (x.attr,)
+    options: tuple[Any, ...] = () if x.attr is None else (x.attr,)
     if version:
         path, options = version.path, (version.level, *options)
     else:

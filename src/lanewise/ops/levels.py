@@ -12,12 +12,14 @@ from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType
 
 LEVELS = (4, 256)
 
-_EVERY = {FLOAT32: (4, 256), FLOAT64: (4,)}
-_SINGLE = {FLOAT32: (4, 256)}
-_FINE = {FLOAT32: (4,), FLOAT64: (4,)}
-_COARSE = {FLOAT32: (256,)}
+Levels = dict[DType, tuple[int, ...]]
 
-_MODULES = {
+_EVERY: Levels = {FLOAT32: (4, 256), FLOAT64: (4,)}
+_SINGLE: Levels = {FLOAT32: (4, 256)}
+_FINE: Levels = {FLOAT32: (4,), FLOAT64: (4,)}
+_COARSE: Levels = {FLOAT32: (256,)}
+
+_MODULES: dict[str, dict[str, Levels]] = {
     "exponential": {"exp exp2 expm1": _EVERY},
     "logarithm": {"log1p": _EVERY, "log log2 log10 xlogy": _SINGLE},
     "logistic": {"sigmoid silu softplus": _EVERY, "logaddexp": _COARSE},

@@ -1,6 +1,6 @@
 """The steps that the cheap functions share. Equal steps on one operand are computed only once."""
 
-from lanewise.frontend.intrinsics import bounded_div, fma, from_bits, maximum, minimum, to_bits
+from lanewise.frontend.intrinsics import bounded_div, from_bits, maximum, minimum, to_bits
 from lanewise.frontend.value import Value
 from lanewise.maths.coefficients.cheap import EXP, Saturating
 from lanewise.maths.coefficients.exponential import EXPONENTIAL
