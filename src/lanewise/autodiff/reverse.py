@@ -103,7 +103,7 @@ def _nested(outer: tuple[Node, ...], inner: tuple[Node, ...]) -> tuple[Node, ...
 def _across(edge: Edge, cotangent: Node, guarded: bool) -> Node:
     """A cotangent meets the factors in turn. If that overflows, their product might not."""
     in_turn = apply(cotangent, edge.factors, guarded=guarded)
-    if not guarded or _products(edge) < 2 or is_harmless(cotangent):
+    if not guarded or _products(edge) < 2:
         return in_turn
     first, *rest = sorted(edge.factors, key=lambda factor: factor.divides)
     slope = apply(const(1, first.node.dtype.part), [first, *rest], guarded=True)

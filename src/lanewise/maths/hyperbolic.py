@@ -33,7 +33,7 @@ from lanewise.maths.floats import INF, NAN, constant_bits, scale, split_exponent
 from lanewise.maths.polynomial import horner, shallow_horner
 from lanewise.maths.twofloat import TwoFloat, fast_two_fma, fast_two_sum, rounded
 
-SATURATED = 20.0  # tanh rounds to 1 here in both dtypes.
+SATURATED = 34.0  # tanh has long rounded to 1 here, and 1 − tanh is still above 2^-100.
 LINEAR = {FLOAT32: 2.0**-12, FLOAT64: 2.0**-26}  # Below this, asinh(x) rounds to x.
 LOGARITHMIC = 2.0**60  # Beyond this, x² ± 1 is x², which is about to overflow float32.
 ATANH_DIRECT = 0.5  # From here on, 1 − a is exact.
@@ -85,6 +85,12 @@ def tanh(x: Value) -> Value:
 
     Worst error: float32 0.97 ULP at 0.94136477; float64 0.99 ULP at 0.9989934787389694.
     """
+    b, quotient, _ = tanh_parts(x)
+    return copysign(fma(-b, quotient, b), x)
+
+
+def tanh_parts(x: Value) -> tuple[Value, Value, Value]:
+    """b, b²/D, and the multiple of ln 2 that was taken from 2|x|."""
     table, constants = TANGENT[x.dtype], EXPONENTIAL[x.dtype]
     a = minimum(abs(x), SATURATED)
     b = minimum(abs(x), 1.0)
@@ -97,7 +103,7 @@ def tanh(x: Value) -> Value:
     far = fma(power * r, horner(r, table.far), fma(power, 0.5, 0.5))
     divisor = where(near > far, near, far)  # They cross at 1.
     # A quotient below the range of `bounded_div` is too small to change the result.
-    return copysign(fma(-b, bounded_div(z, divisor), b), x)
+    return b, bounded_div(z, divisor), n
 
 
 def _series(reduction: Reduction) -> tuple[Value, Value, Value]:

@@ -30,10 +30,20 @@ def sigmoid(x: Value) -> Value:
     reduction = reduce(x)
     minus_r = -rounded_remainder(reduction)
     slope = secant_slope(minus_r)
-    if rare(abs(x) > (MODERATE if x.dtype is FLOAT32 else normal_limit(x.dtype))):
+    if rare(is_extreme_for_sigmoid(x)):
         lower_tail = scale_or_saturate(1.0 / fma(minus_r, slope, 1.0), reduction.n, x)
         return where(x > 0, 1.0, lower_tail)
     return bounded_div(reduction.power, 1.0 + fma(minus_r, slope, reduction.power))
+
+
+def is_extreme_for_sigmoid(x: Value) -> Value:
+    return abs(x) > (MODERATE if x.dtype is FLOAT32 else normal_limit(x.dtype))
+
+
+def is_extreme_for_silu(x: Value) -> Value:
+    """Below the first limit 1 + 2^n is not exact; above the second x·2^n could overflow."""
+    lower = -(FORMATS[x.dtype].fraction_bits + 0.49) * EXPONENTIAL[x.dtype].ln2[0]
+    return (x < lower) | (x > 0.9 * normal_limit(x.dtype))
 
 
 def silu(x: Value) -> Value:
@@ -41,10 +51,7 @@ def silu(x: Value) -> Value:
 
     Worst error: float32 1.64 ULP at -5.1187854; float64 1.64 ULP at -21.105710558107795.
     """
-    # Below the first limit 1 + 2^n is not exact; above the second x·2^n could overflow.
-    lower = -(FORMATS[x.dtype].fraction_bits + 0.49) * EXPONENTIAL[x.dtype].ln2[0]
-    upper = 0.9 * normal_limit(x.dtype)
-    if rare((x < lower) | (x > upper)):
+    if rare(is_extreme_for_silu(x)):
         return x if x > 0 else _silu_lower_tail(x)
     reduction = reduce(x)
     minus_r = -rounded_remainder(reduction)

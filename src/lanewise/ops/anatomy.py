@@ -22,6 +22,7 @@ from lanewise.ops.record import (
     in_array_libraries,
     lw,
 )
+from lanewise.ops.slopes import cosine_of
 
 
 def _real_valued(op: Op, x: Any) -> Value:
@@ -55,7 +56,9 @@ def abs_(x: Any, /) -> Value:
 
 def _abs_slope(y: Value, x: Value) -> Value:
     """For a complex number, the factor whose product with a tangent has the answer as real part."""
-    return where(y == 0, 0, conj(x) / y) if x.dtype.kind == "c" else lw.sign(x)
+    if x.dtype.kind != "c":
+        return lw.sign(x)
+    return complex_(cosine_of(x.real, x.imag, y), -cosine_of(x.imag, x.real, y))
 
 
 def _rounding(name: str, doc: str, spellings: str) -> Op:

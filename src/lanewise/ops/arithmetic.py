@@ -20,6 +20,7 @@ from lanewise.ops.record import (
     in_array_libraries,
     lw,
 )
+from lanewise.ops.slopes import unsigned_zero
 
 
 def _is_default(factor: Any) -> bool:
@@ -105,10 +106,6 @@ def lerp(start: Any, end: Any, weight: Any, /) -> Value:
     start, end, weight = LERP.unify(start, end, weight)
     near = weight.real < 0.5
     return fma(where(near, weight, weight - 1), end - start, where(near, start, end))
-
-
-def _remainder_partials(y: Value, a: Value, b: Value) -> tuple[Any, ...]:
-    return 1, -lw.round((a - y) / b)
 
 
 ADD = Op(
@@ -206,7 +203,7 @@ RECORDS = (
         "iuf",
         Typing.COUNTING,
         {"f": "remainders.fmod", "iu": "integers.fmod"},
-        partials=_remainder_partials,
+        partials=lambda y, a, b: (1, -lw.round((a - y) / b)),
         spellings=in_array_libraries("fmod"),
     ),
     Op(
@@ -216,7 +213,7 @@ RECORDS = (
         "iuf",
         Typing.COUNTING,
         {"f": "remainders.remainder", "iu": "integers.remainder"},
-        partials=_remainder_partials,
+        partials=lambda y, a, b: (1, -FLOOR_DIVIDE(a, b)),
         spellings=in_array_libraries("remainder"),
     ),
     Op(
@@ -247,7 +244,7 @@ RECORDS = (
         "fc",
         Typing.FLOATING,
         {"c": "complex_arithmetic.sqrt"},
-        partials=lambda y, x: 0.5 / y,
+        partials=lambda y, x: 0.5 / unsigned_zero(y),
         spellings=everywhere("sqrt"),
         bound=ROUNDED,
     ),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from lanewise.frontend.value import Value
 from lanewise.ops.record import (
     ELEMENTARY,
@@ -15,6 +17,7 @@ from lanewise.ops.record import (
     in_array_libraries,
     lw,
 )
+from lanewise.ops.slopes import cosine_of, unsigned_zero
 
 _LN_2 = 0.6931471805599453
 _LOG2_E = 1.4426950408889634
@@ -23,8 +26,28 @@ _REAL_BOUND_ONLY = Bound(1, 1, None)
 
 
 def _pow_partials(y: Value, a: Value, b: Value) -> tuple[Value, Value]:
-    logarithm = lw.where((a == 0) & (b == 0), 0, lw.log(a))
-    return lw.scale(b, lw.pow(a, b - 1)), lw.scale(y, logarithm)
+    """A negative base has powers only at whole exponents, and that of 0 or inf jumps at 0."""
+    by_base, by_exponent = lw.guarded_mul(b, lw.pow(a, b - 1)), lw.guarded_mul(y, lw.log(a))
+    jumps = (b == 0) & ((a == 0) | lw.isinf(a))
+    return _zero_if_none(y, by_base), lw.where(jumps, 0, _zero_if_none(y, by_exponent))
+
+
+def _zero_if_none(y: Value, slope: Value) -> Value:
+    return lw.where(lw.isnan(slope) & (y == y), 0, slope)
+
+
+def _rsqrt_slope(y: Value, x: Value) -> Value:
+    return -0.5 * y / x if x.dtype.kind == "c" else -0.5 * y * y * abs(y)
+
+
+def _logaddexp_partials(y: Value, a: Value, b: Value) -> tuple[Any, ...]:
+    """Between equal infinities there is no limit."""
+    has_gap = (a != b) | lw.isfinite(a)
+    return (has_gap, lw.softplus_slope(a - b)), (has_gap, lw.softplus_slope(-(a - b)))
+
+
+def _xlogy_partials(_: Value, x: Value, y: Value) -> tuple[Value, Value]:
+    return lw.where((x == 0) & (y <= 0), 0, lw.log(y)), lw.guarded_div(x, unsigned_zero(y))
 
 
 RECORDS = (
@@ -59,7 +82,7 @@ RECORDS = (
         "The natural logarithm.",
         "logarithm",
         "complex_exponential",
-        partials=lambda y, x: 1 / x,
+        partials=lambda y, x: 1 / unsigned_zero(x),
         spellings=in_array_libraries("log"),
         bound=ELEMENTARY,
     ),
@@ -67,7 +90,7 @@ RECORDS = (
         "log2",
         "The logarithm to base 2.",
         "logarithm",
-        partials=lambda y, x: _LOG2_E / x,
+        partials=lambda y, x: _LOG2_E / unsigned_zero(x),
         spellings=everywhere("log2"),
         bound=ELEMENTARY,
     ),
@@ -75,7 +98,7 @@ RECORDS = (
         "log10",
         "The logarithm to base 10.",
         "logarithm",
-        partials=lambda y, x: _LOG10_E / x,
+        partials=lambda y, x: _LOG10_E / unsigned_zero(x),
         spellings=everywhere("log10"),
         bound=ELEMENTARY,
     ),
@@ -104,7 +127,7 @@ RECORDS = (
         "`1 / sqrt(x)`.",
         "power",
         "complex_arithmetic",
-        partials=lambda y, x: -0.5 * y / x,
+        partials=_rsqrt_slope,
         spellings="torch.rsqrt jax.lax.rsqrt",
         bound=ELEMENTARY,
     ),
@@ -113,7 +136,7 @@ RECORDS = (
         "`sqrt(a * a + b * b)`, with no overflow or underflow on the way.",
         "power",
         operands="a b",
-        partials=lambda y, a, b: (a / y, b / y),
+        partials=lambda y, a, b: (cosine_of(a, b, y), cosine_of(b, a, y)),
         spellings=in_array_libraries("hypot"),
         bound=ELEMENTARY,
     ),
@@ -140,7 +163,7 @@ RECORDS = (
         "softplus",
         "`log(1 + exp(x))`.",
         "logistic",
-        partials=lambda y, x: lw.sigmoid(x),
+        partials=lambda y, x: lw.softplus_slope(x),
         spellings="torch.nn.functional.softplus scipy.special.softplus jax.nn.softplus",
         bound=SPECIAL,
     ),
@@ -149,7 +172,7 @@ RECORDS = (
         "`log(exp(a) + exp(b))`.",
         "logistic",
         operands="a b",
-        partials=lambda y, a, b: (lw.sigmoid(a - b), lw.sigmoid(b - a)),
+        partials=_logaddexp_partials,
         spellings=in_array_libraries("logaddexp"),
         bound=MEASURED,
     ),
@@ -158,7 +181,7 @@ RECORDS = (
         "`x * log(y)`, which is 0 where `x` is 0 unless `y` is NaN.",
         "logistic",
         operands="x y",
-        partials=lambda _, x, y: (lw.where((x == 0) & (y <= 0), 0, lw.log(y)), lw.scale(x, 1 / y)),
+        partials=_xlogy_partials,
         spellings="torch.xlogy torch.special.xlogy scipy.special.xlogy",
         bound=MEASURED,
     ),

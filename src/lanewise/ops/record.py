@@ -69,7 +69,9 @@ class Op:
     partials: Callable[..., Any] | type[Linear] | None = None
     """From the result and the operands, each partial derivative; None if all are zero.
 
-    One may be a tuple of factors, which meet the tangent in turn: their product could overflow.
+    One may be a tuple of factors, which meet the tangent in turn: their product could overflow. A
+    bool among them says where the derivative is not zero. Each is given at its limit where the
+    function is singular, or as 0 where it has none and the result is not NaN.
     """
     gates: bool = False
     """Whether a partial derivative of zero means that the operand was not the one chosen."""

@@ -1,6 +1,6 @@
-"""Ops that only derivatives use.
+"""Ops and helpers that only derivatives use.
 
-Each is a node of its own because its formula, written out, would lose digits in the tails or
+Each op is a node of its own because its formula, written out, would lose digits in the tails or
 give NaN when it is differentiated again.
 """
 
@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from lanewise.frontend.intrinsics import rare, where
 from lanewise.frontend.value import Value
 from lanewise.ir.simplify import const
-from lanewise.ops.arithmetic import DIV, MUL
 from lanewise.ops.record import Op, Typing, floating_function, lw
 
 
@@ -34,6 +34,20 @@ SCALE = Op(
     partials=lambda y, tangent, factor: (factor, tangent),
     formula=scale,
 )
+
+
+def unsigned_zero(x: Value) -> Value:
+    """`x`, but +0 for -0: a domain that ends at zero is approached from above."""
+    return x + 0.0
+
+
+def cosine_of(side: Value, other: Value, radius: Value) -> Value:
+    """`side / radius`, for a radius of `hypot(side, other)`, or its limit; 0 if there is none."""
+    halved = lw.guarded_div(0.5 * side, lw.hypot(0.5 * side, 0.5 * other))
+    at_edge = where(lw.isinf(side) & lw.isfinite(other), lw.sign(side), halved)
+    return where(rare((radius == 0) | lw.isinf(radius)), at_edge, side / radius)
+
+
 BELL: Op = floating_function(
     "bell",
     "`exp(-width * x * x)`, for a constant `width` that is a power of two.",
@@ -51,7 +65,7 @@ INTERNAL = (
         "slopes",
         "slopes",
         operands="a b",
-        partials=MUL.partials,
+        partials=lambda y, a, b: (b, a),
     ),
     floating_function(
         "guarded_div",
@@ -59,7 +73,7 @@ INTERNAL = (
         "slopes",
         "slopes",
         operands="a b",
-        partials=DIV.partials,
+        partials=lambda y, a, b: (1 / b, (1 / b, -y)),
     ),
     floating_function(
         "tanh_slope",
@@ -79,6 +93,12 @@ INTERNAL = (
         "The derivative of `sigmoid`.",
         "slopes",
         partials=lambda y, x: -y * lw.tanh(0.5 * x),
+    ),
+    floating_function(
+        "softplus_slope",
+        "The derivative of `softplus`, which is `sigmoid` but for its last bits.",
+        "slopes",
+        partials=lambda y, x: lw.sigmoid_slope(x),
     ),
     floating_function(
         "silu_slope",

@@ -34,6 +34,15 @@ def polygamma(n: int, x: Any, /) -> Value:
     return _polygamma(n.__index__(), x)
 
 
+def _next_order(order: int, x: Value) -> tuple[Value, ...]:
+    """The slope of polygamma of this order, which for lgamma is -1.
+
+    At a negative pole an odd order is inf, and its slope has opposite limits on the two sides.
+    """
+    slope = _polygamma(order + 1, x)
+    return (~((x < 0) & (x == lw.floor(x))), slope) if order % 2 else (slope,)
+
+
 def _special(name: str) -> str:
     return f"torch.special.{name} scipy.special.{name} jax.scipy.special.{name}"
 
@@ -42,7 +51,7 @@ POLYGAMMA = floating_function(
     "polygamma",
     "The `n`th derivative of `digamma`, for `n` from 0 to 20.",
     "polygamma",
-    partials=lambda y, n, x: _polygamma(n + 1, x),
+    partials=lambda y, n, x: _next_order(n, x),
     formula=polygamma,
     spellings=f"torch.polygamma {_special('polygamma')}",
     bound=Bound(4, 16),
@@ -86,7 +95,7 @@ RECORDS = (
         "lgamma",
         "The logarithm of the absolute value of the gamma function.",
         "gamma",
-        partials=lambda y, x: lw.digamma(x),
+        partials=lambda y, x: _next_order(-1, x),
         spellings=f"math.lgamma torch.lgamma {_special('gammaln')}",
         bound=SPECIAL,
     ),
@@ -102,7 +111,7 @@ RECORDS = (
         "trigamma",
         "The derivative of `digamma`.",
         "gamma",
-        partials=lambda y, x: _polygamma(2, x),
+        partials=lambda y, x: _next_order(1, x),
         bound=SPECIAL,
     ),
     POLYGAMMA,

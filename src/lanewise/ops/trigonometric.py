@@ -44,8 +44,9 @@ def _tan_slope(y: Value, x: Value) -> Value:
 
 
 def _atan2_partials(_: Value, y: Value, x: Value) -> tuple[Value, Value]:
-    radius = lw.where((y == 0) & (x == 0), 1, lw.hypot(y, x))
-    return x / radius / radius, -y / radius / radius
+    radius = lw.hypot(y, x)
+    by_y, by_x = (lw.guarded_div(lw.guarded_div(side, radius), radius) for side in (x, -y))
+    return by_y, by_x
 
 
 RECORDS = (
