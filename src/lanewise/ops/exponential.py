@@ -28,12 +28,9 @@ _REAL_BOUND_ONLY = Bound(1, 1, None)
 def _pow_partials(y: Value, a: Value, b: Value) -> tuple[Value, Value]:
     """A negative base has powers only at whole exponents, and that of 0 or inf jumps at 0."""
     by_base, by_exponent = lw.guarded_mul(b, lw.pow(a, b - 1)), lw.guarded_mul(y, lw.log(a))
-    jumps = (b == 0) & ((a == 0) | lw.isinf(a))
-    return _zero_if_none(y, by_base), lw.where(jumps, 0, _zero_if_none(y, by_exponent))
-
-
-def _zero_if_none(y: Value, slope: Value) -> Value:
-    return lw.where(lw.isnan(slope) & (y == y), 0, slope)
+    is_isolated = ((a.real < 0) & lw.isinf(b)) | ((a == 1) & lw.isnan(b))
+    has_no_slope = (lw.isnan(by_exponent) & (y == y)) | ((b == 0) & ((a == 0) | lw.isinf(a)))
+    return lw.where(is_isolated, 0, by_base), lw.where(has_no_slope, 0, by_exponent)
 
 
 def _rsqrt_slope(y: Value, x: Value) -> Value:

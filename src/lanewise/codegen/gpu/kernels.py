@@ -28,6 +28,8 @@ MOST_CAPPED_NODES = 500
 # A short usual path of four-byte values fits in fewer still.
 LOW_REGISTER_CAP = 40
 MOST_LOW_CAPPED_NODES = 80
+# A thread holds eight or more elements of each of these, so a backward pass would spill.
+MOST_LOW_CAPPED_NARROW_OPERANDS = 3
 
 
 def most_lanes(program: Program) -> int:
@@ -43,7 +45,10 @@ def _register_cap(program: Program) -> int:
     if program.size - len(usual) < FEWEST_CAPPED_RARE_NODES or len(usual) > MOST_CAPPED_NODES:
         return 0
     is_light = len(usual) <= MOST_LOW_CAPPED_NODES and all(x.dtype.itemsize <= 4 for x in usual)
-    return LOW_REGISTER_CAP if is_light else REGISTER_CAP
+    narrow = sum(dtype.itemsize <= 2 for dtype in program.inputs + program.outputs)
+    return (
+        LOW_REGISTER_CAP if is_light and narrow <= MOST_LOW_CAPPED_NARROW_OPERANDS else REGISTER_CAP
+    )
 
 
 class GpuKernel(NamedTuple):

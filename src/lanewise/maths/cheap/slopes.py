@@ -5,6 +5,7 @@ from lanewise.frontend.value import Value
 from lanewise.maths import slopes as usual
 from lanewise.maths.cheap.core import FINE, decay, exp_factors, ratio
 from lanewise.maths.cheap.error_function import gaussian
+from lanewise.maths.cheap.logistic import sigmoid
 from lanewise.maths.logistic import MODERATE
 
 
@@ -20,6 +21,11 @@ def sigmoid_slope(level: int, x: Value) -> Value:
         return bounded_div(e, fma(e, e + 2.0, 1.0))
     inverse = bounded_div(1.0, 1.0 + e)
     return e * inverse * inverse
+
+
+def softplus_slope(level: int, x: Value) -> Value:
+    """The sigmoid, which takes the same exp(−|x|) as softplus."""
+    return sigmoid(level, x)
 
 
 def tanh_slope(level: int, x: Value) -> Value:
