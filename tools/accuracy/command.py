@@ -21,8 +21,10 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 import lanewise as lw
+from lanewise.ops.levels import LEVELS
 from tools.accuracy import measure, report, results, workers
 from tools.accuracy.formats import COMPLEXES, HALVES, REALS
+from tools.accuracy.levels import cheap_subjects
 from tools.accuracy.results import PROJECT_RESULTS, Finding
 from tools.accuracy.stated import phrase, rounded_up
 from tools.accuracy.subjects import Subject, all_subjects
@@ -49,6 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     add("functions", nargs="*", help='such as sin, "complex sin" or "polygamma 5"; default: all')
     add("--dtype", nargs="+", choices=(*REALS, *COMPLEXES), default=(*REALS, *COMPLEXES))
     add("--steps", nargs="+", choices=STEPS, help="default: sample, and with a GPU all three")
+    add("--max-ulp", nargs="+", type=int, choices=(0, *LEVELS), help="0 is the usual; default: all")
     add("--samples", type=_positive, default=100_000, help="for each function and dtype")
     add("--seed", type=int, default=0)
     add("--device", help="PyTorch's name for where to sweep and compare; default: cuda if present")
@@ -75,7 +78,7 @@ def _default_device() -> str:
 
 
 def _tasks(options: argparse.Namespace, parser: argparse.ArgumentParser) -> list[Task]:
-    subjects = all_subjects()
+    subjects = all_subjects() + cheap_subjects()
     for name in options.functions:
         if not any(name in subject.names for subject in subjects):
             known = ", ".join(dict.fromkeys(subject.names[-1] for subject in subjects))
@@ -85,6 +88,7 @@ def _tasks(options: argparse.Namespace, parser: argparse.ArgumentParser) -> list
         for step in STEPS
         for subject in subjects
         if step in options.steps and subject.dtype in options.dtype
+        if not options.max_ulp or subject.level in options.max_ulp
         if not options.functions or set(options.functions) & set(subject.names)
         if step != "sweep" or (subject.dtype == "float32" and subject.arity == 1)
     ]
@@ -96,7 +100,7 @@ def _tasks(options: argparse.Namespace, parser: argparse.ArgumentParser) -> list
 
 def perform(options: argparse.Namespace, task: Task) -> Finding:
     if task.step == "sample":
-        with_peer = options.peer or options.save is not None
+        with_peer = (options.peer or options.save is not None) and not task.subject.level
         shared = task.subject.name == "polygamma" and task.subject.dtype not in HALVES
         count = -(-options.samples // POLYGAMMA_SHARE) if shared else options.samples
         return measure.sample(task.subject, count, options.seed, with_peer)
@@ -116,6 +120,7 @@ def _summary(task: Task, finding: Finding) -> str:
     else:
         text = phrase(task.subject, finding.error, finding.input or "")
     peer = "" if finding.peer_error is None else f", PyTorch {rounded_up(finding.peer_error)}"
+    text += f" with max_ulp={task.subject.level}" if task.subject.level else ""
     return f"{text}  ({task.step} of {finding.inputs:,}{peer})"
 
 

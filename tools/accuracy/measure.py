@@ -54,6 +54,8 @@ def errors_of(
     worse = np.max(errors, axis=0)
     if subject.unit is Unit.MODULUS:
         worse[modulus_exponent(*exact) > limits(subject.dtype).maxexp] = 0
+    if subject.level:
+        worse[(widened(results) == 0) & (exact[0].exponent <= limits(subject.dtype).minexp)] = 0
     return np.asarray(worse)
 
 

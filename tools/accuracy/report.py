@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools.accuracy import results
+from tools.accuracy import levels, results
 from tools.accuracy.formats import HALVES
 from tools.accuracy.results import Finding, Results, worst_finding
 from tools.accuracy.stated import rounded_up
@@ -119,6 +119,7 @@ def page(found: Results) -> str:
     for (_, title), members in itertools.groupby(subjects, _section_of):
         blocks += [f"## {title}", *([_HALF_NOTE] if title == "Half types" else [])]
         blocks += [_table(list(members), found)]
+    blocks += ["## With `max_ulp`", levels.NOTE, _table(levels.cheap_subjects(), found)]
     return "\n\n".join(blocks) + "\n"
 
 

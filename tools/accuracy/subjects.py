@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -10,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import lanewise as lw
+from lanewise.api.builtins import builtin
+from lanewise.kernel.kernel import Kernel, kernel
 from lanewise.ops.catalogue import OPS
 from lanewise.ops.record import Bound, Op
 from tools.accuracy.formats import COMPLEXES, HALVES, REALS, Array, limits
@@ -49,8 +52,11 @@ class Subject(NamedTuple):
     dtype: str
     order: int | None = None  # Of a polygamma function; trigamma's is 1.
     sign: int = 0  # ±1 to take only the inputs of that sign.
+    level: int = 0  # The `max_ulp` of a cheaper version.
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
+        if self.level:
+            return _cheaper(self._replace(level=0), self.level)(*arguments, **options)
         leading = (self.order,) if self.name == "polygamma" else ()
         return getattr(lw, self.name)(*leading, *arguments, **options)
 
@@ -83,7 +89,7 @@ class Subject(NamedTuple):
 
     @property
     def key(self) -> str:
-        return f"{self.label} {self.dtype}"
+        return f"{self.label} {self.dtype}" + (f", max_ulp={self.level}" if self.level else "")
 
     @property
     def unit(self) -> Unit:
@@ -94,6 +100,8 @@ class Subject(NamedTuple):
     @property
     def bound(self) -> float | None:
         """The promised error in ULP, or None where it is only measured."""
+        if self.level:
+            return self.level
         bound: Bound | None = OPS[self.name].bound
         assert bound is not None
         if self.is_complex:
@@ -122,6 +130,12 @@ class Subject(NamedTuple):
         if self.name == "pow":
             regular &= abs(arguments[1]) <= LARGEST_COMPLEX_EXPONENT
         return np.asarray(regular)
+
+
+@functools.cache
+def _cheaper(usual: Subject, level: int) -> Kernel:
+    function = builtin(usual.name)
+    return kernel(lambda *operands: function(*operands), max_ulp=level)
 
 
 def _subjects_of(op: Op) -> Iterator[Subject]:

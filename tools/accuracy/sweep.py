@@ -42,6 +42,7 @@ class Screen:
         self.expected = expected = peer.reference(subject, x.double())
         self.doubtful = peer.doubtful(subject, expected)
         self.undefined = expected.isnan()
+        self.may_vanish = expected.abs() < 2.0**-126 if subject.level else None
         self.overflowed = expected.abs().clamp_(min=PAST_LARGEST)
         binade = (expected.view(torch.int64) & FLOAT64_EXPONENT_FIELD).view(torch.float64)
         self.ulp = binade.clamp_(min=2.0**-126).mul_(2.0**-23)
@@ -49,6 +50,8 @@ class Screen:
     def errors(self, results: Tensor) -> Tensor:
         wide = torch.where(results.isinf(), self.overflowed.copysign(results), results)
         right = (wide == self.expected) | (results.isnan() & self.undefined)
+        if self.may_vanish is not None:
+            right |= self.may_vanish & (results == 0)
         errors = wide.sub_(self.expected).abs_().div_(self.ulp)
         return errors.nan_to_num_(math.inf, math.inf).masked_fill_(right, 0)
 
@@ -112,7 +115,7 @@ def _chunks(patterns: range, size: int, device: str) -> Iterator[tuple[int, Tens
 def sweep(subject: Subject, device: str, patterns: range, against_host: bool) -> Finding:
     """The worst error over a range of bit patterns, whose length is a whole number of chunks."""
     size = CPU_CHUNK if device == "cpu" else GPU_CHUNK
-    with_peer = not (subject.name == "polygamma" and subject.sign < 0)
+    with_peer = not subject.level and not (subject.name == "polygamma" and subject.sign < 0)
     ours, theirs = Suspects(), Suspects()
     host = HostCheck(size, device) if against_host else None
     for start, x in _chunks(patterns, size, device):

@@ -142,11 +142,11 @@ def tables() -> dict[str, object]:
     root2 = mp.sqrt(2)
     return {
         # e^r = 1 + r·EXP(r), 2^f = 1 + f·EXP2(f) and e^r − 1 = r + r²·EXPM1(r).
-        "EXP": per_level(polynomial(mp.exp, -edge, edge, 1), 5, 4, 10),
+        "EXP": per_level(polynomial(mp.exp, -edge, edge, 1), 5, 4, 11),
         "EXP2": per_level(polynomial(lambda f: 2**f, -0.5, 0.5, 1), 5, 4, 10),
         "EXPM1": per_level(polynomial(mp.expm1, -edge, edge, 0, 1), 5, 4, 10),
         # sinh(r) = r + r³·SINH(r²) and cosh(r) = 1 + r²·COSH(r²).
-        "SINH": per_level(odd(mp.sinh, edge), 2, 2, 4),
+        "SINH": per_level(odd(mp.sinh, edge), 2, 2, 5),
         "COSH": per_level(odd(lambda r: r * mp.cosh(r), edge), 3, 2, 5),
         "TANH": {SINGLE: saturating(mp.tanh, 38.0, 2, 3)},
         # Series as in the family `logarithm`: around 1, and for 1 + f with 0 ≤ f ≤ 1.
@@ -159,7 +159,7 @@ def tables() -> dict[str, object]:
         "INVERSE_ROOT": per_level(inverse_root, 4, 3),
         "SIN": per_level(sine, 4, 3, 8),
         "COT": per_level(cotangent, 4, 3, 9),
-        "ASIN": per_level(odd(mp.asin, 0.5), 4, 3, 11),
+        "ASIN": per_level(odd(mp.asin, 0.5), 4, 3, 12),
         # acos(x) = √(1 − x)·ACOS(x) for x ≥ 0.
         "ACOS": per_level(polynomial(lambda x: mp.acos(x) / mp.sqrt(1 - x), 0, 1), 8, 5),
         "ATAN": per_level(odd(mp.atan, 1), 8, 5),

@@ -54,4 +54,8 @@ def logarithm(format: Format) -> Logarithm:
 
 
 def tables() -> dict[str, object]:
-    return {"LOGARITHM": per_format(logarithm)}
+    return {
+        "LOGARITHM": per_format(logarithm),
+        # The series for −1/4 ≤ f ≤ 1/2.
+        "LOG1P": {SINGLE: series(SINGLE, -mp.one / 4, mp.one / 2, 9)},
+    }

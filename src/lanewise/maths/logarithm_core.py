@@ -5,12 +5,12 @@ logarithm, and much nearer where that exceeds 1: the absolute error stays below 
 Nothing here tests its argument: outside the stated domain the results mean nothing.
 """
 
-from lanewise.frontend.intrinsics import bounded_div, fma, from_bits, to_bits
+from lanewise.frontend.intrinsics import bounded_div, cast, fma, from_bits, to_bits
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32
 from lanewise.maths.coefficients.exponential import EXPONENTIAL
 from lanewise.maths.coefficients.logarithm import LOGARITHM
-from lanewise.maths.floats import constant_bits, split_any_exponent, split_exponent
+from lanewise.maths.floats import FORMATS, constant_bits, split_any_exponent, split_exponent
 from lanewise.maths.polynomial import horner, shallow_horner
 from lanewise.maths.twofloat import TwoFloat, fast_add, fast_two_fma, multiply, two_product
 
@@ -85,6 +85,31 @@ def log1p_of(x: Value) -> TwoFloat:
     return _log_reduced_sum(fast_two_fma(x, factor, factor - 1.0), exponent)
 
 
+def short_log(x: Value, series: tuple[float, ...], leading: int = 2) -> Value:
+    """log x in one float, for a positive normal x."""
+    least = LOGARITHM[x.dtype].least
+    f = split_exponent(x, least)[0] - 1.0
+    return _add_exponent_of(x, least, fma(*tail_factors(f, series, leading), f))
+
+
+def short_log1p(x: Value, least: float, series: tuple[float, ...], leading: int = 2) -> Value:
+    """`log1p_of` in one float, with a series for least ≤ 1 + f ≤ 2·least."""
+    factor = _unscaling(1.0 + x, 1.0, least)
+    f = fma(x, factor, factor - 1.0)
+    return _add_exponent_of(1.0 + x, least, fma(*tail_factors(f, series, leading), f))
+
+
+def _add_exponent_of(x: Value, least: float, reduced: Value) -> Value:
+    """reduced + e·ln 2, for the e that `split_exponent` finds. ln 2 has no low part here."""
+    significand, exponent = split_exponent(x, least)
+    ln2 = EXPONENTIAL[x.dtype].ln2[0]
+    if x.dtype is not FLOAT32:
+        return fma(exponent, ln2, reduced)
+    # The exponent's field is converted where it lies, which saves a shift.
+    field = cast(to_bits(x) - to_bits(significand), FLOAT32)
+    return fma(field, ln2 * FORMATS[FLOAT32].epsilon, reduced)
+
+
 def long_log(f: Value, exponent: Value) -> TwoFloat:
     """log((1 + f)·2^exponent) for a reduced f, to about 12 bits more than the dtype holds.
 
@@ -104,9 +129,9 @@ def long_log(f: Value, exponent: Value) -> TwoFloat:
     return add_exponent(fast_add(twice, multiply(cube, TwoFloat(series, series_low))), exponent)
 
 
-def _unscaling(x: Value, factor: float) -> Value:
-    """factor·2^-e, for the e that `reduce` finds and a constant power of two."""
-    significand, _ = split_exponent(x, LOGARITHM[x.dtype].least)
+def _unscaling(x: Value, factor: float, least: float | None = None) -> Value:
+    """factor·2^-e, for a constant power of two and the e that `split_exponent` finds."""
+    significand, _ = split_exponent(x, least or LOGARITHM[x.dtype].least)
     return from_bits(constant_bits(factor, x.dtype) + (to_bits(significand) - to_bits(x)))
 
 

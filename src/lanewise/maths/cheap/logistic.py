@@ -3,9 +3,11 @@
 from lanewise.frontend.intrinsics import fma, maximum, rare, where
 from lanewise.frontend.value import Value
 from lanewise.maths import logistic as usual
-from lanewise.maths.cheap.core import decay, exp_factors, ratio
+from lanewise.maths.cheap.core import FINE, decay, exp_factors, ratio
 from lanewise.maths.coefficients.cheap import SOFTPLUS
 from lanewise.maths.logarithm_core import tail_factors
+
+HEADROOM = 24  # Doublings that make every subnormal float32 normal.
 
 
 def sigmoid(level: int, x: Value) -> Value:
@@ -30,7 +32,10 @@ def softplus(level: int, x: Value) -> Value:
 def logaddexp(level: int, a: Value, b: Value) -> Value:
     """max + log(1 + e^-|a − b|). The ULP is that of the result or of max, whichever is larger."""
     gap = where(a == b, 0.0, -abs(a - b))  # Equal infinities have no difference.
-    return _add_log1p(4, where(a > b, a, b), decay(level, gap))
+    # A subnormal e^gap still counts beside a tiny max, so it must not vanish.
+    smaller = decay(level, gap, HEADROOM) * 2.0**-HEADROOM
+    # The two terms can cancel, which leaves no room for a shorter series.
+    return _add_log1p(FINE, where(a > b, a, b), smaller)
 
 
 def _add_log1p(level: int, addend: Value, f: Value) -> Value:
