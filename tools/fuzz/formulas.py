@@ -27,6 +27,7 @@ from tools.fuzz.programs import define, indent
 
 LENGTHS = (1, 2, 3, 5, 8, 9, 16, 24, 33, 64, 65, 96, 130, 257, 1001, 4096)
 MOST_ELEMENTS = 40_000
+MAX_ULPS = (None, None, None, 4, 256)
 LITERALS = ("0", "0", "1", "-1", "2", "3", "127", "0.0", "-0.0", "0.5", "-1.0", "True")
 # The first two take an option, and the others read the sign of a NaN, which is not promised.
 _LEFT_OUT = ("cast", "polygamma", "signbit", "copysign")
@@ -46,19 +47,22 @@ class Case(NamedTuple):
 
 def formula(seed: int) -> None:
     choices, rng = random.Random(seed), np.random.default_rng(seed)
+    max_ulp = MAX_ULPS[seed % len(MAX_ULPS)]
     shape, dtypes = _shape(choices), choices.choices(DTYPE_NAMES, k=2)
     views = [_view(rng, shape) for _ in range(choices.randint(1, 4))]
     with np.errstate(all="ignore"):
         inputs = [(view, values(rng, choices.choice(dtypes), view.size)) for view in views]
-        source, expected = _write(choices, [view.holding(HOST, x).copy() for view, x in inputs])
-        case = Case(lw.kernel(define(source, f"<formula {seed}>", {"lw": lw})), inputs, expected)
+        arrays = [view.holding(HOST, x).copy() for view, x in inputs]
+        source, expected = _write(choices, arrays, max_ulp)
+        function = define(source, f"<formula {seed}>", {"lw": lw})
+        case = Case(lw.kernel(function, max_ulp=max_ulp), inputs, expected)
         check = choices.choice([_call, _into, _into, _foreach, _sum, _sum, _gradient])
         try:
             for library in (HOST, GPU) if gpu_takes(*DTYPE_NAMES) else (HOST,):
                 check(case, library, np.random.default_rng(seed))
         except Exception as error:
             operands = "\n".join(f"{content.dtype} {view}" for view, content in inputs)
-            error.add_note(f"{check.__name__} under {library}:\n{operands}\n{source}")
+            error.add_note(f"{check.__name__} under {library}, {max_ulp=}:\n{operands}\n{source}")
             raise
 
 
@@ -78,7 +82,9 @@ def _view(rng: np.random.Generator, shape: tuple[int, ...], repeats: bool = True
     return view._replace(offset=0) if kind == 2 else view
 
 
-def _write(choices: random.Random, arrays: list[np.ndarray]) -> tuple[str, list[np.ndarray]]:
+def _write(
+    choices: random.Random, arrays: list[np.ndarray], max_ulp: int | None
+) -> tuple[str, list[np.ndarray]]:
     """A kernel's source and its results. Each step is cast, so that half types round as alone."""
     known = {f"v{i}": array for i, array in enumerate(arrays)}
     head, lines, count = f"def kernel({', '.join(known)}):", [], choices.randint(1, 12)
@@ -95,6 +101,11 @@ def _write(choices: random.Random, arrays: list[np.ndarray]) -> tuple[str, list[
             result = eval(call, {"lw": lw}, known)
         except (TypeError, OverflowError, lw.KernelError):
             continue
+        if max_ulp:
+            # A built-in takes no option, so the step becomes a kernel of its own.
+            used = {x: known[x] for x in operands if x in known}
+            step = eval(f"lambda {', '.join(used)}: {call}", {"lw": lw})
+            result = lw.kernel(step, max_ulp=max_ulp)(*used.values())
         variable = f"v{len(known)}"
         lines.append(f"{variable} = lw.cast({call}, {result.dtype.name!r})")
         known[variable] = result
