@@ -56,6 +56,7 @@ def logarithm(format: Format) -> Logarithm:
 def tables() -> dict[str, object]:
     return {
         "LOGARITHM": per_format(logarithm),
-        # The series for −1/4 ≤ f ≤ 1/2.
-        "LOG1P": {SINGLE: series(SINGLE, -mp.one / 4, mp.one / 2, 9)},
+        # The series for −1/4 ≤ f ≤ 1/2. The margin makes log1p(1/2) correctly rounded, which the
+        # float before 1/2 needs, since it is the only one whose f is not exact.
+        "LOG1P": {SINGLE: series(SINGLE, -1.05 / 4, mp.one / 2, 9)},
     }

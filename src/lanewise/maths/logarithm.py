@@ -47,14 +47,14 @@ def log10(x: Value) -> Value:
 def log1p(x: Value) -> Value:
     """log(1 + x) = e·ln 2 + log(1 + f), where f = x·2^-e + (2^-e − 1) never rounds 1 + x.
 
-    Worst error: float32 0.92 ULP at -0.37265965; float64 0.79 ULP at 0.42006441451669535.
+    Worst error: float32 0.96 ULP at -0.6251571; float64 0.79 ULP at 0.42006441451669535.
     """
     huge = FORMATS[x.dtype].largest / 4  # Beyond this 2^-e is not normal.
     if rare((x <= -1) | (x > huge)):
         f, exponent = reduce(x)
         return _log(f, exponent) if (x > 0) & (x < INF) else log_at_edge(1.0 + x)
     if x.dtype is FLOAT32:
-        # With 1 + f between 3/4 and 3/2, f is exact, so it needs no low part.
+        # With 1 + f between 3/4 and 3/2, f needs no low part: it is exact for all but one x.
         return copysign(short_log1p(x, 0.75, LOG1P[FLOAT32]), x)
     return copysign(rounded(log1p_of(x)), x)
 
