@@ -8,8 +8,12 @@ import lanewise as lw
 from lanewise.ops.catalogue import FAMILIES, OPS, load, spellings
 
 ROOT = Path(__file__).parents[1]
-_TYPES = {"rounding_mode": 'Literal["trunc", "floor"] | None', "n": "int"}
-_FUNCTIONS = [x for x in lw.__all__ if x not in OPS and (x == "cross" or "loss" in x)]
+_TYPES = {
+    "rounding_mode": 'Literal["trunc", "floor"] | None',
+    "approximate": 'Literal["none", "tanh"]',
+    "polygamma n": "int",
+}
+_FUNCTIONS = [x for x in lw.__all__ if ".api." in getattr(lw, x).__module__]
 
 _PAGE = """\
 # The built-ins
@@ -23,6 +27,20 @@ A floating function of integers or bools promotes as the operands' library does.
 "Bound" is the greatest error in ULP for float32 / float64, then for each part of a complex result.
 [accuracy.md](accuracy.md) has the measured errors and the few exceptions, and
 [guarantees.md](guarantees.md) what happens at the edges of the integers.
+"""
+_SPELLINGS = """
+Each takes its own library's arguments and defaults: `jax.nn.gelu` is the tanh form, and PyTorch's
+`softplus` has a threshold of 20. These differ from their libraries:
+
+- `inplace=True` and `copy=False` are refused, since a kernel does not change its arguments.
+- A loss needs `reduction="none"`; call the kernel as `k.mean(...)` or `k.sum(...)`. `lw.kl_div` is
+  SciPy's function, so PyTorch's loss is
+  `lw.kernel(lambda x, t: F.kl_div(x, t, reduction="none")).mean(x, t)`.
+- Operands broadcast from the last axis. So `F.prelu` takes only a weight without axes, and the
+  `var` of `F.gaussian_nll_loss` needs its last axis, even if that has length 1.
+- `math.nextafter`, `math.ulp` and `math.frexp` work in the element's dtype.
+- `round(x, n)` is exact, as it is for Python's floats. `np.round`, `torch.round` and `lw.round`
+  scale, round and scale back, so a number that is nearly a tie can go the other way.
 """
 
 
@@ -44,23 +62,31 @@ def _cell(text):
     return " ".join(text.split()).replace("|", r"\|")
 
 
+def _row(call, op):
+    takes = "any" if op.accepted.count(",") == 2 else op.accepted
+    return f"| {call} | {_cell(op.doc)} | {takes} | {_bound(op)} |"
+
+
+def _table(title, rows):
+    return [f"## {title}", "", "| call | meaning | takes | bound |", "|---|---|---|---|", *rows, ""]
+
+
 def page():
     lines = [_PAGE]
-    for family in (x for x in map(load, FAMILIES) if hasattr(x, "RECORDS")):
-        lines += [f"## {family.__doc__.rstrip('.')}", "", "| call | meaning | takes | bound |"]
-        lines.append("|---|---|---|---|")
-        for op in family.RECORDS:
-            takes = "any" if op.accepted.count(",") == 2 else op.accepted
-            call = f"`{op.name}{_signature(op.name)}`"
-            lines.append(f"| {call} | {_cell(op.doc)} | {takes} | {_bound(op)} |")
-        lines.append("")
+    families = list(map(load, FAMILIES))
+    for family in (x for x in families if hasattr(x, "RECORDS")):
+        rows = [_row(f"`{op.name}{_signature(op.name)}`", op) for op in family.RECORDS]
+        lines += _table(family.__doc__.splitlines()[0].rstrip("."), rows)
+    spelled = [op for family in families for op in getattr(family, "SPELLED", ())]
+    rows = [_row(", ".join(f"`{x}`" for x in op.spellings.split()), op) for op in spelled]
+    lines += _table("In a kernel only, under another library's name", rows)
     lines += ["## Cross product and losses", "", "| call | meaning |", "|---|---|"]
     lines += [f"| `{x}{_signature(x)}` | {_cell(getattr(lw, x).__doc__)} |" for x in _FUNCTIONS]
     names = {}
     for module, name, _ in spellings():
         names.setdefault(module, set()).add(name)
     lines += ["", "## Other spellings", "", "Inside a kernel these mean the built-ins."]
-    lines += ["`cupy` and `jax.numpy` have the same names as `numpy`.", ""]
+    lines += ["`cupy` and `jax.numpy` have the same names as `numpy`.", _SPELLINGS]
     lines += ["| module | functions |", "|---|---|"]
     for module in sorted(names.keys() - {"cupy", "jax.numpy"}):
         lines.append(f"| `{module}` | {' '.join(sorted(names[module]))} |")
@@ -75,7 +101,8 @@ def _parameters(name):
         if x.kind is x.KEYWORD_ONLY and "*" not in words:
             words.append("*")
         default = "" if x.default is x.empty else f" = {x.default!r}"
-        words.append(f"{x.name}: {_TYPES.get(x.name, 'Any')}{default}")
+        kind = _TYPES.get(f"{name} {x.name}") or _TYPES.get(x.name, "Any")
+        words.append(f"{x.name}: {kind}{default}")
     return [*words, *(mark for mark in "/*" if mark not in words), "out: Any = None"]
 
 

@@ -8,17 +8,23 @@ from typing import Any, Literal
 from lanewise._version import __version__ as __version__
 from lanewise.kernel.kernel import Kernel as Kernel
 from lanewise.frontend.errors import KernelError as KernelError
+from lanewise.api.prediction_losses import binary_cross_entropy as binary_cross_entropy
+from lanewise.api.prediction_losses import binary_cross_entropy_with_logits as binary_cross_entropy_with_logits
 from lanewise.api.cross import cross as cross
+from lanewise.api.prediction_losses import gaussian_nll_loss as gaussian_nll_loss
 from lanewise.runtime.threads import get_num_threads as get_num_threads
 from lanewise.kernel.derivatives import grad as grad
 from lanewise.api.losses import huber_loss as huber_loss
 from lanewise.api.losses import huber_loss_backward as huber_loss_backward
 from lanewise.kernel.kernel import kernel as kernel
+from lanewise.api.prediction_losses import l1_loss as l1_loss
 from lanewise.api.losses import mse_loss as mse_loss
 from lanewise.api.losses import mse_loss_backward as mse_loss_backward
+from lanewise.api.prediction_losses import poisson_nll_loss as poisson_nll_loss
 from lanewise.runtime.threads import set_num_threads as set_num_threads
 from lanewise.api.losses import smooth_l1_loss as smooth_l1_loss
 from lanewise.api.losses import smooth_l1_loss_backward as smooth_l1_loss_backward
+from lanewise.api.prediction_losses import soft_margin_loss as soft_margin_loss
 
 class _abs(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
@@ -167,6 +173,15 @@ ceil: _ceil
 """The next whole number up. Integers pass through. Takes bool, integer and floating
 dtypes."""
 
+class _celu(Kernel):
+    def __call__(self, x: Any, /, alpha: Any = 1.0, *, out: Any = None) -> Any:
+        """`x` above 0, and `alpha * expm1(x / alpha)` elsewhere. The bound is for `alpha=1`.
+        Takes bool, integer and floating dtypes."""
+
+celu: _celu
+"""`x` above 0, and `alpha * expm1(x / alpha)` elsewhere. The bound is for `alpha=1`.
+Takes bool, integer and floating dtypes."""
+
 class _clamp(Kernel):
     def __call__(self, x: Any, /, min: Any = None, max: Any = None, *, out: Any = None) -> Any:
         """`minimum(maximum(x, min), max)`; either bound may be None. Takes bool, integer and
@@ -241,6 +256,15 @@ div: _div
 """`a / b`; `rounding_mode="trunc"` rounds that toward zero, and `"floor"` is
 `floor_divide`. Takes bool, integer, floating and complex dtypes."""
 
+class _elu(Kernel):
+    def __call__(self, x: Any, /, alpha: Any = 1.0, *, out: Any = None) -> Any:
+        """`x` above 0, and `alpha * expm1(x)` elsewhere. The bound is for `alpha=1`. Takes
+        bool, integer and floating dtypes."""
+
+elu: _elu
+"""`x` above 0, and `alpha * expm1(x)` elsewhere. The bound is for `alpha=1`. Takes
+bool, integer and floating dtypes."""
+
 class _eq(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """`a == b`. Takes bool, integer, floating and complex dtypes."""
@@ -278,10 +302,10 @@ exp: _exp
 
 class _exp2(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
-        """2 to the power `x`. Takes bool, integer and floating dtypes."""
+        """2 to the power `x`. Takes bool, integer, floating and complex dtypes."""
 
 exp2: _exp2
-"""2 to the power `x`. Takes bool, integer and floating dtypes."""
+"""2 to the power `x`. Takes bool, integer, floating and complex dtypes."""
 
 class _expm1(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
@@ -289,6 +313,15 @@ class _expm1(Kernel):
 
 expm1: _expm1
 """`exp(x) - 1`, accurate near 0. Takes bool, integer, floating and complex dtypes."""
+
+class _float_power(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`pow` in float64 or complex128. Under JAX, as in `jnp`, floats are not widened. Takes
+        bool, integer, floating and complex dtypes."""
+
+float_power: _float_power
+"""`pow` in float64 or complex128. Under JAX, as in `jnp`, floats are not widened. Takes
+bool, integer, floating and complex dtypes."""
 
 class _floor(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
@@ -317,6 +350,24 @@ fma: _fma
 """`a * b + c`; for real floats, rounded once. Takes bool, integer, floating and complex
 dtypes."""
 
+class _fmax(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """As `maximum`, but a number wins against NaN, and `a` takes a tie's gradient. Takes
+        bool, integer and floating dtypes."""
+
+fmax: _fmax
+"""As `maximum`, but a number wins against NaN, and `a` takes a tie's gradient. Takes
+bool, integer and floating dtypes."""
+
+class _fmin(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """As `minimum`, but a number wins against NaN, and `a` takes a tie's gradient. Takes
+        bool, integer and floating dtypes."""
+
+fmin: _fmin
+"""As `minimum`, but a number wins against NaN, and `a` takes a tie's gradient. Takes
+bool, integer and floating dtypes."""
+
 class _fmod(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """The exact remainder of `a / b`, with the sign of `a`. Takes integer and floating
@@ -326,6 +377,29 @@ fmod: _fmod
 """The exact remainder of `a / b`, with the sign of `a`. Takes integer and floating
 dtypes."""
 
+class _frac(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`x - trunc(x)`. Takes bool, integer and floating dtypes."""
+
+frac: _frac
+"""`x - trunc(x)`. Takes bool, integer and floating dtypes."""
+
+class _frexp(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """A significand, of size from 1/2 to below 1, and an int32 exponent. 0, inf and NaN
+        have 0. Takes bool, integer and floating dtypes."""
+
+frexp: _frexp
+"""A significand, of size from 1/2 to below 1, and an int32 exponent. 0, inf and NaN
+have 0. Takes bool, integer and floating dtypes."""
+
+class _gcd(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """The greatest common divisor of the sizes; 0 for two zeros. Takes integer dtypes."""
+
+gcd: _gcd
+"""The greatest common divisor of the sizes; 0 for two zeros. Takes integer dtypes."""
+
 class _ge(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """`a >= b`. Takes bool, integer and floating dtypes."""
@@ -333,12 +407,58 @@ class _ge(Kernel):
 ge: _ge
 """`a >= b`. Takes bool, integer and floating dtypes."""
 
+class _gelu(Kernel):
+    def __call__(self, x: Any, /, *, approximate: Literal["none", "tanh"] = 'none', out: Any = None) -> Any:
+        """`x * ndtr(x)`, or with `approximate="tanh"` the form that has a `tanh` in place of
+        `erf`. Takes bool, integer and floating dtypes."""
+
+gelu: _gelu
+"""`x * ndtr(x)`, or with `approximate="tanh"` the form that has a `tanh` in place of
+`erf`. Takes bool, integer and floating dtypes."""
+
 class _gt(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """`a > b`. Takes bool, integer and floating dtypes."""
 
 gt: _gt
 """`a > b`. Takes bool, integer and floating dtypes."""
+
+class _hardshrink(Kernel):
+    def __call__(self, x: Any, /, lambd: Any = 0.5, *, out: Any = None) -> Any:
+        """0 within `lambd` of 0, and `x` elsewhere. Takes bool, integer and floating dtypes."""
+
+hardshrink: _hardshrink
+"""0 within `lambd` of 0, and `x` elsewhere. Takes bool, integer and floating dtypes."""
+
+class _hardsigmoid(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`relu6(x + 3) / 6`. Takes bool, integer and floating dtypes."""
+
+hardsigmoid: _hardsigmoid
+"""`relu6(x + 3) / 6`. Takes bool, integer and floating dtypes."""
+
+class _hardswish(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`x * hardsigmoid(x)`. Takes bool, integer and floating dtypes."""
+
+hardswish: _hardswish
+"""`x * hardsigmoid(x)`. Takes bool, integer and floating dtypes."""
+
+class _hardtanh(Kernel):
+    def __call__(self, x: Any, /, min_val: Any = -1.0, max_val: Any = 1.0, *, out: Any = None) -> Any:
+        """A clamp that passes no gradient at its bounds. Takes integer and floating dtypes."""
+
+hardtanh: _hardtanh
+"""A clamp that passes no gradient at its bounds. Takes integer and floating dtypes."""
+
+class _heaviside(Kernel):
+    def __call__(self, x: Any, values: Any, /, *, out: Any = None) -> Any:
+        """1 above 0, `values` at 0, and 0 below it and for NaN. Takes bool, integer and
+        floating dtypes."""
+
+heaviside: _heaviside
+"""1 above 0, `values` at 0, and 0 below it and for NaN. Takes bool, integer and
+floating dtypes."""
 
 class _hypot(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
@@ -357,6 +477,15 @@ class _imag(Kernel):
 imag: _imag
 """The imaginary part, which for a real number is 0. Takes bool, integer, floating and
 complex dtypes."""
+
+class _isclose(Kernel):
+    def __call__(self, a: Any, b: Any, /, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: Any = False, *, out: Any = None) -> Any:
+        """Whether `a == b`, or `abs(a - b)` is finite and at most `atol + rtol * abs(b)`. Takes
+        bool, integer, floating and complex dtypes."""
+
+isclose: _isclose
+"""Whether `a == b`, or `abs(a - b)` is finite and at most `atol + rtol * abs(b)`. Takes
+bool, integer, floating and complex dtypes."""
 
 class _isfinite(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
@@ -385,12 +514,60 @@ isnan: _isnan
 """Whether a number, or either part of it, is NaN. Takes bool, integer, floating and
 complex dtypes."""
 
+class _isneginf(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """Whether a number is `-inf`. Takes bool, integer and floating dtypes."""
+
+isneginf: _isneginf
+"""Whether a number is `-inf`. Takes bool, integer and floating dtypes."""
+
+class _isposinf(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """Whether a number is `inf`. Takes bool, integer and floating dtypes."""
+
+isposinf: _isposinf
+"""Whether a number is `inf`. Takes bool, integer and floating dtypes."""
+
+class _isreal(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """Whether the imaginary part is 0. Takes bool, integer, floating and complex dtypes."""
+
+isreal: _isreal
+"""Whether the imaginary part is 0. Takes bool, integer, floating and complex dtypes."""
+
+class _lcm(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """The least common multiple of the sizes; 0 if either is 0. It wraps. Takes integer
+        dtypes."""
+
+lcm: _lcm
+"""The least common multiple of the sizes; 0 if either is 0. It wraps. Takes integer
+dtypes."""
+
+class _ldexp(Kernel):
+    def __call__(self, x: Any, n: Any, /, *, out: Any = None) -> Any:
+        """`x * 2**n`. An integer `n` rounds once, and keeps the dtype of `x`. Takes bool,
+        integer, floating and complex dtypes."""
+
+ldexp: _ldexp
+"""`x * 2**n`. An integer `n` rounds once, and keeps the dtype of `x`. Takes bool,
+integer, floating and complex dtypes."""
+
 class _le(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """`a <= b`. Takes bool, integer and floating dtypes."""
 
 le: _le
 """`a <= b`. Takes bool, integer and floating dtypes."""
+
+class _leaky_relu(Kernel):
+    def __call__(self, x: Any, /, negative_slope: Any = 0.01, *, out: Any = None) -> Any:
+        """`x` above 0, and `negative_slope * x` elsewhere. Takes bool, integer and floating
+        dtypes."""
+
+leaky_relu: _leaky_relu
+"""`x` above 0, and `negative_slope * x` elsewhere. Takes bool, integer and floating
+dtypes."""
 
 class _lerp(Kernel):
     def __call__(self, start: Any, end: Any, weight: Any, /, *, out: Any = None) -> Any:
@@ -419,10 +596,10 @@ log: _log
 
 class _log10(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
-        """The logarithm to base 10. Takes bool, integer and floating dtypes."""
+        """The logarithm to base 10. Takes bool, integer, floating and complex dtypes."""
 
 log10: _log10
-"""The logarithm to base 10. Takes bool, integer and floating dtypes."""
+"""The logarithm to base 10. Takes bool, integer, floating and complex dtypes."""
 
 class _log1p(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
@@ -433,10 +610,10 @@ log1p: _log1p
 
 class _log2(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
-        """The logarithm to base 2. Takes bool, integer and floating dtypes."""
+        """The logarithm to base 2. Takes bool, integer, floating and complex dtypes."""
 
 log2: _log2
-"""The logarithm to base 2. Takes bool, integer and floating dtypes."""
+"""The logarithm to base 2. Takes bool, integer, floating and complex dtypes."""
 
 class _logaddexp(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
@@ -444,6 +621,13 @@ class _logaddexp(Kernel):
 
 logaddexp: _logaddexp
 """`log(exp(a) + exp(b))`. Takes bool, integer and floating dtypes."""
+
+class _logaddexp2(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`log2(2**a + 2**b)`. Takes bool, integer and floating dtypes."""
+
+logaddexp2: _logaddexp2
+"""`log2(2**a + 2**b)`. Takes bool, integer and floating dtypes."""
 
 class _logical_and(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
@@ -481,6 +665,22 @@ logical_xor: _logical_xor
 """Logical xor of any dtypes: a number is true unless it is zero. Takes bool, integer,
 floating and complex dtypes."""
 
+class _logit(Kernel):
+    def __call__(self, x: Any, /, eps: Any = None, *, out: Any = None) -> Any:
+        """`log(x / (1 - x))`. With `eps`, `x` is first clamped to [`eps`, 1 - `eps`]. Takes
+        bool, integer and floating dtypes."""
+
+logit: _logit
+"""`log(x / (1 - x))`. With `eps`, `x` is first clamped to [`eps`, 1 - `eps`]. Takes
+bool, integer and floating dtypes."""
+
+class _logsigmoid(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`log(sigmoid(x))`. Takes bool, integer and floating dtypes."""
+
+logsigmoid: _logsigmoid
+"""`log(sigmoid(x))`. Takes bool, integer and floating dtypes."""
+
 class _lt(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """`a < b`. Takes bool, integer and floating dtypes."""
@@ -506,12 +706,28 @@ minimum: _minimum
 """The smaller. NaN propagates, and -0 is below +0. Takes bool, integer and floating
 dtypes."""
 
+class _mish(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`x * tanh(softplus(x))`. Takes bool, integer and floating dtypes."""
+
+mish: _mish
+"""`x * tanh(softplus(x))`. Takes bool, integer and floating dtypes."""
+
 class _mul(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """`a * b`. For bools, logical and. Takes bool, integer, floating and complex dtypes."""
 
 mul: _mul
 """`a * b`. For bools, logical and. Takes bool, integer, floating and complex dtypes."""
+
+class _nan_to_num(Kernel):
+    def __call__(self, x: Any, /, nan: Any = 0.0, posinf: Any = None, neginf: Any = None, *, out: Any = None) -> Any:
+        """Replaces NaN and the infinities, those by default with the dtype's extremes. Takes
+        bool, integer, floating and complex dtypes."""
+
+nan_to_num: _nan_to_num
+"""Replaces NaN and the infinities, those by default with the dtype's extremes. Takes
+bool, integer, floating and complex dtypes."""
 
 class _ndtr(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
@@ -536,6 +752,15 @@ class _neg(Kernel):
 neg: _neg
 """`-x`. Takes integer, floating and complex dtypes."""
 
+class _nextafter(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """The neighbour of `a` in its dtype, on the side of `b`. Takes bool, integer and
+        floating dtypes."""
+
+nextafter: _nextafter
+"""The neighbour of `a` in its dtype, on the side of `b`. Takes bool, integer and
+floating dtypes."""
+
 class _polygamma(Kernel):
     def __call__(self, n: int, x: Any, /, *, out: Any = None) -> Any:
         """The `n`th derivative of `digamma`, for `n` from 0 to 20. Takes bool, integer and
@@ -545,6 +770,13 @@ polygamma: _polygamma
 """The `n`th derivative of `digamma`, for `n` from 0 to 20. Takes bool, integer and
 floating dtypes."""
 
+class _positive(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`+x`. Takes integer, floating and complex dtypes."""
+
+positive: _positive
+"""`+x`. Takes integer, floating and complex dtypes."""
+
 class _pow(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """`a` to the power `b`. For integers a negative power truncates. Takes integer,
@@ -553,6 +785,15 @@ class _pow(Kernel):
 pow: _pow
 """`a` to the power `b`. For integers a negative power truncates. Takes integer,
 floating and complex dtypes."""
+
+class _prelu(Kernel):
+    def __call__(self, x: Any, weight: Any, /, *, out: Any = None) -> Any:
+        """`leaky_relu(x, weight)`. The weight broadcasts like any operand, so for the channels
+        of an NCHW image its shape is `(C, 1, 1)`. Takes bool, integer and floating dtypes."""
+
+prelu: _prelu
+"""`leaky_relu(x, weight)`. The weight broadcasts like any operand, so for the channels
+of an NCHW image its shape is `(C, 1, 1)`. Takes bool, integer and floating dtypes."""
 
 class _real(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
@@ -568,6 +809,22 @@ class _reciprocal(Kernel):
 reciprocal: _reciprocal
 """`1 / x`. Takes bool, integer, floating and complex dtypes."""
 
+class _relu(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`x` above 0, and 0 elsewhere. Unlike a clamp, it passes no gradient at 0. Takes bool,
+        integer and floating dtypes."""
+
+relu: _relu
+"""`x` above 0, and 0 elsewhere. Unlike a clamp, it passes no gradient at 0. Takes bool,
+integer and floating dtypes."""
+
+class _relu6(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`hardtanh(x, 0, 6)`. Takes integer and floating dtypes."""
+
+relu6: _relu6
+"""`hardtanh(x, 0, 6)`. Takes integer and floating dtypes."""
+
 class _remainder(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """Python's `a % b`, with the sign of `b`. Takes integer and floating dtypes."""
@@ -576,13 +833,13 @@ remainder: _remainder
 """Python's `a % b`, with the sign of `b`. Takes integer and floating dtypes."""
 
 class _round(Kernel):
-    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
-        """The nearest whole number; a tie goes to the even one. Integers pass through. Takes
-        bool, integer and floating dtypes."""
+    def __call__(self, x: Any, /, *, decimals: Any = 0, out: Any = None) -> Any:
+        """The nearest whole number, or multiple of `10**-decimals`; a tie goes to the even one.
+        Takes bool, integer and floating dtypes."""
 
 round: _round
-"""The nearest whole number; a tie goes to the even one. Integers pass through. Takes
-bool, integer and floating dtypes."""
+"""The nearest whole number, or multiple of `10**-decimals`; a tie goes to the even one.
+Takes bool, integer and floating dtypes."""
 
 class _rsqrt(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
@@ -591,12 +848,35 @@ class _rsqrt(Kernel):
 rsqrt: _rsqrt
 """`1 / sqrt(x)`. Takes bool, integer, floating and complex dtypes."""
 
+class _rsub(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, alpha: Any = 1, out: Any = None) -> Any:
+        """`b - alpha * a`. Takes integer, floating and complex dtypes."""
+
+rsub: _rsub
+"""`b - alpha * a`. Takes integer, floating and complex dtypes."""
+
+class _selu(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`1.0507… * elu(x, 1.6732…)`. Takes bool, integer and floating dtypes."""
+
+selu: _selu
+"""`1.0507… * elu(x, 1.6732…)`. Takes bool, integer and floating dtypes."""
+
+class _sgn(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`sign`, or for a complex number `x / abs(x)`, which is 0 at 0. Takes bool, integer,
+        floating and complex dtypes."""
+
+sgn: _sgn
+"""`sign`, or for a complex number `x / abs(x)`, which is 0 at 0. Takes bool, integer,
+floating and complex dtypes."""
+
 class _sigmoid(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
-        """`1 / (1 + exp(-x))`. Takes bool, integer and floating dtypes."""
+        """`1 / (1 + exp(-x))`. Takes bool, integer, floating and complex dtypes."""
 
 sigmoid: _sigmoid
-"""`1 / (1 + exp(-x))`. Takes bool, integer and floating dtypes."""
+"""`1 / (1 + exp(-x))`. Takes bool, integer, floating and complex dtypes."""
 
 class _sign(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
@@ -630,6 +910,15 @@ class _sin(Kernel):
 sin: _sin
 """The sine. Takes bool, integer, floating and complex dtypes."""
 
+class _sinc(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`sin(pi * x) / (pi * x)`, which is 1 at 0, and 0 at the other integers. Takes bool,
+        integer and floating dtypes."""
+
+sinc: _sinc
+"""`sin(pi * x) / (pi * x)`, which is 1 at 0, and 0 at the other integers. Takes bool,
+integer and floating dtypes."""
+
 class _sinh(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
         """The hyperbolic sine. Takes bool, integer, floating and complex dtypes."""
@@ -638,11 +927,29 @@ sinh: _sinh
 """The hyperbolic sine. Takes bool, integer, floating and complex dtypes."""
 
 class _softplus(Kernel):
-    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
-        """`log(1 + exp(x))`. Takes bool, integer and floating dtypes."""
+    def __call__(self, x: Any, /, beta: Any = 1.0, threshold: Any = None, *, out: Any = None) -> Any:
+        """`log(1 + exp(beta * x)) / beta`, and `x` where `beta * x` is above a `threshold`. The
+        bound is for the defaults. Takes bool, integer and floating dtypes."""
 
 softplus: _softplus
-"""`log(1 + exp(x))`. Takes bool, integer and floating dtypes."""
+"""`log(1 + exp(beta * x)) / beta`, and `x` where `beta * x` is above a `threshold`. The
+bound is for the defaults. Takes bool, integer and floating dtypes."""
+
+class _softshrink(Kernel):
+    def __call__(self, x: Any, /, lambd: Any = 0.5, *, out: Any = None) -> Any:
+        """`x` moved toward 0 by `lambd`, and no further than 0. Takes bool, integer and
+        floating dtypes."""
+
+softshrink: _softshrink
+"""`x` moved toward 0 by `lambd`, and no further than 0. Takes bool, integer and
+floating dtypes."""
+
+class _softsign(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`x / (1 + abs(x))`. Takes bool, integer and floating dtypes."""
+
+softsign: _softsign
+"""`x / (1 + abs(x))`. Takes bool, integer and floating dtypes."""
 
 class _sqrt(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
@@ -678,6 +985,20 @@ class _tanh(Kernel):
 
 tanh: _tanh
 """The hyperbolic tangent. Takes bool, integer, floating and complex dtypes."""
+
+class _tanhshrink(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`x - tanh(x)`, accurate near 0. Takes bool, integer and floating dtypes."""
+
+tanhshrink: _tanhshrink
+"""`x - tanh(x)`, accurate near 0. Takes bool, integer and floating dtypes."""
+
+class _threshold(Kernel):
+    def __call__(self, x: Any, /, threshold: Any, value: Any, *, out: Any = None) -> Any:
+        """`x` above `threshold`, and `value` elsewhere. Takes integer and floating dtypes."""
+
+threshold: _threshold
+"""`x` above `threshold`, and `value` elsewhere. Takes integer and floating dtypes."""
 
 class _trigamma(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:

@@ -26,7 +26,7 @@ def unknown_call(x):
 
 @refused("cannot be used")
 def library_function(x):
-    return np.sinc(x)  # here
+    return np.sort(x)  # here
 
 
 @refused("`print` cannot be used")
@@ -108,9 +108,9 @@ def huge_comprehension(x):
     return sum(x for _ in range(10**12))  # here
 
 
-@refused(r"`round` takes \(x\)")
+@refused(r"`round` takes \(a, decimals=0\)")
 def an_option_that_is_not_served(x):
-    return np.round(x, 2)  # here
+    return np.round(x, 2, None, 1)  # here
 
 
 @refused("cannot keep a generator")

@@ -49,7 +49,7 @@ def test_without_source_comparisons_and_literal_tables_mean_the_same():
 @pytest.mark.parametrize(
     "body",
     [
-        "try: return np.cbrt(x)\n  except Exception: return 0",
+        "try: return np.sort(x)\n  except Exception: return 0",
         "return (x > 0) is True",
         "c = x > 0; return True is c",
     ],

@@ -49,14 +49,19 @@ def arguments_for(name, meaning):
         return X, 0.5, Y
     if getattr(meaning, "name", None) in lw.__all__:
         parameters = getattr(lw, meaning.name).__signature__.parameters.values()
-        return (X, Y)[: sum(x.kind is not x.KEYWORD_ONLY for x in parameters)]
+        return (X, Y)[: sum(x.default is x.empty for x in parameters)]
     return (X, Y) if name in ("pow", "fmod", "hypot", "rect", "max", "min", "full_like") else (X,)
 
+
+# These families' spellings have arguments of their own, and tests of their own beside this one.
+_APART = ("activations", "rectifiers", "representation", "general", "counting", "losses")
+TESTED_APART = {(module, name) for module, name, _ in spellings(_APART)}
 
 SPELLINGS = [
     pytest.param(module, name, meaning, id=f"{module}.{name}")
     for module, name, meaning in spellings()
     if module != "cupy" and not module.startswith("jax") and name not in ("finfo", "iinfo", "dtype")
+    if (module, name) not in TESTED_APART
 ]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.ops.catalogue import OPS
+from lanewise.ops.catalogue import OPS, load
 from tests.support.libraries import DTYPE_NAMES, assert_same_bits, numpy_dtype
 from tools.fuzz.reference import round_to_bfloat16
 
@@ -214,6 +214,9 @@ def test_floats(library, name, dtype):
 
 def test_no_exact_op_is_left_out():
     checked = {*ON_INTEGERS, *ON_FLOATS, "complex", "cast"}
+    # Each of these families has a file of tests to itself.
+    for family in ("rectifiers", "representation", "general", "counting"):
+        checked |= {op.name for op in load(family).RECORDS}
     assert {name for name, op in OPS.items() if op.bound is None} <= checked
 
 

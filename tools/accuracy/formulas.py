@@ -10,6 +10,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tools.accuracy.general_formulas import GENERAL
+
 Formula = Callable[..., Any]
 
 
@@ -47,6 +49,7 @@ def _logaddexp(m: Any, a: Any, b: Any) -> Any:
 
 
 _COMPOSED: dict[str, Formula] = {
+    **GENERAL,
     "abs": lambda m, z: abs(z),
     "div": lambda m, z, w: z / w,
     "mul": lambda m, z, w: z * w,
@@ -55,6 +58,7 @@ _COMPOSED: dict[str, Formula] = {
     "rsqrt": lambda m, x: 1 / m.sqrt(x),
     "exp2": lambda m, x: 2**x,
     "log2": lambda m, x: m.log(x) / m.log(2),
+    "log10": lambda m, x: m.log(x) / m.log(10),
     "ndtr": lambda m, x: m.erfc(-x / m.sqrt(2)) / 2,
     "sigmoid": lambda m, x: 1 / (1 + m.exp(-x)),
     "silu": lambda m, x: 0 if x == -math.inf else x / (1 + m.exp(-x)),

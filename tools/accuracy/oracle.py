@@ -29,7 +29,7 @@ NEGLIGIBLE_EXPONENT = -1200
 # Neither Arb nor mpmath has a signed zero. On a branch cut ±2^this stands in for one.
 ZERO_EXPONENT = -3000
 WITH_CUTS = {"sqrt", "rsqrt", "log", "log1p", "pow", "asin", "acos", "atan"}
-WITH_CUTS |= {"asinh", "acosh", "atanh"}
+WITH_CUTS |= {"asinh", "acosh", "atanh", "log2", "log10"}
 
 
 def _split_integer(significand: int, exponent: int) -> Split:
@@ -74,7 +74,7 @@ class Arb:
         self.flint = importlib.import_module("flint")
 
     def __getattr__(self, name: str) -> Any:
-        return lambda x: getattr(x, name)()
+        return lambda x: getattr(self.flint.arb(x) if isinstance(x, int) else x, name)()
 
     @property
     def pi(self) -> Any:

@@ -11,6 +11,7 @@ import torch
 
 from tools.accuracy.formats import Array, numpy_dtype
 from tools.accuracy.formulas import cotangent_derivative, reflection_term
+from tools.accuracy.general_peers import PEERS, REFERENCES
 from tools.accuracy.subjects import Subject
 
 Tensor = Any
@@ -24,6 +25,7 @@ _ELSEWHERE = {
     "ndtr": torch.special.ndtr,
     "silu": torch.nn.functional.silu,
     "softplus": torch.nn.functional.softplus,
+    **PEERS,
 }
 
 
@@ -63,6 +65,8 @@ def reference(subject: Subject, x: Tensor) -> Tensor:
     """
     if subject.order:
         return _polygamma(subject.order, x, subject.sign < 0)
+    if subject.name in REFERENCES:
+        return REFERENCES[subject.name](x)
     if subject.name == "ndtr":
         return torch.erfc(x * -math.sqrt(0.5)) / 2
     if subject.name == "softplus":

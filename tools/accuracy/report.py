@@ -50,7 +50,8 @@ python -m tools.accuracy --merge gpu.json       # adds another machine's results
 _HALF_NOTE = "A float16 or bfloat16 result is the float32 result, rounded once."
 _POWER_NOTE = (
     "The error of `complex pow` grows with the exponent. It is measured for exponents of modulus\n"
-    f"up to {LARGEST_COMPLEX_EXPONENT}."
+    f"up to {LARGEST_COMPLEX_EXPONENT}. The bound of `complex exp2` holds for imaginary parts "
+    'up to 2²⁰ in size.\n`gelu_tanh` is `gelu` with `approximate="tanh"`.'
 )
 _HEADINGS = ("function", "dtype", "bound", "worst", "at", "PyTorch", "inputs", "CPU ≠ GPU")
 

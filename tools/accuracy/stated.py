@@ -10,7 +10,7 @@ import math
 import re
 from typing import NamedTuple
 
-from lanewise.ops.catalogue import OPS
+from lanewise.ops.catalogue import EVERY_OP
 from tools.accuracy.formats import input_text, parse_input
 from tools.accuracy.subjects import Subject
 
@@ -25,7 +25,7 @@ class Claim(NamedTuple):
 
 def docstring_of(subject: Subject) -> str | None:
     """That of the maths function behind a built-in, or None if it has no function of its own."""
-    body = OPS[subject.name].bodies.get("c" if subject.is_complex else "f")
+    body = EVERY_OP[subject.name].bodies.get("c" if subject.is_complex else "f")
     if body is None:
         return None
     module, name = body.split(".")

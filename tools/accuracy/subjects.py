@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import lanewise as lw
 from lanewise.api.builtins import builtin
 from lanewise.kernel.kernel import Kernel, kernel
-from lanewise.ops.catalogue import OPS
+from lanewise.ops.catalogue import EVERY_OP
 from lanewise.ops.record import Bound, Op
 from tools.accuracy.formats import COMPLEXES, HALVES, REALS, Array, limits
 
@@ -23,6 +22,8 @@ ORDERS: dict[str, Sequence[int | None]] = {"trigamma": [1], "polygamma": range(2
 GAMMA_FAMILY = ("lgamma", "digamma", "trigamma", "polygamma")
 # The error of complex pow grows with the exponent, so it is measured up to this modulus.
 LARGEST_COMPLEX_EXPONENT = 16
+# That of complex exp2 grows with the imaginary part, once that is beyond this size.
+LARGEST_EXP2_ANGLE = 2**20
 
 
 class Unit(enum.Enum):
@@ -38,9 +39,12 @@ class Unit(enum.Enum):
 
 _UNITS = {
     "logaddexp": Unit.LARGER_ARGUMENT,
+    "logaddexp2": Unit.LARGER_ARGUMENT,
     "lerp": Unit.LARGER_END,
     "complex mul": Unit.MODULUS,
     "complex pow": Unit.MODULUS,
+    "complex exp2": Unit.MODULUS,
+    "complex sigmoid": Unit.MODULUS_FOR_REAL,
     "complex expm1": Unit.MODULUS_FOR_REAL,
 }
 
@@ -58,7 +62,9 @@ class Subject(NamedTuple):
         if self.level:
             return _cheaper(self._replace(level=0), self.level)(*arguments, **options)
         leading = (self.order,) if self.name == "polygamma" else ()
-        return getattr(lw, self.name)(*leading, *arguments, **options)
+        if self.name == "gelu_tanh":
+            return builtin("gelu")(*arguments, approximate="tanh", **options)
+        return builtin(self.name)(*leading, *arguments, **options)
 
     @property
     def is_complex(self) -> bool:
@@ -66,7 +72,7 @@ class Subject(NamedTuple):
 
     @property
     def arity(self) -> int:
-        op = OPS[self.name]
+        op = EVERY_OP[self.name]
         if op.formula and not op.operands:
             return len(inspect.signature(op.formula).parameters)
         return len(op.operands.split())
@@ -102,7 +108,7 @@ class Subject(NamedTuple):
         """The promised error in ULP, or None where it is only measured."""
         if self.level:
             return self.level
-        bound: Bound | None = OPS[self.name].bound
+        bound: Bound | None = EVERY_OP[self.name].bound
         assert bound is not None
         if self.is_complex:
             return bound.complex
@@ -127,6 +133,8 @@ class Subject(NamedTuple):
         regular = (arguments[-1] != pole) & (arguments[-1] != -pole) & (first != 0)
         if self.name == "log1p":
             regular &= first != -1
+        if self.name == "exp2":
+            regular &= abs(first.imag) <= LARGEST_EXP2_ANGLE
         if self.name == "pow":
             regular &= abs(arguments[1]) <= LARGEST_COMPLEX_EXPONENT
         return np.asarray(regular)
@@ -149,4 +157,4 @@ def _subjects_of(op: Op) -> Iterator[Subject]:
 
 
 def all_subjects() -> list[Subject]:
-    return [subject for op in OPS.values() if op.bound for subject in _subjects_of(op)]
+    return [subject for op in EVERY_OP.values() if op.bound for subject in _subjects_of(op)]

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import lanewise as lw
-from lanewise.ops.catalogue import OPS
+from lanewise.api.builtins import builtin
+from lanewise.ops.catalogue import BUILT_INS
 from lanewise.planning.call import Call
 from tests.support.libraries import DTYPE_NAMES, numpy_dtype
 from tools.fuzz.operands import FLOAT_DTYPES, INTEGER_DTYPES, SPECIAL
@@ -18,7 +19,12 @@ from tools.fuzz.programs import Writer, define
 COUNT = 2048
 
 _ROUNDINGS = [{"rounding_mode": mode} for mode in (None, "trunc", "floor")]
-_OPTIONS: dict[str, list[dict[str, Any]]] = {"div": _ROUNDINGS, "addcdiv": _ROUNDINGS}
+_OPTIONS: dict[str, list[dict[str, Any]]] = {
+    "div": _ROUNDINGS,
+    "addcdiv": _ROUNDINGS,
+    "gelu": [{}, {"approximate": "tanh"}],
+    "round": [{}, {"decimals": 2}, {"decimals": -1}],
+}
 
 
 class Case(NamedTuple):
@@ -57,7 +63,7 @@ def _arguments(name: str, dtype: str) -> list[tuple[tuple[Any, ...], dict[str, A
         return [((x, target), {}) for target in DTYPE_NAMES]
     if name == "polygamma":
         return [((order, x), {}) for order in (2, 7)]
-    parameters = getattr(lw, name).__signature__.parameters.values()
+    parameters = builtin(name).__signature__.parameters.values()
     count = sum(each.kind is not each.KEYWORD_ONLY for each in parameters)
     args = [values(dtype, seed) for seed in range(count)]
     if name == "where":
@@ -70,9 +76,7 @@ def builtin_cases(name: str) -> Iterator[Case]:
     for dtype in DTYPE_NAMES:
         for args, kwargs in _arguments(name, dtype):
             options = [x for x in (*args, *kwargs.values()) if isinstance(x, int | str)]
-            case = Case(
-                " ".join(map(str, [name, dtype, *options])), getattr(lw, name), args, kwargs
-            )
+            case = Case(" ".join(map(str, [name, dtype, *options])), builtin(name), args, kwargs)
             try:
                 case.describe()
             except TypeError:
@@ -94,6 +98,6 @@ def random_case(seed: int) -> Case:
 
 
 def every_case(random_count: int) -> Iterator[Case]:
-    for name in OPS:
+    for name in BUILT_INS:
         yield from builtin_cases(name)
     yield from map(random_case, range(random_count))

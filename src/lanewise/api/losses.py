@@ -14,6 +14,8 @@ from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32
 from lanewise.kernel.kernel import Kernel, kernel
 from lanewise.ops.catalogue import OPS
+from lanewise.ops.losses import floats as _floats
+from lanewise.ops.losses import huber_term, smooth_l1_term
 
 _clamp, _sign = OPS["clamp"], OPS["sign"]
 
@@ -30,23 +32,15 @@ def _kernel_of(name: str) -> Callable[[Callable[..., Any]], Kernel]:
 
 
 @native
-def _floats(*operands: Any) -> list[Value]:
-    """The operands in the dtype of their true quotient, so that integers cannot wrap."""
-    values: list[Value] = OPS["div"].unify(*operands)
-    if values[0].dtype.kind == "c":
-        raise TypeError(f"a loss takes bool, integer and floating dtypes, not {values[0].dtype}")
-    return values
+def _widened(operand: Any, widen: str) -> Any:
+    is_half = isinstance(operand, Value) and operand.dtype.is_half
+    return OPS["cast"](operand, FLOAT32) if widen and is_half else operand
 
 
 @native
 def _difference(input: Any, target: Any, widen: str = "") -> Value:
-    input, target = _floats(input, target)
-    if widen and input.dtype.is_half:
-        input, target = (OPS["cast"](x, FLOAT32) for x in (input, target))
+    input, target = (_widened(x, widen) for x in _floats(input, target))
     return input - target  # type: ignore[no-any-return]
-
-
-# In each, a NaN takes the quadratic branch, whose derivative is NaN too.
 
 
 @_kernel_of("mse_loss")
@@ -57,14 +51,12 @@ def _mse(input: Any, target: Any, widen: str) -> Any:
 
 @_kernel_of("huber_loss")
 def _huber(input: Any, target: Any, widen: str, delta: Any) -> Any:
-    d = _difference(input, target, widen)
-    return delta * (abs(d) - 0.5 * delta) if abs(d) > delta else 0.5 * d * d
+    return huber_term(_difference(input, target, widen), delta)
 
 
 @_kernel_of("smooth_l1_loss")
 def _smooth_l1(input: Any, target: Any, widen: str, beta: Any) -> Any:
-    d = _difference(input, target, widen)
-    return abs(d) - 0.5 * beta if abs(d) >= beta else 0.5 * d * (d / beta)
+    return smooth_l1_term(_difference(input, target, widen), beta)
 
 
 @_kernel_of("mse_loss_backward")

@@ -35,7 +35,7 @@ from lanewise.ir.simplify import both, either
 _CLASS_OF_KIND = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 # These give the same answer on every machine, so Python may work them out for constants.
 _EXACT: tuple[Callable[..., Any], ...] = (
-    *(math.factorial, math.comb, math.perm, math.gcd, math.isqrt),
+    *(math.factorial, math.comb, math.perm, math.gcd, math.lcm, math.isqrt),
     *(math.ldexp, math.frexp, math.nextafter, math.ulp, float.fromhex, struct.pack, struct.unpack),
 )
 
@@ -56,9 +56,7 @@ def _extreme(name: str, *operands: Any) -> Any:
 
 
 def _round(x: Any, ndigits: Any = None) -> Any:
-    if ndigits is not None:
-        raise KernelError("round takes no digits in a kernel; write round(x * 100) / 100")
-    return _builtin("round", x)
+    return _builtin("round", x) if ndigits is None else _builtin("round_exactly", x, ndigits)
 
 
 def _real(x: Any, name: str) -> Value:
@@ -126,9 +124,11 @@ def _zip(*sequences: Any, strict: bool = False) -> tuple[Any, ...]:
 
 
 def _on_constants(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    if any(isinstance(x, Value) for x in args):
-        raise KernelError(f"{function.__name__} takes only constants inside a kernel")
-    return function(*args, **kwargs)
+    if not any(isinstance(x, Value) for x in args):
+        return function(*args, **kwargs)
+    if known := current().resolver.resolve(function):
+        return known(*args, **kwargs)
+    raise KernelError(f"{function.__name__} takes only constants inside a kernel")
 
 
 FUNCTIONS: dict[object, Callable[..., Any]] = {

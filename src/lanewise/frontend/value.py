@@ -34,8 +34,8 @@ def _reflected(name: str) -> Operator:
     return lambda a, b: _operate(name, b, a)
 
 
-def _builtin(name: str, x: Value) -> Value:
-    outcome: Value = current().resolver.builtin(name)(x)
+def _builtin(name: str, *operands: Any) -> Value:
+    outcome: Value = current().resolver.builtin(name)(*operands)
     return outcome
 
 
@@ -127,8 +127,10 @@ class Value:
     def __abs__(self) -> Value:
         return _builtin("abs", self)
 
-    def __round__(self) -> Value:
-        return _builtin("round", self)
+    def __round__(self, ndigits: Any = None) -> Value:
+        if ndigits is None:
+            return _builtin("round", self)
+        return _builtin("round_exactly", self, ndigits)
 
     def __bool__(self) -> bool:
         """Only code that Python itself runs asks this, such as a function with no source."""

@@ -1,4 +1,4 @@
-"""exp, expm1, log, log1p and pow of a complex number z = x + iy."""
+"""The exponentials, logarithms and powers of a complex number z = x + iy."""
 
 import math
 from typing import NamedTuple
@@ -13,11 +13,14 @@ from lanewise.frontend.intrinsics import (
     maximum,
     minimum,
     rare,
+    rint,
     where,
 )
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import COMPLEX64, FLOAT32, FLOAT64
-from lanewise.maths import twofloat
+from lanewise.maths import exponential, twofloat
+from lanewise.maths.coefficients.exponential import EXPONENTIAL
+from lanewise.maths.coefficients.logarithm import LOGARITHM
 from lanewise.maths.complex_parts import (
     NORM_RANGES,
     is_finite,
@@ -36,6 +39,7 @@ from lanewise.maths.exponential_core import (
 from lanewise.maths.floats import FORMATS, INF, exact_power_of_two, nearest_multiple
 from lanewise.maths.inverse_trigonometric import atan2
 from lanewise.maths.logarithm_core import log_of_sum
+from lanewise.maths.representation import times_power_of_two
 from lanewise.maths.trigonometric import sincos
 from lanewise.maths.twofloat import TwoFloat, fast_two_sum, rounded, two_product, two_sum
 
@@ -224,3 +228,55 @@ def _power(z: Value, w: Value) -> Value:
         a, b = value.real, value.imag
         return make_complex(a - fma(b, imag.low, -a * real.low), b + fma(a, imag.low, b * real.low))
     return value
+
+
+def _in_base(z: Value, factor: tuple[float, ...]) -> Value:
+    """log z times a constant in two parts."""
+    x, y = z.real, z.imag
+    size, angle = _log_modulus(x, y), atan2(y, x)
+    real = rounded(twofloat.multiply(size, twofloat.constant(factor, x.dtype)))
+    imag = copysign(fma(angle, factor[0], angle * factor[1]), angle)
+    return make_complex(where(isinf(size.high), size.high, real), imag)
+
+
+def log2(z: Value) -> Value:
+    """log(z)/ln 2, with the real part in two floats up to the product.
+
+    Worst error: complex64 1.96 ULP at -0.00095835247+1.0000006j;
+    complex128 2.00 ULP at -8.462096439362156e-09+0.9999999999999999j.
+    """
+    return _in_base(z, EXPONENTIAL[z.dtype.part].inverse_ln2)
+
+
+def log10(z: Value) -> Value:
+    """log(z)/ln 10, with the real part in two floats up to the product.
+
+    Worst error: complex64 2.15 ULP at 1.8195065e-06+1.0000001j;
+    complex128 2.20 ULP at 0.6000000000000003+0.8j.
+    """
+    return _in_base(z, LOGARITHM[z.dtype.part].inverse_ln10)
+
+
+def exp2(z: Value) -> Value:
+    """2^x·(cos θ + i·sin θ), with θ = y·ln 2 in two floats. The error is in ULP of the modulus.
+
+    Two floats hold the angle well enough for |y| up to 2^20; beyond, the error grows with it.
+
+    Worst error: complex64 2.29 ULP at 2.6930623+423176.38j;
+    complex128 1.80 ULP at -1.4364398661053772+511729.1883065782j.
+    """
+    x, y = z.real, z.imag
+    angle, low = twofloat.multiply_float(twofloat.constant(EXPONENTIAL[x.dtype].ln2, x.dtype), y)
+    sine, cosine = sincos(angle)
+    if rare(abs(low) > (2.0**-13 if x.dtype is FLOAT32 else LINEAR_CORRECTION)):
+        low_sine, low_cosine = sincos(low)
+    else:
+        low_sine, low_cosine = low, cast(1.0, x.dtype)
+    if rare(isinf(x) & isnan(sine)):
+        return _extreme_exp(x, sine, cosine)
+    limit = SATURATION * FORMATS[x.dtype].bias
+    x = minimum(maximum(x, -limit), limit)
+    size, n = exponential.exp2(x - rint(x)), rint(x)
+    real = size * fma(-sine, low_sine, cosine * low_cosine)
+    imag = size * fma(cosine, low_sine, sine * low_cosine)
+    return make_complex(times_power_of_two(real, n), where(y == 0, y, times_power_of_two(imag, n)))

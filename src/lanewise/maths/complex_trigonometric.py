@@ -1,4 +1,7 @@
-"""sinh, cosh and tanh of a complex number z = x + iy; sin, cos and tan are those of iz."""
+"""sinh, cosh and tanh of a complex number z = x + iy; sin, cos and tan are those of iz.
+
+sigmoid is here too, as (1 + tanh(z/2))/2.
+"""
 
 from typing import NamedTuple
 
@@ -17,7 +20,7 @@ from lanewise.frontend.value import Value
 from lanewise.maths import hyperbolic, twofloat
 from lanewise.maths.angles import reduce_angle
 from lanewise.maths.coefficients.trigonometric import CIRCULAR
-from lanewise.maths.complex_exponential import is_extreme, times_exp
+from lanewise.maths.complex_exponential import exp, is_extreme, times_exp
 from lanewise.maths.complex_parts import over_i, signed_like, times_i
 from lanewise.maths.exponential_core import exp_reduced, reduce
 from lanewise.maths.floats import INF, NAN
@@ -87,6 +90,36 @@ def tanh(z: Value) -> Value:
     real = rounded(multiply(below, _one_plus(p))) / divisor
     imag = rounded(multiply(weight, angle.sine_cosine)) / divisor
     return make_complex(copysign(real, x), imag * angle.sign)
+
+
+def sigmoid(z: Value) -> Value:
+    """(p·(p − 1 + 2c²) + 2ip·s·c)/((1 − p)² + 4p·c²) for x < 0, with p = e^−|x|.
+
+    Here s and c are the sine and cosine of y/2. For other x the real part's numerator is
+    1 − p + 2p·c². The real part's error is in ULP of the modulus.
+
+    Worst error: complex64 2.41 ULP at 4.39409-1.122404j;
+    complex128 2.36 ULP at 4.063494464540902-5.189579488816021j.
+    """
+    x, y = z.real, z.imag
+    if rare(is_extreme(x, y)):
+        small = exp(make_complex(-abs(x), y))
+        return small if x < 0 else make_complex(1.0 - small.real, small.imag)
+    angle, reduction = _angle_products(0.5 * y), reduce(-abs(x))
+    decay = exp_reduced(reduction)
+    p = twofloat.scaled(decay, reduction.power)
+    below = twofloat.normalised(_one_plus(twofloat.negated(p)))
+    twice = twofloat.scaled(angle.cosine_squared, 2.0)
+    weighted = multiply(p, twice)
+    divisor = rounded(twofloat.add(multiply(below, below), twofloat.scaled(weighted, 2.0)))
+    if x < 0:
+        real = rounded(multiply(decay, twofloat.add(twice, twofloat.negated(below))))
+        real = real / divisor * reduction.power
+    else:
+        real = rounded(twofloat.add(below, weighted)) / divisor
+    sine = twofloat.scaled(angle.sine_cosine, 2.0)
+    imag = rounded(multiply(decay, sine)) / divisor * reduction.power
+    return make_complex(real, imag * angle.sign)
 
 
 class AngleProducts(NamedTuple):

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from lanewise.frontend.conversion import as_value
+from lanewise.frontend.conversion import as_value, unwrap
 from lanewise.frontend.intrinsics import where
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, complex_of, of_kind
@@ -69,6 +69,12 @@ def _rounding(name: str, doc: str, spellings: str) -> Op:
         name, "x", f"{doc} Integers pass through.", ORDERED, formula=formula, spellings=spellings
     )
     return op
+
+
+def round_(x: Any, /, *, decimals: Any = 0) -> Value:
+    if type(unwrap(decimals)) is not int or unwrap(decimals):
+        return lw.round_scaled(*ROUND.unify(x), decimals)
+    return ROUND.atom(x) if as_value(x).dtype.is_inexact else as_value(x)
 
 
 def _class(name: str, doc: str, test: Callable[[Value], Value], every_part: bool = False) -> Op:
@@ -151,6 +157,14 @@ SIGNBIT = Op(
     formula=signbit,
     spellings=in_array_libraries("signbit"),
 )
+ROUND = Op(
+    "round",
+    "x",
+    "The nearest whole number, or multiple of `10**-decimals`; a tie goes to the even one.",
+    ORDERED,
+    formula=round_,
+    spellings="torch.round torch.special.round",
+)
 
 RECORDS = (
     *(REAL, IMAG, CONJ, COMPLEX, ABS, SIGNBIT),
@@ -174,12 +188,12 @@ RECORDS = (
     _rounding("ceil", "The next whole number up.", everywhere("ceil")),
     _rounding("floor", "The next whole number down.", everywhere("floor")),
     _rounding("trunc", "The next whole number toward zero.", f"{everywhere('trunc')} torch.fix"),
-    _rounding(
-        "round",
-        "The nearest whole number; a tie goes to the even one.",
-        "numpy.round numpy.around torch.round",
-    ),
+    ROUND,
     _class("isnan", "Whether a number, or either part of it, is NaN.", lambda x: x != x),
     _class("isinf", "Whether a number, or either part, is infinite.", lambda x: abs(x) == math.inf),
     _class("isfinite", "Whether no part is infinite or NaN.", lambda x: abs(x) < math.inf, True),
 )
+
+ADAPTED: dict[str, Callable[..., Any]] = {
+    "numpy.round numpy.around": lambda a, decimals=0: round_(a, decimals=decimals)
+}

@@ -1,15 +1,20 @@
 """All the built-ins, by name and by the functions of other libraries that stand for them.
 
-A family is a module of this package with any of `RECORDS` (public built-ins), `INTERNAL` (ops that
-only formulas and derivatives use) and `ADAPTED` (spellings with arguments or a meaning of their
-own). Families are imported in order until what was asked for is found, so a program pays only for
-those up to the last one that it uses.
+A family is a module of this package with any of these lists:
+
+- `RECORDS`: the built-ins that are also `lanewise.NAME`.
+- `SPELLED`: the built-ins that only another library's function stands for, such as `math.cbrt`.
+- `INTERNAL`: ops that only formulas and derivatives use.
+- `ADAPTED`: spellings with arguments or a meaning of their own.
+
+Families are imported in order until what was asked for is found, so a program pays only for those
+up to the last one that it uses.
 """
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
@@ -28,7 +33,13 @@ FAMILIES: tuple[str | ModuleType, ...] = (
     "trigonometric",
     "spellings",
     "slopes",
+    "activations",
+    "rectifiers",
     "special",
+    "representation",
+    "general",
+    "counting",
+    "losses",
 )
 
 # These copy NumPy's names, so each NumPy spelling holds for them too.
@@ -75,11 +86,12 @@ class _Ops(Mapping[str, Op]):
 OPS = _Ops("RECORDS")
 """The public built-ins."""
 
-EVERY_OP = _Ops("RECORDS", "INTERNAL")
+BUILT_INS = _Ops("RECORDS", "SPELLED")
+EVERY_OP = _Ops("RECORDS", "SPELLED", "INTERNAL")
 
 
 def _spellings_in(family: str | ModuleType) -> Iterator[tuple[str, str, _Meaning]]:
-    plain = [(op.spellings, op) for op in _ops(family, ("RECORDS",)).values()]
+    plain = [(op.spellings, op) for op in _ops(family, ("RECORDS", "SPELLED")).values()]
     for names, meaning in (*plain, *getattr(load(family), "ADAPTED", {}).items()):
         for spelling in names.split():
             module, _, name = spelling.rpartition(".")
@@ -87,9 +99,11 @@ def _spellings_in(family: str | ModuleType) -> Iterator[tuple[str, str, _Meaning
                 yield each, name, meaning
 
 
-def spellings() -> Iterator[tuple[str, str, _Meaning]]:
+def spellings(
+    families: Iterable[str | ModuleType] = FAMILIES,
+) -> Iterator[tuple[str, str, _Meaning]]:
     """Each library function that works in a kernel: its module, its name and its meaning."""
-    return (spelling for family in FAMILIES for spelling in _spellings_in(family))
+    return (spelling for family in families for spelling in _spellings_in(family))
 
 
 def _on_floats(function: _Meaning, *operands: Any) -> Any:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
+from lanewise.frontend.conversion import unwrap
 from lanewise.frontend.value import Value
+from lanewise.ops.parameters import functional, with_parameters
 from lanewise.ops.record import (
     ELEMENTARY,
     MEASURED,
@@ -23,6 +26,8 @@ _LN_2 = 0.6931471805599453
 _LOG2_E = 1.4426950408889634
 _LOG10_E = 0.4342944819032518
 _REAL_BOUND_ONLY = Bound(1, 1, None)
+# From here on softplus(x) rounds to x, even in float64.
+_SOFTPLUS_LINEAR = 40.0
 
 
 def _pow_partials(y: Value, a: Value, b: Value) -> tuple[Value, Value]:
@@ -37,15 +42,40 @@ def _rsqrt_slope(y: Value, x: Value) -> Value:
     return -0.5 * y / x if x.dtype.kind == "c" else -0.5 * y * y * abs(y)
 
 
-def _logaddexp_partials(y: Value, a: Value, b: Value) -> tuple[Any, ...]:
-    """Between equal infinities there is no limit."""
-    has_gap = (a != b) | lw.isfinite(a)
-    return (has_gap, lw.softplus_slope(a - b)), (has_gap, lw.softplus_slope(-(a - b)))
+def logaddexp_partials(y: Value, a: Value, b: Value, rate: float = 1.0) -> tuple[Any, ...]:
+    """For the base whose logarithm is `rate`. Between equal infinities there is no limit."""
+    has_gap, gap = (a != b) | lw.isfinite(a), (a - b) * rate
+    return (has_gap, lw.softplus_slope(gap)), (has_gap, lw.softplus_slope(-gap))
 
 
 def _xlogy_partials(_: Value, x: Value, y: Value) -> tuple[Value, Value]:
     return lw.where((x == 0) & (y <= 0), 0, lw.log(y)), lw.guarded_div(x, unsigned_zero(y))
 
+
+def softplus(x: Any, /, beta: Any = 1.0, threshold: Any = None) -> Value:
+    if isinstance(unwrap(beta), int | float) and unwrap(beta) == 1:
+        (x,) = SOFTPLUS.unify(x)
+        z, curve = x, SOFTPLUS.atom(x)
+    else:
+        x, beta = with_parameters(SOFTPLUS, x, beta)
+        z, curve = beta * x, SOFTPLUS.atom(beta * x)
+        # The lower tail would magnify the product's rounding error |z| times, so that is put back.
+        corrected = lw.fma(curve, lw.fma(beta, x, -z), curve)
+        curve = lw.where((z < -1) & (curve > 0), corrected, curve) / beta
+        threshold = _SOFTPLUS_LINEAR if threshold is None else threshold
+    return curve if threshold is None else lw.where(z > threshold, x, curve)
+
+
+SOFTPLUS = floating_function(
+    "softplus",
+    "`log(1 + exp(beta * x)) / beta`, and `x` where `beta * x` is above a `threshold`. "
+    "The bound is for the defaults.",
+    "logistic",
+    partials=lambda y, x: lw.softplus_slope(x),
+    formula=softplus,
+    spellings="scipy.special.softplus jax.nn.softplus",
+    bound=SPECIAL,
+)
 
 RECORDS = (
     floating_function(
@@ -61,6 +91,7 @@ RECORDS = (
         "exp2",
         "2 to the power `x`.",
         "exponential",
+        "complex_exponential",
         partials=lambda y, x: y * _LN_2,
         spellings=f"{everywhere('exp2')} torch.special.exp2 scipy.special.exp2",
         bound=ELEMENTARY,
@@ -87,6 +118,7 @@ RECORDS = (
         "log2",
         "The logarithm to base 2.",
         "logarithm",
+        "complex_exponential",
         partials=lambda y, x: _LOG2_E / unsigned_zero(x),
         spellings=everywhere("log2"),
         bound=ELEMENTARY,
@@ -95,6 +127,7 @@ RECORDS = (
         "log10",
         "The logarithm to base 10.",
         "logarithm",
+        "complex_exponential",
         partials=lambda y, x: _LOG10_E / unsigned_zero(x),
         spellings=everywhere("log10"),
         bound=ELEMENTARY,
@@ -141,35 +174,29 @@ RECORDS = (
         "sigmoid",
         "`1 / (1 + exp(-x))`.",
         "logistic",
-        partials=lambda y, x: lw.sigmoid_slope(x),
+        "complex_trigonometric",
+        partials=lambda y, x: y * lw.sigmoid(-x) if x.dtype.kind == "c" else lw.sigmoid_slope(x),
         spellings=(
             "torch.sigmoid torch.special.expit torch.nn.functional.sigmoid scipy.special.expit "
             "jax.nn.sigmoid"
         ),
-        bound=SPECIAL,
+        bound=SPECIAL._replace(complex=4),
     ),
     floating_function(
         "silu",
         "`x * sigmoid(x)`.",
         "logistic",
         partials=lambda y, x: lw.silu_slope(x),
-        spellings="torch.nn.functional.silu jax.nn.silu",
+        spellings="jax.nn.silu",
         bound=SPECIAL,
     ),
-    floating_function(
-        "softplus",
-        "`log(1 + exp(x))`.",
-        "logistic",
-        partials=lambda y, x: lw.softplus_slope(x),
-        spellings="torch.nn.functional.softplus scipy.special.softplus jax.nn.softplus",
-        bound=SPECIAL,
-    ),
+    SOFTPLUS,
     floating_function(
         "logaddexp",
         "`log(exp(a) + exp(b))`.",
         "logistic",
         operands="a b",
-        partials=_logaddexp_partials,
+        partials=logaddexp_partials,
         spellings=in_array_libraries("logaddexp"),
         bound=MEASURED,
     ),
@@ -183,3 +210,10 @@ RECORDS = (
         bound=MEASURED,
     ),
 )
+
+ADAPTED: dict[str, Callable[..., Any]] = {
+    "torch.nn.functional.silu": functional(lambda x: lw.silu(x)),
+    "torch.nn.functional.softplus": lambda input, beta=1, threshold=20: softplus(
+        input, beta, threshold
+    ),
+}

@@ -89,11 +89,6 @@ def _angle(z: Any) -> Value:
     return lw.atan2(lw.imag(z), lw.real(z))
 
 
-def _relu(x: Any) -> Value:
-    """Unlike a clamp, it passes no gradient at 0."""
-    return lw.where(lw.le(x, 0), 0, x)
-
-
 def _rect(radius: Any, angle: Any) -> Value:
     return lw.complex(radius * lw.cos(angle), radius * lw.sin(angle))
 
@@ -125,7 +120,6 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "numpy.clip": _clip,
     "torch.max": lambda a, b: lw.maximum(a, b),
     "torch.min": lambda a, b: lw.minimum(a, b),
-    "torch.relu torch.nn.functional.relu jax.nn.relu": _relu,
     "torch.nn.functional.tanh": lambda x: lw.tanh(x),
     **{
         f"{'ml_dtypes' if name == 'bfloat16' else 'numpy'}.{name}": partial(

@@ -21,7 +21,7 @@ from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType, find_dtype
 from lanewise.ir.promotion import Strength
-from lanewise.ops.catalogue import OPS
+from lanewise.ops.catalogue import BUILT_INS
 from lanewise.ops.record import Op
 
 _Names = str | Iterable[str]
@@ -224,4 +224,4 @@ class _Builtin(Definition):
 
 
 def builtin_definition(name: str) -> Definition:
-    return _Builtin(OPS[name])
+    return _Builtin(BUILT_INS[name])

@@ -18,7 +18,7 @@ from lanewise.layout.grid import plan_grid
 from lanewise.layout.iteration import Layout
 from lanewise.layout.reduction_grid import plan_reduction_grid
 from lanewise.layout.walk import place
-from lanewise.ops.catalogue import OPS
+from lanewise.ops.catalogue import BUILT_INS
 from lanewise.variants.definition import builtin_definition
 from lanewise.variants.kinds import ArrayArgument, ConstantArgument
 from lanewise.variants.variant import Variant
@@ -79,7 +79,7 @@ def contiguous_ptx(program, capability):
     return compile_ptx(kernels.elementwise_kernel(program, grid, False), capability)
 
 
-@pytest.mark.parametrize(("turn", "name"), list(enumerate(OPS)), ids=OPS)
+@pytest.mark.parametrize(("turn", "name"), list(enumerate(BUILT_INS)), ids=BUILT_INS)
 def test_builtins(turn, name, tmp_path):
     """Each on one dtype of each kind that it takes. Dtypes and GPUs take turns."""
     choices = {
@@ -88,9 +88,11 @@ def test_builtins(turn, name, tmp_path):
         "c": ["complex64", "complex128"],
     }
     capability = CAPABILITIES[turn % len(CAPABILITIES)]
-    dtypes = [each[turn % len(each)] for kind, each in choices.items() if kind in OPS[name].kinds]
+    dtypes = [
+        each[turn % len(each)] for kind, each in choices.items() if kind in BUILT_INS[name].kinds
+    ]
     for dtype in (dtypes[1:] if name == "addcdiv" else dtypes) or ["bool"]:
-        program = builtin_program(OPS[name], BY_NAME[dtype])
+        program = builtin_program(BUILT_INS[name], BY_NAME[dtype])
         check(contiguous_ptx(program, capability), capability, tmp_path)
 
 

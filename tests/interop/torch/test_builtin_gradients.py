@@ -7,7 +7,8 @@ import torch
 from torch.autograd import gradcheck, gradgradcheck
 
 import lanewise as lw
-from lanewise.ops.catalogue import OPS
+from lanewise.api.builtins import builtin
+from lanewise.ops.catalogue import BUILT_INS
 from tests.support.training import sample
 
 # Operands are drawn from (0.2, 0.8), where most functions are smooth, and then adapted.
@@ -17,25 +18,27 @@ CALLS = {
     "cast": lambda x: lw.cast(x, "complex128"),
     "clamp": lambda x, low, high: lw.clamp(x, min=low - 0.1, max=high + 0.1),
     "copysign": lambda a, b: lw.copysign(a - 0.5, b - 0.5),
+    "frexp": lambda x: lw.frexp(x)[0],
     "polygamma": lambda x: lw.polygamma(3, x + 1),
+    "modf": lambda x: sum(builtin("modf")(x)),
     "where": lambda a, b: lw.where(a.real > 0.5, a, b),
 }
 
 
 def operands(name, dtype, device):
-    parameters = inspect.signature(CALLS.get(name) or getattr(lw, name)).parameters.values()
+    parameters = inspect.signature(CALLS.get(name) or builtin(name)).parameters.values()
     count = sum(each.default is each.empty for each in parameters)
     return [sample(device, 4, dtype=dtype, low=0.2, high=0.8) for _ in range(count)]
 
 
 def cases(dtype):
     kind = "c" if dtype.is_complex else "f"
-    return [(name, dtype) for name, op in OPS.items() if kind in op.kinds]
+    return [(name, dtype) for name, op in BUILT_INS.items() if kind in op.kinds]
 
 
 @pytest.mark.parametrize(("name", "dtype"), cases(torch.float64) + cases(torch.complex128), ids=str)
 def test_first_and_second_derivatives(device, name, dtype):
-    function, inputs = CALLS.get(name) or getattr(lw, name), operands(name, dtype, device)
+    function, inputs = CALLS.get(name) or builtin(name), operands(name, dtype, device)
     result = function(*inputs)
     assert result.requires_grad == (result.dtype is not torch.bool)
     if result.requires_grad:
