@@ -15,6 +15,10 @@ class Suite(NamedTuple):
 
 _SHARE = "% of copy"
 _EACH = "ns an element"
+_SPECIAL = (
+    "Arguments are uniform over ranges that cross each function's change of method, and each "
+    "element of a polynomial has its own degree, from 0 to 20."
+)
 _MODELS = (
     "Two operands of 2^26 elements; device time alone. Both passes count eight arrays. The maths "
     "was tuned on the first six formulas, and the other six were held out."
@@ -33,6 +37,9 @@ SUITES = {
         "cuda", "layouts.odd", None, _SHARE, "Odd sizes", "8191×8193, or (50,96,57,57)."
     ),
     "gpu-functions": Suite("cuda", "functions.on_gpu", None, _SHARE, "Functions", "2^26 elements."),
+    "gpu-special": Suite(
+        "cuda", "special.jobs", None, _SHARE, "Special functions", f"2^25 elements. {_SPECIAL}"
+    ),
     "gpu-loops": Suite(
         "cuda",
         "loops.jobs",
@@ -77,6 +84,9 @@ SUITES = {
         _EACH,
         "Functions, one core",
         "2^18 elements. The NumPy column is SciPy where NumPy has no such function.",
+    ),
+    "cpu-special": Suite(
+        "cpu", "special.jobs", 1, _EACH, "Special functions, one core", f"2^18 elements. {_SPECIAL}"
     ),
     "cpu-models": Suite(
         "cpu",

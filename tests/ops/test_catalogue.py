@@ -35,6 +35,14 @@ def test_each_spelling_is_recognised(module):
 def arguments_for(name, meaning):
     if "polygamma" in name:
         return 2, X
+    if name.startswith("eval_"):
+        return 5, X
+    if "_polynomial_" in name or name in ("multigammaln", "mvlgamma"):
+        return 1 + Y, 3
+    if name == "zeta":
+        return 1 + X, Y
+    if name == "xlog1py":
+        return X, Y
     if name in ("real", "imag", "conj"):
         return (complex(X, Y),)
     if name == "astype":

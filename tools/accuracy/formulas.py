@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tools.accuracy import special_functions
 from tools.accuracy.general_formulas import GENERAL
 
 Formula = Callable[..., Any]
@@ -50,6 +51,7 @@ def _logaddexp(m: Any, a: Any, b: Any) -> Any:
 
 _COMPOSED: dict[str, Formula] = {
     **GENERAL,
+    **special_functions.FORMULAS,
     "abs": lambda m, z: abs(z),
     "div": lambda m, z, w: z / w,
     "mul": lambda m, z, w: z * w,

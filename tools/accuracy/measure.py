@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tools.accuracy import samples
+from tools.accuracy.envelopes import envelope_exponent
 from tools.accuracy.formats import (
     Array,
     differing,
@@ -39,6 +40,9 @@ def _least_exponents(
             return [exponent_of(np.maximum(*map(widened, arguments)))]
         case Unit.LARGER_END:
             return [exponent_of(np.maximum(*(abs(widened(end)) for end in arguments[:2])))]
+        case Unit.ENVELOPE:
+            exponent = envelope_exponent(subject.name, *map(widened, arguments))
+            return [exponent.clip(own, EXPONENT_LIMIT).astype(np.int32)]
         case Unit.MODULUS:
             return [modulus_exponent(*exact)] * 2
         case Unit.MODULUS_FOR_REAL:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tools.accuracy import special_functions
 from tools.accuracy.formats import Array, widened
 from tools.accuracy.formulas import Formula, formula
 from tools.accuracy.subjects import Subject
@@ -21,9 +22,9 @@ Split = tuple[float, float, int]
 
 # Enough for a float64 result that cancels to its argument's last bit, beside a zero.
 REAL_PRECISION = 128
-# A part of a complex result may be thousands of binades below the other, so Arb's precision rises
-# until its error bound shows that each part has these many good bits, or is far below any float.
-COMPLEX_PRECISIONS = (128, 512, 2400, 8000, 16000)
+# A series may cancel, and a part of a complex result may be thousands of binades below the other.
+# So Arb's precision rises until each part has these many good bits, or is far below any float.
+ARB_PRECISIONS = (128, 512, 2400, 8000, 16000)
 GOOD_BITS = 70
 NEGLIGIBLE_EXPONENT = -1200
 # Neither Arb nor mpmath has a signed zero. On a branch cut ±2^this stands in for one.
@@ -74,6 +75,8 @@ class Arb:
         self.flint = importlib.import_module("flint")
 
     def __getattr__(self, name: str) -> Any:
+        if name.startswith("bessel"):
+            return lambda order, x: getattr(x, f"bessel_{name[-1]}")(order)
         return lambda x: getattr(self.flint.arb(x) if isinstance(x, int) else x, name)()
 
     @property
@@ -83,14 +86,29 @@ class Arb:
     def zeta(self, s: int, x: Any) -> Any:
         return self.flint.arb(s).zeta(x)
 
+    hurwitz = zeta
+
+    def mpf(self, x: float) -> Any:
+        return self.flint.arb(x)
+
+    def hyperu(self, a: float, b: float, x: Any) -> Any:
+        return x.hypgeom_u(a, b)
+
+    def airyai(self, x: Any) -> Any:
+        return x.airy_ai()
+
     def real(self, function: Formula, arguments: Sequence[float]) -> Split:
-        with self.flint.ctx.workprec(REAL_PRECISION):
-            return self._split(function(self, *map(self.flint.arb, arguments)))
+        for precision in ARB_PRECISIONS:
+            with self.flint.ctx.workprec(precision):
+                value = self.flint.arb(function(self, *map(self.flint.arb, arguments)))
+            if self._is_settled(value):
+                return self._split(value)
+        return _split_float(math.nan)
 
     def complex(self, function: Formula, arguments: Sequence[complex], cut: bool) -> list[Split]:
         arb, acb = self.flint.arb, self.flint.acb
         balls = [acb(*_sided(z, arb) if cut else (z.real, z.imag)) for z in arguments]
-        for precision in COMPLEX_PRECISIONS:
+        for precision in ARB_PRECISIONS:
             with self.flint.ctx.workprec(precision):
                 value = acb(function(self, *balls))
             if self._is_settled(value.real) and self._is_settled(value.imag):
@@ -126,6 +144,13 @@ class Mpmath:
     def zeta(self, s: int, x: Any) -> Any:
         return abs(self.mp.psi(s - 1, x)) / math.factorial(s - 1)  # mp.zeta's error is absolute.
 
+    def hurwitz(self, s: Any, q: Any) -> Any:
+        """Zeta for any real s > 1, with a small relative error, by the Euler–Maclaurin formula."""
+        mp, far = self.mp, q + 60
+        terms = (mp.bernoulli(k) / mp.fac(k) * mp.rf(s, k - 1) / far**k for k in range(0, 40, 2))
+        tail = far ** (1 - s) * (mp.fsum(terms) + 0.5 / far)
+        return mp.fsum((q + k) ** -s for k in range(60)) + tail
+
     def real(self, function: Formula, arguments: Sequence[float]) -> Split:
         self.mp.prec = REAL_PRECISION
         try:
@@ -158,7 +183,7 @@ def _sided(z: complex, number: Callable[[float], Any]) -> list[Any]:
 @functools.cache
 def default_library(name: str, is_complex: bool) -> Any:
     """The best installed library for a function."""
-    if is_complex or name in ("erfinv", "trigamma", "polygamma"):
+    if is_complex or name in ("erfinv", "trigamma", "polygamma", *special_functions.IN_ARB):
         return Arb() if importlib.util.find_spec("flint") else Mpmath()
     return Mpfr() if importlib.util.find_spec("gmpy2") else Mpmath()
 
@@ -180,7 +205,7 @@ def _edge(subject: Subject, x: float) -> float | None:
             return math.inf if order % 2 else -math.copysign(math.inf, x)
         if at_pole or math.isnan(x):
             return math.inf if order % 2 and math.isfinite(x) else math.nan
-    return None
+    return special_functions.edge(subject.name, x)
 
 
 def exact_values(subject: Subject, arguments: Sequence[Array], library: Any = None) -> list[Exact]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from tools.accuracy import special_functions
 from tools.accuracy.formats import Array, numpy_dtype
 from tools.accuracy.formulas import cotangent_derivative, reflection_term
 from tools.accuracy.general_peers import PEERS, REFERENCES
@@ -22,6 +23,7 @@ LEAST_POLYGAMMA_INPUT = -1000.0
 # float32 ULP of this size.
 BESIDE_A_ZERO = 2.0**-16
 _ELSEWHERE = {
+    **{name: getattr(torch.special, name) for name in special_functions.FORMULAS},
     "ndtr": torch.special.ndtr,
     "silu": torch.nn.functional.silu,
     "softplus": torch.nn.functional.softplus,
@@ -48,6 +50,8 @@ def peer_function(subject: Subject) -> Callable[..., Tensor]:
 def peer_results(subject: Subject, arguments: Sequence[Array]) -> tuple[Array, Array] | None:
     """PyTorch's results and a mask of those that count, or None if it lacks the dtype."""
     asked = np.ones(len(arguments[0]), bool)
+    if subject.name == "multigammaln":  # It takes one dimension for a whole tensor.
+        return None
     if subject.name == "polygamma":
         with np.errstate(invalid="ignore"):
             asked = arguments[0] >= LEAST_POLYGAMMA_INPUT
@@ -62,7 +66,11 @@ def reference(subject: Subject, x: Tensor) -> Tensor:
     """The function in float64, for float32 inputs.
 
     PyTorch's own is used, except where it cancels, cuts a series short or has other special values.
+    Its special functions are too inexact, so there our own float64 result is used, which sampling
+    holds to its bound in multiple precision.
     """
+    if subject.name in special_functions.FORMULAS:
+        return subject(x)
     if subject.order:
         return _polygamma(subject.order, x, subject.sign < 0)
     if subject.name in REFERENCES:

@@ -14,6 +14,8 @@ from lanewise.api.builtins import builtin
 from lanewise.kernel.kernel import Kernel, kernel
 from lanewise.ops.catalogue import EVERY_OP
 from lanewise.ops.record import Bound, Op
+from tools.accuracy import special_functions
+from tools.accuracy.envelopes import ENVELOPES
 from tools.accuracy.formats import COMPLEXES, HALVES, REALS, Array, limits
 
 CORRECTLY_ROUNDED = 0.5
@@ -33,11 +35,13 @@ class Unit(enum.Enum):
     AT_LEAST_ONE = "in float64 below 0, that of the result or of 1, whichever is larger"
     LARGER_ARGUMENT = "that of the result or of max(a, b), whichever is larger in size"
     LARGER_END = "that of the result or of the larger end, over inputs where end − start is finite"
+    ENVELOPE = "where it oscillates, that of the result or of its envelope, whichever is larger"
     MODULUS = "that of the result's modulus, over inputs where that is finite"
     MODULUS_FOR_REAL = "for the real part, that of the result's modulus"
 
 
 _UNITS = {
+    **dict.fromkeys(ENVELOPES, Unit.ENVELOPE),
     "logaddexp": Unit.LARGER_ARGUMENT,
     "logaddexp2": Unit.LARGER_ARGUMENT,
     "lerp": Unit.LARGER_END,
@@ -127,7 +131,7 @@ class Subject(NamedTuple):
         if self.name == "lerp":
             return np.asarray(abs(arguments[1] - first) <= float(limits(self.dtype).max))
         if not self.is_complex:
-            return np.ones(len(first), bool)
+            return special_functions.covers(self.name, *arguments)
         # Poles are left to the tests of special values.
         pole = {"atanh": 1, "atan": 1j}.get(self.name, 0)
         regular = (arguments[-1] != pole) & (arguments[-1] != -pole) & (first != 0)

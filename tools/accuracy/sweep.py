@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from tools.accuracy import peer
+from tools.accuracy.envelopes import ENVELOPES
 from tools.accuracy.formats import Array
 from tools.accuracy.measure import errors_of, worst_of
 from tools.accuracy.oracle import exact_values
@@ -44,7 +45,10 @@ class Screen:
         self.undefined = expected.isnan()
         self.may_vanish = expected.abs() < 2.0**-126 if subject.level else None
         self.overflowed = expected.abs().clamp_(min=PAST_LARGEST)
-        binade = (expected.view(torch.int64) & FLOAT64_EXPONENT_FIELD).view(torch.float64)
+        size = expected
+        if subject.name in ENVELOPES:
+            size = expected.abs().maximum(ENVELOPES[subject.name](torch, x.double()).exp())
+        binade = (size.view(torch.int64) & FLOAT64_EXPONENT_FIELD).view(torch.float64)
         self.ulp = binade.clamp_(min=2.0**-126).mul_(2.0**-23)
 
     def errors(self, results: Tensor) -> Tensor:

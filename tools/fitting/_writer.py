@@ -2,7 +2,6 @@
 
 import inspect
 import math
-from operator import itemgetter
 from typing import Any
 
 from tools.fitting._formats import SINGLE, Format
@@ -21,10 +20,9 @@ def module_text(family: str, tables: dict[str, object]) -> str:
     if writer.dtypes:
         head.append(f"from lanewise.ir.dtypes import {', '.join(sorted(writer.dtypes))}, DType")
     # A class is copied as its family wrote it, and in that order, since one may name another.
-    sources = sorted(
-        (inspect.getsourcelines(record) for record in writer.records), key=itemgetter(1)
-    )
-    classes = ["".join(lines).rstrip() for lines, _ in sources]
+    # Those of shared modules, whose names begin with an underscore, come first.
+    records = sorted(writer.records, key=lambda x: (x.__module__, inspect.getsourcelines(x)[1]))
+    classes = [inspect.getsource(record).rstrip() for record in records]
     gap = "\n\n\n" if classes else "\n\n"
     return gap.join(["\n\n".join(head), *classes, "\n\n".join(definitions)]) + "\n"
 

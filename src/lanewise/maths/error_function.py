@@ -74,7 +74,7 @@ def _gaussian_tail(size: Value, table: Tail) -> Value:
     exponent = two_product(x * -table.rate, x)
     reduction = reduce(exponent.high, exponent.low)
     gaussian = exp_reduced(reduction)
-    ratio = _tail_ratio(x, table)
+    ratio = tail_ratio(x, table)
     product = fma(
         ratio.high, gaussian.high, fma(ratio.high, gaussian.low, ratio.low * gaussian.high)
     )
@@ -83,7 +83,7 @@ def _gaussian_tail(size: Value, table: Tail) -> Value:
     return product * exact_power_of_two(reduction.n + headroom) * 2.0**-headroom
 
 
-def _tail_ratio(x: Value, table: Tail) -> TwoFloat:
+def tail_ratio(x: Value, table: Tail) -> TwoFloat:
     """The tail divided by its Gaussian, which falls like 1/x."""
     shifted = x + table.shift
     # The shift has so few bits that it is subtracted exactly, even from a much larger sum.

@@ -40,6 +40,10 @@ FAMILIES: tuple[str | ModuleType, ...] = (
     "general",
     "counting",
     "losses",
+    "probability",
+    "zeta",
+    "bessel",
+    "orthogonal",
 )
 
 # These copy NumPy's names, so each NumPy spelling holds for them too.

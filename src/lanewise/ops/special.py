@@ -11,15 +11,15 @@ from lanewise.ops.record import SPECIAL, Bound, floating_function, lw
 
 HIGHEST_ORDER = 20
 # Derivatives go further than a user may ask directly.
-_HIGHEST_DERIVED_ORDER = 32
+HIGHEST_DERIVED_ORDER = 32
 
 _TWO_OVER_ROOT_PI = 1.1283791670955126
 _ONE_OVER_ROOT_TWO_PI = 0.3989422804014327
 
 
 def _polygamma(order: int, x: Any) -> Value:
-    if order > _HIGHEST_DERIVED_ORDER:
-        raise KernelError(f"polygamma has no derivative beyond order {_HIGHEST_DERIVED_ORDER}")
+    if order > HIGHEST_DERIVED_ORDER:
+        raise KernelError(f"polygamma has no derivative beyond order {HIGHEST_DERIVED_ORDER}")
     if order < 2:
         return lw.trigamma(x) if order else lw.digamma(x)
     return POLYGAMMA.atom(x, option=order)
@@ -43,7 +43,7 @@ def _next_order(order: int, x: Value) -> tuple[Value, ...]:
     return (~((x < 0) & (x == lw.floor(x))), slope) if order % 2 else (slope,)
 
 
-def _special(name: str) -> str:
+def in_special(name: str) -> str:
     return f"torch.special.{name} scipy.special.{name} jax.scipy.special.{name}"
 
 
@@ -53,7 +53,7 @@ POLYGAMMA = floating_function(
     "polygamma",
     partials=lambda y, n, x: _next_order(n, x),
     formula=polygamma,
-    spellings=f"torch.polygamma {_special('polygamma')}",
+    spellings=f"torch.polygamma {in_special('polygamma')}",
     bound=Bound(4, 16),
     static=("n",),
 )
@@ -64,7 +64,7 @@ RECORDS = (
         "The error function.",
         "error_function",
         partials=lambda y, x: _TWO_OVER_ROOT_PI * lw.bell(1.0, x),
-        spellings=f"math.erf torch.erf {_special('erf')}",
+        spellings=f"math.erf torch.erf {in_special('erf')}",
         bound=SPECIAL,
     ),
     floating_function(
@@ -72,7 +72,7 @@ RECORDS = (
         "`1 - erf(x)`, accurate in the tail.",
         "error_function",
         partials=lambda y, x: -_TWO_OVER_ROOT_PI * lw.bell(1.0, x),
-        spellings=f"math.erfc torch.erfc {_special('erfc')}",
+        spellings=f"math.erfc torch.erfc {in_special('erfc')}",
         bound=SPECIAL,
     ),
     floating_function(
@@ -80,7 +80,7 @@ RECORDS = (
         "The standard normal distribution function.",
         "error_function",
         partials=lambda y, x: _ONE_OVER_ROOT_TWO_PI * lw.bell(0.5, x),
-        spellings=_special("ndtr"),
+        spellings=in_special("ndtr"),
         bound=SPECIAL,
     ),
     floating_function(
@@ -88,7 +88,7 @@ RECORDS = (
         "The inverse of `erf`.",
         "error_function",
         partials=lambda y, x: 1 / (_TWO_OVER_ROOT_PI * lw.bell(1.0, y)),
-        spellings=f"torch.erfinv {_special('erfinv')}",
+        spellings=f"torch.erfinv {in_special('erfinv')}",
         bound=SPECIAL,
     ),
     floating_function(
@@ -96,7 +96,7 @@ RECORDS = (
         "The logarithm of the absolute value of the gamma function.",
         "gamma",
         partials=lambda y, x: _next_order(-1, x),
-        spellings=f"math.lgamma torch.lgamma {_special('gammaln')}",
+        spellings=f"math.lgamma torch.lgamma {in_special('gammaln')}",
         bound=SPECIAL,
     ),
     floating_function(
@@ -104,7 +104,7 @@ RECORDS = (
         "The derivative of `lgamma`.",
         "gamma",
         partials=lambda y, x: lw.trigamma(x),
-        spellings=f"torch.digamma torch.special.psi {_special('digamma')}",
+        spellings=f"torch.digamma torch.special.psi {in_special('digamma')}",
         bound=SPECIAL,
     ),
     floating_function(

@@ -19,6 +19,11 @@ CALLS = {
     "clamp": lambda x, low, high: lw.clamp(x, min=low - 0.1, max=high + 0.1),
     "copysign": lambda a, b: lw.copysign(a - 0.5, b - 0.5),
     "frexp": lambda x: lw.frexp(x)[0],
+    "multigammaln": lambda x: lw.multigammaln(x + 1, 3),
+    **{
+        name: lambda x, name=name: getattr(lw, name)(x, 5) for name in OPS if "_polynomial_" in name
+    },
+    "zeta": lambda s, q: lw.zeta(s + 1, q),
     "polygamma": lambda x: lw.polygamma(3, x + 1),
     "modf": lambda x: sum(builtin("modf")(x)),
     "where": lambda a, b: lw.where(a.real > 0.5, a, b),
