@@ -74,6 +74,15 @@ class _addcmul(Kernel):
 addcmul: _addcmul
 """`a + (value * b) * c`. Takes bool, integer, floating and complex dtypes."""
 
+class _airy_ai(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """Airy's function Ai. It is NaN for a finite `x < -2**32`, whose phase is out of reach.
+        Takes bool, integer and floating dtypes."""
+
+airy_ai: _airy_ai
+"""Airy's function Ai. It is NaN for a finite `x < -2**32`, whose phase is out of reach.
+Takes bool, integer and floating dtypes."""
+
 class _asin(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
         """The inverse sine. Takes bool, integer, floating and complex dtypes."""
@@ -108,6 +117,42 @@ class _atanh(Kernel):
 
 atanh: _atanh
 """The inverse hyperbolic tangent. Takes bool, integer, floating and complex dtypes."""
+
+class _bessel_j0(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """Bessel's function of the first kind and order 0. Takes bool, integer and floating
+        dtypes."""
+
+bessel_j0: _bessel_j0
+"""Bessel's function of the first kind and order 0. Takes bool, integer and floating
+dtypes."""
+
+class _bessel_j1(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """Bessel's function of the first kind and order 1. Takes bool, integer and floating
+        dtypes."""
+
+bessel_j1: _bessel_j1
+"""Bessel's function of the first kind and order 1. Takes bool, integer and floating
+dtypes."""
+
+class _bessel_y0(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """Bessel's function of the second kind and order 0. Takes bool, integer and floating
+        dtypes."""
+
+bessel_y0: _bessel_y0
+"""Bessel's function of the second kind and order 0. Takes bool, integer and floating
+dtypes."""
+
+class _bessel_y1(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """Bessel's function of the second kind and order 1. Takes bool, integer and floating
+        dtypes."""
+
+bessel_y1: _bessel_y1
+"""Bessel's function of the second kind and order 1. Takes bool, integer and floating
+dtypes."""
 
 class _bitwise_and(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
@@ -181,6 +226,42 @@ class _celu(Kernel):
 celu: _celu
 """`x` above 0, and `alpha * expm1(x / alpha)` elsewhere. The bound is for `alpha=1`.
 Takes bool, integer and floating dtypes."""
+
+class _chebyshev_polynomial_t(Kernel):
+    def __call__(self, x: Any, /, n: Any, *, out: Any = None) -> Any:
+        """Chebyshev's polynomial of the first kind. The degree `n` is truncated. Below 0 it
+        gives 0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+chebyshev_polynomial_t: _chebyshev_polynomial_t
+"""Chebyshev's polynomial of the first kind. The degree `n` is truncated. Below 0 it
+gives 0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+class _chebyshev_polynomial_u(Kernel):
+    def __call__(self, x: Any, /, n: Any, *, out: Any = None) -> Any:
+        """Chebyshev's polynomial of the second kind. The degree `n` is truncated. Below 0 it
+        gives 0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+chebyshev_polynomial_u: _chebyshev_polynomial_u
+"""Chebyshev's polynomial of the second kind. The degree `n` is truncated. Below 0 it
+gives 0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+class _chebyshev_polynomial_v(Kernel):
+    def __call__(self, x: Any, /, n: Any, *, out: Any = None) -> Any:
+        """Chebyshev's polynomial of the third kind. The degree `n` is truncated. Below 0 it
+        gives 0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+chebyshev_polynomial_v: _chebyshev_polynomial_v
+"""Chebyshev's polynomial of the third kind. The degree `n` is truncated. Below 0 it
+gives 0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+class _chebyshev_polynomial_w(Kernel):
+    def __call__(self, x: Any, /, n: Any, *, out: Any = None) -> Any:
+        """Chebyshev's polynomial of the fourth kind. The degree `n` is truncated. Below 0 it
+        gives 0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+chebyshev_polynomial_w: _chebyshev_polynomial_w
+"""Chebyshev's polynomial of the fourth kind. The degree `n` is truncated. Below 0 it
+gives 0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
 
 class _clamp(Kernel):
     def __call__(self, x: Any, /, min: Any = None, max: Any = None, *, out: Any = None) -> Any:
@@ -265,6 +346,15 @@ elu: _elu
 """`x` above 0, and `alpha * expm1(x)` elsewhere. The bound is for `alpha=1`. Takes
 bool, integer and floating dtypes."""
 
+class _entr(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`-x * log(x)`, which is 0 at 0 and -inf below. Takes bool, integer and floating
+        dtypes."""
+
+entr: _entr
+"""`-x * log(x)`, which is 0 at 0 and -inf below. Takes bool, integer and floating
+dtypes."""
+
 class _eq(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """`a == b`. Takes bool, integer, floating and complex dtypes."""
@@ -285,6 +375,15 @@ class _erfc(Kernel):
 
 erfc: _erfc
 """`1 - erf(x)`, accurate in the tail. Takes bool, integer and floating dtypes."""
+
+class _erfcx(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`exp(x * x) * erfc(x)`, which does not underflow in the tail. Takes bool, integer and
+        floating dtypes."""
+
+erfcx: _erfcx
+"""`exp(x * x) * erfc(x)`, which does not underflow in the tail. Takes bool, integer and
+floating dtypes."""
 
 class _erfinv(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
@@ -460,6 +559,24 @@ heaviside: _heaviside
 """1 above 0, `values` at 0, and 0 below it and for NaN. Takes bool, integer and
 floating dtypes."""
 
+class _hermite_polynomial_h(Kernel):
+    def __call__(self, x: Any, /, n: Any, *, out: Any = None) -> Any:
+        """Hermite's polynomial, for the weight `exp(-x * x)`. The degree `n` is truncated.
+        Below 0 it gives 0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+hermite_polynomial_h: _hermite_polynomial_h
+"""Hermite's polynomial, for the weight `exp(-x * x)`. The degree `n` is truncated.
+Below 0 it gives 0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+class _hermite_polynomial_he(Kernel):
+    def __call__(self, x: Any, /, n: Any, *, out: Any = None) -> Any:
+        """Hermite's polynomial, for the weight `exp(-x * x / 2)`. The degree `n` is truncated.
+        Below 0 it gives 0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+hermite_polynomial_he: _hermite_polynomial_he
+"""Hermite's polynomial, for the weight `exp(-x * x / 2)`. The degree `n` is truncated.
+Below 0 it gives 0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
 class _hypot(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """`sqrt(a * a + b * b)`, with no overflow or underflow on the way. Takes bool, integer
@@ -468,6 +585,38 @@ class _hypot(Kernel):
 hypot: _hypot
 """`sqrt(a * a + b * b)`, with no overflow or underflow on the way. Takes bool, integer
 and floating dtypes."""
+
+class _i0(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The modified Bessel function of the first kind and order 0. Takes bool, integer and
+        floating dtypes."""
+
+i0: _i0
+"""The modified Bessel function of the first kind and order 0. Takes bool, integer and
+floating dtypes."""
+
+class _i0e(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`exp(-abs(x)) * i0(x)`. Takes bool, integer and floating dtypes."""
+
+i0e: _i0e
+"""`exp(-abs(x)) * i0(x)`. Takes bool, integer and floating dtypes."""
+
+class _i1(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The modified Bessel function of the first kind and order 1. Takes bool, integer and
+        floating dtypes."""
+
+i1: _i1
+"""The modified Bessel function of the first kind and order 1. Takes bool, integer and
+floating dtypes."""
+
+class _i1e(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`exp(-abs(x)) * i1(x)`. Takes bool, integer and floating dtypes."""
+
+i1e: _i1e
+"""`exp(-abs(x)) * i1(x)`. Takes bool, integer and floating dtypes."""
 
 class _imag(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
@@ -535,6 +684,15 @@ class _isreal(Kernel):
 isreal: _isreal
 """Whether the imaginary part is 0. Takes bool, integer, floating and complex dtypes."""
 
+class _laguerre_polynomial_l(Kernel):
+    def __call__(self, x: Any, /, n: Any, *, out: Any = None) -> Any:
+        """Laguerre's polynomial. The degree `n` is truncated. Below 0 it gives 0, and above 2²⁰
+        NaN. Takes bool, integer and floating dtypes."""
+
+laguerre_polynomial_l: _laguerre_polynomial_l
+"""Laguerre's polynomial. The degree `n` is truncated. Below 0 it gives 0, and above 2²⁰
+NaN. Takes bool, integer and floating dtypes."""
+
 class _lcm(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """The least common multiple of the sizes; 0 if either is 0. It wraps. Takes integer
@@ -568,6 +726,15 @@ class _leaky_relu(Kernel):
 leaky_relu: _leaky_relu
 """`x` above 0, and `negative_slope * x` elsewhere. Takes bool, integer and floating
 dtypes."""
+
+class _legendre_polynomial_p(Kernel):
+    def __call__(self, x: Any, /, n: Any, *, out: Any = None) -> Any:
+        """Legendre's polynomial. The degree `n` is truncated. Below 0 it gives 0, and above 2²⁰
+        NaN. Takes bool, integer and floating dtypes."""
+
+legendre_polynomial_p: _legendre_polynomial_p
+"""Legendre's polynomial. The degree `n` is truncated. Below 0 it gives 0, and above 2²⁰
+NaN. Takes bool, integer and floating dtypes."""
 
 class _lerp(Kernel):
     def __call__(self, start: Any, end: Any, weight: Any, /, *, out: Any = None) -> Any:
@@ -614,6 +781,15 @@ class _log2(Kernel):
 
 log2: _log2
 """The logarithm to base 2. Takes bool, integer, floating and complex dtypes."""
+
+class _log_ndtr(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The logarithm of `ndtr`, accurate in both tails. Takes bool, integer and floating
+        dtypes."""
+
+log_ndtr: _log_ndtr
+"""The logarithm of `ndtr`, accurate in both tails. Takes bool, integer and floating
+dtypes."""
 
 class _logaddexp(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
@@ -713,12 +889,55 @@ class _mish(Kernel):
 mish: _mish
 """`x * tanh(softplus(x))`. Takes bool, integer and floating dtypes."""
 
+class _modified_bessel_i0(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The same as `i0`. Takes bool, integer and floating dtypes."""
+
+modified_bessel_i0: _modified_bessel_i0
+"""The same as `i0`. Takes bool, integer and floating dtypes."""
+
+class _modified_bessel_i1(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The same as `i1`. Takes bool, integer and floating dtypes."""
+
+modified_bessel_i1: _modified_bessel_i1
+"""The same as `i1`. Takes bool, integer and floating dtypes."""
+
+class _modified_bessel_k0(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The modified Bessel function of the second kind and order 0. Takes bool, integer and
+        floating dtypes."""
+
+modified_bessel_k0: _modified_bessel_k0
+"""The modified Bessel function of the second kind and order 0. Takes bool, integer and
+floating dtypes."""
+
+class _modified_bessel_k1(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The modified Bessel function of the second kind and order 1. Takes bool, integer and
+        floating dtypes."""
+
+modified_bessel_k1: _modified_bessel_k1
+"""The modified Bessel function of the second kind and order 1. Takes bool, integer and
+floating dtypes."""
+
 class _mul(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """`a * b`. For bools, logical and. Takes bool, integer, floating and complex dtypes."""
 
 mul: _mul
 """`a * b`. For bools, logical and. Takes bool, integer, floating and complex dtypes."""
+
+class _multigammaln(Kernel):
+    def __call__(self, x: Any, /, p: Any, *, out: Any = None) -> Any:
+        """The logarithm of the gamma function of `p` dimensions, for `x > (p - 1) / 2`. It is
+        NaN unless `p` is a whole number from 1 to 4,096. Takes bool, integer and floating
+        dtypes."""
+
+multigammaln: _multigammaln
+"""The logarithm of the gamma function of `p` dimensions, for `x > (p - 1) / 2`. It is
+NaN unless `p` is a whole number from 1 to 4,096. Takes bool, integer and floating
+dtypes."""
 
 class _nan_to_num(Kernel):
     def __call__(self, x: Any, /, nan: Any = 0.0, posinf: Any = None, neginf: Any = None, *, out: Any = None) -> Any:
@@ -737,6 +956,13 @@ class _ndtr(Kernel):
 ndtr: _ndtr
 """The standard normal distribution function. Takes bool, integer and floating
 dtypes."""
+
+class _ndtri(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The inverse of `ndtr`. Takes bool, integer and floating dtypes."""
+
+ndtri: _ndtri
+"""The inverse of `ndtr`. Takes bool, integer and floating dtypes."""
 
 class _ne(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
@@ -855,6 +1081,20 @@ class _rsub(Kernel):
 rsub: _rsub
 """`b - alpha * a`. Takes integer, floating and complex dtypes."""
 
+class _scaled_modified_bessel_k0(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`exp(x) * modified_bessel_k0(x)`. Takes bool, integer and floating dtypes."""
+
+scaled_modified_bessel_k0: _scaled_modified_bessel_k0
+"""`exp(x) * modified_bessel_k0(x)`. Takes bool, integer and floating dtypes."""
+
+class _scaled_modified_bessel_k1(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`exp(x) * modified_bessel_k1(x)`. Takes bool, integer and floating dtypes."""
+
+scaled_modified_bessel_k1: _scaled_modified_bessel_k1
+"""`exp(x) * modified_bessel_k1(x)`. Takes bool, integer and floating dtypes."""
+
 class _selu(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
         """`1.0507… * elu(x, 1.6732…)`. Takes bool, integer and floating dtypes."""
@@ -870,6 +1110,42 @@ class _sgn(Kernel):
 sgn: _sgn
 """`sign`, or for a complex number `x / abs(x)`, which is 0 at 0. Takes bool, integer,
 floating and complex dtypes."""
+
+class _shifted_chebyshev_polynomial_t(Kernel):
+    def __call__(self, x: Any, /, n: Any, *, out: Any = None) -> Any:
+        """`chebyshev_polynomial_t(2 * x - 1, n)`. The degree `n` is truncated. Below 0 it gives
+        0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+shifted_chebyshev_polynomial_t: _shifted_chebyshev_polynomial_t
+"""`chebyshev_polynomial_t(2 * x - 1, n)`. The degree `n` is truncated. Below 0 it gives
+0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+class _shifted_chebyshev_polynomial_u(Kernel):
+    def __call__(self, x: Any, /, n: Any, *, out: Any = None) -> Any:
+        """`chebyshev_polynomial_u(2 * x - 1, n)`. The degree `n` is truncated. Below 0 it gives
+        0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+shifted_chebyshev_polynomial_u: _shifted_chebyshev_polynomial_u
+"""`chebyshev_polynomial_u(2 * x - 1, n)`. The degree `n` is truncated. Below 0 it gives
+0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+class _shifted_chebyshev_polynomial_v(Kernel):
+    def __call__(self, x: Any, /, n: Any, *, out: Any = None) -> Any:
+        """`chebyshev_polynomial_v(2 * x - 1, n)`. The degree `n` is truncated. Below 0 it gives
+        0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+shifted_chebyshev_polynomial_v: _shifted_chebyshev_polynomial_v
+"""`chebyshev_polynomial_v(2 * x - 1, n)`. The degree `n` is truncated. Below 0 it gives
+0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+class _shifted_chebyshev_polynomial_w(Kernel):
+    def __call__(self, x: Any, /, n: Any, *, out: Any = None) -> Any:
+        """`chebyshev_polynomial_w(2 * x - 1, n)`. The degree `n` is truncated. Below 0 it gives
+        0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
+
+shifted_chebyshev_polynomial_w: _shifted_chebyshev_polynomial_w
+"""`chebyshev_polynomial_w(2 * x - 1, n)`. The degree `n` is truncated. Below 0 it gives
+0, and above 2²⁰ NaN. Takes bool, integer and floating dtypes."""
 
 class _sigmoid(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
@@ -951,6 +1227,13 @@ class _softsign(Kernel):
 softsign: _softsign
 """`x / (1 + abs(x))`. Takes bool, integer and floating dtypes."""
 
+class _spherical_bessel_j0(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`sin(x) / x`, and 1 at 0. Takes bool, integer and floating dtypes."""
+
+spherical_bessel_j0: _spherical_bessel_j0
+"""`sin(x) / x`, and 1 at 0. Takes bool, integer and floating dtypes."""
+
 class _sqrt(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
         """The square root. Takes bool, integer, floating and complex dtypes."""
@@ -1025,6 +1308,15 @@ where: _where
 """`a` where the condition is true, and `b` elsewhere. Takes bool, integer, floating and
 complex dtypes."""
 
+class _xlog1py(Kernel):
+    def __call__(self, x: Any, y: Any, /, *, out: Any = None) -> Any:
+        """`x * log1p(y)`, which is 0 where `x` is 0 unless `y` is NaN. Takes bool, integer and
+        floating dtypes."""
+
+xlog1py: _xlog1py
+"""`x * log1p(y)`, which is 0 where `x` is 0 unless `y` is NaN. Takes bool, integer and
+floating dtypes."""
+
 class _xlogy(Kernel):
     def __call__(self, x: Any, y: Any, /, *, out: Any = None) -> Any:
         """`x * log(y)`, which is 0 where `x` is 0 unless `y` is NaN. Takes bool, integer and
@@ -1033,3 +1325,12 @@ class _xlogy(Kernel):
 xlogy: _xlogy
 """`x * log(y)`, which is 0 where `x` is 0 unless `y` is NaN. Takes bool, integer and
 floating dtypes."""
+
+class _zeta(Kernel):
+    def __call__(self, s: Any, q: Any, /, *, out: Any = None) -> Any:
+        """Hurwitz's function, the sum of `(q + k) ** -s` over `k >= 0`, for `s > 1`. A negative
+        `q` needs a whole `s`. Takes bool, integer and floating dtypes."""
+
+zeta: _zeta
+"""Hurwitz's function, the sum of `(q + k) ** -s` over `k >= 0`, for `s > 1`. A negative
+`q` needs a whole `s`. Takes bool, integer and floating dtypes."""
