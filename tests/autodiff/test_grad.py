@@ -13,7 +13,7 @@ from tests.support.exact_functions import FORMULAS, mp
 
 def point(name, shift=0):
     parameters = getattr(lw, name).__signature__.parameters.values()
-    count = sum(x.kind is not x.KEYWORD_ONLY for x in parameters)
+    count = sum(x.default is x.empty for x in parameters)
     return [x + shift + (name == "acosh") for x in (0.71875, 0.3125, 0.625)[:count]]
 
 

@@ -20,7 +20,9 @@ each_level = pytest.mark.parametrize("level", [4, 256])
 
 @functools.cache
 def cheaper(name, level):
-    function = getattr(lw, name)
+    function = getattr(lw, name.removesuffix("_tanh"))
+    if name == "gelu_tanh":
+        return lw.kernel(lambda x: function(x, approximate="tanh"), max_ulp=level)
     return lw.kernel(lambda *operands: function(*operands), max_ulp=level)
 
 
@@ -71,6 +73,12 @@ def logistic(x):
     return 1 / (1 + mp.exp(-x))
 
 
+def tanh_form_slope(x):
+    linear, cubic = mp.sqrt(8 / mp.pi) * x, mp.sqrt(8 / mp.pi) * mp.mpf("0.044715") * x**3
+    z = linear + cubic
+    return [logistic(z), (linear + 3 * cubic) * logistic(z) * logistic(-z)]
+
+
 # Each derivative as terms, of which the largest sets the ULP, since they may cancel.
 SLOPES = {
     "tanh": lambda x: [mp.sech(x) ** 2],
@@ -78,6 +86,8 @@ SLOPES = {
     "softplus": lambda x: [logistic(x)],
     "silu": lambda x: [logistic(x), x * logistic(x) * logistic(-x)],
     "ndtr": lambda x: [mp.npdf(x)],
+    "gelu": lambda x: [mp.ncdf(x), x * mp.npdf(x)],
+    "gelu_tanh": tanh_form_slope,
 }
 
 

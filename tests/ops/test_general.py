@@ -71,6 +71,12 @@ def test_pythons_closeness_is_symmetric(library):
         lw.kernel(lambda x, tolerance: math.isclose(x, 1, abs_tol=tolerance))(EDGES, -1.0)
 
 
+def test_integers_are_taken_by_value():
+    assert lw.isclose(np.uint8([1, 200]), 300, atol=100).tolist() == [False, True]
+    x = np.int8([0, 1])
+    assert_same_bits(lw.kernel(lambda x: np.sinc(x))(x), np.array([1.0, 0.0]))
+
+
 def test_float_power_widens_except_under_jax():
     x = np.float32([0.1, 3e38])
     assert_same_bits(lw.float_power(x, 2), x.astype(float) ** 2)

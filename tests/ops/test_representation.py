@@ -81,6 +81,11 @@ def test_the_ieee_remainder(library, dtype):
     assert_same_bits(library.numpy(actual), expected)
 
 
+def test_a_floating_exponent_does_not_overflow_on_its_own():
+    x, n = np.float32([2.0**-149, 2.0**127, 3, 3]), np.float32([200.5, -200.5, np.inf, -np.inf])
+    np.testing.assert_allclose(lw.ldexp(x, n), [2**51.5, 2**-73.5, np.inf, 0], rtol=2e-7)
+
+
 def test_gradients():
     def function(x, y):
         significand, exponent = lw.frexp(x)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,9 +66,7 @@ class Subject(NamedTuple):
         if self.level:
             return _cheaper(self._replace(level=0), self.level)(*arguments, **options)
         leading = (self.order,) if self.name == "polygamma" else ()
-        if self.name == "gelu_tanh":
-            return builtin("gelu")(*arguments, approximate="tanh", **options)
-        return builtin(self.name)(*leading, *arguments, **options)
+        return _function(self.name)(*leading, *arguments, **options)
 
     @property
     def is_complex(self) -> bool:
@@ -144,9 +142,15 @@ class Subject(NamedTuple):
         return np.asarray(regular)
 
 
+def _function(name: str) -> Callable[..., Any]:
+    if name == "gelu_tanh":
+        return functools.partial(builtin("gelu"), approximate="tanh")
+    return builtin(name)
+
+
 @functools.cache
 def _cheaper(usual: Subject, level: int) -> Kernel:
-    function = builtin(usual.name)
+    function = _function(usual.name)
     return kernel(lambda *operands: function(*operands), max_ulp=level)
 
 

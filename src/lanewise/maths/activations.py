@@ -113,13 +113,13 @@ def gelu_tanh_slope(x: Value) -> Value:
     if rare(x < table.least):
         x = maximum(x, table.vanished)
         decay, _, n = _cubic_decay(x)
-        return scale((1.0 + _stretch(x)) / decay, n)
+        return scale((1.0 + stretch(x)) / decay, n)
     decay, inverse_power, _ = _cubic_decay(x)
     s = bounded_div(1.0, fma(decay, inverse_power, 1.0))
-    return where(x > GELU_TANH_LINEAR, 1.0, s * fma(_stretch(x), decay * inverse_power * s, 1.0))
+    return where(x > GELU_TANH_LINEAR, 1.0, s * fma(stretch(x), decay * inverse_power * s, 1.0))
 
 
-def _stretch(x: Value) -> Value:
+def stretch(x: Value) -> Value:
     """x·z′, for the z of `_cubic_decay`."""
     return x * fma(x * x, 3 * CUBIC[x.dtype].factor, 2 * ROOT_TWO_OVER_PI)
 

@@ -73,7 +73,7 @@ def _rounding(name: str, doc: str, spellings: str) -> Op:
 
 def round_(x: Any, /, *, decimals: Any = 0) -> Value:
     if type(unwrap(decimals)) is not int or unwrap(decimals):
-        return lw.round_scaled(*ROUND.unify(x), decimals)
+        return lw.round_scaled(x, decimals)
     return ROUND.atom(x) if as_value(x).dtype.is_inexact else as_value(x)
 
 

@@ -103,7 +103,8 @@ def _numpy_nan_to_num(
 
 def _is_within(a: Any, b: Any, allowed: Callable[[Value, Value], Value]) -> Value:
     """Whether two numbers are equal, or finitely far apart and within a tolerance."""
-    x, y = map(floating, ISCLOSE.unify(a, b))
+    is_whole = not (as_value(a).dtype.is_inexact or as_value(b).dtype.is_inexact)
+    x, y = ISCLOSE.unify(*(map(floating, (a, b)) if is_whole else (a, b)))
     gap = abs(x - y)
     return lw.eq(a, b) | ((gap <= allowed(abs(x), abs(y))) & (gap < math.inf))
 
@@ -197,7 +198,7 @@ RECORDS = (
         "`sin(pi * x) / (pi * x)`, which is 1 at 0, and 0 at the other integers.",
         "elementary",
         partials=lambda y, x: SINC_DERIVATIVE.atom(x, option=1),
-        spellings=f"{in_array_libraries('sinc')} torch.special.sinc",
+        spellings="torch.sinc torch.special.sinc",
         bound=ELEMENTARY,
     ),
     LOGIT,
@@ -242,6 +243,7 @@ SPELLED = (
 INTERNAL = (SINC_DERIVATIVE,)
 
 ADAPTED: dict[str, Callable[..., Any]] = {
+    "numpy.sinc": lambda x: lw.sinc(floating(x)),
     "numpy.heaviside": _numpy_heaviside,
     "numpy.nan_to_num": _numpy_nan_to_num,
     "math.isclose cmath.isclose": _python_isclose,

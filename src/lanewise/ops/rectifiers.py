@@ -79,7 +79,8 @@ def softshrink(x: Any, /, lambd: Any = 0.5) -> Value:
 
 def threshold(x: Any, /, threshold: Any, value: Any) -> Value:
     (x,) = THRESHOLD.unify(x)
-    return lw.where(x <= _whole_for(x, threshold), _whole_for(x, value), x)
+    x, value = THRESHOLD.unify(x, _whole_for(x, value))
+    return lw.where(x <= _whole_for(x, threshold), value, x)
 
 
 def _floating(formula: Callable[..., Value], doc: str, **more: Any) -> Op:

@@ -12,6 +12,7 @@ from lanewise.ir.dtypes import FLOAT64, INT32, INT64, DType
 from lanewise.ir.evaluate import from_bits, to_bits
 from lanewise.ir.promotion import Strength
 from lanewise.ir.simplify import cast
+from lanewise.ops.anatomy import ROUND
 from lanewise.ops.record import Op, Typing, floating_function, in_array_libraries, lw
 from lanewise.ops.spellings import floating
 
@@ -73,12 +74,15 @@ def _shifted(x: Any, n: Any, /) -> Value:
 
 def ldexp(x: Any, n: Any, /) -> Value:
     x, n = as_value(x), as_value(n)
-    if n.dtype.is_inexact:
-        x, n = LDEXP.unify(x, n)
+    if n.dtype.kind == "c":
         return lw.mul(x, lw.exp2(n))
     if x.dtype.kind == "c":
-        return lw.complex(_shifted(x.real, n), _shifted(x.imag, n))
-    return _shifted(x, n)
+        return lw.complex(ldexp(x.real, n), ldexp(x.imag, n))
+    if n.dtype.kind != "f":
+        return _shifted(x, n)
+    # 2**n alone could overflow where the product does not.
+    x, n = LDEXP.unify(x, n)
+    return lw.mul(POWER_OF_TWO.atom(x, lw.trunc(n)), lw.exp2(FRACTION.atom(n)))
 
 
 def nextafter(a: Any, b: Any, /) -> Value:
@@ -98,7 +102,8 @@ def spacing(x: Any, /) -> Value:
 
 
 def _rounding(op: Op, x: Any, digits: Any) -> Value:
-    (x,) = op.unify(x)
+    x = as_value(x)
+    ROUND.require(x.dtype)
     if x.dtype.kind == "f":
         return op.atom(x, _as_float_of(x, digits, "the number of digits"))
     places = -_as_float_of(as_value(0.0), digits, "the number of digits")

@@ -93,7 +93,7 @@ def _rect(radius: Any, angle: Any) -> Value:
     return lw.complex(radius * lw.cos(angle), radius * lw.sin(angle))
 
 
-_IN_CMATH = "exp sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
+_IN_CMATH = "exp log10 sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 
 ADAPTED: dict[str, Callable[..., Any]] = {
     "math.log": _log,
