@@ -50,7 +50,7 @@ def as_tuple(result):
     return tuple(result) if isinstance(result, tuple | list) else (result,)
 
 
-def agree(ours, theirs):
+def agree(ours, theirs, least_tolerance=0):
     for a, b in zip(as_tuple(ours), as_tuple(theirs), strict=True):
         a, b = to_tensor(a).detach(), to_tensor(b).detach()
         if a.shape != b.shape:
@@ -58,7 +58,7 @@ def agree(ours, theirs):
         if not (a.is_floating_point() or a.is_complex()):
             close = torch.equal(a, b.to(a.dtype))
         else:
-            tolerance = _TOLERANCES.get(a.dtype, _USUAL_TOLERANCE)
+            tolerance = max(_TOLERANCES.get(a.dtype, _USUAL_TOLERANCE), least_tolerance)
             a, b = (x.float() if x.element_size() == 2 else x for x in (a, b))
             # Squashed, so that the few huge values beside a pole do not decide.
             difference = ((a - b).abs() / (1 + a.abs())).nan_to_num(0, 1, 1)
@@ -70,7 +70,7 @@ def agree(ours, theirs):
     return True
 
 
-def compare(name, makers, device, hide_host=False, **facts):
+def compare(name, makers, device, hide_host=False, least_tolerance=0, **facts):
     """A row of results. `makers` give each library's call, lanewise's first and its oracle next."""
     runs, differing, ours = {}, [], None
     for peer, make in makers.items():
@@ -86,7 +86,7 @@ def compare(name, makers, device, hide_host=False, **facts):
             sys.modules["jax"].block_until_ready(result)
         if peer == "lanewise":
             ours = result
-        elif not agree(ours, result):
+        elif not agree(ours, result, least_tolerance):
             if len(runs) == 1:
                 raise AssertionError(f"{name}: lanewise and {peer} disagree")
             differing.append(peer)

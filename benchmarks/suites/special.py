@@ -125,7 +125,9 @@ def _measure(row, dtype, device):
         makers["jax.jit"] = lambda: _jax(in_jax, operands)
     moved = (1 + sum(map(torch.is_tensor, operands))) * size * getattr(torch, dtype).itemsize
     facts = {"bytes": moved, "elements": size, "group": dtype}
-    return compare(f"`{row.name}`, {dtype}", makers, device, **facts)
+    # On the GPU PyTorch is the only check, and some of its float64 functions have only six digits.
+    tolerance = 1e-5 if device == "cuda" else 0
+    return compare(f"`{row.name}`, {dtype}", makers, device, least_tolerance=tolerance, **facts)
 
 
 def jobs(device):

@@ -20,14 +20,12 @@ CALLS = {
     "copysign": lambda a, b: lw.copysign(a - 0.5, b - 0.5),
     "frexp": lambda x: lw.frexp(x)[0],
     "multigammaln": lambda x: lw.multigammaln(x + 1, 3),
-    **{
-        name: lambda x, name=name: getattr(lw, name)(x, 5) for name in OPS if "_polynomial_" in name
-    },
-    "zeta": lambda s, q: lw.zeta(s + 1, q),
     "polygamma": lambda x: lw.polygamma(3, x + 1),
     "modf": lambda x: sum(builtin("modf")(x)),
     "where": lambda a, b: lw.where(a.real > 0.5, a, b),
+    "zeta": lambda s, q: lw.zeta(s + 1, q),
 }
+CALLS |= {name: lambda x, f=name: builtin(f)(x, 5) for name in BUILT_INS if "_polynomial_" in name}
 
 
 def operands(name, dtype, device):
