@@ -10,6 +10,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.arrays.torch_fields import find_fields
+from lanewise.kernel.job import job_for
 from tests.support.paths import only_replays, warm
 
 torch = pytest.importorskip("torch")
@@ -53,13 +54,13 @@ def test_parameters_and_inference_tensors_are_replayed(torch_library):
 
 def test_the_plain_path_never_detaches_a_tensor(torch_library):
     x = torch_library.array([1.0, 2.0])
-    warm(double._run, (x,), {})
+    warm(job_for(double, 1).run, (x,))
     with pytest.raises(RuntimeError, match="'x' requires grad"):
-        double._run((x.clone().requires_grad_(),), {})
+        job_for(double, 1).run((x.clone().requires_grad_(),))
     with torch.autograd.forward_ad.dual_level(), pytest.raises(RuntimeError, match="requires grad"):
-        double._run((torch.autograd.forward_ad.make_dual(x, x),), {})
+        job_for(double, 1).run((torch.autograd.forward_ad.make_dual(x, x),))
     with pytest.raises(TypeError, match="transform"):
-        torch.vmap(lambda row: double._run((row,), {}))(x)
+        torch.vmap(lambda row: job_for(double, 1).run((row,)))(x)
 
 
 def test_an_output_that_needs_a_gradient_is_refused(torch_library):
@@ -120,7 +121,7 @@ def test_other_kinds_of_tensor_are_refused_by_name(convert, name):
     with warnings.catch_warnings(action="ignore"):
         unusual = convert(x)
     with pytest.raises(TypeError, match=f"'x' .*{name}"):
-        double._run((unusual,), {})
+        job_for(double, 1).run((unusual,))
 
 
 @pytest.mark.parametrize("left", [0, 8, 63])

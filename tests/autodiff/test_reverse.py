@@ -7,6 +7,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.kernel.derivatives import backward_kernel, tangent_kernel
+from lanewise.kernel.job import job_for
 
 INF, NAN = math.inf, math.nan
 
@@ -148,6 +149,6 @@ def chain(*xs):
 
 def test_the_backward_kernel_grows_no_faster_than_the_forward_one():
     def size(kernel, count):
-        return kernel._describe((np.ones(1),) * count, {}).variant.program().size
+        return job_for(kernel, count).describe((np.ones(1),) * count).variant.program().size
 
     assert size(backward(chain, 64), 65) < 7 * size(lw.kernel(chain), 64)

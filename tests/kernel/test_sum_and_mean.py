@@ -9,7 +9,10 @@ import lanewise as lw
 from lanewise.arrays.adapter import Operand
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT8
 from lanewise.ir.promotion import jax_rules
-from lanewise.planning.launch import Launch, Reduction
+from lanewise.kernel.job import job_for
+from lanewise.ops.reducers import MEAN, SUM
+from lanewise.planning.launch import Launch
+from lanewise.planning.reduction import Reduction
 from tests.support.libraries import assert_same_bits
 from tests.support.paths import only_replays, warm
 from tests.support.views import broadcastable, shapes, views
@@ -82,16 +85,26 @@ def test_bad_axes_and_reserved_names():
 def test_some_outputs_summed_to_a_shape_and_others_whole(library):
     values = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
     x = library.array(values)
-    reduction = Reduction(shape=(3, 1), summed=(False, True), dtypes=(FLOAT32, FLOAT64))
+    reduction = Reduction((None, SUM), axes=(0, 2), kept=(2,))
+    job = job_for(both, 2).replace(reduction=reduction, dtypes=(FLOAT32, FLOAT64))
     for _ in range(3):
-        whole, summed = both._run((x, 2.0), {}, None, reduction)
+        whole, summed = job(x, 2.0)
         assert_same_bits(library.numpy(whole), values + 2)
         assert_same_bits(library.numpy(summed), (2.0 * values).sum((0, 2), np.float64)[:, None])
 
 
+def test_each_output_has_its_own_reducer(library):
+    values = np.arange(6, dtype=np.int32).reshape(2, 3)
+    job = job_for(both, 2).replace(reduction=Reduction((MEAN, SUM), axes=(1,)))
+    for rows, means, sums in ((values, [3, 6], [6, 24]), (values[:, :0], [np.nan] * 2, [0, 0])):
+        mean, total = map(library.numpy, job(library.array(rows), 2))
+        assert (mean.dtype.kind, total.dtype) == ("f", np.int64)
+        np.testing.assert_array_equal([mean, total], [means, sums])
+
+
 def test_a_launch_is_worked_out_from_shapes_alone():
     operands = (Operand.abstract(INT8, (5, 1)), Operand.abstract(FLOAT32, (7,)))
-    call = both._describe(operands, {}, jax_rules(x64=False))
+    call = job_for(both, 2).describe(operands, rules=jax_rules(x64=False))
     assert (call.shape, call.variant.dtypes) == ((5, 7), (FLOAT32, FLOAT32))
     assert Launch(call).results == [((5, 7), (28, 4), FLOAT32)] * 2
-    assert Launch(call, Reduction(axis=0)).layout.strides[2] == (4, 0)
+    assert Launch(call, Reduction(SUM, (0,))).layout.strides[2] == (4, 0)

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.kernel.job import job_for
+from lanewise.ops.reducers import SUM
 from lanewise.planning.foreach import run_foreach
-from lanewise.planning.launch import Reduction
 from tests.support.libraries import assert_same_bits, numpy_dtype
 from tests.support.paths import in_python
 from tests.support.plans import guarded_bytes, random_shape, random_view
@@ -58,7 +59,9 @@ def test_sums_over_any_axes(name):
         a, b = guarded_input(rng, shape, name), guarded_input(rng, shape, name)
         axis = tuple(i for i in range(len(shape)) if rng.random() < 0.5)
         exact = (a.astype(complex) * b).sum(axis)
-        slowly = lw.mul._run_in_python((a, b), (), None, Reduction(axis))
+        slowly = (
+            job_for(lw.mul, 2).reducing(SUM, axis, False, max(a.ndim, b.ndim)).run_in_python((a, b))
+        )
         for total in (slowly, lw.mul.sum(a, b, axis=axis)):
             with np.errstate(over="ignore"):
                 expected = (exact if name == "complex128" else exact.real).astype(total.dtype)
@@ -72,7 +75,9 @@ def test_lists(name):
         shapes = [random_shape(rng, 20_000) for _ in range(rng.integers(1, 6))]
         a, b = ([guarded_input(rng, shape, name) for shape in shapes] for _ in range(2))
         for run in (
-            lambda a, b, out: run_foreach(lw.mul._specialiser, (a, b), (), out),
+            lambda a, b, out: run_foreach(
+                lw.mul._specialiser, job_for(lw.mul, 2).entries((a, b), out)
+            ),
             lw.mul.foreach,
         ):
             with guarded_outputs(rng, shapes, name) as outs:

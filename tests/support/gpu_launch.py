@@ -15,6 +15,7 @@ from lanewise.devices.device import Counters
 from lanewise.ir.dtypes import BY_NAME
 from lanewise.ir.promotion import NUMPY, Strength
 from lanewise.layout.iteration import Layout, axis_order, merge_axes
+from lanewise.ops.reducers import MEAN, SUM
 from lanewise.runtime.cuda import Driver
 from lanewise.variants.definition import Definition
 from lanewise.variants.kinds import ArrayArgument, NumberArgument, slots_of
@@ -144,7 +145,8 @@ def reduce(
 ) -> Any:
     """A summed output has length 1 on the summed axes. Returns the plan."""
     variant = variant_of(function, inputs, numbers)
-    program, finish = variant.summed_programs(summed, _dtypes(outputs), mean)
+    reducers = [(MEAN if mean else SUM) if flag else None for flag in summed]
+    program, finish = variant.reducing_programs(reducers, _dtypes(outputs))
     operands = [*inputs, *outputs]
     addresses = [array.ctypes.data for array in operands]
     layout = layout_of(inputs, outputs, 0)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.kernel.job import job_for
 from lanewise.ops.catalogue import OPS
 from lanewise.runtime import llvm
 from tools.processors.cases import Case, builtin_cases, random_case, values
@@ -42,7 +43,7 @@ def test_code_that_cannot_run_here_compiles_and_links(machine, cases):
 def test_a_difference_in_one_last_bit_is_noticed():
     class Mismatched(Case):
         def describe(self):
-            return lw.mul._describe((*self.args, 1 + 2**-23), {})
+            return job_for(lw.mul, 2).describe((*self.args, 1 + 2**-23))
 
     machine = llvm.host().cpu.replace("generic", "aarch64")
     if reason := obstacle(machine):

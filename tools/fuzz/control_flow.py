@@ -6,7 +6,7 @@ import random
 import numpy as np
 
 import lanewise as lw
-from lanewise.interop.results import as_tuple
+from lanewise.planning.results import as_tuple
 from tests.support.libraries import assert_same_bits
 from tools.fuzz import reference
 from tools.fuzz.operands import (

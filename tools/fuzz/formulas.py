@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import lanewise as lw
-from lanewise.interop.results import as_tuple
 from lanewise.ops.catalogue import OPS
+from lanewise.planning.results import as_tuple
 from tests.support.libraries import DTYPE_NAMES, Library, assert_same_bits
 from tools.fuzz.operands import (
     GPU,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.interop.results import as_tuple
+from lanewise.planning.results import as_tuple
 from tests.support.libraries import LIBRARIES, Library, assert_same_bits, has_gpu, numpy_dtype
 
 FLOAT_DTYPES = ("float32", "float32", "float64", "float16", "bfloat16")

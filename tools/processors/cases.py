@@ -9,6 +9,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.api.builtins import builtin
+from lanewise.kernel.job import job_for
 from lanewise.ops.catalogue import BUILT_INS
 from lanewise.planning.call import Call
 from tests.support.libraries import DTYPE_NAMES, numpy_dtype
@@ -34,7 +35,8 @@ class Case(NamedTuple):
     kwargs: dict[str, Any]
 
     def describe(self) -> Call:
-        return self.kernel._describe(self.args, self.kwargs)
+        values = (*self.args, *self.kwargs.values())
+        return job_for(self.kernel, len(values), tuple(self.kwargs)).describe(values)
 
 
 @cache

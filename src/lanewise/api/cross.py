@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.api.naming import kernel_named
 from lanewise.arrays.adapter import type_name
 from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
 from lanewise.ir.dtypes import BOOL
 from lanewise.kernel import registry
+from lanewise.kernel.job import job_for
 from lanewise.kernel.kernel import kernel
+from lanewise.kernel.library import slices
 from lanewise.layout.broadcast import broadcast_shape, normalise_axis
 from lanewise.layout.iteration import Shape
-from lanewise.planning.call import Call
 from lanewise.planning.launch import result_allocator
 from lanewise.planning.replay import record_parts
 from lanewise.runtime._native import Replay, Replayer
@@ -37,15 +39,20 @@ def _model(a: Any, b: Any) -> Any:
     return _minor(a, b, a, b)
 
 
+@kernel_named("cross")
+def _copy(result: Any) -> Any:
+    return result
+
+
 class _Replays(Replayer):
     """The fast path for `(a, b, dim)`: it finds the components itself, and makes no views."""
 
     def _record(self, values: tuple[Any, ...], _: object, out: Any, *__: object) -> Replay | None:
         a, b, axis = _check(values[0], values[1], values[2], out)
-        allocator = result_allocator(_model._describe((a, b), {})) if out is None else None
+        allocator = result_allocator(job_for(_model, 2).describe((a, b))) if out is None else None
         target = out if allocator is None else allocator()
-        components = (*_split(a, axis), *_split(b, axis))
-        call = Call(_cross._specialiser, components, (), _split(target, axis))
+        components = (*slices(a, axis), *slices(b, axis))
+        call = job_for(_cross, 6).describe(components, slices(target, axis))
         return record_parts(call, (a, b, target), (0, 0, 0, 1, 1, 1, 2, 2, 2), allocator)
 
 
@@ -57,21 +64,23 @@ def cross(a: Any, b: Any, /, *, dim: int = -1, out: Any = None) -> Any:
 
     `cross(a, a)` is exactly 0 for finite `a`, and `out` may be `a` or `b`.
     """
-    if type(dim) is int and not registry.is_compiling():
-        result = _replays._replay((a, b, dim), {}, out, None)
+    if registry.is_compiling():
+        library = registry.compiler()
+    else:
+        result = _replays._replay((a, b, dim), out, None) if type(dim) is int else NotImplemented
         if result is not NotImplemented:
             return result
-    interop = registry.find((a, b, out))
-    if interop is not None and not hasattr(interop, "concatenate"):
-        raise TypeError("cross pairs components by position, so it takes arrays without labels")
+        library = registry.find((a, b, out))
+        if library and library.has_labels:
+            raise TypeError("cross pairs components by position, so it takes arrays without labels")
     a, b, axis = _check(a, b, dim, out)
-    split = getattr(interop, "split", _split)  # an interop may have a cheaper way
-    components = (*split(a, axis), *split(b, axis))
-    if interop is not None:
-        return interop.concatenate(_cross(*components), axis, out)
+    if library is not None:
+        parts = _cross(*library.components(a, axis), *library.components(b, axis))
+        joined = library.concatenate(parts, axis)
+        return joined if out is None else _copy(joined, out=out)
     if out is None:
-        out = result_allocator(_model._describe((a, b), {}))()
-    _cross(*components, out=_split(out, axis))
+        out = result_allocator(job_for(_model, 2).describe((a, b)))()
+    _cross(*slices(a, axis), *slices(b, axis), out=slices(out, axis))
     return out
 
 
@@ -103,9 +112,3 @@ def _check_out(out: Any, shape: Shape) -> None:
         raise TypeError(f"'out' must be an array, not a {type_name(type(out))}")
     if tuple(out.shape) != shape:
         raise ValueError(f"'out' has shape {tuple(out.shape)}, but the result has shape {shape}")
-
-
-def _split(array: Any, axis: int) -> tuple[Any, ...]:
-    """Views that keep the axis: without it a vector's components would promote as scalars."""
-    after = (slice(None),) * (-axis - 1)
-    return tuple([array[(..., slice(index, index + 1), *after)] for index in range(3)])

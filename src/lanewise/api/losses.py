@@ -4,31 +4,22 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from lanewise.api.naming import kernel_named
 from lanewise.frontend.calls import native
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32
+from lanewise.kernel import registry
 from lanewise.kernel.kernel import Kernel, kernel
+from lanewise.kernel.library import Library
 from lanewise.ops.catalogue import OPS
 from lanewise.ops.losses import floats as _floats
 from lanewise.ops.losses import huber_term, smooth_l1_term
 
 _clamp, _sign = OPS["clamp"], OPS["sign"]
-
-
-def _kernel_of(name: str) -> Callable[[Callable[..., Any]], Kernel]:
-    """Makes a kernel whose errors bear the public function's name."""
-
-    def make(function: Callable[..., Any]) -> Kernel:
-        made = kernel(function)
-        made.__name__ = made._definition.name = name
-        return made
-
-    return make
 
 
 @native
@@ -43,42 +34,42 @@ def _difference(input: Any, target: Any, widen: str = "") -> Value:
     return input - target  # type: ignore[no-any-return]
 
 
-@_kernel_of("mse_loss")
+@kernel_named("mse_loss")
 def _mse(input: Any, target: Any, widen: str) -> Any:
     d = _difference(input, target, widen)
     return d * d
 
 
-@_kernel_of("huber_loss")
+@kernel_named("huber_loss")
 def _huber(input: Any, target: Any, widen: str, delta: Any) -> Any:
     return huber_term(_difference(input, target, widen), delta)
 
 
-@_kernel_of("smooth_l1_loss")
+@kernel_named("smooth_l1_loss")
 def _smooth_l1(input: Any, target: Any, widen: str, beta: Any) -> Any:
     return smooth_l1_term(_difference(input, target, widen), beta)
 
 
-@_kernel_of("mse_loss_backward")
+@kernel_named("mse_loss_backward")
 def _mse_backward(grad_output: Any, input: Any, target: Any, scale: Any) -> Any:
     input, target, grad_output = _floats(input, target, grad_output)
     return 2 * scale * (input - target) * grad_output
 
 
-@_kernel_of("huber_loss_backward")
+@kernel_named("huber_loss_backward")
 def _huber_backward(grad_output: Any, input: Any, target: Any, scale: Any, delta: Any) -> Any:
     input, target, grad_output = _floats(input, target, grad_output)
     return scale * _clamp(input - target, -delta, delta) * grad_output
 
 
-@_kernel_of("smooth_l1_loss_backward")
+@kernel_named("smooth_l1_loss_backward")
 def _smooth_l1_backward(grad_output: Any, input: Any, target: Any, scale: Any, beta: Any) -> Any:
     input, target, grad_output = _floats(input, target, grad_output)
     d = input - target
     return scale * (_sign(d) if abs(d) >= beta else d / beta) * grad_output
 
 
-@_kernel_of("a loss")
+@kernel_named("a loss")
 def _total(total: Any) -> Any:
     return total
 
@@ -159,11 +150,11 @@ def _loss(terms: Kernel, operands: tuple[Any, ...], reduction: str, out: Any) ->
 
 def _widening(input: Any, target: Any) -> str:
     """Under PyTorch's autocast a loss is float32, as its own are: a scaled one needs the range."""
-    torch = sys.modules.get("torch")
-    if torch is not None and torch._C._is_any_autocast_enabled():
-        for operand in (input, target):
-            if isinstance(operand, torch.Tensor) and operand.device.type in ("cpu", "cuda"):
-                return "float32" if torch.is_autocast_enabled(operand.device.type) else ""
+    torch: Any = sys.modules.get("torch")
+    for operand in (input, target) if torch else ():
+        if isinstance(operand, torch.Tensor) and (operand.is_cuda or operand.is_cpu):
+            is_enabled = torch.is_autocast_enabled("cuda" if operand.is_cuda else "cpu")
+            return "float32" if is_enabled else ""
     return ""
 
 
@@ -174,10 +165,9 @@ def _scale(input: Any, target: Any, reduction: str) -> Any:
 
 def _count(input: Any, target: Any) -> Any:
     """The number of terms in a mean. A kernel reports shapes that do not broadcast."""
-    if _must_be_counted(input) or _must_be_counted(target):
-        count = _counted.sum(input, target, _is_labelled(input) or _is_labelled(target))
-        if hasattr(count, "data_vars"):
-            raise TypeError("each variable of a Dataset has its own mean; pass one at a time")
+    library = _library_of(input, target)
+    if library and not library.knows_count((input, target)):
+        count = _counted.sum(input, target, library.has_labels)
         return int(np.sum(np.ma.filled(np.asanyarray(count), 0)))
     first, second = _shape(input), _shape(target)
     padding = len(first) - len(second)
@@ -185,16 +175,8 @@ def _count(input: Any, target: Any) -> Any:
     return math.prod([b if a == 1 else a for a, b in pairs])
 
 
-def _must_be_counted(operand: Any) -> bool:
-    """Whether labels or a mask decide which elements are paired, or Dask does not know a length."""
-    if _is_labelled(operand) or hasattr(getattr(operand, "_meta", operand), "mask"):
-        return True
-    return hasattr(operand, "dask") and math.isnan(operand.size)
-
-
-def _is_labelled(operand: Any) -> bool:
-    """Whether it is of pandas or xarray, whose means leave NaN out."""
-    return any(hasattr(operand, name) for name in ("isna", "isnull"))
+def _library_of(*operands: Any) -> Library | None:
+    return None if registry.is_compiling() else registry.find(operands)
 
 
 def _shape(operand: Any) -> tuple[Any, ...]:

@@ -6,37 +6,38 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.api.losses import _is_labelled, _kernel_of, _loss, _shape, _widened, _widening
+from lanewise.api.losses import _library_of, _loss, _shape, _widened, _widening
+from lanewise.api.naming import kernel_named
 from lanewise.ops import losses as terms
 
 
-@_kernel_of("l1_loss")
+@kernel_named("l1_loss")
 def _l1(input: Any, target: Any, widen: str) -> Any:
     return terms.l1_loss(_widened(input, widen), _widened(target, widen))
 
 
-@_kernel_of("binary_cross_entropy")
+@kernel_named("binary_cross_entropy")
 def _cross_entropy(input: Any, target: Any, widen: str, weight: Any) -> Any:
     return terms.binary_cross_entropy(_widened(input, widen), target, weight)
 
 
-@_kernel_of("binary_cross_entropy_with_logits")
+@kernel_named("binary_cross_entropy_with_logits")
 def _with_logits(input: Any, target: Any, widen: str, weight: Any, pos_weight: Any) -> Any:
     x = _widened(input, widen)
     return terms.binary_cross_entropy_with_logits(x, target, weight, pos_weight)
 
 
-@_kernel_of("poisson_nll_loss")
+@kernel_named("poisson_nll_loss")
 def _poisson(input: Any, target: Any, widen: str, log_input: Any, full: Any, eps: Any) -> Any:
     return terms.poisson_nll_loss(_widened(input, widen), target, log_input, full, eps)
 
 
-@_kernel_of("gaussian_nll_loss")
+@kernel_named("gaussian_nll_loss")
 def _gaussian(input: Any, target: Any, widen: str, var: Any, full: Any, eps: Any) -> Any:
     return terms.gaussian_nll_loss(_widened(input, widen), target, var, full, eps)
 
 
-@_kernel_of("soft_margin_loss")
+@kernel_named("soft_margin_loss")
 def _soft_margin(input: Any, target: Any, widen: str) -> Any:
     return terms.soft_margin_loss(_widened(input, widen), target)
 
@@ -107,7 +108,8 @@ def gaussian_nll_loss(
     `var` counts as at least `eps`, and a negative element gives NaN. As in PyTorch, it may lack
     the last axis of `input`.
     """
-    if not _is_labelled(var) and _shape(var) and _shape(var) == _shape(input)[:-1]:
+    library = _library_of(var)
+    if not (library and library.has_labels) and _shape(var) and _shape(var) == _shape(input)[:-1]:
         var = (var if hasattr(var, "shape") else np.asarray(var))[..., None]
     operands = (input, target, _widening(input, target), var, bool(full), eps)
     return _loss(_gaussian, operands, reduction, out)

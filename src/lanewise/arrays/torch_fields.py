@@ -7,10 +7,14 @@ the first word that holds the right value in two sample tensors.
 from __future__ import annotations
 
 import ctypes
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
+
+from lanewise.arrays import torch_private as private
+from lanewise.arrays.torch_private import address_of
 
 # PyTorch asserts that a C++ tensor, the largest of these objects, is no longer.
 _MOST_WORDS = 26
@@ -29,12 +33,10 @@ class Fields(NamedTuple):
 
 
 def find_fields() -> Fields | None:
-    """None if this PyTorch keeps them in some other way."""
-    with (
-        torch._C._DisableTorchDispatch(),
-        torch._C.DisableTorchFunction(),
-        torch._C._DisableFuncTorch(),
-    ):
+    """None if this PyTorch keeps them in some other way, or if the user has turned probing off."""
+    if os.environ.get("LANEWISE_PROBE_TORCH") == "0":
+        return None
+    with private.no_dispatch_modes(), private.no_function_modes(), private.no_transforms():
         samples = [
             torch.empty(size, dtype=torch.complex64, device="cpu")[start:]
             for size, start in ((1009, 211), (1013, 307))
@@ -51,11 +53,13 @@ def _search(samples: Sequence[Any]) -> Fields:
 
     keys = first(lambda x, at: _sign_bits(x, at).bit_count() == 2)
     return Fields(
-        first(lambda x, at: _word(id(x), at) == x._cdata),
-        first(lambda x, at: _word(x._cdata, at) == x.untyped_storage()._cdata),
-        first(lambda x, at: _word(x._cdata, at) == x.storage_offset()),
+        first(lambda x, at: _word(id(x), at) == address_of(x)),
+        first(lambda x, at: _word(address_of(x), at) == address_of(x.untyped_storage())),
+        first(lambda x, at: _word(address_of(x), at) == x.storage_offset()),
         keys,
-        first(lambda x, at: _word(x.untyped_storage()._cdata, at) == x.untyped_storage().nbytes()),
+        first(
+            lambda x, at: _word(address_of(x.untyped_storage()), at) == x.untyped_storage().nbytes()
+        ),
         _sign_bits(samples[0], keys),
     )
 
@@ -64,9 +68,9 @@ def _sign_bits(tensor: Any, at: int) -> int:
     """The bits of a word that both lazy signs, turned on, set."""
     words = []
     for is_lazy in (True, False):
-        torch._C._set_neg(tensor, is_lazy)
-        torch._C._set_conj(tensor, is_lazy)
-        words.append(_word(tensor._cdata, at))
+        private.set_negated(tensor, is_lazy)
+        private.set_conjugated(tensor, is_lazy)
+        words.append(_word(address_of(tensor), at))
     return words[0] & ~words[1]
 
 

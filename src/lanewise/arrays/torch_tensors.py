@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
+from lanewise.arrays import torch_private as private
 from lanewise.arrays.adapter import CPU, Adapter, Operand, type_name, unsupported_dtype
 from lanewise.arrays.torch_fields import find_fields
 from lanewise.ir.dtypes import DTYPES, DType
@@ -34,7 +35,7 @@ class TorchAdapter(Adapter):
         return operand
 
     def check_writable(self, array: Any, label: str) -> None:
-        if array._is_zerotensor():
+        if private.is_zero_tensor(array):
             raise ValueError(f"'{label}' is read-only: it is one of autograd's tensors of zeros")
 
     def read_output(self, array: Any, label: str) -> Operand:
@@ -55,23 +56,19 @@ class TorchAdapter(Adapter):
         return array.detach().clone()
 
     def native_access(self) -> tuple[Any, ...] | None:
-        exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
-        fields = find_fields()
-        if exchange is None or fields is None:
+        fields = find_fields() if torch.__version__ >= "2.10" else None
+        if fields is None:
             return None
-        vetoes = (
-            torch._C._len_torch_dispatch_stack,
-            torch._C._are_functorch_transforms_active,
-            torch._C._is_tracing,
-        )
+        exchange = torch.Tensor.__dlpack_c_exchange_api__
+        vetoes = (private.modes_are_active, private.transforms_are_active, private.jit_is_tracing)
         return (
-            *("torch", *PLAIN_TYPES, exchange, vetoes, vars(forward_ad)),
-            *(torch.is_grad_enabled, torch.get_default_dtype, torch._C._increment_version),
+            *("torch", *PLAIN_TYPES, exchange, vetoes, private.FORWARD_STATE),
+            *(torch.is_grad_enabled, torch.get_default_dtype, private.increment_version),
             fields,
         )
 
     def stream_getter(self, device: int) -> Callable[[], int] | None:
-        return None if device == CPU else partial(torch._C._cuda_getCurrentRawStream, device)
+        return None if device == CPU else partial(private.cuda_getters()[1], device)
 
     def move_scalar(self, operand: Operand, device: int) -> Operand | None:
         """Fills a device tensor with the value: unlike a copy, that never waits for the stream."""
@@ -107,18 +104,15 @@ def needs_gradient(tensor: Any) -> bool:
     """Whether autograd, in either mode, is following a tensor now."""
     if tensor.requires_grad and torch.is_grad_enabled():
         return True
-    if forward_ad._current_level < 0 or not torch._C._is_fwd_grad_enabled():
+    if not (private.in_forward_mode() and private.forward_mode_is_enabled()):
         return False
     return forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def _is_recording() -> bool:
     """Whether a tracer is at work that would take a launch's output for a constant."""
-    if torch._C._is_tracing():
-        return True
-    if not torch._C._len_torch_dispatch_stack():
-        return False
-    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+    has_proxy = private.modes_are_active() and private.active_mode(private.PROXY_MODE) is not None
+    return bool(has_proxy or private.jit_is_tracing())
 
 
 @cache
@@ -128,14 +122,18 @@ def _rules_for(default_dtype: Any) -> Rules:
 
 @cache
 def _empty_strided(device: int) -> Callable[[Shape, Strides, Any], Any]:
-    """The allocator that Inductor's code calls, where it serves: it skips the dispatcher."""
-    direct = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
-    name = "_empty_strided_cpu" if device == CPU else "_empty_strided_cuda"
-    if hasattr(direct, name) and (device == CPU or torch.cuda.device_count() == 1):
-        allocate: Callable[[Shape, Strides, Any], Any] = getattr(direct, name)
-        return allocate
-    place = torch.device("cpu") if device == CPU else torch.device("cuda", device)
-    return lambda shape, steps, dtype: torch.empty_strided(shape, steps, dtype=dtype, device=place)
+    """Makes a tensor on a device, by the quickest way that is sure to put it there."""
+    direct = private.allocator("cpu" if device == CPU else "cuda")
+    if device == CPU or torch.cuda.device_count() == 1:
+        return direct
+    current_device, place = private.cuda_getters()[0], torch.device("cuda", device)
+
+    def allocate(shape: Shape, steps: Strides, dtype: Any) -> Any:
+        if current_device() == device:
+            return direct(shape, steps, dtype)
+        return torch.empty_strided(shape, steps, dtype=dtype, device=place)
+
+    return allocate
 
 
 def _describe(tensor: Any, label: str) -> Operand:
@@ -144,7 +142,7 @@ def _describe(tensor: Any, label: str) -> Operand:
     dtype = OUR_DTYPES.get(tensor.dtype)
     if dtype is None:
         raise unsupported_dtype(label, tensor.dtype)
-    if tensor._is_zerotensor():
+    if private.is_zero_tensor(tensor):
         tensor = torch.zeros((), dtype=tensor.dtype, device=tensor.device).expand(tensor.shape)
     shape, itemsize = tuple(tensor.shape), dtype.itemsize
     operand = Operand(
@@ -175,7 +173,7 @@ def _check_kind(tensor: Any, label: str) -> None:
         what = f"a quantized tensor of {tensor.dtype}"
     elif not (tensor.is_cpu or (tensor.is_cuda and torch.version.hip is None)):
         what = f"a tensor on the device '{tensor.device}'"
-    elif not torch._C._has_storage(tensor) or torch._is_functional_tensor(tensor):
+    elif not private.has_storage(tensor) or private.is_functional(tensor):
         what = "a tensor wrapped by a PyTorch transform"
     else:
         return
@@ -186,7 +184,7 @@ def _apply_lazy_signs(tensor: Any) -> None:
     """Flips the stored signs, so that values written past a lazy view read back as they were."""
     with torch.inference_mode():
         stored = tensor.conj() if tensor.is_conj() else tensor
-        stored = torch._neg_view(stored) if tensor.is_neg() else stored
+        stored = private.negated_view(stored) if tensor.is_neg() else stored
         if tensor.is_conj():
             stored.conj_physical_()
         if tensor.is_neg():

@@ -6,7 +6,7 @@ from functools import cache
 
 from lanewise.arrays.adapter import CPU
 from lanewise.devices.device import Device
-from lanewise.runtime.planning_lock import PLANNING
+from lanewise.locks import PLANNING
 
 
 @cache

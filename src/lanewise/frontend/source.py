@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 from lanewise.frontend.bytecode import compiles_to
 from lanewise.frontend.captures import is_ours
+from lanewise.locks import PLANNING
 
 Tree = ast.FunctionDef | ast.Lambda
 
@@ -38,11 +39,18 @@ def remember(function: FunctionType) -> None:
 
 def adopt(function: FunctionType, source: Source) -> None:
     """Takes the source that another process found for a function."""
-    if compiles_to(source.tree, function.__code__):
+    with PLANNING:
+        is_its_own = compiles_to(source.tree, function.__code__)
+    if is_its_own:
         _adopted[function] = function.__code__, source
 
 
 def find_source(function: FunctionType) -> Source | None:
+    with PLANNING:
+        return _find_source(function)
+
+
+def _find_source(function: FunctionType) -> Source | None:
     code = function.__code__
     if (adopted := _adopted.get(function)) and adopted[0] is code:
         return adopted[1]

@@ -13,6 +13,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from lanewise.ir.dtypes import BOOL, DType
+from lanewise.locks import NODES
 
 _CLOSED: frozenset[int] = frozenset()
 _interned: WeakValueDictionary[object, Node] = WeakValueDictionary()
@@ -57,7 +58,8 @@ def node(op: str, dtype: DType, args: tuple[Node, ...] = (), attr: Any = None) -
     key = (op, dtype.name, args, repr(attr) if op in ("const", "lookup") else attr)
     found = _interned.get(key)
     if found is None:
-        found = _interned[key] = Node(op, dtype, args, attr)
+        with NODES:
+            found = _interned.setdefault(key, Node(op, dtype, args, attr))
     return found
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import blake2b
 
-from lanewise.ir.dtypes import FLOAT64, INT32, UINT16, UINT64, DType, complex_of
-from lanewise.ir.lowering import element, hoist_uniforms, parts, prune_loops, split_complex, uniform
+from lanewise.ir.dtypes import FLOAT64, INT32, UINT16, UINT64, DType
+from lanewise.ir.lowering import element, hoist_uniforms, prune_loops, split_complex, uniform
 from lanewise.ir.node import Node, node, postorder
 from lanewise.ir.primitives import STRUCTURE, cost, is_primitive, usual_arguments
 from lanewise.ir.printer import listing
@@ -71,17 +71,17 @@ def make_program(
     return Program(inputs, outputs, flat, [x.dtype for x in sources], prologue, number_count)
 
 
-def finishing_program(totals: Sequence[DType], outputs: Sequence[DType], mean: bool) -> Program:
-    """Turns sums into results. Its one uniform is the number of elements in each sum."""
-    results = []
-    for position, (dtype, output) in enumerate(zip(totals, outputs, strict=True)):
-        total = element(position, dtype)
-        if mean:
-            count = uniform(0, FLOAT64)
-            shares = [build("div", FLOAT64, cast(x, FLOAT64), count) for x in parts(total)]
-            total = build("complex", complex_of(FLOAT64), *shares) if shares[1:] else shares[0]
-        results.append(cast(total, output))
-    return Program(totals, outputs, split_complex(results), [FLOAT64])
+def finishing_program(
+    totals: Sequence[tuple[DType, Callable[[Node, Node], Node], DType]],
+) -> Program:
+    """Turns accumulators into results, given the dtype, the finish and the result's dtype of each.
+
+    Its one uniform is the number of terms in each.
+    """
+    count = uniform(0, FLOAT64)
+    results = [cast(f(element(i, dtype), count), to) for i, (dtype, f, to) in enumerate(totals)]
+    inputs, _, outputs = zip(*totals, strict=True)
+    return Program(inputs, outputs, split_complex(results), [FLOAT64])
 
 
 def table_program(source: DType, output: DType) -> Program:

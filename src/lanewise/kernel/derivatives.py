@@ -1,25 +1,18 @@
-"""Kernels that are derivatives of other kernels. Each can be differentiated in its turn."""
+"""`grad`: the kernel of a partial derivative, which can itself be differentiated."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from functools import partial
-from inspect import Parameter, Signature
 from typing import Any
 
-from lanewise.autodiff.derivatives import gradients, partial_derivative, tangents
-from lanewise.frontend.conversion import as_value
+from lanewise.autodiff.derivatives import partial_derivative
 from lanewise.frontend.value import Value
+from lanewise.kernel.derivations import inline
 from lanewise.kernel.kernel import Kernel
-from lanewise.kernel.wrapping import Derived, kept
+from lanewise.kernel.wrapping import Derived
 from lanewise.variants.definition import Definition
 
 Which = int | str
-
-
-def _inline(kernel: Kernel, keywords: Sequence[str], values: Sequence[Any]) -> Any:
-    split = len(values) - len(keywords)
-    return kernel._definition(*values[:split], **dict(zip(keywords, values[split:], strict=True)))
 
 
 def grad(kernel: Kernel, wrt: Which | tuple[Which, ...] = 0) -> Kernel:
@@ -74,85 +67,6 @@ def _partials(kernel: Kernel, wrt: Which | tuple[Which, ...], /, *args: Any, **k
             which = names.index(which)
         if which >= len(values):
             raise ValueError(f"wrt={which}, but `{source.name}` has only {len(values)} arguments")
-        return partial_derivative(source.name, partial(_inline, kernel, keywords), values, which)
+        return partial_derivative(source.name, partial(inline, source, keywords), values, which)
 
     return tuple(map(one, wrt)) if isinstance(wrt, tuple) else one(wrt)
-
-
-@kept
-def backward_kernel(
-    kernel: Kernel,
-    count: int,
-    keywords: tuple[str, ...],
-    needed: tuple[int, ...],
-    given: tuple[bool, ...],
-    scaled: bool = False,
-) -> Kernel:
-    """From a call's values and its outputs' gradients, the gradient for each `needed` position.
-
-    The call has `count` values, the last of which have these `keywords`. `given` says which outputs
-    have a gradient. A `scaled` kernel takes one more number, by which it multiplies those.
-    """
-    options = (needed, given)
-    return _flat("backward", _backward, kernel, count, keywords, sum(given), scaled, options)
-
-
-@kept
-def tangent_kernel(
-    kernel: Kernel,
-    count: int,
-    keywords: tuple[str, ...],
-    moving: tuple[int, ...],
-    scaled: bool = False,
-) -> Kernel:
-    """From a call's values and a tangent for each `moving` position, each output's tangent."""
-    return _flat("tangent", _tangent, kernel, count, keywords, len(moving), scaled, (moving,))
-
-
-def _flat(
-    role: str,
-    derive: Callable[..., Any],
-    kernel: Kernel,
-    count: int,
-    keywords: tuple[str, ...],
-    extra: int,
-    scaled: bool,
-    options: tuple[Any, ...],
-) -> Kernel:
-    """A kernel that takes a call's values by position, and then `extra` more."""
-    names = [f"value{i}" for i in range(count + extra + scaled)]
-    slots = kernel._specialiser.binding(count, keywords).slots
-    static = [names[slot.source] for slot in slots if slot.static and slot.source < count]
-    signature = Signature([Parameter(name, Parameter.POSITIONAL_ONLY) for name in names])
-    name = f"{role}({kernel.__name__})"
-    shared = (derive, count, keywords, scaled, options)
-    definition = Derived(name, signature, static, _split, kernel, *shared)
-    return Kernel(definition, kernel.__module__, name)
-
-
-def _split(
-    kernel: Kernel,
-    derive: Callable[..., Any],
-    count: int,
-    keywords: tuple[str, ...],
-    scaled: bool,
-    options: tuple[Any, ...],
-    *values: Any,
-) -> Any:
-    extra = [as_value(x) for x in values[count:]]
-    if scaled:
-        extra = [x * extra[-1] for x in extra[:-1]]
-    return derive(partial(_inline, kernel, keywords), values[:count], extra, *options)
-
-
-def _backward(
-    inline: Any, values: Any, extra: list[Value], needed: tuple[int, ...], given: tuple[bool, ...]
-) -> tuple[Value, ...]:
-    weights = iter(extra)
-    return gradients(inline, values, needed, [next(weights) if flag else None for flag in given])
-
-
-def _tangent(
-    inline: Any, values: Any, extra: list[Value], moving: tuple[int, ...]
-) -> tuple[Value, ...]:
-    return tangents(inline, values, dict(zip(moving, extra, strict=True)))

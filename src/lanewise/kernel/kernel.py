@@ -1,7 +1,7 @@
 """`Kernel`: a scalar function that is called on arrays.
 
 A call tries three things in turn. The C base class replays a call like an earlier one, asking
-`_record` to plan it the first time. Failing that, a module of `interop` may claim the call.
+`_record` to plan it the first time. Failing that, a `Library` may claim the call.
 Failing that, Python runs it, and raises whatever is wrong with it.
 """
 
@@ -13,16 +13,18 @@ from inspect import Signature
 from types import FunctionType
 from typing import Any, NamedTuple, TypeVar, overload
 
+from lanewise.frontend.guards import Guard
 from lanewise.frontend.value import Value
-from lanewise.ir.promotion import Rules
 from lanewise.kernel import registry
+from lanewise.kernel.job import Job, job_for
 from lanewise.ops.record import Op
+from lanewise.ops.reducers import MEAN, SUM, Reducer
 from lanewise.planning.call import Call
-from lanewise.planning.execution import run_call
 from lanewise.planning.explain import explain
-from lanewise.planning.foreach import run_foreach
-from lanewise.planning.launch import Reduction
-from lanewise.planning.replay import record, serve
+from lanewise.planning.launch import Launch
+from lanewise.planning.reduction import Reduction
+from lanewise.planning.replay import record
+from lanewise.planning.results import as_tuple
 from lanewise.runtime._native import Replay, Replayer, call_natively
 from lanewise.variants.binding import static_positions
 from lanewise.variants.definition import Definition
@@ -46,6 +48,7 @@ class Kernel(Replayer):
         registry.KERNELS[id(self)] = self
         self._definition = definition
         self._specialiser = Specialiser(definition)
+        self._jobs: dict[object, Job] = {}
         self._reserved = [n for n in ("axis", "keepdims") if n in definition.signature.parameters]
         self.__name__ = definition.name
         self.__qualname__ = qualname
@@ -59,37 +62,33 @@ class Kernel(Replayer):
         `out` is an array of the result's exact shape to write to, or a tuple of them.
         """
         # The interpreter reaches this only when the fast path declines (see `call_natively`).
-        values = (*args, *kwargs.values())
-        interop = registry.find((*values, *out) if isinstance(out, tuple) else (*values, out))
-        if interop is not None:
-            return interop.call(self, args, kwargs, out)
-        if Value in map(type, values):
+        if registry.is_compiling():
+            return registry.compiler().enter(self, "__call__", args, kwargs, {"out": out})
+        values = (*args, *kwargs.values()) if kwargs else args
+        library = registry.find((*values, *as_tuple(out)) if out is not None else values)
+        if library is None and Value in map(type, values):
             return self._inline(args, kwargs, out)
-        return self._run_in_python(values, tuple(kwargs), out, None)
+        job = job_for(self, len(values), tuple(kwargs))
+        return library.call(job, values, out) if library else job.run_in_python(values, out)
 
     def sum(self, /, *args: Any, axis: Any = None, keepdims: bool = False, **kwargs: Any) -> Any:
         """The sum of the results over `axis` (all axes, one or a tuple), with no temporary."""
-        return self._reduce(args, kwargs, (axis, keepdims, False))
+        return self._reduce(args, kwargs, (SUM, axis, keepdims))
 
     def mean(self, /, *args: Any, axis: Any = None, keepdims: bool = False, **kwargs: Any) -> Any:
         """The mean of the results over `axis` (all axes, one or a tuple), with no temporary."""
-        return self._reduce(args, kwargs, (axis, keepdims, True))
+        return self._reduce(args, kwargs, (MEAN, axis, keepdims))
 
     def foreach(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
         """Calls the kernel on each entry of lists of arrays, in few launches.
 
-        An argument that is not a list serves every entry. `out` is a list, or a tuple of lists for
+        An argument that is not a list goes to every entry. `out` is a list, or a tuple of lists for
         several results, and so is the value returned.
         """
-        if not registry.is_compiling():
-            results = self._replay_foreach(args, kwargs, out)
-            if results is not NotImplemented:
-                return results
+        if registry.is_compiling():
+            return registry.compiler().enter(self, "foreach", args, kwargs, {"out": out})
         values = (*args, *kwargs.values())
-        interop = registry.find(registry.flatten(values, out))
-        if interop is not None:
-            return interop.foreach(self, args, kwargs, out)
-        return run_foreach(self._specialiser, values, tuple(kwargs), out)
+        return job_for(self, len(values), tuple(kwargs)).foreach(values, out)
 
     def partials(self, rule: Rule) -> Rule:
         """Decorates a rule that gives the kernel's derivatives in place of its body's.
@@ -105,17 +104,8 @@ class Kernel(Replayer):
 
         With `assembly=True`, also the machine code or PTX. Nothing is run.
         """
-        outs = out if isinstance(out, tuple) else (out,)
-        values = (*args, *kwargs.values(), *outs)
-        rules = None
-        while interop := registry.find(values):
-            rules = interop.rules() if hasattr(interop, "rules") else rules
-            wrapped, values = values, tuple(map(interop.unwrap, values))
-            if all(new is old for new, old in zip(values, wrapped, strict=True)):
-                break
-        count = len(args) + len(kwargs)
-        out = values[count:] if isinstance(out, tuple) else values[count]
-        return explain(Call(self._specialiser, values[:count], tuple(kwargs), out, rules), assembly)
+        values = (*args, *kwargs.values())
+        return explain(job_for(self, len(values), tuple(kwargs)).describe(values, out), assembly)
 
     def cache_info(self) -> CacheInfo:
         """How many variants of this kernel were compiled, and how many read from disk."""
@@ -141,85 +131,45 @@ class Kernel(Replayer):
         Kernel.__init__(made, deepcopy(self._definition, memo), self.__module__, self.__qualname__)
         return made
 
-    # For `interop`: these take plain arrays, and consult no interop.
-
-    def _run(
-        self,
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-        out: Any = None,
-        reduction: Reduction | None = None,
-    ) -> Any:
-        """A call, or a reduction of some or all of its outputs."""
-        results = self._replay(args, kwargs, out, reduction)
-        if results is not NotImplemented:
-            return results
-        return self._run_in_python((*args, *kwargs.values()), tuple(kwargs), out, reduction)
-
-    def _run_foreach(self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any = None) -> Any:
-        results = self._replay_foreach(args, kwargs, out)
-        if results is not NotImplemented:
-            return results
-        return run_foreach(self._specialiser, (*args, *kwargs.values()), tuple(kwargs), out)
-
-    def _describe(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], rules: Rules | None = None
-    ) -> Call:
-        """A call's `shape` and `variant.dtypes`, with nothing run.
-
-        `Operand.abstract(...)` stands for an array that has no memory. `Launch(call, reduction)`
-        then gives the outputs' strides, and its `plan` the launch.
-        """
-        return Call(self._specialiser, (*args, *kwargs.values()), tuple(kwargs), rules=rules)
-
-    # The steps of a call
-
     def _reduce(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], options: tuple[Any, bool, bool]
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], options: tuple[Reducer, Any, Any]
     ) -> Any:
         if self._reserved:
             raise TypeError(
                 f"{self.__name__} has a parameter named '{self._reserved[0]}', which sum and mean "
                 "reserve for themselves; rename it"
             )
-        if not registry.is_compiling():
-            results = self._replay(args, kwargs, None, options)
-            if results is not NotImplemented:
-                return results
+        if registry.is_compiling():
+            named = {"axis": options[1], "keepdims": options[2]}
+            return registry.compiler().enter(self, options[0].name, args, kwargs, named)
+        results = self._replay_reduction(args, kwargs, options)
+        if results is not NotImplemented:
+            return results
         values = (*args, *kwargs.values())
-        interop = registry.find(values)
-        if interop is not None:
-            return interop.reduce(self, args, kwargs, Reduction(*options))
-        return self._run_in_python(values, tuple(kwargs), None, Reduction(*options))
+        job = job_for(self, len(values), tuple(kwargs))
+        if library := registry.find(values):
+            return library.reduce(job, values, *options)
+        return job.reducing(*options, len(job.describe(values).shape)).run_in_python(values)
 
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
         if out is not None:
             raise TypeError("'out' has no meaning inside a kernel; use the returned value")
         return self._definition(*args, **kwargs)
 
-    def _run_in_python(
-        self,
-        values: tuple[Any, ...],
-        keywords: tuple[str, ...],
-        out: Any,
-        reduction: Reduction | None,
-    ) -> Any:
-        call = Call(self._specialiser, values, keywords, out)
-        serve(call.adapter, values)
-        return run_call(call, reduction)
-
     def _record(
-        self,
-        values: tuple[Any, ...],
-        keywords: tuple[str, ...],
-        out: Any,
-        options: tuple[Any, ...] | None,
-        batched: bool,
+        self, values: tuple[Any, ...], keywords: tuple[str, ...], out: Any, options: Any, _: bool
     ) -> Replay | None:
-        """Plans a call that the fast path has not met."""
-        call = Call(self._specialiser, values, keywords, out)
-        reduction = None if options is None else Reduction(*options)
-        return record(call, len(values), reduction, batched)
+        """Plans a call that the fast path has not met. A reduction has `options`."""
+        call = Call(
+            self._specialiser, self._specialiser.binding(len(values), keywords), values, out
+        )
+        reduction = options and Reduction.of(options[0], options[1], options[2], len(call.shape))
+        return record(Launch(call, reduction), len(values), batched=False)
+
+
+def guards_of(kernel: Kernel) -> list[Guard]:
+    """The guards of all the variants that a kernel has now."""
+    return [guard for each in list(kernel._specialiser.variants.values()) for guard in each.guards]
 
 
 call_natively(Kernel)

@@ -16,7 +16,6 @@ from typing import Any
 
 from lanewise.frontend.source import Source, adopt, find_source
 from lanewise.kernel.kernel import Kernel
-from lanewise.runtime.planning_lock import PLANNING
 
 # A worker is sent a kernel with each task. It keeps this many, with all that they have compiled.
 KEPT_KERNELS = 256
@@ -62,8 +61,7 @@ def _is_importable(kernel: Kernel) -> bool:
 def _in_parts(kernel: Kernel) -> tuple[Any, ...]:
     """Made blank and then filled, since its function or its rule may refer back to it."""
     method = getattr(kernel._definition.function, "__func__", None)
-    with PLANNING:
-        source = find_source(method) if isinstance(method, FunctionType) else None
+    source = find_source(method) if isinstance(method, FunctionType) else None
     state = (kernel._definition, kernel.__module__, kernel.__qualname__, source)
     return _blank, (), state, None, None, _fill
 
@@ -76,8 +74,7 @@ def _fill(kernel: Kernel, state: tuple[Any, str, str, Source | None]) -> None:
     definition, module, qualname, source = state
     Kernel.__init__(kernel, definition, module, qualname)
     if source:
-        with PLANNING:
-            adopt(definition.function.__func__, source)
+        adopt(definition.function.__func__, source)
 
 
 def _dump(kernel: Kernel) -> bytes:
@@ -98,16 +95,14 @@ def _dump(kernel: Kernel) -> bytes:
     stream = io.BytesIO()
     pickler = Pickler(stream)
     pickler.dump(kernel)
-    with PLANNING:
-        sources = [(each, source) for each in functions if (source := find_source(each))]
+    sources = [(each, source) for each in functions if (source := find_source(each))]
     pickler.dump(sources)
     return stream.getvalue()
 
 
 def _load(payload: bytes) -> Kernel:
-    with PLANNING:
-        kernel = _load_once(payload)
-        return kernel if _origin(kernel) else _load_once.__wrapped__(payload)
+    kernel = _load_once(payload)
+    return kernel if _origin(kernel) else _load_once.__wrapped__(payload)
 
 
 @lru_cache(maxsize=KEPT_KERNELS)

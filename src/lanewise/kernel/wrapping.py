@@ -1,21 +1,23 @@
-"""What kernels that are made from another kernel share."""
+"""The definition of a function that is made from another one."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial, wraps
+from functools import partial
 from inspect import Signature
-from typing import Any, Concatenate, ParamSpec
+from typing import Any
 
 from lanewise.frontend.calls import native
-from lanewise.kernel.kernel import Kernel
 from lanewise.variants.definition import Definition
-
-P = ParamSpec("P")
 
 
 class Derived(Definition):
-    """`derive(source, *options, *args, **kwargs)` gives its results."""
+    """`derive(source, *options, *args, **kwargs)` gives its results.
+
+    The source is a definition, or a kernel if this one is to be pickled.
+    """
+
+    function: partial[Any]
 
     def __init__(
         self,
@@ -23,27 +25,18 @@ class Derived(Definition):
         signature: Signature,
         static: Sequence[str],
         derive: Callable[..., Any],
-        source: Kernel,
+        source: Any,
         *options: Any,
     ) -> None:
         self.signature = signature
         super().__init__(native(partial(derive, source, *options)), static=static)
         self.name = name
         self.doc = None
-        self.max_ulp = source._definition.max_ulp
-        self.bakes_defaults = source._definition.bakes_defaults
-        self.keeps_keywords = source._definition.keeps_keywords
+        self.max_ulp = self.origin.max_ulp
+        self.bakes_defaults = self.origin.bakes_defaults
+        self.keeps_keywords = self.origin.keeps_keywords
 
-
-def kept(
-    make: Callable[Concatenate[Kernel, P], Kernel],
-) -> Callable[Concatenate[Kernel, P], Kernel]:
-    """Keeps what is derived from a kernel with that kernel, so that both are freed together."""
-
-    @wraps(make)
-    def find(kernel: Kernel, /, *args: P.args, **kwargs: P.kwargs) -> Kernel:
-        known: dict[object, Kernel] = vars(kernel).setdefault("_derived", {})
-        key = (make, *args, *kwargs.items())
-        return known.get(key) or known.setdefault(key, make(kernel, *args, **kwargs))
-
-    return find
+    @property
+    def origin(self) -> Definition:
+        source = self.function.args[0]
+        return (source if isinstance(source, Definition) else source._definition).origin

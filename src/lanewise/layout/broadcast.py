@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
-from typing import SupportsIndex
+from collections.abc import Callable, Sequence
+from typing import Any, SupportsIndex
 
 from lanewise.layout.iteration import Shape, Strides
 
@@ -69,12 +69,14 @@ def normalise_axes(axis: SupportsIndex | Sequence[SupportsIndex] | None, rank: i
     return axes
 
 
-def stretched_axes(shape: Shape, target: Shape) -> list[int]:
-    """The axes of `target` along which an operand of `shape` is broadcast."""
-    if _join(shape, target) != target:
-        raise ValueError(f"the shape {shape} does not broadcast to {target}")
-    extra = len(target) - len(shape)
-    return [axis for axis in range(len(target)) if axis < extra or shape[axis - extra] == 1]
+def joint_shape(shapes: Sequence[Sequence[Any]], is_one: Callable[[Any], bool]) -> list[Any]:
+    """The broadcast of shapes that are known to agree, whose lengths may be symbolic."""
+    joint = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis, length in enumerate(shape, len(joint) - len(shape)):
+            if not is_one(length):
+                joint[axis] = length
+    return joint
 
 
 class AxisError(ValueError, IndexError):

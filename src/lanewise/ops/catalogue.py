@@ -21,6 +21,7 @@ from types import ModuleType
 from typing import Any
 
 from lanewise.ir.primitives import STRUCTURE
+from lanewise.locks import PLANNING
 from lanewise.ops.record import Op, Typing
 from lanewise.ops.spellings import floating
 
@@ -58,7 +59,8 @@ _Meaning = Callable[..., Any]
 
 def load(family: str | ModuleType) -> ModuleType:
     """The module of a family."""
-    return import_module(f"lanewise.ops.{family}") if isinstance(family, str) else family
+    with PLANNING:
+        return import_module(f"lanewise.ops.{family}") if isinstance(family, str) else family
 
 
 @cache

@@ -12,22 +12,22 @@ from lanewise.arrays.adapter import CPU, Adapter, Operand, device_name, type_nam
 from lanewise.arrays.libraries import adapter_for
 from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
 from lanewise.arrays.numpy_arrays import from_numpy_dtype
-from lanewise.frontend.guards import AnswerGuard, Guard
+from lanewise.frontend.guards import AnswerGuard
 from lanewise.ir.dtypes import find_dtype
-from lanewise.ir.promotion import Rules, can_cast_same_kind
+from lanewise.ir.promotion import Rules, Strength, can_cast_same_kind
 from lanewise.layout.broadcast import broadcast_shape
 from lanewise.layout.iteration import Shape
 from lanewise.runtime._native import DefaultFloatMode
-from lanewise.runtime.planning_lock import PLANNING
-from lanewise.variants.binding import Slot
+from lanewise.variants.binding import Binding, Slot
 from lanewise.variants.kinds import (
+    Argument,
     ArrayArgument,
     ConstantArgument,
     NumberArgument,
     identity,
     is_mutable,
 )
-from lanewise.variants.specialiser import Specialiser
+from lanewise.variants.specialiser import Selection, Specialiser
 from lanewise.variants.variant import Variant
 
 _NUMBERS: tuple[Any, ...] = (bool, int, float, complex)
@@ -38,48 +38,43 @@ _array_kind = cache(ArrayArgument)
 class Call:
     """One call's checked arguments, and the variant that they select.
 
-    `values` are the positional arguments and then those named by `keywords`. An abstract `Operand`
-    may stand for an array; `rules` then says whose promotion applies. `slots`, if given, relabel
-    the arguments.
+    An abstract `Operand` may stand for an array; `rules` then says whose promotion applies.
     """
 
     __slots__ = (
         *("adapter", "device", "input_sources", "inputs", "number_sources", "numbers"),
-        *("constants", "outs", "rules", "shape", "specialiser", "variant"),
+        *("binding", "kinds", "outs", "rules", "shape", "specialiser", "variant"),
     )
 
     def __init__(
         self,
         specialiser: Specialiser,
+        binding: Binding,
         values: tuple[Any, ...],
-        keywords: tuple[str, ...],
         out: Any = None,
         rules: Rules | None = None,
-        slots: Sequence[Slot] | None = None,
         out_suffix: str = "",
     ) -> None:
         self.specialiser = specialiser
+        self.binding = binding
         self.inputs: list[Operand] = []
         self.input_sources: list[int] = []
         self.numbers: list[Any] = []
         self.number_sources: list[int] = []
-        self.constants: list[Any] = []
         self.outs: list[Operand | None] = []
         outs = [] if out is None else _label_outs(out, out_suffix)
-        with PLANNING, DefaultFloatMode():
-            binding = specialiser.binding(len(values), keywords)
-            values += binding.defaults
-            slots = slots or binding.slots
-            self.adapter: Adapter = _common_adapter(slots, values, outs)
+        values += binding.defaults
+        with DefaultFloatMode():
+            self.adapter: Adapter = _common_adapter(binding.slots, values, outs, rules)
             self.rules: Rules = rules or self.adapter.rules()
-            kinds = [self._take(values[slot.source], slot) for slot in slots]
+            self.kinds = [self._take(values[slot.source], slot) for slot in binding.slots]
             for array, label in outs:
                 self.outs.append(None if array is None else self._take_output(array, label))
             self.device: int = self._common_device()
             self.shape: Shape = broadcast_shape(
                 [each.shape for each in self.inputs], [each.label for each in self.inputs]
             )
-            self.variant: Variant = specialiser.variant(kinds, binding.keywords, self.rules)
+            self.variant: Variant = specialiser.variant(self.kinds, binding.keywords, self.rules)
         if out is None:
             self.outs = [None] * len(self.variant.dtypes)
         else:
@@ -89,19 +84,19 @@ class Call:
     def given_outs(self) -> list[Operand]:
         return [each for each in self.outs if each is not None]
 
-    @property
-    def guards(self) -> tuple[Guard, ...]:
-        """They hold while these arguments would select this variant, and it stays valid.
+    def selection(self) -> Selection:
+        constants = [x.value for x in self.kinds if isinstance(x, ConstantArgument)]
+        own = [AnswerGuard(identity, (x,)) for x in constants if is_mutable(x)]
+        return Selection(self.variant, self.kinds, (*self.variant.guards, *own))
 
-        It may have been traced on other static objects, which were equal to this call's.
-        """
-        own = [AnswerGuard(identity, (x,)) for x in self.constants if is_mutable(x)]
-        return (*self.variant.guards, *own)
+    def failure(self, check: int, numbers: Sequence[Any]) -> BaseException:
+        """The error of a check that these numbers failed."""
+        with DefaultFloatMode():
+            return self.variant.failure(check, numbers)
 
-    def _take(self, value: Any, slot: Slot) -> object:
+    def _take(self, value: Any, slot: Slot) -> Argument:
         """Files one argument, and returns what the variant depends on."""
         if slot.static:
-            self.constants.append(value)
             return _static_constant(value, slot.label)
         if type(value) in _NUMBERS:
             return self._take_number(value, slot)
@@ -119,7 +114,7 @@ class Call:
                 return self._take_number(kind(value), slot)
         raise _unsupported(value, slot.label)
 
-    def _take_numpy_input(self, value: Any, slot: Slot) -> object:
+    def _take_numpy_input(self, value: Any, slot: Slot) -> Argument:
         if self.rules.library == NUMPY.name:
             return self._take_array(NUMPY.read(value, slot.label), slot)
         if not isinstance(value, np.generic):
@@ -130,12 +125,12 @@ class Call:
         from_numpy_dtype(value.dtype, slot.label)
         return self._take_number(value.item(), slot)
 
-    def _take_array(self, operand: Operand, slot: Slot) -> object:
+    def _take_array(self, operand: Operand, slot: Slot) -> Argument:
         self.inputs.append(operand)
         self.input_sources.append(slot.source)
-        return _array_kind(operand.dtype, operand.strength)
+        return _array_kind(operand.dtype, Strength.ZERO_D if slot.scalar else operand.strength)
 
-    def _take_number(self, number: Any, slot: Slot) -> object:
+    def _take_number(self, number: Any, slot: Slot) -> Argument:
         self.numbers.append(number)
         self.number_sources.append(slot.source)
         return NumberArgument.of(number)
@@ -202,10 +197,13 @@ def _label_outs(out: Any, suffix: str) -> list[tuple[Any, str]]:
 
 
 def _common_adapter(
-    slots: Sequence[Slot], values: Sequence[Any], outs: Sequence[tuple[Any, str]]
+    slots: Sequence[Slot],
+    values: Sequence[Any],
+    outs: Sequence[tuple[Any, str]],
+    rules: Rules | None,
 ) -> Adapter:
     """The library of all the arrays, or NumPy if there is none."""
-    labelled = [(values[source], label) for source, label, static in slots if not static]
+    labelled = [(values[slot.source], slot.label) for slot in slots if not slot.static]
     for array, label in outs:
         if array is not None and adapter_for(type(array)) is None:
             raise TypeError(f"'{label}' must be an array, not a {type_name(type(array))}")
@@ -220,6 +218,11 @@ def _common_adapter(
                 f"'{label}' is a {adapter.name} array, but '{first}' is a {common.name} array; "
                 "the arrays of a call must come from one library"
             )
+    if common and rules and common.name != rules.library:
+        raise TypeError(
+            f"'{first}' is a {common.name} array, but another argument is a {rules.library} array; "
+            "the arrays of a call must come from one library"
+        )
     return common or NUMPY
 
 
@@ -240,7 +243,7 @@ def _unsupported(value: Any, label: str) -> TypeError:
     name = type_name(type(value))
     if any(hasattr(type(value), protocol) for protocol in _ARRAY_PROTOCOLS):
         return TypeError(
-            f"'{label}' is a {name}, from an array library that lanewise does not serve; "
+            f"'{label}' is a {name}, from an array library that lanewise does not support; "
             "convert it to a NumPy, PyTorch, CuPy or JAX array first"
         )
     return TypeError(

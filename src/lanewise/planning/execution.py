@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from lanewise.devices.lookup import device_for
-from lanewise.ir.dtypes import UINT8
+from lanewise.ir.dtypes import UINT8, DType
 from lanewise.planning.aliasing import copy_endangered_inputs
 from lanewise.planning.call import Call
-from lanewise.planning.launch import Launch, Reduction
+from lanewise.planning.launch import Launch
+from lanewise.planning.reduction import Reduction
 from lanewise.runtime._native import DefaultFloatMode, Plan, run_many
-from lanewise.runtime.planning_lock import PLANNING
 from lanewise.variants.kinds import slots_of
 
 
-def run_call(call: Call, reduction: Reduction | None) -> Any:
+def run_call(call: Call, reduction: Reduction | None, dtypes: Sequence[DType] | None) -> Any:
     """Returns the result, or a tuple of them if the function returns a tuple."""
     _make_safe([call])
-    launch = Launch(call, reduction)
+    launch = Launch(call, reduction, dtypes)
     arrays, pointers = _allocate(launch)
     plan = launch.plan(device_for(call.device), pointers)
     check = 0
@@ -29,9 +28,9 @@ def run_call(call: Call, reduction: Reduction | None) -> Any:
         if not check:
             _mark_written([call])
     if check:
-        raise _failure(call, check)
+        raise call.failure(check, call.numbers)
     if launch.layout is None and reduction is not None:
-        _fill_empty_totals(launch, arrays, reduction.mean)
+        _fill_empty_reductions(launch, arrays)
     results = _present(launch, arrays)
     return tuple(results) if call.variant.returns_tuple else results[0]
 
@@ -49,7 +48,7 @@ def run_calls(calls: Sequence[Call]) -> list[list[Any]]:
         if launch.layout is not None:
             batch.append((call, plan, pointers))
         elif check := _run_alone(call, plan, pointers):
-            raise _failure(call, check)
+            raise call.failure(check, call.numbers)
     check = 0
     try:
         check, entry = run_many(
@@ -62,7 +61,8 @@ def run_calls(calls: Sequence[Call]) -> list[list[Any]]:
         if not check:
             _mark_written(calls)
     if check:
-        raise _failure(batch[entry][0], check)
+        failed = batch[entry][0]
+        raise failed.failure(check, failed.numbers)
     return [_present(launch, arrays) for launch, arrays in outputs]
 
 
@@ -96,16 +96,10 @@ def _allocate(launch: Launch) -> tuple[list[Any], list[int]]:
     return arrays, pointers
 
 
-def _failure(call: Call, check: int) -> BaseException:
-    with PLANNING, DefaultFloatMode():
-        return call.variant.failure(check, call.numbers)
-
-
-def _fill_empty_totals(launch: Launch, arrays: list[Any], mean: bool) -> None:
-    for array, result in zip(arrays, launch.results, strict=True):
-        if 0 not in result.shape:
-            undefined = complex(math.nan, math.nan) if result.dtype.kind == "c" else math.nan
-            launch.call.adapter.fill(array, undefined if mean else 0)
+def _fill_empty_reductions(launch: Launch, arrays: list[Any]) -> None:
+    for array, result, reducer in zip(arrays, launch.results, launch.reducers, strict=True):
+        if reducer and 0 not in result.shape:
+            launch.call.adapter.fill(array, reducer.empty_result(result.dtype))
 
 
 def _stream(call: Call) -> int:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from lanewise.arrays.adapter import device_name
 from lanewise.devices.lookup import device_for
+from lanewise.locks import PLANNING
 from lanewise.planning.aliasing import endangered_inputs
 from lanewise.planning.call import Call
 from lanewise.planning.launch import Launch
 from lanewise.runtime._native import DefaultFloatMode
-from lanewise.runtime.planning_lock import PLANNING
 
 
 def explain(call: Call, assembly: bool) -> str:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from lanewise.arrays.adapter import Operand, device_name, type_name
 from lanewise.ir.dtypes import FLOAT64
 from lanewise.planning.call import Call
 from lanewise.planning.execution import run_calls
-from lanewise.planning.replay import serve
-from lanewise.variants.binding import Slot
+from lanewise.planning.replay import teach
+from lanewise.planning.results import as_tuple, by_entry, map_results
+from lanewise.variants.binding import Binding, Slot
 from lanewise.variants.specialiser import Specialiser
 
 
@@ -18,38 +19,37 @@ class Entries:
     """The arguments of a foreach, as those of one call after another.
 
     A list, or a tuple that starts with an array, gives an item to each entry. Any other argument,
-    and any static one, serves them all.
+    and any static one, is shared by them all.
     """
 
-    def __init__(
-        self, specialiser: Specialiser, values: tuple[Any, ...], keywords: tuple[str, ...], out: Any
-    ) -> None:
-        self.slots = specialiser.binding(len(values), keywords).slots
+    def __init__(self, binding: Binding, values: tuple[Any, ...], out: Any) -> None:
+        self.binding = binding
         self.listed = {
             slot.source: slot.label
-            for slot in self.slots
+            for slot in binding.slots
             if slot.source < len(values) and not slot.static and _is_list(values[slot.source])
         }
         self.values = values
         self.out = list(out) if isinstance(out, tuple) and _is_list(out) else out
         self.count = self._common_length()
 
-    def values_at(self, entry: int) -> tuple[Any, ...]:
-        values = list(self.values)
-        for source in self.listed:
-            values[source] = values[source][entry]
-        return tuple(values)
+    def rows(self) -> list[tuple[Any, ...]]:
+        """The values of each entry."""
+        columns = [x if i in self.listed else [x] * self.count for i, x in enumerate(self.values)]
+        return list(zip(*columns, strict=True)) if columns else [()] * self.count
 
-    def out_at(self, entry: int) -> Any:
-        if isinstance(self.out, tuple):
-            return tuple([None if each is None else each[entry] for each in self.out])
-        return None if self.out is None else self.out[entry]
+    def outs(self) -> list[Any]:
+        """The `out` of each entry."""
+        nones = [None] * self.count
+        return by_entry(map_results(lambda each: nones if each is None else each, self.out))
 
-    def slots_at(self, entry: int) -> list[Slot]:
-        return [
-            slot._replace(label=f"{slot.label}[{entry}]") if slot.source in self.listed else slot
-            for slot in self.slots
+    def binding_at(self, entry: int) -> Binding:
+        """The binding, with labels that name an entry."""
+        slots = [
+            Slot(x.source, f"{x.label}[{entry}]", *x[2:]) if x.source in self.listed else x
+            for x in self.binding.slots
         ]
+        return Binding(tuple(slots), *self.binding[1:])
 
     def _common_length(self) -> int:
         lists = [(self.values[source], label) for source, label in self.listed.items()]
@@ -76,28 +76,26 @@ class Entries:
         return len(first)
 
 
-def run_foreach(
-    specialiser: Specialiser, values: tuple[Any, ...], keywords: tuple[str, ...], out: Any
-) -> Any:
+def run_foreach(specialiser: Specialiser, entries: Entries) -> Any:
     """Returns a list of results, or a tuple of lists if the function returns a tuple."""
-    entries = Entries(specialiser, values, keywords, out)
     if entries.count == 0:
-        return _no_results(specialiser, entries, keywords)
+        return _no_results(specialiser, entries)
     calls = [
-        Call(
-            specialiser,
-            entries.values_at(entry),
-            keywords,
-            entries.out_at(entry),
-            slots=entries.slots_at(entry),
-            out_suffix=f"[{entry}]",
-        )
-        for entry in range(entries.count)
+        Call(specialiser, entries.binding_at(entry), values, out, out_suffix=f"[{entry}]")
+        for entry, (values, out) in enumerate(zip(entries.rows(), entries.outs(), strict=True))
     ]
     _check_alike(calls)
-    serve(calls[0].adapter, values)
+    teach(calls[0].adapter, entries.values)
     columns = [list(column) for column in zip(*run_calls(calls), strict=True)]
     return tuple(columns) if calls[0].variant.returns_tuple else columns[0]
+
+
+def flatten(values: Iterable[Any], out: Any) -> list[Any]:
+    """The arguments and outputs of a foreach, with each list's entries in place of the list."""
+    flat: list[Any] = []
+    for value in (*values, *as_tuple(out)):
+        flat += value if isinstance(value, (list, tuple)) else [value]
+    return flat
 
 
 def _is_list(value: Any) -> bool:
@@ -124,7 +122,7 @@ def _check_alike(calls: Sequence[Call]) -> None:
             raise TypeError(f"entries 0 and {entry} of a foreach differ in their number of results")
 
 
-def _no_results(specialiser: Specialiser, entries: Entries, keywords: tuple[str, ...]) -> Any:
+def _no_results(specialiser: Specialiser, entries: Entries) -> Any:
     """Empty lists, one for each result that the function gives on floats."""
     if isinstance(entries.out, tuple):
         return tuple([] for _ in entries.out)
@@ -133,7 +131,7 @@ def _no_results(specialiser: Specialiser, entries: Entries, keywords: tuple[str,
         for source, value in enumerate(entries.values)
     ]
     try:
-        variant = Call(specialiser, tuple(values), keywords).variant
+        variant = Call(specialiser, entries.binding, tuple(values)).variant
     except Exception:  # the function need not make sense on floats
         return []
     return tuple([] for _ in variant.dtypes) if variant.returns_tuple else []

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lanewise.arrays.adapter import Operand
 from lanewise.devices.device import Device
 from lanewise.ir.dtypes import DType
-from lanewise.layout.broadcast import broadcast_strides, normalise_axes, stretched_axes
+from lanewise.layout.broadcast import broadcast_strides
 from lanewise.layout.iteration import (
     Layout,
     Shape,
@@ -19,29 +19,16 @@ from lanewise.layout.iteration import (
     dense_strides,
     merge_axes,
 )
+from lanewise.locks import PLANNING
 from lanewise.planning.call import Call
+from lanewise.planning.reduction import Reduction
 from lanewise.runtime._native import DefaultFloatMode, EmptyPlan, Plan
-from lanewise.runtime.planning_lock import PLANNING
 
 if TYPE_CHECKING:
     from lanewise.ir.program import Program
 
 # Keeps the launchers' products of sizes within 64 bits.
 MOST_ELEMENTS = 2**52
-
-
-class Reduction(NamedTuple):
-    """What to add up. `sum` and `mean` set the first three fields; gradients use the rest."""
-
-    axis: Any = None
-    keepdims: bool = False
-    mean: bool = False
-    shape: Shape | None = None
-    """In place of `axis` and `keepdims`: sum down to this shape, which broadcasts to the call's."""
-    summed: tuple[bool, ...] | None = None
-    """Which outputs are summed, if not all; the others keep the full shape."""
-    dtypes: tuple[DType, ...] | None = None
-    """The dtype of each output, in place of the one that the library's sum or mean gives."""
 
 
 class Result(NamedTuple):
@@ -55,23 +42,38 @@ class Result(NamedTuple):
 class Launch:
     """A call's `results`, and the `layout` that computes them: None if there is no element."""
 
-    __slots__ = ("call", "finish", "layout", "program", "results", "summed")
+    __slots__ = ("call", "finish", "layout", "program", "reducers", "results")
 
-    def __init__(self, call: Call, reduction: Reduction | None = None) -> None:
+    def __init__(
+        self, call: Call, reduction: Reduction | None = None, dtypes: Sequence[DType] | None = None
+    ) -> None:
+        """`dtypes` are those of new outputs, in place of the ones that the library's rules give."""
         self.call = call
         self.results: list[Result] = []
-        self.summed: tuple[bool, ...] = ()
+        self.reducers = reduction.for_outputs(len(call.outs)) if reduction else ()
         self.finish: Program | None = None
-        shape = call.shape
+        shape, variant = call.shape, call.variant
         strides = [broadcast_strides(each.shape, each.strides, shape) for each in call.inputs]
         order = axis_order(shape, strides)
-        if reduction is None:
-            self.program = self._add_results(order)
-            written = [result.strides for result in self.results]
-            if any(call.outs) and written[:1] != strides[:1]:
-                order = axis_order(shape, written + strides)
-        else:
-            self.program, written = self._add_totals(order, reduction)
+        written = []
+        for output, given in enumerate(call.outs):
+            reducer, own = reduction and self.reducers[output], variant.dtypes[output]
+            if reduction and reducer:
+                dtype = dtypes[output] if dtypes else reducer.result_dtype(call.rules, own)
+                written.append(self._add_reduced(reduction, order, dtype))
+            else:
+                dtype = given.dtype if given else dtypes[output] if dtypes else own
+                steps = given.strides if given else dense_strides(shape, order, dtype.itemsize)
+                self.results.append(Result(shape, steps, dtype))
+                written.append(steps)
+        if any(call.outs) and written[:1] != strides[:1]:
+            order = axis_order(shape, written + strides)
+        stored = [result.dtype for result in self.results]
+        with PLANNING, DefaultFloatMode():
+            if any(self.reducers):
+                self.program, self.finish = variant.reducing_programs(self.reducers, stored)
+            else:
+                self.program = variant.program(stored)
         self.layout = None if 0 in shape else self._merge(strides + written, order)
 
     def plan(self, device: Device, pointers: Sequence[int], batched: bool = False) -> Plan:
@@ -79,13 +81,23 @@ class Launch:
         if self.layout is None:
             check = partial(_check, device, self.program) if self.program.has_prologue else None
             return EmptyPlan(check, len(pointers), self.program.number_count)
+        return self.plan_with(device, self.program, self.layout, pointers, batched)
+
+    def plan_with(
+        self,
+        device: Device,
+        program: Program,
+        layout: Layout,
+        pointers: Sequence[int],
+        batched: bool = False,
+    ) -> Plan:
+        """The plan for a program and a layout that a library has adapted from this launch's."""
         counters = self.call.specialiser.counters
         with PLANNING, DefaultFloatMode():
             if self.finish is None:
-                return device.plan(self.program, self.layout, pointers, counters, batched=batched)
-            return device.plan_reduction(
-                self.program, self.finish, self.summed, self.layout, pointers, counters
-            )
+                return device.plan(program, layout, pointers, counters, batched=batched)
+            reduced = tuple([each is not None for each in self.reducers])
+            return device.plan_reduction(program, self.finish, reduced, layout, pointers, counters)
 
     def expected_pointers(self) -> list[int]:
         """The operands' addresses, with 0 for an output that will be allocated, and so aligned."""
@@ -97,46 +109,13 @@ class Launch:
         has_scalars = () in [result.shape for result in self.results]
         return self.call.adapter.presenter(self.call.inputs, has_scalars)
 
-    def _add_results(self, order: list[int]) -> Program:
-        call = self.call
-        for given, dtype in zip(call.outs, call.variant.dtypes, strict=True):
-            if given is None:
-                strides = dense_strides(call.shape, order, dtype.itemsize)
-                self.results.append(Result(call.shape, strides, dtype))
-            else:
-                self.results.append(Result(call.shape, given.strides, given.dtype))
-        with PLANNING, DefaultFloatMode():
-            return call.variant.program(tuple([result.dtype for result in self.results]))
-
-    def _add_totals(self, order: list[int], reduction: Reduction) -> tuple[Program, list[Strides]]:
-        """Returns the program, and each output's strides over the axes of the whole call."""
-        shape, variant = self.call.shape, self.call.variant
-        axes, dropped = _summed_axes(reduction, shape)
-        self.summed = reduction.summed or (True,) * len(variant.dtypes)
-        dtypes = reduction.dtypes or self._total_dtypes(reduction.mean)
-        kept = [axis for axis in range(len(shape)) if axis not in dropped]
-        reduced = tuple([1 if axis in axes else n for axis, n in enumerate(shape)])
-        written = []
-        for is_summed, dtype in zip(self.summed, dtypes, strict=True):
-            strides = dense_strides(reduced if is_summed else shape, order, dtype.itemsize)
-            if is_summed:
-                lengths = tuple([reduced[axis] for axis in kept])
-                self.results.append(Result(lengths, tuple([strides[i] for i in kept]), dtype))
-                strides = tuple([0 if axis in axes else s for axis, s in enumerate(strides)])
-            else:
-                self.results.append(Result(shape, strides, dtype))
-            written.append(strides)
-        with PLANNING, DefaultFloatMode():
-            if not any(self.summed):
-                return variant.program(dtypes), written
-            program, self.finish = variant.summed_programs(self.summed, dtypes, reduction.mean)
-        return program, written
-
-    def _total_dtypes(self, mean: bool) -> tuple[DType, ...]:
-        rules = self.call.rules
-        widen = rules.mean_dtype if mean else rules.sum_dtype
-        pairs = zip(self.call.variant.dtypes, self.summed, strict=True)
-        return tuple([widen(dtype) if is_summed else dtype for dtype, is_summed in pairs])
+    def _add_reduced(self, reduction: Reduction, order: list[int], dtype: DType) -> Strides:
+        """Adds a reduced result, and returns its strides over the axes of the whole call."""
+        shape = self.call.shape
+        steps = dense_strides(reduction.shrunk(shape), order, dtype.itemsize)
+        own = tuple([steps[axis] for axis in reduction.remaining(len(shape))])
+        self.results.append(Result(reduction.result_shape(shape), own, dtype))
+        return tuple([0 if axis in reduction.axes else step for axis, step in enumerate(steps)])
 
     def _merge(self, strides: list[Strides], order: list[int]) -> Layout:
         call = self.call
@@ -164,12 +143,3 @@ def result_allocator(call: Call) -> Callable[[], Any]:
 def _check(device: Device, program: Program, slots: Sequence[int]) -> int:
     with PLANNING, DefaultFloatMode():
         return device.check(program, slots)
-
-
-def _summed_axes(reduction: Reduction, shape: Shape) -> tuple[list[int], Sequence[int]]:
-    """The axes that are added along, and those of them that the totals do not keep."""
-    if reduction.shape is not None:
-        target = tuple(reduction.shape)
-        return stretched_axes(target, shape), range(len(shape) - len(target))
-    axes = normalise_axes(reduction.axis, len(shape))
-    return axes, () if reduction.keepdims else axes

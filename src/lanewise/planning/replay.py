@@ -12,42 +12,41 @@ from lanewise.frontend import guards
 from lanewise.ir.dtypes import UINT8, find_dtype
 from lanewise.planning.aliasing import endangered_inputs
 from lanewise.planning.call import Call
-from lanewise.planning.launch import Launch, Reduction
+from lanewise.planning.launch import Launch
 from lanewise.runtime import _native
 from lanewise.variants.kinds import number_slots
+from lanewise.variants.specialiser import Selection
 
 _NOTHING, _ITEM, _CELL, _FUNCTION, _ATTRIBUTE = range(
     5
 )  # the kinds of watch in native/replay/replay.c
-_served: set[Adapter] = set()
+_taught: set[Adapter] = set()
 
 
-def serve(adapter: Adapter, values: Iterable[Any]) -> None:
+def teach(adapter: Adapter, values: Iterable[Any]) -> None:
     """Teaches the fast path a library's arrays, and the types of any dtypes among `values`."""
-    if adapter not in _served:
+    if adapter not in _taught:
         access = adapter.native_access()
         if access is not None:
-            _native.serve_library(*access)
-        _served.add(adapter)
+            _native.teach_library(*access)
+        _taught.add(adapter)
     for value in values:
         if not isinstance(value, str) and find_dtype(value) is not None:
             _native.CONSTANT_TYPES.add(type(value))
 
 
-def record(
-    call: Call, given: int, reduction: Reduction | None, batched: bool
-) -> _native.Replay | None:
+def record(launch: Launch, given: int, batched: bool) -> _native.Replay | None:
     """The replay of a call that was `given` this many values, or None if Python must run it.
 
     The fast path asks only about plain arrays on one device. It replays the answer
     for the same types, shapes, strides, alignment and offsets between overlapping arrays.
     """
+    call = launch.call
     has_default_array = max(call.input_sources, default=-1) >= given
-    is_empty_total = reduction is not None and 0 in call.shape
-    if has_default_array or is_empty_total or (any(call.outs) and endangered_inputs([call])):
+    has_no_terms = launch.finish is not None and launch.layout is None
+    if has_default_array or has_no_terms or (any(call.outs) and endangered_inputs([call])):
         return None
     adapter, device = call.adapter, call.device
-    launch = Launch(call, reduction)
     plan = launch.plan(device_for(device), launch.expected_pointers(), batched)
     allocators = [
         adapter.allocator(*result, device) if out is None else None
@@ -61,7 +60,7 @@ def record(
         tuple(call.input_sources),
         _number_sources(call, given),
         tuple(allocators),
-        _watches(call),
+        *_variant_of(call),
         call.variant.returns_tuple,
         scratch,
         adapter.stream_getter(device),
@@ -89,7 +88,7 @@ def record_parts(
         tuple(range(len(wholes) - 1)),
         (),
         (allocator,),
-        _watches(call),
+        *_variant_of(call),
         False,
         None,
         call.adapter.stream_getter(call.device),
@@ -107,8 +106,10 @@ def _number_sources(call: Call, given: int) -> tuple[tuple[int, int], ...]:
     return tuple(sources)
 
 
-def _watches(call: Call) -> tuple[tuple[object, int, object, object, object], ...]:
-    return tuple([(guard, *_watch(guard)) for guard in call.guards])
+def _variant_of(call: Call) -> tuple[Selection, tuple[tuple[object, int, Any, Any, Any], ...]]:
+    """What the fast path reports of the variant that it ran, and what it watches for a change."""
+    selection = call.selection()
+    return selection, tuple([(guard, *_watch(guard)) for guard in selection.guards])
 
 
 def _watch(guard: guards.Guard) -> tuple[int, Any, Any, Any]:
@@ -126,4 +127,4 @@ def _watch(guard: guards.Guard) -> tuple[int, Any, Any, Any]:
 
 
 _native.set_missing(guards.MISSING)
-serve(NUMPY, ())
+teach(NUMPY, ())

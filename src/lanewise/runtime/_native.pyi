@@ -1,7 +1,7 @@
 """The C launcher in native/."""
 
 from collections.abc import Callable, Sequence
-from typing import Final
+from typing import Any, Final
 
 # Plans
 
@@ -94,6 +94,7 @@ class Replay:
         input_sources: tuple[int, ...],
         number_sources: tuple[tuple[int, int], ...],
         allocators: tuple[Callable[[], object] | None, ...],
+        selection: object,
         watches: tuple[tuple[object, int, object, object, object], ...],
         returns_tuple: bool,
         scratch_allocator: Callable[[], object] | None,
@@ -105,20 +106,14 @@ class Replay:
 
 class Replayer:
     def __init__(self, static_positions: int, static_names: frozenset[str], /) -> None: ...
-    def _replay(
-        self,
-        args: tuple[object, ...],
-        kwargs: dict[str, object],
-        out: object,
-        reduction: tuple[object, ...] | None,
-        /,
-    ) -> object: ...
-    def _replay_foreach(
-        self, args: tuple[object, ...], kwargs: dict[str, object], out: object, /
-    ) -> object: ...
+    def _replay(self, values: tuple[Any, ...], out: Any, ran: list[Any] | None, /) -> Any: ...
+    def _replay_each(self, values: tuple[Any, ...], out: Any, ran: list[Any] | None, /) -> Any: ...
+    def _replay_reduction(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], options: tuple[Any, ...], /
+    ) -> Any: ...
 
 def call_natively(subclass: type[Replayer], /) -> None: ...
-def serve_library(name: str, /, *access: object) -> None: ...
+def teach_library(name: str, /, *access: object) -> None: ...
 def set_missing(missing: object, /) -> None: ...
 
 # Tables

@@ -16,6 +16,7 @@ from hashlib import blake2b
 
 DEFAULT_SIZE_CAP = 256 << 20
 
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _DIGEST_BYTES = 20
 _ENTRY, _PARTIAL = ".lanewise", ".lanewise-partial"
 # Entries are spread over this many shards by name. Each has an equal share of the size cap, so a
@@ -25,8 +26,9 @@ _SHARDS = "0123456789abcdef"
 _BLOCK_BYTES = 4096
 # A partial file this old was left by a writer that was killed.
 _ABANDONED_SECONDS = 600
-# The folders whose sources decide what code a program becomes.
-_COMPILER_FOLDERS = ("codegen", "codegen/gpu", "devices", "ir", "layout", "runtime")
+# The folders whose sources decide what code a program becomes. The others only decide what the
+# program is, and its text is in each key.
+_COMPILER_FOLDERS = ("codegen", "devices", "ir", "layout", "runtime")
 
 
 def fetch(key_parts: Iterable[object], build: Callable[[], bytes]) -> tuple[bytes, bool]:
@@ -74,15 +76,23 @@ def _compiler_version() -> tuple[object, ...]:
 
     from lanewise._version import __version__
 
-    package = os.path.dirname(os.path.dirname(__file__))
-    folders = [os.path.join(package, name) for name in _COMPILER_FOLDERS]
+    folders = [os.path.join(_PACKAGE, name) for name in _COMPILER_FOLDERS]
     return __version__, llvmlite.__version__, *map(source_fingerprint, folders)
 
 
+def package_version() -> str:
+    """Changes with any of lanewise's source, for another compiler's cache of what it made."""
+    return _digest(repr(source_fingerprint(_PACKAGE)).encode()).hex()
+
+
 def source_fingerprint(folder: str) -> list[tuple[str, int, int]]:
-    """The name, size and time of each Python file: what Python's own bytecode cache goes by."""
-    files = _statuses(folder, lambda name: name.endswith(".py"))
+    """The name, size and time of each Python file below a folder, which Python itself goes by."""
+    files = [each for inner, _, _ in os.walk(folder) for each in _statuses(inner, _is_python)]
     return sorted((name, status.st_size, status.st_mtime_ns) for name, status in files)
+
+
+def _is_python(name: str) -> bool:
+    return name.endswith(".py")
 
 
 def _statuses(

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
+from lanewise.locks import LLVM
 from lanewise.runtime import _native
 from lanewise.runtime.linker import link
 
@@ -50,12 +50,6 @@ _OPTIMISATION_LEVEL = 2
 # Beyond about 10,000 instructions, the time that LLVM takes to optimise CPU code grows much faster
 # than the code does. So a longer text is compiled as it stands, to slower code with the same bits.
 MAX_OPTIMISED_CHARACTERS = 1 << 20
-
-# A fork waits for the compilation in progress: a child must not inherit LLVM half-way through one.
-_lock = threading.RLock()
-os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-)
 
 
 @cache
@@ -100,7 +94,7 @@ def load_object(elf: bytes, names: Sequence[str]) -> Loaded:
 def _compile(text: str, machine: Machine, emit: Callable[[Any, Any], _Result]) -> _Result:
     is_huge = len(text) > MAX_OPTIMISED_CHARACTERS and not machine.triple.startswith("nvptx")
     # A context never frees its types and constants, so each compilation gets its own.
-    with _lock, _native.DefaultFloatMode():
+    with LLVM, _native.DefaultFloatMode():
         llvm = _binding()
         target = _target_machine(machine, 0 if is_huge else _OPTIMISATION_LEVEL)
         with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:

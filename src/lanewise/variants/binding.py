@@ -16,6 +16,8 @@ class Slot(NamedTuple):
     """Its index among the call's values: positional ones, keyword ones, then defaults."""
     label: str
     static: bool
+    scalar: bool = False
+    """Whether an array here promotes as if it had no axes."""
 
 
 class Binding(NamedTuple):
@@ -58,8 +60,8 @@ def bind(definition: Definition, count: int, keywords: tuple[str, ...]) -> Bindi
             else:
                 slot = Slot(count + len(defaults), name, static or _is_constant(parameter.default))
                 defaults.append(parameter.default)
-            is_kept = definition.keeps_keywords and name in by_keyword
-            if has_gap or is_kept or parameter.kind is Parameter.KEYWORD_ONLY:
+            stays_named = definition.keeps_keywords and name in by_keyword
+            if has_gap or stays_named or parameter.kind is Parameter.KEYWORD_ONLY:
                 named[name] = slot
             else:
                 positional.append(slot)

@@ -68,6 +68,11 @@ class Definition:
         if isinstance(function, FunctionType):
             remember(function)
 
+    @property
+    def origin(self) -> Definition:
+        """The definition that this one was derived from, or else itself."""
+        return self
+
     def __getstate__(self) -> dict[str, Any]:
         """A signature's defaults must be the very objects that the restored function has."""
         is_own = type(self) is Definition

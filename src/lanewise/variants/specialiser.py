@@ -1,55 +1,83 @@
-"""The bounded tables of one kernel's bindings and variants."""
+"""The bounded tables of one function's bindings and variants."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from lanewise.devices.device import Counters
+from lanewise.frontend.guards import Guard
 from lanewise.ir.promotion import Rules
 from lanewise.variants.binding import Binding, bind
 from lanewise.variants.definition import Definition
+from lanewise.variants.kinds import Argument
 from lanewise.variants.variant import Variant
+
+T = TypeVar("T")
 
 # Far more than the mixes of dtypes that a program uses; only ever-changing static values reach it.
 TABLE_LIMIT = 512
 
 
 class Specialiser:
-    """Finds or makes the variant for a call. Its caller holds the planning lock."""
+    """Finds or makes the variant for a call. Two threads may make one each, which does no harm."""
 
-    __slots__ = ("_bindings", "counters", "definition", "variants")
+    __slots__ = ("_bindings", "_derived", "counters", "definition", "variants")
 
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
         self.counters = Counters()
         self._bindings: dict[tuple[int, tuple[str, ...]], Binding] = {}
+        self._derived: dict[Hashable, Specialiser] = {}
         self.variants: dict[tuple[object, ...], Variant] = {}
 
     def binding(self, count: int, keywords: tuple[str, ...]) -> Binding:
-        binding = self._bindings.get((count, keywords))
-        if binding is None:
-            binding = bind(self.definition, count, keywords)
-            _store(self._bindings, (count, keywords), binding)
-        return binding
+        key = count, keywords
+        return self._bindings.get(key) or store(self._bindings, key, bind(self.definition, *key))
+
+    def derived(self, key: Hashable, define: Callable[[Definition], Definition]) -> Specialiser:
+        """That of a function which is derived from this one."""
+        known = self._derived.get(key)
+        return known or store(self._derived, key, Specialiser(define(self.definition)))
 
     def variant(self, kinds: list[Any], keywords: tuple[str, ...], rules: Rules) -> Variant:
         """The variant for arguments of these kinds, the last of which have these keywords."""
         key = (rules, keywords, *kinds)
         variant = self.variants.get(key)
-        if variant is not None:
-            for guard in variant.guards:
-                if not guard.holds():
-                    break
-            else:
-                return variant
-        split = len(kinds) - len(keywords)
-        named = dict(zip(keywords, kinds[split:], strict=True))
-        variant = Variant(self.definition, tuple(kinds[:split]), named, rules)
-        _store(self.variants, key, variant)
-        return variant
+        if variant is not None and all_hold(variant.guards):
+            return variant
+        return store(self.variants, key, Variant(self.definition, kinds, keywords, rules))
 
 
-def _store(table: dict[Any, Any], key: object, value: object) -> None:
+class Selection(NamedTuple):
+    """The variant that a call ran. Work that follows the call later asks if it is still current."""
+
+    variant: Variant
+    kinds: Sequence[Argument]
+    """The call's own. The variant may have been traced on other static objects, equal to these."""
+    guards: Sequence[Guard]
+    """They hold while these arguments would select this variant, and it stays valid."""
+
+    def is_current(self) -> bool:
+        """A guard may fail though nothing has changed, as that of a property which makes a list."""
+        if all_hold(self.guards):
+            return True
+        try:
+            return self.variant.traced_again(self.kinds).digest == self.variant.digest
+        except Exception:  # the function no longer accepts these arguments
+            return False
+
+
+def all_hold(guards: Sequence[Guard]) -> bool:
+    for guard in guards:  # noqa: SIM110, since a generator would double the time
+        if not guard.holds():
+            return False
+    return True
+
+
+def store(table: dict[Any, Any], key: object, value: T) -> T:
+    """Adds to a table, which is emptied when it is full."""
     if len(table) >= TABLE_LIMIT:
         table.clear()
     table[key] = value
+    return value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from hashlib import blake2b
@@ -18,7 +18,7 @@ from lanewise.frontend.flow import Unreachable
 from lanewise.frontend.source import find_source
 from lanewise.frontend.trace import Trace
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
+from lanewise.ir.dtypes import COMPLEX128, FLOAT64, INT32, DType
 from lanewise.ir.lowering import element
 from lanewise.ir.node import Node, node, postorder
 from lanewise.ir.printer import listing
@@ -29,6 +29,7 @@ from lanewise.ops.catalogue import Catalogue
 from lanewise.ops.expansion import expand
 from lanewise.ops.levels import level_for
 from lanewise.ops.record import Op
+from lanewise.ops.reducers import Reducer
 from lanewise.variants.definition import Definition, stored_dtype
 from lanewise.variants.kinds import (
     NUMBER_DTYPES,
@@ -40,18 +41,18 @@ from lanewise.variants.kinds import (
 
 
 class Variant:
-    """Valid for as long as all its `guards` hold."""
+    """The last arguments have these keywords. It is valid for as long as all its `guards` hold."""
 
     def __init__(
         self,
         definition: Definition,
-        args: Sequence[Argument],
-        kwargs: Mapping[str, Argument],
+        arguments: Sequence[Argument],
+        keywords: Sequence[str],
         rules: Rules,
     ) -> None:
         self._definition = definition
-        self._arguments = (*args, *kwargs.values())
-        self._keywords = tuple(kwargs)
+        self._arguments = tuple(arguments)
+        self._keywords = tuple(keywords)
         self._rules = rules
         self._level = level_for(definition.max_ulp)
         self._inputs = [x.dtype for x in self._arguments if isinstance(x, ArrayArgument)]
@@ -71,6 +72,9 @@ class Variant:
         for number, failure in reversed(list(enumerate(trace.checks, 1))):
             self._status = select(failure, const(number, INT32), self._status)
         self._programs: dict[object, Any] = {}
+
+    def traced_again(self, arguments: Sequence[Argument]) -> Variant:
+        return Variant(self._definition, arguments, self._keywords, self._rules)
 
     def _new_trace(self) -> Trace:
         arrays = (Typed(*x) for x in self._arguments if isinstance(x, ArrayArgument))
@@ -149,23 +153,28 @@ class Variant:
         program: Program = self._programs[key]
         return program
 
-    def summed_programs(
-        self, summed: Sequence[bool], dtypes: Sequence[DType], mean: bool
+    def term_dtype(self, output: int) -> DType:
+        """The dtype in which a result joins a reduction: it is not rounded to its own first."""
+        own = self.dtypes[output]
+        if self._definition.origin.widened and own.is_inexact:
+            return FLOAT64 if own.kind == "f" else COMPLEX128
+        return own.computed
+
+    def reducing_programs(
+        self, reducers: Sequence[Reducer | None], dtypes: Sequence[DType]
     ) -> tuple[Program, Program]:
-        """The program whose summed outputs are left as terms, and the one that finishes sums."""
-        key = (tuple(summed), tuple(dtypes), mean)
+        """The program that leaves its reduced outputs as terms, and the one that finishes them."""
+        key = (tuple(reducers), tuple(dtypes))
         if key not in self._programs:
-            widened = self._definition.widened
-            terms = [_term(own, widened) for own in self.dtypes]
-            steps = [
-                (term, _accumulator(term, final)) if is_summed else (own, final)
-                for own, term, final, is_summed in zip(
-                    self.dtypes, terms, dtypes, summed, strict=True
-                )
-            ]
-            totals = [step[1] for step, is_summed in zip(steps, summed, strict=True) if is_summed]
-            finals = [dtype for dtype, is_summed in zip(dtypes, summed, strict=True) if is_summed]
-            self._programs[key] = self._program(steps), finishing_program(totals, finals, mean)
+            steps, totals = [], []
+            for output, (reducer, dtype) in enumerate(zip(reducers, dtypes, strict=True)):
+                if reducer is None:
+                    steps.append((self.dtypes[output], dtype))
+                else:
+                    term = self.term_dtype(output)
+                    steps.append((term, reducer.accumulator(term, dtype)))
+                    totals.append((steps[-1][1], reducer.finish, dtype))
+            self._programs[key] = self._program(steps), finishing_program(totals)
         programs: tuple[Program, Program] = self._programs[key]
         return programs
 
@@ -186,18 +195,3 @@ class Variant:
             return copy.copy(recorded)
         except TypeError:
             return recorded.with_traceback(None)
-
-
-def _term(own: DType, widened: bool) -> DType:
-    """The dtype in which a result joins a sum: it is not rounded to a narrower one first."""
-    if widened and own.is_inexact:
-        return FLOAT64 if own.kind == "f" else COMPLEX128
-    return own.computed
-
-
-def _accumulator(term: DType, final: DType) -> DType:
-    if term.is_inexact:
-        return term
-    if final.is_inexact:
-        return FLOAT64
-    return UINT64 if final.kind == "u" else INT64

@@ -19,6 +19,7 @@ from lanewise.layout.iteration import Layout
 from lanewise.layout.reduction_grid import plan_reduction_grid
 from lanewise.layout.walk import place
 from lanewise.ops.catalogue import BUILT_INS
+from lanewise.ops.reducers import MEAN
 from lanewise.variants.definition import builtin_definition
 from lanewise.variants.kinds import ArrayArgument, ConstantArgument
 from lanewise.variants.variant import Variant
@@ -131,7 +132,7 @@ def test_unaligned_elements_are_stored_in_masked_pieces(dtype, shift, tmp_path):
 def test_reductions_use_no_atomics(shape, tmp_path):
     inputs, total = operands()[0], laid_out(shape, "bfloat16")
     variant = variant_of(multiply_add, inputs)
-    program, finish = variant.summed_programs((True,), variant.dtypes, True)
+    program, finish = variant.reducing_programs((MEAN,), variant.dtypes)
     placement = place(layout_of(inputs, [total], 0), [0, 0, 0], program.used, [True])
     reduction = plan_reduction_grid(placement, [True], [4], 16)
     first = kernels.first_kernel(program, finish, (True,), reduction.first)

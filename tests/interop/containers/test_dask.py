@@ -142,3 +142,31 @@ def test_a_variable_that_changes_before_the_computation_is_refused():
     assert kernel.sum(da.ones(4, chunks=2)).compute() == 8
     with pytest.raises(RuntimeError, match="has changed since"):
         early.compute()
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("way", ["property", "static", "failure"])
+def test_tracing_may_wait_for_kernels_on_other_threads(way):
+    """Each way runs the user's code while a call is planned, and that code waits for Dask."""
+
+    def elsewhere():
+        fresh = lw.kernel(lambda x: abs(x))
+        return float(fresh.mean(da.full(8, -3.0, chunks=2)).compute(scheduler="threads"))
+
+    class Model:
+        scale = property(lambda self: elsewhere())
+
+        def __hash__(self):
+            return int(elsewhere())
+
+    def scaled(x, model, limit):
+        scale = model.scale if way != "static" else 3.0
+        assert limit > 0, "too low"
+        return x * scale
+
+    kernel, model = lw.kernel(scaled, static="model"), Model()
+    if way == "failure":
+        with pytest.raises(AssertionError, match="too low"):
+            kernel(np.ones(2), model, -1)
+    else:
+        assert kernel(np.ones(2), model, 1).tolist() == [3, 3]

@@ -138,9 +138,9 @@ def test_one_launch_gives_only_the_gradients_needed(device):
         torch.autograd.grad(total, alpha, total)
     assert launches.seen == [
         ("snake", [(2, 3, 4)]),
-        ("backward(snake)", [(2, 3, 4), (1, 3, 1)]),
+        ("backward(snake)", [(2, 3, 4), (3, 1)]),
         ("snake", [()]),
-        ("backward(snake)", [(1, 3, 1)]),
+        ("backward(snake)", [(3, 1)]),
     ]
 
 

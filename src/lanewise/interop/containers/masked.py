@@ -3,147 +3,89 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from inspect import Parameter
 from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.conversion import truth
-from lanewise.frontend.trace import current
-from lanewise.frontend.value import Value
-from lanewise.interop.arguments import Arguments
-from lanewise.interop.containers.totals import totals
-from lanewise.interop.results import as_tuple, map_results
-from lanewise.ir.simplify import const, negate, select
-from lanewise.kernel.kernel import Kernel, kernel
-from lanewise.kernel.wrapping import Derived, kept
-from lanewise.layout.broadcast import normalise_axes
-from lanewise.planning.foreach import Entries
-from lanewise.planning.launch import Reduction
-
-_MASK = "the_joined_masks"
+from lanewise.interop.pieces import present, reduce_present
+from lanewise.kernel.job import Job, Values
+from lanewise.kernel.library import Library
+from lanewise.planning.results import as_tuple, by_entry, by_output, map_results
 
 
-@kernel
-def _identity(value: Any) -> Any:
-    return value
+class Masked(Library):
+    name = "masked"
+    types = (np.ma.MaskedArray,)
+
+    def unwrap(self, value: Any, label: str) -> Any:
+        return np.asarray(value)
+
+    def call(self, job: Job, values: Values, out: Any) -> Any:
+        _check_outs(values, out)
+        mask, bare = _joined_mask(values), _bare_values(job, values)
+        if job.reduction:
+            return _reduce(job, bare, mask)
+        if _must_skip(job, bare, mask):
+            job, bare = present(job, has_mask=True), (*bare, mask)
+        return _attach_all(job(*bare, out=_bare(out)), mask, out, values)
+
+    def foreach(self, job: Job, values: Values, out: Any) -> Any:
+        entries = job.entries(values, out)
+        rows, outs = entries.rows(), entries.outs()
+        for row, given in zip(rows, outs, strict=True):
+            _check_outs(row, given)
+        masks, bare = list(map(_joined_mask, rows)), _bare_values(job, values)
+        if any(_must_skip(job, *entry) for entry in zip(rows, masks, strict=True)):
+            job, bare = present(job, has_mask=True), (*bare, list(map(np.asarray, masks)))
+        results = job.foreach(bare, _bare(out))
+        attached = list(map(_attach_all, by_entry(results), masks, outs, rows))
+        return by_output(attached) if rows else results
+
+    def knows_count(self, values: Sequence[Any]) -> bool:
+        return False
+
+    def concatenate(self, parts: Sequence[Any], axis: int) -> Any:
+        module: Any = np.ma if self.claims(parts) else np
+        return module.concatenate(parts, axis)
 
 
-def _unless_masked(source: Kernel, /, *args: Any, **kwargs: Any) -> Any:
-    masked = truth(kwargs.pop(_MASK))
-    current().wanted = negate(masked)
-    returned = source._definition(*args, **kwargs)
-
-    def zeroed(x: Value) -> Value:
-        return Value(select(masked, const(0, x.node.dtype), x.node), *x.typed)
-
-    return map_results(zeroed, returned)
+LIBRARY = Masked()
 
 
-@kept
-def _skipping(source: Kernel) -> Kernel:
-    """Also takes a mask, and there gives 0 and enters no loop, which might not end on that data."""
-    own = source._definition
-    parameters = [*own.signature.parameters.values(), Parameter(_MASK, Parameter.KEYWORD_ONLY)]
-    signature = own.signature.replace(parameters=sorted(parameters, key=lambda x: x.kind))
-    definition = Derived(own.name, signature, own.static, _unless_masked, source)
-    return Kernel(definition, source.__module__, source.__qualname__)
-
-
-def claims(values: Sequence[Any]) -> bool:
-    return any(isinstance(value, np.ma.MaskedArray) for value in values)
-
-
-def unwrap(value: Any) -> Any:
-    return np.asarray(value) if isinstance(value, np.ma.MaskedArray) else value
-
-
-def call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    values = (*args, *kwargs.values())
-    _check_outs(values, out)
-    mask = _joined_mask(values)
-    bare = Arguments(kernel, tuple(map(unwrap, values)), tuple(kwargs))
-    if _must_skip(bare, mask):
-        results = bare.pass_to(_skipping(kernel), out=_unwrap_each(out), **{_MASK: mask})
-    else:
-        results = bare.pass_to(kernel, out=_unwrap_each(out))
-    return _attach_all(results, mask, out, values)
-
-
-def reduce(
-    kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], reduction: Reduction
-) -> Any:
-    """Leaves masked elements out. A total of none but masked elements is masked."""
-    values = (*args, *kwargs.values())
-    bare = Arguments(kernel, tuple(map(unwrap, values)), tuple(kwargs))
-    shape = kernel._describe(bare.values[: len(args)], _unwrap_named(kwargs)).shape
-    mask = np.broadcast_to(_joined_mask(values), shape)
-    options: dict[str, Any] = {
-        "axis": tuple(normalise_axes(reduction.axis, mask.ndim)),
-        "keepdims": reduction.keepdims,
-    }
-
-    def add(terms: Kernel) -> Any:
-        return bare.pass_to(_skipping(terms).sum, **options, **{_MASK: mask})
+def _reduce(job: Job, bare: Values, mask: Any) -> Any:
+    """Leaves masked elements out. A result of none but masked elements is masked."""
+    assert job.reduction is not None
+    mask = np.broadcast_to(mask, job.describe(bare).shape)
+    is_empty = np.all(mask, job.reduction.axes, keepdims=bool(job.reduction.kept))
 
     def masked(total: Any) -> Any:
-        is_empty = np.all(mask, **options)
         if np.ndim(total) == 0:
             return np.ma.masked if is_empty else total
-        return np.ma.MaskedArray(total, is_empty)
+        return np.ma.MaskedArray(total, is_empty.copy())
 
-    return map_results(masked, totals(bare, add, mean=reduction.mean, skip_nan=False))
-
-
-def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    keywords = tuple(kwargs)
-    entries = Entries(kernel._specialiser, (*args, *kwargs.values()), keywords, out)
-    calls = [(entries.values_at(i), entries.out_at(i)) for i in range(entries.count)]
-    for values, given in calls:
-        _check_outs(values, given)
-    masks = [_joined_mask(values) for values, _ in calls]
-    bare = [Arguments(kernel, tuple(map(unwrap, values)), keywords) for values, _ in calls]
-    named = _unwrap_named(kwargs)
-    if any(map(_must_skip, bare, masks)):
-        kernel, named = _skipping(kernel), named | {_MASK: list(map(np.asarray, masks))}
-    results = kernel.foreach(*map(_unwrap_each, args), out=_unwrap_each(out), **named)
-    if not entries.count:
-        return results
-    rows = list(zip(*results, strict=True)) if isinstance(results, tuple) else results
-    rows = [_attach_all(row, masks[i], calls[i][1], calls[i][0]) for i, row in enumerate(rows)]
-    return tuple(map(list, zip(*rows, strict=True))) if isinstance(results, tuple) else rows
+    return map_results(masked, reduce_present(job, bare, mask=mask))
 
 
-def concatenate(parts: Sequence[Any], axis: int, out: Any) -> Any:
-    module: Any = np.ma if claims(parts) else np
-    joined = module.concatenate(parts, axis)
-    return joined if out is None else _identity(joined, out=out)
-
-
-def _unwrap_each(value: Any) -> Any:
+def _bare(value: Any) -> Any:
     if type(value) in (list, tuple):
-        return type(value)(map(_unwrap_each, value))
-    return unwrap(value)
+        return type(value)(map(_bare, value))
+    return np.asarray(value) if np.ma.isMaskedArray(value) else value
 
 
-def _check_outs(values: Sequence[Any], out: Any) -> None:
+def _bare_values(job: Job, values: Values) -> Values:
+    return tuple([x if position in job.static else _bare(x) for position, x in enumerate(values)])
+
+
+def _check_outs(values: Values, out: Any) -> None:
     for given in as_tuple(out):
-        if given is not None and not claims([given]) and claims(values):
+        if given is not None and not np.ma.isMaskedArray(given) and LIBRARY.claims(values):
             raise TypeError("'out' must be a masked array, since an argument is one")
 
 
-def _unwrap_named(kwargs: dict[str, Any]) -> dict[str, Any]:
-    return {name: _unwrap_each(value) for name, value in kwargs.items()}
-
-
-def _masks(values: Sequence[Any]) -> list[Any]:
-    masks = [np.ma.getmask(value) for value in values if isinstance(value, np.ma.MaskedArray)]
-    return [mask for mask in masks if mask is not np.ma.nomask]
-
-
-def _joined_mask(values: Sequence[Any]) -> Any:
+def _joined_mask(values: Values) -> Any:
     """A new array, since an output may be one of the arguments; or `nomask`."""
-    masks = _masks(values)
+    masks = [np.ma.getmask(value) for value in values if np.ma.isMaskedArray(value)]
+    masks = [mask for mask in masks if mask is not np.ma.nomask]
     if not masks:
         return np.ma.nomask
     try:
@@ -155,11 +97,11 @@ def _joined_mask(values: Sequence[Any]) -> Any:
     return joined
 
 
-def _must_skip(bare: Arguments, mask: Any) -> bool:
-    return bool(mask.any()) and bare.variant().has_loops
+def _must_skip(job: Job, values: Values, mask: Any) -> bool:
+    return bool(mask.any()) and job.describe(values).variant.has_loops
 
 
-def _attach_all(results: Any, mask: Any, out: Any, values: Sequence[Any]) -> Any:
+def _attach_all(results: Any, mask: Any, out: Any, values: Values) -> Any:
     outs = as_tuple(out)
     if not isinstance(results, tuple):
         return _attach(results, mask, outs[0], values)
@@ -167,18 +109,18 @@ def _attach_all(results: Any, mask: Any, out: Any, values: Sequence[Any]) -> Any
     return tuple(_attach(x, mask, given, values) for x, given in zip(results, outs, strict=True))
 
 
-def _attach(result: Any, mask: Any, out: Any, values: Sequence[Any]) -> Any:
+def _attach(result: Any, mask: Any, out: Any, values: Values) -> Any:
     if mask is not np.ma.nomask:
         mask = np.broadcast_to(mask, np.shape(result)).copy()
     if out is None:
-        return np.ma.MaskedArray(result, mask) if claims(values) else result
+        return np.ma.MaskedArray(result, mask) if LIBRARY.claims(values) else result
     if isinstance(out, np.ma.MaskedArray):
-        if any(_shares_only_its_mask(out, each) for each in values if claims([each])):
+        if any(_shares_only_its_mask(out, each) for each in values if np.ma.isMaskedArray(each)):
             out.unshare_mask()
         out.mask = mask
     return out
 
 
 def _shares_only_its_mask(a: Any, b: Any) -> bool:
-    shares_data = np.may_share_memory(unwrap(a), unwrap(b))
+    shares_data = np.may_share_memory(_bare(a), _bare(b))
     return not shares_data and np.may_share_memory(np.ma.getmask(a), np.ma.getmask(b))

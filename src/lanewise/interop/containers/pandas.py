@@ -7,74 +7,66 @@ aligns frames only with frames.
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
-from lanewise.interop.arguments import Arguments, call_each, cannot_join, is_array, refuse_out
-from lanewise.interop.containers.totals import totals_without_nan
-from lanewise.interop.results import map_results
-from lanewise.kernel.kernel import Kernel, kernel
-from lanewise.layout.broadcast import broadcast_shape, normalise_axes
-from lanewise.planning.launch import Reduction
+from lanewise.interop.containers.values import arrays_of, replaced
+from lanewise.interop.pieces import Pieces, finish, reduce_present
+from lanewise.ir.promotion import NUMPY, Strength, Typed
+from lanewise.kernel.job import Job, Values
+from lanewise.kernel.library import Library
+from lanewise.layout.broadcast import broadcast_shape
+from lanewise.ops.reducers import SUM, Reducer
+from lanewise.planning.reduction import Reduction
+from lanewise.planning.results import as_tuple, by_output, map_results
 
 _LABELLED = (pd.DataFrame, pd.Series)
 _CONTAINERS = (*_LABELLED, pd.Index, pd.api.extensions.ExtensionArray)
 _AXIS_NAMES = {"index": 0, "columns": 1}
 
 
-@kernel
-def _floated(term: Any) -> Any:
-    """Integers would overflow in the sum that a mean starts from."""
-    return term * 1.0
+class Pandas(Library):
+    name = "pandas"
+    types = _CONTAINERS
+    has_labels = True
 
+    def unwrap(self, value: Any, label: str) -> Any:
+        return np.ma.getdata(_bare(value, label))
 
-def claims(values: Sequence[Any]) -> bool:
-    return any(isinstance(value, _CONTAINERS) for value in values)
+    def call(self, job: Job, values: Values, out: Any) -> Any:
+        self.refuse_out(out)
+        return _Aligned(job, values).results(lambda bare: _run(job, bare))
 
-
-def unwrap(value: Any) -> Any:
-    return np.ma.getdata(_bare(value, "an argument")) if isinstance(value, _CONTAINERS) else value
-
-
-def call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    refuse_out(out, "pandas")
-    return _Aligned(Arguments.of(kernel, args, kwargs)).results()
-
-
-def reduce(
-    kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], reduction: Reduction
-) -> Any:
-    """Leaves missing values out, as pandas does."""
-    if reduction.keepdims:
-        raise TypeError("a sum or mean of pandas objects takes no 'keepdims'")
-    call = _Aligned(Arguments.of(kernel, args, kwargs))
-    axis = _AXIS_NAMES.get(reduction.axis) if isinstance(reduction.axis, str) else None
-    axes = normalise_axes(reduction.axis if axis is None else axis, len(call.shape))
-    if not axes:
-        return call.results()
-    kept = [labels for i, labels in enumerate(call.axes) if i not in axes]
-    if call.is_plain():
-        results = totals_without_nan(call.bare(), tuple(axes), False, reduction.mean)
+    def reduce(self, job: Job, values: Values, reducer: Reducer, axis: Any, keepdims: Any) -> Any:
+        """Leaves missing values out, as pandas does."""
+        if keepdims:
+            raise TypeError("a sum or mean of pandas objects takes no 'keepdims'")
+        call = _Aligned(job, values)
+        axis = _AXIS_NAMES.get(axis, axis) if isinstance(axis, str) else axis
+        reducing = job.reducing(reducer, axis, False, len(call.shape))
+        assert reducing.reduction is not None
+        if not (axes := reducing.reduction.axes):
+            return self.call(job, values, None)
+        if not call.is_plain():
+            return _reduce_columns(reducing, call, reducer, axes)
+        kept = [labels for i, labels in enumerate(call.axes) if i not in axes]
+        results = reduce_present(reducing, call.bare(), skips_nan=True)
         return map_results(lambda each: pd.Series(each, *kept), results) if kept else results
-    return map_results(lambda each: _own_total(each, axes, reduction.mean), call.results())
 
 
-def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    refuse_out(out, "pandas")
-    return call_each(kernel, args, kwargs)
+LIBRARY = Pandas()
 
 
 class _Aligned:
     """A call whose `arrays` all broadcast to `shape`. The results are like `model`."""
 
-    def __init__(self, arguments: Arguments) -> None:
-        self._arguments = arguments
-        self._labels = arguments.labels()
-        arrays = self._arrays = _arrays(arguments, self._labels)
+    def __init__(self, job: Job, values: Values) -> None:
+        self._values = values
+        self._labels = job.labels
+        arrays = self._arrays = arrays_of(LIBRARY, job, values)
         self._model = next(
             x for kind in _CONTAINERS for x in arrays.values() if isinstance(x, kind)
         )
@@ -89,24 +81,23 @@ class _Aligned:
 
     def is_plain(self) -> bool:
         """Whether each operand is one NumPy array, with no mask."""
-        has_na = any(value is pd.NA for value in self._arguments.values)
+        has_na = any(value is pd.NA for value in self._values)
         return not has_na and all(map(_is_plain, self._arrays.values()))
 
-    def bare(self, column: int | None = None) -> Arguments:
+    def bare(self, column: int | None = None) -> Values:
         """The call on NumPy arrays, or its part for one column."""
         bare = {}
         for position, array in self._arrays.items():
             part = array if column is None else _column(array, column)
             bare[position] = _bare(part, self._labels[position])
-        return self._arguments.replaced(bare)
+        return replaced(self._values, bare)
 
-    def results(self) -> Any:
+    def results(self, run: Callable[[Values], Any]) -> Any:
+        """The labelled results of running on the whole arrays, or else on each column."""
         if len(self.shape) == 1 or self.is_plain() or not self.shape[1]:
-            return map_results(self._wrap, _run(self.bare()))
-        columns = [_run(self.bare(column)) for column in range(self.shape[1])]
-        if isinstance(columns[0], tuple):
-            return tuple(map(self._join, zip(*columns, strict=True)))
-        return self._join(columns)
+            return map_results(self._wrap, run(self.bare()))
+        columns = [run(self.bare(column)) for column in range(self.shape[1])]
+        return map_results(self._join, by_output(columns))
 
     def _wrap(self, result: Any) -> Any:
         model = self._model
@@ -125,19 +116,6 @@ class _Aligned:
         frame = self._model._constructor(dict(enumerate(columns)), self.axes[0], copy=False)
         frame.columns = self.axes[1]
         return frame.__finalize__(self._model)
-
-
-def _arrays(arguments: Arguments, labels: dict[int, str]) -> dict[int, Any]:
-    arrays = {}
-    for position, label in labels.items():
-        value = arguments.values[position]
-        if isinstance(value, (list, tuple)):
-            arrays[position] = NUMPY.read(value, label).array
-        elif isinstance(value, (*_CONTAINERS, np.ndarray)):
-            arrays[position] = value
-        elif is_array(value):
-            raise cannot_join(label, value, "pandas")
-    return arrays
 
 
 def _align(arrays: dict[int, Any]) -> list[Any]:
@@ -205,20 +183,23 @@ def _bare(array: Any, label: str) -> Any:
     )
 
 
-def _run(arguments: Arguments) -> Any:
+def _filled(values: Values) -> Values:
+    """The values with a number in place of `pd.NA`. An int widens no dtype."""
+    return tuple([1 if value is pd.NA else value for value in values])
+
+
+def _run(job: Job, values: Values) -> Any:
     """Runs on the rows where nothing is missing: a loop need not end on what fills the others."""
-    arrays = {i: x for i, x in enumerate(arguments.values) if isinstance(x, np.ndarray)}
+    arrays = {i: x for i, x in enumerate(values) if isinstance(x, np.ndarray)}
     masks = [np.ma.getmaskarray(x) for x in arrays.values() if isinstance(x, np.ma.MaskedArray)]
-    if missing := [i for i, value in enumerate(arguments.values) if value is pd.NA]:
-        arguments = arguments.replaced(dict.fromkeys(missing, 1))  # an int widens no dtype
-        masks.append(np.ones((), bool))
+    masks += [np.ones((), bool) for value in values if value is pd.NA]
     if not masks:
-        return arguments.run()
+        return job(*values)
     shape = np.broadcast_shapes(*[each.shape for each in arrays.values()])
     present = ~np.broadcast_to(functools.reduce(np.logical_or, masks), shape)
     rows = ... if present.all() else present
     kept = {i: np.broadcast_to(np.ma.getdata(x), shape)[rows] for i, x in arrays.items()}
-    return map_results(lambda each: _nullable(each, present), arguments.replaced(kept).run())
+    return map_results(lambda each: _nullable(each, present), job(*replaced(_filled(values), kept)))
 
 
 def _nullable(values: Any, present: Any) -> Any:
@@ -235,10 +216,21 @@ def _nullable(values: Any, present: Any) -> Any:
     return nullable
 
 
-def _own_total(result: Any, axes: list[int], mean: bool) -> Any:
-    result = result if isinstance(result, _LABELLED) else pd.Series(result)
-    if len(axes) == 1:
-        return result.mean(axis=axes[0]) if mean else result.sum(axis=axes[0])
-    if not mean:
-        return result.sum().sum()
-    return _floated(result).sum().sum() / result.count().sum()
+def _reduce_columns(job: Job, call: _Aligned, reducer: Reducer, axes: tuple[int, ...]) -> Any:
+    """Columns of nullable or mixed dtypes: pandas reduces the unrounded terms."""
+    seen: list[Pieces] = []
+
+    def terms(bare: Values) -> Any:
+        seen.append(Pieces(job, job.describe(_filled(bare))))
+        return _run(seen[-1].unrounded().replace(reduction=Reduction(seen[-1].combiners, ())), bare)
+
+    unrounded, totals = call.results(terms), []
+    for output, each in enumerate(as_tuple(unrounded)):
+        each = each if isinstance(each, _LABELLED) else pd.Series(each)
+        if len(axes) == 2:
+            each = pd.concat([column for _, column in each.items()] or [pd.Series(dtype=float)])
+        total = getattr(each, reducer.name)(axis=axes[0])
+        dtype = NUMPY.promote([Typed(x.dtypes[output], Strength.STRONG) for x in seen]).dtype
+        is_wider = any(x.accumulators[output].itemsize > dtype.itemsize for x in seen)
+        totals.append(finish(total, 0, SUM, dtype) if is_wider and total is not pd.NA else total)
+    return tuple(totals) if isinstance(unrounded, tuple) else totals[0]

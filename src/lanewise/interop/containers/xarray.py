@@ -2,73 +2,77 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from operator import methodcaller
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from lanewise.interop.arguments import Arguments, call_each, cannot_join, refuse_out
-from lanewise.interop.containers.totals import totals_without_nan
-from lanewise.interop.results import as_tuple, map_results
-from lanewise.kernel.kernel import Kernel
+from lanewise.interop.containers.values import abstract, replaced
+from lanewise.interop.errors import cannot_join
+from lanewise.interop.pieces import reduce_present
+from lanewise.kernel import registry
+from lanewise.kernel.job import Job, Values
+from lanewise.kernel.library import Library
 from lanewise.layout.broadcast import normalise_axis
-from lanewise.planning.launch import Reduction
-
-_LABELLED = (xr.Dataset, xr.DataArray, xr.Variable)
-
-
-def claims(values: Sequence[Any]) -> bool:
-    return any(isinstance(value, _LABELLED) for value in values)
+from lanewise.ops.reducers import Reducer
+from lanewise.planning.results import as_tuple, by_output, map_results
 
 
-def unwrap(value: Any) -> Any:
-    return _sample(value).data if isinstance(value, _LABELLED) else value
+class Xarray(Library):
+    name = "xarray"
+    types = (xr.Dataset, xr.DataArray, xr.Variable)
+    has_labels = True
+
+    def unwrap(self, value: Any, label: str) -> Any:
+        return _sample(value).data
+
+    def call(self, job: Job, values: Values, out: Any) -> Any:
+        self.refuse_out(out)
+        return _apply(job, values, lambda bare: job(*bare), [])
+
+    def reduce(self, job: Job, values: Values, reducer: Reducer, axis: Any, keepdims: Any) -> Any:
+        """`axis` names dimensions, or gives their positions among the result's."""
+        labelled = _labelled(job, values)
+        dims = _joint_dims(labelled)
+        summed = _summed_dims(axis, dims)
+        if any(isinstance(each, xr.Dataset) for each in labelled.values()):
+            return _reduce_variables(job, values, reducer, summed, keepdims)
+        reducing = job.reducing(reducer, [dims.index(dim) for dim in summed], False, len(dims))
+        results = _apply(job, values, lambda x: reduce_present(reducing, x, skips_nan=True), summed)
+        return map_results(lambda x: _with_dims(x, summed, dims), results) if keepdims else results
+
+    def knows_count(self, values: Sequence[Any]) -> bool:
+        if any(isinstance(each, xr.Dataset) for each in values):
+            raise TypeError("each variable of a Dataset has its own mean; pass one at a time")
+        return False
 
 
-def call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    refuse_out(out, "xarray")
-    arguments = Arguments.of(kernel, args, kwargs)
-    return _apply(arguments, _labelled(arguments), Arguments.run, [])
+LIBRARY = Xarray()
 
 
-def reduce(
-    kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], reduction: Reduction
+def _reduce_variables(
+    job: Job, values: Values, reducer: Reducer, summed: list[Hashable], keepdims: Any
 ) -> Any:
-    """`axis` names dimensions, or gives their positions among the result's."""
-    arguments = Arguments.of(kernel, args, kwargs)
-    labelled = _labelled(arguments)
-    dims = _joint_dims(labelled)
-    summed = _summed_dims(reduction.axis, dims)
-    if any(isinstance(each, xr.Dataset) for each in labelled.values()):
-        # Each variable has dimensions of its own, so xarray finds the axes.
-        results = _apply(arguments, labelled, Arguments.run, [])
-        name = "mean" if reduction.mean else "sum"
-        return map_results(methodcaller(name, summed, keepdims=reduction.keepdims), results)
-
-    def add(bare: Arguments) -> Any:
-        axes = tuple([dims.index(dim) for dim in summed])
-        return totals_without_nan(bare, axes, False, reduction.mean)
-
-    results = _apply(arguments, labelled, add, summed)
-    if not reduction.keepdims:
-        return results
-    return map_results(lambda each: _with_dims(each, summed, dims), results)
+    """Each variable of a Dataset has dimensions and dtypes of its own, so each is one call."""
+    labelled = _labelled(job, values)
+    aligned = _by_label(np.broadcast_arrays, labelled, len(labelled))
+    rows = []
+    for name, variable in aligned[0].data_vars.items():
+        own = replaced(values, {i: x[name] for i, x in zip(labelled, aligned, strict=True)})
+        dims = [dim for dim in summed if dim in variable.dims]
+        rows.append(LIBRARY.reduce(job, own, reducer, dims, keepdims))
+    frame = aligned[0].drop_vars(aligned[0].data_vars).drop_dims(summed, errors="ignore")
+    names = list(aligned[0].data_vars)
+    return map_results(lambda x: frame.assign(dict(zip(names, x, strict=True))), by_output(rows))
 
 
-def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    refuse_out(out, "xarray")
-    return call_each(kernel, args, kwargs)
-
-
-def _labelled(arguments: Arguments) -> dict[int, Any]:
+def _labelled(job: Job, values: Values) -> dict[int, Any]:
     labelled = {}
-    for position, label in arguments.labels().items():
-        value = arguments.values[position]
-        if isinstance(value, _LABELLED):
+    for position, (value, label) in enumerate(zip(values, job.labels, strict=True)):
+        if isinstance(value, LIBRARY.types):
             labelled[position] = value
-        elif hasattr(value, "iloc"):  # pandas' labels would be ignored
+        elif (other := registry.find([value])) and other.has_labels:  # they would be ignored
             raise cannot_join(label, value, "xarray")
     return labelled
 
@@ -85,26 +89,32 @@ def _sample(value: Any) -> Any:
     return value
 
 
-def _apply(arguments: Arguments, labelled: dict[int, Any], run: Any, summed: list[Hashable]) -> Any:
+def _apply(job: Job, values: Values, run: Callable[[Values], Any], summed: list[Hashable]) -> Any:
     """Calls `run` with the aligned data, whose axes are in the order of the result's dimensions."""
-    variant = arguments.replaced({i: _sample(each) for i, each in labelled.items()}).variant()
-    count = len(variant.dtypes)
+    labelled = _labelled(job, values)
+    samples = {i: abstract(_sample(each), job.labels[i], ()) for i, each in labelled.items()}
+    variant = job.describe(replaced(values, samples)).variant
     dims = _joint_dims(labelled)
     own = [[dim for dim in summed if dim in each.dims] for each in labelled.values()]
 
-    def on_data(*data: Any) -> Any:
+    def on_data(*data: Any) -> Values:
         if summed:
-            data = tuple(
-                [_in_order(x, core, summed, dims) for x, core in zip(data, own, strict=True)]
-            )
-        results = as_tuple(run(arguments.replaced(dict(zip(labelled, data, strict=True)))))
-        return results if count > 1 else results[0]
+            data = tuple([_in_order(x, y, summed, dims) for x, y in zip(data, own, strict=True)])
+        return as_tuple(run(replaced(values, dict(zip(labelled, data, strict=True)))))
 
+    results = _by_label(on_data, labelled, len(variant.dtypes), own)
+    return results if variant.returns_tuple else results[0]
+
+
+def _by_label(
+    function: Callable[..., Any], labelled: dict[int, Any], count: int, core: Any = None
+) -> Values:
+    """The `count` results of a function of the data, aligned as for xarray's arithmetic."""
     options = xr.get_options()
     results = xr.apply_ufunc(
-        on_data,
+        (lambda *data: tuple(function(*data))) if count > 1 else lambda *data: function(*data)[0],
         *labelled.values(),
-        input_core_dims=own,
+        input_core_dims=core,
         output_core_dims=[()] * count,
         join=options["arithmetic_join"],
         dataset_join=options["arithmetic_join"],
@@ -112,7 +122,7 @@ def _apply(arguments: Arguments, labelled: dict[int, Any], run: Any, summed: lis
         dask="allowed",
         keep_attrs=options["keep_attrs"] is not False and "drop_conflicts",
     )
-    return as_tuple(results) if variant.returns_tuple else results
+    return as_tuple(results)
 
 
 def _in_order(data: Any, core: list[Hashable], summed: list[Hashable], dims: list[Hashable]) -> Any:

@@ -20,9 +20,9 @@ from lanewise.ir.lowering import element, uniform
 from lanewise.ir.program import Program
 from lanewise.ir.simplify import rewrite
 from lanewise.layout.iteration import Layout
+from lanewise.locks import PLANNING
 from lanewise.planning.launch import Launch
 from lanewise.runtime import _native
-from lanewise.runtime.planning_lock import PLANNING
 
 TARGET = "lanewise"
 SLOT_BYTES = 8
@@ -62,36 +62,24 @@ def _with_uniforms(layout: Layout, program: Program) -> Layout:
 def _register(launch: Launch, devices: Sequence[int], sizes: list[int]) -> tuple[str, int]:
     """Plans a launch for each device. Returns its key, and the bytes of scratch that it needs.
 
-    The key follows from the contents alone, so JAX's persistent cache serves later processes.
+    The key follows from the contents alone, so JAX's persistent cache holds in later processes.
     """
     assert launch.layout is not None
     array_count, uniform_count = len(launch.program.inputs), len(launch.program.uniforms)
     with PLANNING, _native.DefaultFloatMode():
         program = _reading_uniforms(launch.program)
     layout = _with_uniforms(launch.layout, launch.program)
-    contents = (program.key, launch.finish and launch.finish.key, launch.summed, layout, sizes)
+    contents = (program.key, launch.finish and launch.finish.key, launch.reducers, layout, sizes)
     key = blake2b(repr(contents).encode(), digest_size=16).hexdigest()
     pointers = [0] * array_count + [SLOT_BYTES * i for i in range(uniform_count)]
     pointers += [0] * len(program.outputs)
-    plans = [_plan(launch, program, layout, pointers, device) for device in devices]
+    plans = [launch.plan_with(device_for(device), program, layout, pointers) for device in devices]
     scratch = max(plan.scratch_bytes for plan in plans)
     sizes = [*sizes, scratch] if scratch else sizes
     packed = struct.pack(f"={len(sizes)}q", *sizes)
     for device, plan in zip(devices, plans, strict=True):
         _native.add_xla_plan(key, device, plan, array_count, uniform_count, packed)
     return key, scratch
-
-
-def _plan(
-    launch: Launch, program: Program, layout: Layout, pointers: list[int], index: int
-) -> _native.Plan:
-    device, counters = device_for(index), launch.call.specialiser.counters
-    with PLANNING, _native.DefaultFloatMode():
-        if launch.finish is None:
-            return device.plan(program, layout, pointers, counters)
-        return device.plan_reduction(
-            program, launch.finish, launch.summed, layout, pointers, counters
-        )
 
 
 @cache

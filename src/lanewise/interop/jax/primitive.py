@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,32 +11,30 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
-from lanewise.interop.arguments import changed_error
+from lanewise.interop.errors import changed_error
 from lanewise.interop.jax import sharding
-from lanewise.interop.jax.job import Job, Request, job_for
+from lanewise.interop.jax.typed import TypedJob, typed_job
+from lanewise.interop.pieces import Pieces
+from lanewise.kernel.job import Job
+from lanewise.planning.results import as_tuple
 
 kernel_p = Primitive("lanewise")
 kernel_p.multiple_results = True
 
 
 class Bound:
-    """The primitive's one parameter: a job, and those of its values that are not arrays.
+    """The primitive's one parameter: a typed job, and those of its values that are not arrays."""
 
-    A job that gives tangents has an `origin`: the call that it differentiates, and the positions
-    among that call's values of those that move.
-    """
+    __slots__ = ("_key", "_values", "typed", "uniforms")
 
-    __slots__ = ("_key", "_values", "job", "origin", "uniforms")
-
-    def __init__(self, job: Job, values: Sequence[Any], origin: Origin | None) -> None:
-        self.job = job
-        self.origin = origin
-        self.uniforms = job.uniforms(values)
-        self._values = job.with_arrays(values, [None] * len(job.call.inputs))
-        self._key = (job, origin, job.slots(values))
+    def __init__(self, typed: TypedJob, values: Sequence[Any]) -> None:
+        self.typed = typed
+        self.uniforms = typed.uniforms(values)
+        self._values = typed.with_arrays(values, [None] * len(typed.call.inputs))
+        self._key = (typed, typed.slots(values))
 
     def __repr__(self) -> str:
-        return repr(self.job)
+        return repr(self.typed)
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -45,44 +44,41 @@ class Bound:
 
     def values(self, operands: Sequence[Any]) -> list[Any]:
         """All the call's values, given the primitive's operands, for a rule to call anew."""
-        if not self.job.holds():
-            raise changed_error(self.job.request.kernel, "JAX traced the call")
-        return self.job.with_arrays(self._values, operands)
+        if not self.typed.selection.is_current():
+            raise changed_error(self.typed.job, "JAX traced the call")
+        return self.typed.with_arrays(self._values, operands)
 
 
-Origin = tuple[Request, tuple[int, ...]]
+def apply(job: Job, values: Sequence[Any]) -> list[Any]:
+    """A job's results, under whatever transformations are in progress."""
+    return apply_typed(typed_job(job, values), values)
 
 
-def apply(request: Request, values: Sequence[Any], origin: Origin | None = None) -> list[Any]:
-    """A call's results, under whatever transformations are in progress."""
-    return apply_job(job_for(request, values), values, origin)
-
-
-def apply_job(job: Job, values: Sequence[Any], origin: Origin | None = None) -> list[Any]:
-    arrays = job.arrays(values)
-    if job.is_sharded:
-        return list(_apply_to_shards(Bound(job, values, origin), *arrays))
-    if not job.varies_alike:
-        alike = job.with_arrays(values, sharding.made_to_vary_alike(arrays))
-        return apply(job.request, alike, origin)
+def apply_typed(typed: TypedJob, values: Sequence[Any]) -> list[Any]:
+    arrays = typed.arrays(values)
+    if typed.is_sharded:
+        return list(_apply_to_shards(Bound(typed, values), *arrays))
+    if not typed.varies_alike:
+        return apply(typed.job, typed.with_arrays(values, sharding.made_to_vary_alike(arrays)))
     for array in arrays:
         if isinstance(array, jax.core.Tracer):
-            return list(kernel_p.bind(*arrays, kernel=Bound(job, values, origin)))
-    return list(job.run(*arrays, *job.resident_uniforms(values)))
+            return list(kernel_p.bind(*arrays, kernel=Bound(typed, values)))
+    return list(typed.run(*arrays, *typed.resident_uniforms(values)))
 
 
 def _on_shards(kernel: Bound, *arrays: Any) -> Any:
-    job, request = kernel.job, kernel.job.request
+    job, call, reducers = kernel.typed.job, kernel.typed.call, kernel.typed.reducers
 
     def local(shards: Sequence[Any], across: tuple[Any, ...]) -> list[Any]:
-        if not across:
-            return apply(request, kernel.values(shards), kernel.origin)
-        unrounded = tuple([result.dtype.computed for result in job.launch.results])
-        parts = apply(request._replace(dtypes=unrounded), kernel.values(shards), kernel.origin)
-        totals = (jax.lax.pmean if request.mean else jax.lax.psum)(parts, across)
-        return [total.astype(x.dtype) for total, x in zip(totals, job.results, strict=True)]
+        if not (across and job.reduction):
+            return apply(job, kernel.values(shards))
+        pieces = Pieces(job, call)
+        parts = zip(apply(pieces.unrounded(), kernel.values(shards)), reducers, strict=True)
+        totals = [getattr(jax.lax, f"p{y.combine}")(x, across) if y else x for x, y in parts]
+        count = math.prod(call.shape[axis] for axis in job.reduction.axes)
+        return list(as_tuple(pieces.finished(totals, [count] * len(totals))))
 
-    return sharding.map_shards(local, arrays, job.call.shape, request.axes or (), request.keepdims)
+    return sharding.map_shards(local, arrays, call.shape, job.reduction, reducers)
 
 
 _apply_to_shards = jax.jit(_on_shards, static_argnums=0)
@@ -94,16 +90,16 @@ def as_array(operand: Any) -> Any:
 
 
 def _evaluate(*operands: Any, kernel: Bound) -> Any:
-    return kernel.job.run(*operands, *kernel.uniforms)
+    return kernel.typed.run(*operands, *kernel.uniforms)
 
 
 def _stage(*operands: Any, kernel: Bound) -> Any:
-    return kernel.job.stage(*operands, *kernel.uniforms)
+    return kernel.typed.stage(*operands, *kernel.uniforms)
 
 
 def _batch(operands: Sequence[Any], dims: Sequence[int | None], *, kernel: Bound) -> Any:
     """The batch is one more axis to broadcast over, in front of the others."""
-    request, rank = kernel.job.request, len(kernel.job.call.shape)
+    rank = len(kernel.typed.call.shape)
 
     def in_front(operand: Any, dim: int | None) -> Any:
         if dim is None:
@@ -111,14 +107,11 @@ def _batch(operands: Sequence[Any], dims: Sequence[int | None], *, kernel: Bound
         missing = range(1, 2 + rank - operand.ndim)
         return jax.lax.expand_dims(jnp.moveaxis(operand, dim, 0), missing)
 
-    if request.axes is not None:
-        request = request._replace(axes=tuple([axis + 1 for axis in request.axes]))
-    values = kernel.values(list(map(in_front, operands, dims)))
-    results = apply(request, values, kernel.origin)
+    results = apply(kernel.typed.job.batched(), kernel.values(list(map(in_front, operands, dims))))
     return results, [0] * len(results)
 
 
 kernel_p.def_impl(_evaluate)
-kernel_p.def_abstract_eval(lambda *_, kernel: kernel.job.results)
+kernel_p.def_abstract_eval(lambda *_, kernel: kernel.typed.results)
 mlir.register_lowering(kernel_p, mlir.lower_fun(_stage, multiple_results=True))
 batching.primitive_batchers[kernel_p] = _batch

@@ -11,6 +11,8 @@ from typing import Any
 
 import jax
 
+from lanewise.planning.reduction import Reduction
+
 
 def are_sharded(types: Sequence[Any]) -> bool:
     for each in types:
@@ -42,20 +44,21 @@ def map_shards(
     local: Callable[[Sequence[Any], tuple[Any, ...]], Sequence[Any]],
     arrays: Sequence[Any],
     shape: tuple[int, ...],
-    summed: Sequence[int],
-    keepdims: bool,
+    reduction: Reduction | None,
+    reducers: Sequence[object],
 ) -> Any:
-    """Runs `local(shards, names)`, which must add its results over the mesh axes `names`."""
+    """Runs `local(shards, names)`, which combines reduced results over the mesh axes `names`."""
     types = [jax.typeof(array) for array in arrays]
     mesh, joint = _on_mesh(types).sharding.mesh, _joint_spec(types, len(shape))
     specs = [_operand_spec(each.shape, shape, joint) for each in types]
-    across = _names([joint[axis] for axis in summed])
-    kept = [axis for axis in range(len(shape)) if keepdims or axis not in summed]
+    axes, remaining = (reduction.axes, reduction.remaining(len(shape))) if reduction else ((), [])
+    across = _names([joint[axis] for axis in axes])
+    reduced = [None if axis in axes else joint[axis] for axis in remaining]
     mapped = jax.shard_map(
         lambda *shards: local(shards, across),
         mesh=mesh,
         in_specs=tuple(specs),
-        out_specs=jax.P(*[None if axis in summed else joint[axis] for axis in kept]),
+        out_specs=[jax.P(*(reduced if each else joint)) for each in reducers],
         axis_names=frozenset(_names(joint)),
     )
     with jax.sharding.use_abstract_mesh(mesh):

@@ -3,39 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress, count
 from typing import Any
 
 import torch
 from torch import Tensor, is_grad_enabled
-from torch._C import _has_storage
-from torch._C._functorch import is_batchedtensor, unwrap_if_dead
-from torch.autograd import forward_ad
 
+from lanewise.arrays import torch_private as private
+from lanewise.arrays.torch_private import has_storage, in_forward_mode, transforms_are_active
 from lanewise.arrays.torch_tensors import needs_gradient
-from lanewise.interop.results import as_tuple
 from lanewise.interop.torch.batching import is_batched_gradient, over_batch, over_batched_gradients
-from lanewise.interop.torch.captured import present_guards, require_unchanged
-from lanewise.interop.torch.job import Job
+from lanewise.interop.torch.captured import require_unchanged, selections
 from lanewise.interop.torch.launching import launch
-from lanewise.interop.torch.tensors import (
-    hide_from_dynamo,
-    in_forward_mode,
-    is_differentiable,
-    tensors_in,
-    transforms_are_active,
-)
-
-_NO_KEYWORDS: dict[str, Any] = {}
+from lanewise.interop.torch.tensors import is_differentiable, is_one, tensors_in
+from lanewise.kernel.backward import Step, plan_backward
+from lanewise.kernel.job import Job, Values
+from lanewise.planning.results import as_tuple
+from lanewise.variants.specialiser import Selection
 
 
-def apply(job: Job, values: tuple[Any, ...]) -> Any:
-    """The job's results, which every transform and mode of autograd at work has seen."""
+def apply(job: Job, values: Values) -> Any:
+    """The job's results, which every active transform and mode of autograd has seen."""
     if transforms_are_active():
         return TransformedKernel.apply(job, *values)
     requires_grad = False
     for value in values:
         if isinstance(value, Tensor):
-            if not _has_storage(value):
+            if not has_storage(value):
                 return _apply_to_wrappers(job, values)
             requires_grad = requires_grad or value.requires_grad
     if requires_grad and is_grad_enabled():
@@ -45,11 +39,11 @@ def apply(job: Job, values: tuple[Any, ...]) -> Any:
     return launch(job, values)
 
 
-def _apply_to_wrappers(job: Job, values: tuple[Any, ...]) -> Any:
+def _apply_to_wrappers(job: Job, values: Values) -> Any:
     if any(map(is_batched_gradient, values)):
         return over_batched_gradients(apply, job, values)
     # The function that `torch.func.vjp` returns runs after its transform has ended.
-    bare = tuple([unwrap_if_dead(x) if isinstance(x, Tensor) else x for x in values])
+    bare = tuple([private.unwrap_if_dead(x) if isinstance(x, Tensor) else x for x in values])
     if any(new is not old for new, old in zip(bare, values, strict=True)):
         return apply(job, bare)
     return launch(job, values)
@@ -63,33 +57,35 @@ def check_writable(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> None
     if all(each is not None and not is_differentiable(each) for each in outs):
         return
     # vmap hides whether a tensor is followed, but a write under it is differentiated correctly.
-    if any(needs_gradient(x) for x in tensors_in([*values, *outs]) if not is_batchedtensor(x)):
+    if any(needs_gradient(x) for x in tensors_in([*values, *outs]) if not private.is_batched(x)):
         raise RuntimeError(
-            f"{job.kernel.__name__}(): a call with out= cannot be differentiated, but an argument "
+            f"{job.name}(): a call with out= cannot be differentiated, but an argument "
             "or output requires grad; drop out=, or make the call under torch.no_grad()"
         )
 
 
-def save(ctx: Any, job: Job, rows: Sequence[Sequence[Any]], for_forward: bool = False) -> None:
+def save(ctx: Any, job: Job, values: Values, ran: Sequence[Selection]) -> None:
     """Keeps tensors where autograd watches them for writes, and the other values beside them."""
     tensors = []
     others: list[tuple[int, Any]] = []
-    for row in rows:
-        for value in row:
-            if isinstance(value, Tensor):
-                tensors.append(value)
-            else:
-                others.append((len(tensors) + len(others), value))
+    for value in values:
+        if isinstance(value, Tensor):
+            tensors.append(value)
+        else:
+            others.append((len(tensors) + len(others), value))
     ctx.set_materialize_grads(False)
     ctx.save_for_backward(*tensors)
-    if for_forward or forward_ad._current_level >= 0:
-        ctx.save_for_forward(*tensors)
-    ctx.call = job, others, present_guards(job, rows)
+    ctx.call = job, others, ran
+
+
+def _save_for_tangents(ctx: Any, values: Values, results: Any) -> None:
+    ctx.save_for_forward(*tensors_in(values))
+    ctx.has_tangents = [is_differentiable(result) for result in as_tuple(results)]
 
 
 def restore(ctx: Any) -> tuple[Job, Sequence[Any]]:
-    job, others, guards = ctx.call
-    require_unchanged(job.kernel, guards)
+    job, others, ran = ctx.call
+    require_unchanged(job, ran)
     if not others:
         return job, ctx.saved_tensors
     values = list(ctx.saved_tensors)
@@ -98,50 +94,62 @@ def restore(ctx: Any) -> tuple[Job, Sequence[Any]]:
     return job, values
 
 
-def _backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
-    job, values = restore(ctx)
-    (steps, _, _, shortcut), arguments = job.backward(values, ctx.needs_input_grad[1:], gradients)
-    if shortcut is not None:
-        replay, reduction, arrange = shortcut
-        found = replay(arguments, _NO_KEYWORDS, None, reduction)
-        if found is not NotImplemented:
-            return arrange((None, *found))
-    # A sparse embedding sends back a sparse gradient.
-    count = len(values)
-    arguments = (*values, *[x.to_dense() if _is_sparse(x) else x for x in arguments[count:]])
-    results: list[Any] = [None] * count
-    for step in steps:
-        for position, gradient in zip(step.positions, apply(step.job, arguments), strict=True):
-            results[position] = shaped_like(gradient, values[position])
-    return None, *results
+def backward_steps(
+    job: Job, values: Sequence[Any], needed: tuple[bool, ...], cotangents: Sequence[Any]
+) -> tuple[tuple[Step, ...], Values]:
+    """The steps that give the `needed` gradients, and the values that each takes.
+
+    `cotangents` has None for an output that nothing depends on.
+    """
+    given: tuple[bool, ...] = (True,)
+    if len(cotangents) > 1 or cotangents[0] is None:
+        given = tuple([each is not None for each in cotangents])
+        cotangents = list(compress(cotangents, given))
+    shapes = [x.shape if isinstance(x, Tensor) else None for x in values]
+
+    def make() -> Any:
+        return plan_backward(job, shapes, list(compress(count(), needed)), given, is_one)
+
+    try:
+        plan = job.remember((needed, given, *shapes), make)
+    except TypeError:  # a symbolic length has no hash
+        plan = make()
+    return plan.steps, plan.arguments(values, cotangents)
+
+
+def dense(values: Values) -> Values:
+    """A sparse embedding sends back a sparse cotangent."""
+    return tuple([x.to_dense() if _is_sparse(x) else x for x in values])
 
 
 def _is_sparse(value: Any) -> bool:
     return isinstance(value, Tensor) and value.layout is not torch.strided
 
 
-def shaped_like(gradient: Any, value: Any) -> Any:
-    """A step's gradient has its value's shape, but for leading axes of length 1."""
-    return gradient if gradient.dim() == value.dim() else gradient.reshape(value.shape)
+def _backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
+    """Returns None for the job, and then one gradient for each value, or None."""
+    job, values = restore(ctx)
+    steps, arguments = backward_steps(job, values, ctx.needs_input_grad[1:], cotangents)
+    gradients: list[Any] = [None] * len(values)
+    for step, positions, has_exact_shapes in steps:
+        found = step.replay(arguments, None, None)
+        if found is NotImplemented:
+            found = apply(step, dense(arguments))
+        for index, position in enumerate(positions):
+            x = found[index]
+            gradients[position] = x if has_exact_shapes else x.reshape(values[position].shape)
+    return None, *gradients
 
 
 def _jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
     """PyTorch hides this from outer levels of forward mode, so it calls no operator of PyTorch's.
 
-    `apply` is seen by them: a transform turns forward mode on again for the levels below it.
+    They do see `apply`: a transform turns forward mode on again for the levels below it.
     """
     job, values = restore(ctx)
-    moving = tuple([position for position, each in enumerate(tangents) if each is not None])
-    arguments = (*values, *[tangents[position] for position in moving])
-    results = apply(job.tangent(len(values), moving), arguments)
-    return tuple([x if flag else None for x, flag in zip(results, ctx.moves, strict=True)])
-
-
-hide_from_dynamo(_backward)
-
-
-def _note_moving_outputs(ctx: Any, results: Any) -> None:
-    ctx.moves = [is_differentiable(result) for result in as_tuple(results)]
+    given = {position: each for position, each in enumerate(tangents) if each is not None}
+    results = apply(job.tangent(tuple(given)), (*values, *given.values()))
+    return tuple([x if flag else None for x, flag in zip(results, ctx.has_tangents, strict=True)])
 
 
 class FusedKernel(torch.autograd.Function):  # type: ignore[misc]
@@ -149,24 +157,18 @@ class FusedKernel(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(ctx: Any, job: Job, *values: Any) -> Any:
-        results = NotImplemented
-        if not job.keywords:
-            results = job.replay(values, _NO_KEYWORDS, None, job.reduction)
+        ran: list[Selection] = []
+        results = job.replay(values, None, ran)
         if results is NotImplemented:
-            results = launch(job, values)
-        save(ctx, job, (values,))
-        if forward_ad._current_level >= 0:
-            _note_moving_outputs(ctx, results)
+            results, ran = launch(job, values), selections(job, [values])
+            # The fast path declines every call in forward mode.
+            if in_forward_mode():
+                _save_for_tangents(ctx, values, results)
+        save(ctx, job, values, ran)
         return results
 
     backward = staticmethod(_backward)
     jvp = staticmethod(_jvp)
-
-
-# The engine calls this method, whose only work would be to look `backward` up again.
-FusedKernel._backward_cls.apply = _backward
-# `apply` has made the checks for which Function.apply wraps this.
-_record = super(torch.autograd.Function, FusedKernel).apply
 
 
 class TransformedKernel(torch.autograd.Function):  # type: ignore[misc]
@@ -177,10 +179,11 @@ class TransformedKernel(torch.autograd.Function):  # type: ignore[misc]
         return apply(job, values)
 
     @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+    def setup_context(ctx: Any, inputs: Values, output: Any) -> None:
+        job, values = inputs[0], inputs[1:]
+        save(ctx, job, values, selections(job, [values]))
         # A compiled graph enters forward mode without telling Python.
-        save(ctx, inputs[0], (inputs[1:],), for_forward=True)
-        _note_moving_outputs(ctx, output)
+        _save_for_tangents(ctx, values, output)
 
     @staticmethod
     def vmap(info: Any, axes: tuple[Any, ...], job: Job, *values: Any) -> tuple[Any, int]:
@@ -188,3 +191,7 @@ class TransformedKernel(torch.autograd.Function):  # type: ignore[misc]
 
     backward = staticmethod(_backward)
     jvp = staticmethod(_jvp)
+
+
+_record = private.bare_apply(FusedKernel)
+private.hide_from_dynamo(_backward)

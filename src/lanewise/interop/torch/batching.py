@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
-from torch._C._functorch import is_legacy_batchedtensor
 
-from lanewise.interop.torch.job import Job, job_for
+from lanewise.arrays import torch_private as private
 from lanewise.interop.torch.tensors import tensors_in
+from lanewise.kernel.job import Job
+from lanewise.planning.results import map_results
 
 
 def over_batch(job: Job, values: Sequence[Any], axes: Sequence[Any]) -> tuple[Job, tuple[Any, ...]]:
@@ -31,15 +31,12 @@ def over_batch(job: Job, values: Sequence[Any], axes: Sequence[Any]) -> tuple[Jo
     # The rank of an operand matters only beside one that has axes and another dtype.
     if len(scalars) == len(ranks) or len({each.dtype for each in tensors_in(values)}) == 1:
         scalars = set()
-    reduction = job.reduction
-    if reduction is not None:
-        reduction = reduction._replace(axis=tuple(axis + 1 for axis in job.summed_axes(rank)))
-    return job_for(job.kernel, job.keywords, reduction, tuple(sorted(scalars))), tuple(batched)
+    return job.batched(scalars=tuple(sorted(scalars))), tuple(batched)
 
 
 def is_batched_gradient(value: Any) -> bool:
     """Whether a tensor is one of `is_grads_batched=True`, which has a vmap of its own."""
-    return isinstance(value, Tensor) and is_legacy_batchedtensor(value)
+    return isinstance(value, Tensor) and private.is_batched_gradient(value)
 
 
 def over_batched_gradients(
@@ -51,10 +48,8 @@ def over_batched_gradients(
     axes = [0 if is_batched_gradient(value) else None for value in values]
     # A tensor that lacks this level gets an axis of length 1, which broadcasts.
     opened = [
-        value if axis is None else torch._remove_batch_dim(value, level, 1, 0)
+        value if axis is None else private.remove_batch_axis(value, level, 1, 0)
         for value, axis in zip(values, axes, strict=True)
     ]
     results = over_batched_gradients(apply, *over_batch(job, opened, axes), level + 1)
-    if isinstance(results, tuple):
-        return tuple([torch._add_batch_dim(each, 0, level) for each in results])
-    return torch._add_batch_dim(results, 0, level)
+    return map_results(lambda each: private.add_batch_axis(each, 0, level), results)

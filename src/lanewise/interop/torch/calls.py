@@ -2,113 +2,127 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, is_grad_enabled
 
-from lanewise.interop.results import as_tuple
+from lanewise.arrays import torch_private as private
+from lanewise.arrays.adapter import type_name
+from lanewise.arrays.torch_private import transforms_are_active
+from lanewise.arrays.torch_tensors import PLAIN_TYPES
 from lanewise.interop.torch import abstract
 from lanewise.interop.torch.autograd import apply, check_writable
-from lanewise.interop.torch.job import Job, job_for
 from lanewise.interop.torch.launching import launch, launch_each
 from lanewise.interop.torch.lists import apply_each
-from lanewise.interop.torch.tensors import (
-    hide_from_dynamo,
-    in_forward_mode,
-    is_traced,
-    is_wrapped,
-    modes_are_active,
-    tensors_in,
-    transforms_are_active,
-)
-from lanewise.kernel.kernel import Kernel, kernel
-from lanewise.kernel.registry import flatten
-from lanewise.layout.broadcast import normalise_axes
-from lanewise.planning.foreach import Entries, run_foreach
-from lanewise.planning.launch import Reduction
+from lanewise.interop.torch.tensors import is_traced, is_wrapped, tensors_in
+from lanewise.kernel.job import Job, Values
+from lanewise.kernel.kernel import Kernel
+from lanewise.kernel.library import Library
+from lanewise.planning.foreach import flatten, run_foreach
+from lanewise.planning.results import as_tuple, by_output
 
 
-def claims(values: Sequence[Any]) -> bool:
-    if is_grad_enabled():
-        for value in values:
-            if isinstance(value, Tensor) and value.requires_grad:
-                return True
-    tensors = tensors_in(values)
-    if transforms_are_active() or modes_are_active() or in_forward_mode():
-        return bool(tensors)
-    return any(is_traced(tensor) or is_wrapped(tensor) for tensor in tensors)
+class Tensors(Library):
+    name = "PyTorch"
+    types = (Tensor,)
 
+    def claims(self, values: Sequence[Any]) -> bool:
+        if is_grad_enabled():
+            for value in values:
+                if isinstance(value, Tensor) and value.requires_grad:
+                    return True
+        tensors = tensors_in(values)
+        if transforms_are_active() or private.modes_are_active() or private.in_forward_mode():
+            return bool(tensors)
+        return any(is_traced(x) or is_wrapped(x) for x in tensors) or bool(_subclasses(tensors))
 
-def unwrap(value: Any) -> Any:
-    return value.detach() if isinstance(value, Tensor) and value.requires_grad else value
+    def unwrap(self, value: Any, label: str) -> Any:
+        return value.detach() if value.requires_grad else value
 
+    def rank(self, job: Job, values: Values) -> int:
+        return int(max(tensor.dim() for tensor in tensors_in(values)))
 
-def call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    job = job_for(kernel, tuple(kwargs))
-    values = (*args, *kwargs.values()) if kwargs else args
-    return apply(job, values) if out is None else _write(job, values, out)
-
-
-def reduce(
-    kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], reduction: Reduction
-) -> Any:
-    values = (*args, *kwargs.values())
-    if reduction.axis is not None:
-        rank = max(tensor.dim() for tensor in tensors_in(values))
-        reduction = reduction._replace(axis=tuple(sorted(normalise_axes(reduction.axis, rank))))
-    return apply(job_for(kernel, tuple(kwargs), reduction), values)
-
-
-def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    job, values = job_for(kernel, tuple(kwargs)), (*args, *kwargs.values())
-    entries = Entries(kernel._specialiser, values, job.keywords, out)
-    rows = [entries.values_at(entry) for entry in range(entries.count)]
-    if out is not None:
-        check_writable(job, flatten(values, None), flatten((), out))
-    if not rows or (out is not None and not transforms_are_active()):
+    def call(self, job: Job, values: Values, out: Any) -> Any:
+        if kinds := _subclasses(values if out is None else (*values, *as_tuple(out))):
+            return _as_subclass(kinds, self.call, job, values, out)
+        if out is None:
+            return apply(job, values)
+        check_writable(job, values, as_tuple(out))
+        if transforms_are_active():
+            return _copy(job, values, apply(job, values), out)
         with torch.no_grad():
-            return launch_each(job, values, out)
-    results = apply_each(job, rows)
-    if out is not None:
-        results = [_copy(job, rows[i], x, entries.out_at(i)) for i, x in enumerate(results)]
-    if isinstance(results[0], tuple):
-        return tuple(map(list, zip(*results, strict=True)))
+            return launch(job, values, out)
+
+    def foreach(self, job: Job, values: Values, out: Any) -> Any:
+        entries = job.entries(values, out)
+        rows = entries.rows()
+        if kinds := _subclasses(flatten(values, out)):
+            if out is None:  # each entry's results have the class of its own arguments
+                return by_output([job(*row) for row in rows])
+            return _as_subclass(kinds, self.foreach, job, values, out)
+        if out is not None:
+            check_writable(job, flatten(values, None), flatten((), out))
+        if not rows or (out is not None and not transforms_are_active()):
+            with torch.no_grad():
+                return launch_each(job, values, out)
+        results = apply_each(job, rows)
+        if out is not None:
+            results = [_copy(job, *x) for x in zip(rows, results, entries.outs(), strict=True)]
+        return by_output(results)
+
+    def components(self, array: Any, axis: int) -> Any:
+        """The gradients of a split are joined once, but those of slices would each be padded."""
+        if not isinstance(array, Tensor):
+            raise TypeError("the arrays of a call must come from one library")
+        return array.split(1, axis)
+
+    def concatenate(self, parts: Sequence[Any], axis: int) -> Any:
+        return torch.cat(list(parts), axis)
+
+
+def _subclasses(values: Sequence[Any]) -> list[Any]:
+    """The classes among the values that PyTorch's functions would hand a call to."""
+    kinds = []
+    for value in values:
+        kind: Any = type(value)
+        if (
+            kind not in PLAIN_TYPES
+            and isinstance(value, Tensor)
+            and kind.__torch_function__ is not private.NO_TORCH_FUNCTION
+            and kind.__torch_dispatch__ is Tensor.__torch_dispatch__
+            and private.subclasses_are_enabled()
+        ):
+            kinds.append(kind)
+    return kinds
+
+
+def _as_subclass(kinds: list[Any], run: Callable[..., Any], job: Job, *call: Any) -> Any:
+    """Results take the most derived class. A class's own rules cannot apply to a fused kernel."""
+    for kind in kinds:
+        if getattr(kind.__torch_function__, "__func__", None) is not _DEFAULT_RULE:
+            raise TypeError(
+                f"{job.name}() was given a {type_name(kind)}, whose own __torch_function__ cannot "
+                "apply to the steps of a fused kernel; pass x.as_subclass(torch.Tensor)"
+            )
+    deepest = max(kinds, key=lambda kind: len(kind.__mro__))
+    results = deepest.__torch_function__(run, tuple(kinds), (job, *call))
+    if results is NotImplemented:
+        names = " and ".join(sorted(set(map(type_name, kinds))))
+        raise TypeError(f"{job.name}() cannot mix the unrelated tensor classes {names}")
     return results
 
 
-def split(tensor: Any, axis: int) -> Any:
-    """The components of `cross`. Their gradients are joined once; slices' would each be padded."""
-    if not isinstance(tensor, Tensor):
-        raise TypeError("the arrays of a call must come from one library")
-    return tensor.split(1, axis)
-
-
-def concatenate(parts: Sequence[Any], axis: int, out: Any) -> Any:
-    joined = torch.cat(list(parts), axis)
-    return joined if out is None else call(CROSS_RESULT, (joined,), {}, out)
-
-
-CROSS_RESULT = kernel(lambda result: result)
-CROSS_RESULT.__name__ = "cross"
-
-
-def _write(job: Job, values: tuple[Any, ...], out: Any) -> Any:
-    check_writable(job, values, as_tuple(out))
-    if transforms_are_active():
-        return _copy(job, values, apply(job, values), out)
-    with torch.no_grad():
-        return launch(job, values, out)
-
-
-def _copy(job: Job, values: tuple[Any, ...], results: Any, out: Any) -> Any:
+def _copy(job: Job, values: Values, results: Any, out: Any) -> Any:
     """Writes through PyTorch, since a transform's tensors have no memory of their own."""
-    abstract.describe(job, values, as_tuple(out))
+    abstract.outputs(job, values, as_tuple(out))
     pairs = zip(as_tuple(results), as_tuple(out), strict=True)
     written = tuple([result if given is None else given.copy_(result) for result, given in pairs])
     return written if isinstance(results, tuple) else written[0]
 
 
-hide_from_dynamo(claims, call, reduce, foreach)
-hide_from_dynamo(Kernel._record, Kernel._run_in_python, run_foreach)
+_DEFAULT_RULE = Tensor.__torch_function__.__func__
+LIBRARY = Tensors()
+private.hide_from_dynamo(Tensors.claims, Tensors.call, Tensors.foreach, Library.reduce)
+private.hide_from_dynamo(Kernel._record, Job._record, Job.run_in_python, Job.__init__, run_foreach)

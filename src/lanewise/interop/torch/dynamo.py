@@ -1,63 +1,57 @@
 """The way in while `torch.compile` reads bytecode. Dynamo imports this, and steps through it.
 
 A call goes into the graph whole, as `_call`. The next stage runs that on fake tensors, where it
-takes the same path as an eager call and leaves operators behind.
+takes the same path as an eager call and leaves operators behind. For each of those, Inductor's code
+calls the site directly.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
-from lanewise.interop.torch import calls
-from lanewise.interop.torch.assignments import refuse_pending
-from lanewise.interop.torch.job import job_for
+from lanewise.arrays import torch_private as private
+from lanewise.arrays.torch_private import FORWARD_LEVEL, FORWARD_STATE
+from lanewise.interop.torch.captured import refuse_pending
+from lanewise.interop.torch.names import from_token, token_for
+from lanewise.interop.torch.operator import OVERLOADS
+from lanewise.kernel.job import job_for
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.registry import KERNELS
-from lanewise.planning.launch import Reduction
+from lanewise.planning.foreach import flatten
+from lanewise.planning.results import as_tuple
+from lanewise.runtime.cache import package_version
 
 _LITERALS = (Tensor, bool, int, float, complex, str, torch.dtype, type(None))
-_TOKEN = "lanewise object "
-
-# What graphs refer to by token. Nothing tells when the last such graph is gone.
-_objects: dict[str, Any] = {}
 
 
-def call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    results = _enter(kernel, "__call__", args, kwargs, {"out": out})
-    return _with_outs(results, out)
-
-
-def reduce(
-    kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], reduction: Reduction
+def enter(
+    kernel: Kernel,
+    method: str,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    options: dict[str, Any],
 ) -> Any:
-    options = {"axis": reduction.axis, "keepdims": reduction.keepdims}
-    return _enter(kernel, "mean" if reduction.mean else "sum", args, kwargs, options)
+    """Stands for a method of a kernel. `options` are the keywords that the method itself takes."""
+    values = (*args, *kwargs.values())
+    if not _holds_tensor((*values, *options.values())):
+        return _call_outside(kernel, method, args, {**kwargs, **options})
+    encoded = {name: _encode(value) for name, value in options.items()}
+    results = _call(_encode(kernel), method, tuple(kwargs), _encode(values), encoded, _dual_level())
+    return _with_outs(results, options["out"]) if method == "__call__" else results
 
 
-def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    return _enter(kernel, "foreach", args, kwargs, {"out": out})
-
-
-def split(array: Any, axis: int) -> Any:
+def components(array: Any, axis: int) -> Any:
     return array.split(1, axis) if isinstance(array, Tensor) else np.split(array, 3, axis)
 
 
-def concatenate(parts: Sequence[Any], axis: int, out: Any) -> Any:
-    if not isinstance(parts[0], Tensor):
-        joined = np.concatenate(parts, axis)
-    else:
-        joined = torch.cat(list(parts), axis)
-    return joined if out is None else call(calls.CROSS_RESULT, (joined,), {}, out)
-
-
-def unwrap(value: Any) -> Any:
-    return value
+def concatenate(parts: Sequence[Any], axis: int) -> Any:
+    return (torch.cat if isinstance(parts[0], Tensor) else np.concatenate)(list(parts), axis)
 
 
 def _with_outs(results: Any, out: Any) -> Any:
@@ -67,20 +61,6 @@ def _with_outs(results: Any, out: Any) -> Any:
     if not isinstance(out, tuple):
         return results
     return tuple([x if given is None else given for x, given in zip(results, out, strict=True)])
-
-
-def _enter(
-    kernel: Kernel,
-    method: str,
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-    options: dict[str, Any],
-) -> Any:
-    values = (*args, *kwargs.values())
-    if not _holds_tensor((*values, *options.values())):
-        return _call_outside(kernel, method, args, {**kwargs, **options})
-    encoded = {name: _encode(value) for name, value in options.items()}
-    return _call(_encode(kernel), method, tuple(kwargs), _encode(values), encoded, _dual_level())
 
 
 def _holds_tensor(value: Any) -> bool:
@@ -108,51 +88,62 @@ def _encode(value: Any) -> Any:
     if type(value) is tuple:
         return tuple([_encode(each) for each in value])
     # `id` makes Dynamo guard on the very object. It does not take a kernel for a constant.
-    return _token_for(id(value), None if isinstance(value, Kernel) else value)
+    return _token(id(value), None if isinstance(value, Kernel) else value)
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _token_for(identity: int, value: Any) -> str:
-    _objects[f"{_TOKEN}{identity}"] = KERNELS[identity] if value is None else value
-    return f"{_TOKEN}{identity}"
+def _token(identity: int, value: Any) -> str:
+    return token_for(KERNELS[identity] if value is None else value)
 
 
-def _decode(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_decode(each) for each in value]
-    if isinstance(value, tuple):
-        return tuple([_decode(each) for each in value])
-    return _objects.get(value, value) if isinstance(value, str) else value
-
-
-def _fixed(value: Any) -> Any:
-    """A value that is compiled in. Asking a symbol for its value makes Dynamo guard on it."""
-    if isinstance(value, (list, tuple)) and not hasattr(value, "_fields"):
-        return type(value)(map(_fixed, value))
+def _decode(value: Any, fixed: bool) -> Any:
+    """Asking a symbol for its value, where that must be `fixed`, makes Dynamo guard on it."""
+    if isinstance(value, (list, tuple)):
+        return (list if isinstance(value, list) else tuple)(_decode(each, fixed) for each in value)
     kind = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}.get(type(value))
-    return value if kind is None else kind(value)
+    if kind and fixed:
+        return kind(value)
+    return from_token(value) if isinstance(value, str) else value
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _dual_level() -> int:
-    return int(forward_ad._current_level)
+    return int(FORWARD_STATE[FORWARD_LEVEL])
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _call(
-    token: str, method: str, keywords: tuple[str, ...], encoded: Any, options: Any, level: int
+    token: str, method: str, keywords: Any, encoded: Any, options: Any, level: int, gives: str = ""
 ) -> Any:
-    """A graph enters forward mode without telling Python, where a kernel looks for its `level`."""
-    job = job_for(_objects[token], tuple(keywords))
-    values = _decode(tuple(encoded))
-    static = job.static_positions(len(values))
-    args, kwargs = job.split(tuple([_fixed(x) if i in static else x for i, x in enumerate(values)]))
-    kwargs |= {name: _fixed(_decode(value)) for name, value in options.items()}
-    run, outer = getattr(job.kernel, method), forward_ad._current_level
-    forward_ad._current_level = max(level, outer)
+    """A graph enters forward mode without telling Python, where a kernel looks for its `level`.
+
+    The dtypes that the call `gives` are all that compiled code assumes of the kernel's function.
+    They are written into the graph, whose text is the key of the compiler's disk cache.
+    """
+    kernel, count = from_token(token), len(encoded) - len(keywords)
+    static = job_for(kernel, len(encoded), tuple(keywords)).static
+    values = [_decode(value, position in static) for position, value in enumerate(encoded)]
+    kwargs = dict(zip(keywords, values[count:], strict=True))
+    kwargs |= {name: _decode(value, fixed=True) for name, value in options.items()}
+    outer = FORWARD_STATE[FORWARD_LEVEL]
+    FORWARD_STATE[FORWARD_LEVEL] = max(level, outer)
     try:
-        results = run(*args, **kwargs)
+        results = getattr(kernel, method)(*values[:count], **kwargs)
     finally:
-        forward_ad._current_level = outer
-    refuse_pending(job.kernel)
+        FORWARD_STATE[FORWARD_LEVEL] = outer
+    if (node := private.node_being_added()) is not None:
+        refuse_pending(kernel)
+        if node.target is _call:
+            dtypes = [each.dtype for each in flatten(as_tuple(results), None)[:-1]]
+            node.update_kwarg("gives", f"{type(results).__name__} of {dtypes}")
     return results
+
+
+def _direct_call(method: str, result: str, arguments: list[str]) -> str:
+    name, *rest = arguments
+    return f"{result} = torch.ops.lanewise.sites[{name}].{method}({', '.join(rest)})"
+
+
+private.mark_cacheable(_call, package_version())
+for _method, _operator in OVERLOADS:
+    private.emit_with(_operator, partial(_direct_call, _method))

@@ -5,25 +5,27 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from lanewise.interop.torch.job import Job
-from lanewise.interop.torch.tensors import is_traced, modes_are_active
-from lanewise.kernel.registry import flatten
+from lanewise.arrays.torch_private import modes_are_active
+from lanewise.interop.torch.tensors import is_traced
+from lanewise.kernel.job import Job, Values
+from lanewise.planning.foreach import flatten
+from lanewise.variants.specialiser import Selection
 
 
-def launch(job: Job, values: tuple[Any, ...], out: Any = None) -> Any:
-    results = job.replay(*job.split(values), out, job.reduction)
+def launch(job: Job, values: Values, out: Any = None) -> Any:
+    results = job.replay(values, out, None)
     if results is not NotImplemented:
         return results
     if modes_are_active() or any(map(is_traced, flatten(values, out))):
         return _operator().call(job, values, out)
-    return job.run(values, out)
+    return job.run_in_python(values, out)
 
 
-def launch_each(job: Job, values: tuple[Any, ...], out: Any = None) -> Any:
-    """The same for a foreach."""
+def launch_each(job: Job, values: Values, out: Any, ran: list[Selection] | None = None) -> Any:
+    """The same for a foreach. The fast path adds its variants to `ran`."""
     if modes_are_active() or any(map(is_traced, flatten(values, out))):
         return _operator().foreach(job, values, out)
-    return job.kernel._run_foreach(*job.split(values), out)
+    return job.run_each(values, out, ran)
 
 
 def _operator() -> Any:

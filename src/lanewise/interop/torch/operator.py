@@ -1,6 +1,6 @@
 """Kernels as PyTorch operators, for tracers, dispatch modes, and meta and fake tensors.
 
-One operator serves every kernel: its first argument names a recipe. `lanewise::call_into` writes
+One operator stands for every kernel: its first argument names a site. `lanewise::call_into` writes
 to given outputs. The `host` overloads read a number from the CPU's memory for a launch on a GPU,
 which a CUDA graph would do only once.
 """
@@ -12,59 +12,47 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
 
+from lanewise.arrays import torch_private as private
 from lanewise.arrays.torch_tensors import needs_gradient
-from lanewise.interop.results import as_tuple
 from lanewise.interop.torch import abstract
 from lanewise.interop.torch.autograd import apply, check_writable
-from lanewise.interop.torch.captured import check_backward, note_forward
-from lanewise.interop.torch.job import Job
 from lanewise.interop.torch.lists import apply_each
-from lanewise.interop.torch.recipe import Packer, Recipe, name_of, recipe_named
-from lanewise.interop.torch.tensors import chunks, hide_from_dynamo, tensors_in
-from lanewise.planning.foreach import Entries
-
-Row = tuple[Any, ...]
-
-
-def call(job: Job, values: Row, out: Any) -> Any:
-    outs = () if out is None else as_tuple(out)
-    (results,), returns_tuple = _dispatch(job, False, [values], [outs])
-    return results if returns_tuple else results[0]
+from lanewise.interop.torch.sites import SITES, pack
+from lanewise.interop.torch.tensors import chunks, tensors_in
+from lanewise.kernel.job import Job, Values
+from lanewise.planning.results import as_tuple, by_output
 
 
-def foreach(job: Job, values: Row, out: Any) -> Any:
-    entries = Entries(job.kernel._specialiser, values, job.keywords, out)
+def call(job: Job, values: Values, out: Any) -> Any:
+    return _dispatch(job, False, [values], [out])[0]
+
+
+def foreach(job: Job, values: Values, out: Any) -> Any:
+    entries = job.entries(values, out)
     if not entries.count:
-        return job.kernel._run_foreach(*job.split(values), out)
-    rows = [entries.values_at(i) for i in range(entries.count)]
-    outs = [() if out is None else as_tuple(entries.out_at(i)) for i in range(entries.count)]
-    results, returns_tuple = _dispatch(job, True, rows, outs)
-    columns = tuple(map(list, zip(*results, strict=True)))
-    return columns if returns_tuple else columns[0]
+        return job.run_each(values, out)
+    return by_output(_dispatch(job, True, entries.rows(), entries.outs()))
 
 
-def _dispatch(
-    job: Job, is_foreach: bool, rows: Sequence[Row], outs: Sequence[Row]
-) -> tuple[list[Row], bool]:
-    """Each entry's results, and whether the kernel returns a tuple."""
-    described = [abstract.describe(job, *entry) for entry in zip(rows, outs, strict=True)]
-    outputs = tuple([tuple(each) for each, _ in described])
-    packer = Packer(job)
-    name = name_of(Recipe(job, is_foreach, tuple(map(packer.row, rows)), outputs))
+def _dispatch(job: Job, is_foreach: bool, rows: Sequence[Values], outs: Sequence[Any]) -> list[Any]:
+    """The results of each entry."""
+    outs = [() if each is None else as_tuple(each) for each in outs]
+    described = [abstract.outputs(job, *entry) for entry in zip(rows, outs, strict=True)]
+    outputs = [each for each, _ in described]
+    name, tensors, numbers = pack(job, is_foreach, rows, outputs)
     if any(each is not None for each in outs[0]):
         results = [_completed(*entry) for entry in zip(outs, outputs, strict=True)]
         written = [each for row in results for each in row]
-        operator = _overload(torch.ops.lanewise.call_into, packer.tensors + written)
-        operator(name, packer.tensors, packer.numbers, written)
+        _overload(torch.ops.lanewise.call_into, tensors + written)(name, tensors, numbers, written)
     else:
-        operator = _overload(torch.ops.lanewise.call, packer.tensors)
-        results = chunks(operator(name, packer.tensors, packer.numbers), len(rows))
-    return results, described[0][1]
+        operator = _overload(torch.ops.lanewise.call, tensors)
+        results = chunks(operator(name, tensors, numbers), len(rows))
+    returns_tuple = described[0][1]
+    return [row if returns_tuple else row[0] for row in results]
 
 
-def _completed(outs: Row, outputs: Sequence[abstract.Output]) -> Row:
+def _completed(outs: Values, outputs: Sequence[abstract.Output]) -> Values:
     """An entry's `out`, with a new tensor in place of each None."""
     given = tensors_in(outs)[0]
     pairs = zip(outs, outputs, strict=True)
@@ -77,61 +65,23 @@ def _overload(operator: Any, tensors: Sequence[Any]) -> Any:
     return operator.host if len({each.device for each in tensors}) > 1 else operator.default
 
 
-def _launch(recipe: Recipe, rows: Sequence[Row], outs: Sequence[Any] = ()) -> list[Row]:
-    """`outs` has all the outputs of one entry after another, if any is given."""
-    job, width = recipe.job, len(recipe.outputs[0])
-    if not recipe.is_foreach:
-        return [as_tuple(job.run(rows[0], tuple(outs) or None))]
-    out = tuple([list(outs[index::width]) for index in range(width)]) if outs else None
-    columns = job.kernel._run_foreach(*job.split(job.columns(rows)), out)
-    return list(zip(*as_tuple(columns), strict=True))
-
-
-def _call(name: str, tensors: list[Any], numbers: list[Any]) -> list[Any]:
-    recipe = recipe_named(name)
-    check_backward(recipe.job)
-    values = recipe.values(tensors, numbers)
-    rows = _launch(recipe, values)
-    note_forward(recipe.job, values)
-    return [
-        _as_promised(result, output, recipe.job)
-        for results, outputs in zip(rows, recipe.outputs, strict=True)
-        for result, output in zip(results, outputs, strict=True)
-    ]
-
-
-def _as_promised(result: Any, output: abstract.Output, job: Job) -> Any:
-    """Compiled code relies on the strides that it traced, even if its inputs' order has changed."""
-    if result.dtype is not output.dtype:
-        raise RuntimeError(
-            f"`{job.kernel.__name__}` gave {output.dtype} when it was traced, but now gives "
-            f"{result.dtype}; trace it again"
-        )
-    if result.permute(output.order).is_contiguous():
-        return result
-    return abstract.empty(output, result.shape, result.device).copy_(result)
-
-
-def _call_into(name: str, tensors: list[Any], numbers: list[Any], outs: list[Any]) -> None:
-    recipe = recipe_named(name)
-    _launch(recipe, recipe.values(tensors, numbers), outs)
+def _run(method: str, name: str, *arguments: list[Any]) -> Any:
+    return getattr(SITES[name], method)(*arguments)
 
 
 def _fake_call(name: str, tensors: list[Any], numbers: list[Any]) -> list[Any]:
-    recipe = recipe_named(name)
-    results = []
-    for row, outputs in zip(recipe.values(tensors, numbers, False), recipe.outputs, strict=True):
-        operands = tensors_in(row)
+    site, results = SITES[name], []
+    for row, outputs in zip(site.rows(tensors, numbers, fake=True), site.outputs, strict=True):
+        operands, reduction = tensors_in(row), site.job.reduction
         joint, device = abstract.checked_shape(operands), abstract.common_device(operands)
-        for index, output in enumerate(outputs):
-            shape = abstract.output_shape(recipe.job, joint, index)
+        for output, reducer in zip(outputs, site.job.reducers(len(outputs)), strict=True):
+            shape = reduction.result_shape(joint) if reduction and reducer else joint
             results.append(abstract.empty(output, shape, device))
     return results
 
 
 def _fake_call_into(name: str, tensors: list[Any], numbers: list[Any], outs: list[Any]) -> None:
-    recipe = recipe_named(name)
-    rows = recipe.values(tensors, numbers, False)
+    rows = SITES[name].rows(tensors, numbers, fake=True)
     for row, written in zip(rows, chunks(outs, len(rows)), strict=True):
         abstract.checked_shape([*tensors_in(row), *written])
 
@@ -140,32 +90,36 @@ def _differentiate(operator: Any, keys: Any, name: str, *arguments: list[Any]) -
     """The operator's autograd, for a traced graph that is run on tensors that require grad."""
     tensors, numbers, *outs = arguments
     if any(map(needs_gradient, [*tensors, *(outs[0] if outs else ())])):
-        recipe = recipe_named(name)
+        site = SITES[name]
         if outs:
-            check_writable(recipe.job, tensors, outs[0])
+            check_writable(site.job, tensors, outs[0])
         else:
-            rows = recipe.values(tensors, numbers)
-            results = apply_each(recipe.job, rows) if rows[1:] else [apply(recipe.job, rows[0])]
+            rows = site.rows(tensors, numbers)
+            results = apply_each(site.job, rows) if rows[1:] else [apply(site.job, rows[0])]
             return [each for row in results for each in as_tuple(row)]
-    below_autograd = torch._C._AutoDispatchBelowAutograd
-    with below_autograd(), torch.no_grad(), forward_ad._set_fwd_grad_enabled(False):
-        return operator.redispatch(keys & torch._C._after_autograd_keyset, name, *arguments)
+    with private.below_autograd(), torch.no_grad(), private.enable_forward_mode(False):
+        return operator.redispatch(keys & private.KEYS_BELOW_AUTOGRAD, name, *arguments)
 
 
 _LIBRARY = torch.library.Library("lanewise", "DEF")
+OVERLOADS: list[tuple[str, Any]] = []
+"""Each operator, with the method of a site that runs it."""
 
 
-def _define(name: str, schema: str, run: Any, fake: Any) -> None:
-    unsafe = [torch.Tag.cudagraph_unsafe] if hasattr(torch.Tag, "cudagraph_unsafe") else []
+def _define(name: str, schema: str, fake: Any) -> None:
+    unsafe = [torch.Tag.cudagraph_unsafe] if torch.__version__ >= "2.8" else []
     for which, overload, tags in (("default", name, []), ("host", f"{name}.host", unsafe)):
         _LIBRARY.define(overload + schema, tags=[torch.Tag.pt2_compliant_tag, *tags])
-        _LIBRARY.impl(overload, run, "CompositeExplicitAutograd")
+        _LIBRARY.impl(overload, partial(_run, name), "CompositeExplicitAutograd")
         torch.library.register_fake(f"lanewise::{overload}", fake, lib=_LIBRARY)
         operator = getattr(getattr(torch.ops.lanewise, name), which)
         _LIBRARY.impl(overload, partial(_differentiate, operator), "Autograd", with_keyset=True)
+        OVERLOADS.append((name, operator))
 
 
-_ARGUMENTS = "str recipe, Tensor[] tensors, Scalar[] numbers"
-_define("call", f"({_ARGUMENTS}) -> Tensor[]", _call, _fake_call)
-_define("call_into", f"({_ARGUMENTS}, Tensor(a!)[] outs) -> ()", _call_into, _fake_call_into)
-hide_from_dynamo(_call, _call_into, _differentiate)
+_ARGUMENTS = "str site, Tensor[] tensors, Scalar[] numbers"
+_define("call", f"({_ARGUMENTS}) -> Tensor[]", _fake_call)
+_define("call_into", f"({_ARGUMENTS}, Tensor(a!)[] outs) -> ()", _fake_call_into)
+# Inductor's code reaches the sites through this, and so skips the dispatcher (see `dynamo`).
+torch.ops.lanewise.sites = SITES
+private.hide_from_dynamo(_run, _differentiate)

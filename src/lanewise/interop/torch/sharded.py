@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 from torch.distributed.tensor import DTensor, Partial, Replicate
 
-from lanewise.interop.results import as_tuple
-from lanewise.interop.torch import calls
-from lanewise.interop.torch.tensors import joint_shape
-from lanewise.kernel.kernel import Kernel, kernel
-from lanewise.layout.broadcast import broadcast_shape, normalise_axes
+from lanewise.interop.pieces import Pieces
+from lanewise.interop.torch.abstract import describe
+from lanewise.kernel.job import Job, Values
+from lanewise.kernel.library import Library
+from lanewise.layout.broadcast import broadcast_shape
 from lanewise.layout.iteration import dense_strides
-from lanewise.planning.foreach import Entries
-from lanewise.planning.launch import Reduction
+from lanewise.planning.reduction import Reduction
+from lanewise.planning.results import as_tuple, by_entry, by_output
 
 Placements = tuple[Any, ...]
 
@@ -30,73 +30,70 @@ class Spread(NamedTuple):
     placements: Placements
 
 
-def claims(values: Sequence[Any]) -> bool:
-    return any(isinstance(value, DTensor) for value in values)
+class Sharded(Library):
+    name = "DTensor"
+    types = (DTensor,)
+
+    def unwrap(self, value: Any, label: str) -> Any:
+        return value.to_local()
+
+    def rank(self, job: Job, values: Values) -> int:
+        return int(max(value.dim() for value in values if isinstance(value, DTensor)))
+
+    def call(self, job: Job, values: Values, out: Any) -> Any:
+        spread = _spread(values, out)
+        local = tuple([_local(value, spread) for value in values])
+        if job.reduction:
+            return _reduce(job, job.reduction, local, spread)
+        return _wrap_all(job(*local, out=_local_out(out)), spread, out)
+
+    def foreach(self, job: Job, values: Values, out: Any) -> Any:
+        entries = job.entries(values, out)
+        rows, outs = entries.rows(), entries.outs()
+        if not rows:
+            return job.foreach(tuple(map(_local_out, values)), _local_out(out))
+        spreads = [
+            _spread(row, given) if self.claims((*row, *as_tuple(given))) else None
+            for row, given in zip(rows, outs, strict=True)
+        ]
+        local = [tuple([_local(x, y) for x in row]) for row, y in zip(rows, spreads, strict=True)]
+        found = by_entry(job.foreach(job.columns(local), _local_out(entries.out)))
+        return by_output(list(map(_wrap_all, found, spreads, outs)))
+
+    def concatenate(self, parts: Sequence[Any], axis: int) -> Any:
+        return torch.cat(list(parts), axis)
 
 
-def unwrap(value: Any) -> Any:
-    return value.to_local() if isinstance(value, DTensor) else value
+LIBRARY = Sharded()
 
 
-def call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    spread = _spread((*args, *kwargs.values()), out)
-    results = kernel(
-        *[_local(value, spread) for value in args],
-        out=_local_out(out),
-        **{name: _local(value, spread) for name, value in kwargs.items()},
+def _reduce(job: Job, reduction: Reduction, local: Values, spread: Spread) -> Any:
+    """A result along a sharded axis is left `Partial`, as PyTorch's own sums are.
+
+    Each rank then rounds its own part. That would undo `compute="float64"`, so there the ranks
+    combine their accumulators first.
+    """
+    remaining, placements = reduction.remaining(len(spread.shape)), list(spread.placements)
+    for index, each in enumerate(placements):
+        if _is_sharded(each):
+            is_reduced = each.dim in reduction.axes
+            placements[index] = Partial() if is_reduced else _along(each, remaining.index(each.dim))
+    spread, whole = (
+        Spread(spread.mesh, reduction.result_shape(spread.shape), tuple(placements)),
+        spread,
     )
-    return _wrap_all(results, spread, out)
-
-
-def reduce(
-    kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], reduction: Reduction
-) -> Any:
-    """A total along a sharded axis is left `Partial`, as PyTorch's own sums are."""
-    spread = _spread((*args, *kwargs.values()), None)
-    axes = normalise_axes(reduction.axis, len(spread.shape))
-    local_args = [_local(value, spread) for value in args]
-    local_kwargs = {name: _local(value, spread) for name, value in kwargs.items()}
-    reducer = kernel.mean if reduction.mean else kernel.sum
-    results = reducer(*local_args, axis=tuple(axes), keepdims=reduction.keepdims, **local_kwargs)
-    totals = as_tuple(results)
-    if reduction.mean:
-        shapes = [x.shape for x in (*local_args, *local_kwargs.values()) if isinstance(x, Tensor)]
-        own, count = (math.prod(x[i] for i in axes) for x in (joint_shape(shapes), spread.shape))
-        if own != count:
-            totals = tuple([_share(total, own / count) for total in totals])
-    reduced = _reduced(spread, axes, reduction.keepdims)
-    return _wrap_all(totals if isinstance(results, tuple) else totals[0], reduced, None)
-
-
-@kernel
-def _share(mean: Any, fraction: float) -> Any:
-    """What a shard's mean adds to the whole one. That of an empty shard is NaN."""
-    return mean * fraction if fraction > 0 else 0
-
-
-def foreach(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    entries = Entries(kernel._specialiser, (*args, *kwargs.values()), tuple(kwargs), out)
-    rows = [(entries.values_at(i), entries.out_at(i)) for i in range(entries.count)]
-    spreads = [_spread(*row) if claims((*row[0], *as_tuple(row[1]))) else None for row in rows]
-    columns = [
-        [_local(row[position], spread) for (row, _), spread in zip(rows, spreads, strict=True)]
-        if position in entries.listed or isinstance(value, Tensor)
-        else value
-        for position, value in enumerate(entries.values)
-    ]
-    local_kwargs = dict(zip(kwargs, columns[len(args) :], strict=True))
-    results = kernel.foreach(*columns[: len(args)], out=_local_out(entries.out), **local_kwargs)
-    found = zip(*results, strict=True) if isinstance(results, tuple) else results
-    wrapped = [
-        each if spread is None else _wrap_all(each, spread, given)
-        for each, spread, (_, given) in zip(found, spreads, rows, strict=True)
-    ]
-    return tuple(map(list, zip(*wrapped, strict=True))) if isinstance(results, tuple) else wrapped
-
-
-def concatenate(parts: Sequence[Any], axis: int, out: Any) -> Any:
-    joined = torch.cat(list(parts), axis)
-    return joined if out is None else calls.CROSS_RESULT(joined, out=out)
+    if Partial() not in placements:
+        return _wrap_all(job(*local), spread, None)
+    call = describe(job, local)
+    pieces = Pieces(job, call)
+    totals = as_tuple(pieces.unrounded()(*local))
+    if any(call.variant.term_dtype(i) is not x.computed for i, x in enumerate(call.variant.dtypes)):
+        combined = tuple([Replicate() if each.is_partial() else each for each in placements])
+        parts = [_wrap(total, spread, None) for total in totals]
+        totals = tuple([each.redistribute(spread.mesh, combined).to_local() for each in parts])
+        spread = spread._replace(placements=combined)
+    count = math.prod(whole.shape[axis] for axis in reduction.axes)
+    return _wrap_all(pieces.finished(totals, [count] * len(totals)), spread, None)
 
 
 def _spread(values: Sequence[Any], out: Any) -> Spread:
@@ -172,23 +169,12 @@ def _local(value: Any, spread: Spread | None) -> Any:
 def _local_out(out: Any) -> Any:
     if isinstance(out, (list, tuple)):
         return type(out)(map(_local_out, out))
-    return unwrap(out)
+    return out.to_local() if isinstance(out, DTensor) else out
 
 
-def _reduced(spread: Spread, axes: Sequence[int], keepdims: bool) -> Spread:
-    kept = [axis for axis in range(len(spread.shape)) if keepdims or axis not in axes]
-    placements = list(spread.placements)
-    for index, placement in enumerate(placements):
-        if _is_sharded(placement):
-            is_summed = placement.dim in axes
-            placements[index] = (
-                Partial() if is_summed else _along(placement, kept.index(placement.dim))
-            )
-    shape = tuple([1 if axis in axes else spread.shape[axis] for axis in kept])
-    return Spread(spread.mesh, shape, tuple(placements))
-
-
-def _wrap_all(results: Any, spread: Spread, out: Any) -> Any:
+def _wrap_all(results: Any, spread: Spread | None, out: Any) -> Any:
+    if spread is None:
+        return results
     outs = (None,) * len(as_tuple(results)) if out is None else as_tuple(out)
     pairs = zip(as_tuple(results), outs, strict=True)
     wrapped = tuple([_wrap(result, spread, given) for result, given in pairs])

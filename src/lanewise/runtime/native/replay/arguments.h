@@ -20,6 +20,7 @@ typedef struct {
     bool out_is_tuple;
     PyObject *reduction; /* its options, or NULL */
     bool batched;
+    PyObject *ran; /* a list that is told which variants ran, or NULL */
 } Request;
 
 /* What all the arrays of a call, or of a foreach, must agree on. Starts zeroed. */

@@ -181,8 +181,8 @@ static Outcome read_torch(PyObject *tensor, const Settings *settings, View *view
 
     PackedTensor packed;
     if (torch.exchange->describe(tensor, &packed) != 0) return decline_on_error();
-    bool is_served = packed.device_type == DLPACK_CPU || packed.device_type == DLPACK_CUDA;
-    if (!is_served || packed.rank > MAX_AXES || (packed.rank && !packed.strides)) return DECLINED;
+    bool is_supported = packed.device_type == DLPACK_CPU || packed.device_type == DLPACK_CUDA;
+    if (!is_supported || packed.rank > MAX_AXES || (packed.rank && !packed.strides)) return DECLINED;
     view->pointer = first_element(&packed);
     view->dtype = packed.code | packed.bits << 8 | (uint64_t)packed.lanes << 16;
     view->itemsize = packed.bits / 8;
@@ -291,7 +291,7 @@ static int intern_names(void) {
     return 0;
 }
 
-static bool serve_torch(PyObject *args) {
+static bool teach_torch(PyObject *args) {
     PyObject *name, *capsule;
     PyTypeObject *tensor, *parameter;
     if (!PyArg_ParseTuple(args, "OO!O!OO!O!OOO(iiiiiK)", &name, &PyType_Type, &tensor, &PyType_Type,
@@ -310,21 +310,21 @@ static bool serve_torch(PyObject *args) {
     return true;
 }
 
-PyObject *serve_library(PyObject *module, PyObject *args) {
+PyObject *teach_library(PyObject *module, PyObject *args) {
     PyObject *first = intern_names() < 0 ? NULL : PyTuple_GetItem(args, 0);
     const char *name = first ? PyUnicode_AsUTF8(first) : NULL;
     if (!name) return NULL;
-    bool served = false;
+    bool is_taught = false;
     if (!strcmp(name, "numpy"))
-        served = PyArg_ParseTuple(args, "OO!O!O", &first, &PyType_Type, &numpy.array, &PyType_Type,
+        is_taught = PyArg_ParseTuple(args, "OO!O!O", &first, &PyType_Type, &numpy.array, &PyType_Type,
                                   &numpy.scalar, &numpy.asarray);
     else if (!strcmp(name, "torch"))
-        served = serve_torch(args);
+        is_taught = teach_torch(args);
     else if (!strcmp(name, "cupy"))
-        served = PyArg_ParseTuple(args, "OO!", &first, &PyType_Type, &cupy_array);
+        is_taught = PyArg_ParseTuple(args, "OO!", &first, &PyType_Type, &cupy_array);
     else
         PyErr_Format(PyExc_ValueError, "no reader for the arrays of %s", name);
-    if (!served) return NULL;
+    if (!is_taught) return NULL;
     Py_INCREF(args); /* its items are borrowed for the life of the process */
     Py_RETURN_NONE;
 }

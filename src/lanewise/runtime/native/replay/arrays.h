@@ -1,6 +1,6 @@
 /* Reads the arrays of NumPy, PyTorch and CuPy, linking against none of them.
 
-   Python calls `serve_library` with one of these the first time it meets the library:
+   Python calls `teach_library` with one of these the first time it meets the library:
      "numpy", ndarray, generic, asarray
      "torch", Tensor, Parameter, the DLPack exchange capsule, functions that are true when Python
               must see every call, forward_ad's globals, is_grad_enabled, get_default_dtype,
@@ -57,6 +57,6 @@ bool is_numpy_scalar(PyObject *value);
 /* A new reference to what a NumPy scalar counts as beside arrays of `library`. */
 PyObject *convert_numpy_scalar(PyObject *scalar, const Library *library);
 
-PyObject *serve_library(PyObject *module, PyObject *args);
+PyObject *teach_library(PyObject *module, PyObject *args);
 
 #endif

@@ -1,4 +1,4 @@
-/* `Replayer`, the base of Kernel: repeats a planned call without entering Python. */
+/* `Replayer`, the base of Kernel and Job: repeats a planned call without entering Python. */
 #include "../module.h"
 
 #include <stddef.h>
@@ -15,6 +15,7 @@ static void start_request(Request *request, PyObject *reduction, bool batched) {
     request->out_is_tuple = false;
     request->reduction = reduction == Py_None ? NULL : reduction;
     request->batched = batched;
+    request->ran = NULL;
 }
 
 static bool add_positional(const Replayer *self, Request *request, PyObject *const *values,
@@ -50,15 +51,17 @@ static bool add_out(Request *request, PyObject *out) {
     return true;
 }
 
-/* `args` are a tuple, a dict and `out`, as the methods of Kernel receive them. */
-static bool add_packed(const Replayer *self, Request *request, PyObject *const *args) {
-    if (!self->replays || !PyTuple_Check(args[0]) || !PyDict_Check(args[1])) return false;
-    bool fits =
-        add_positional(self, request, &PyTuple_GET_ITEM(args[0], 0), PyTuple_GET_SIZE(args[0]));
+static bool add_tuple(const Replayer *self, Request *request, PyObject *values) {
+    return self->replays && PyTuple_Check(values) &&
+           add_positional(self, request, &PyTuple_GET_ITEM(values, 0), PyTuple_GET_SIZE(values));
+}
+
+static bool add_dict(const Replayer *self, Request *request, PyObject *kwargs) {
+    bool fits = PyDict_Check(kwargs);
     PyObject *name, *value;
-    for (Py_ssize_t position = 0; fits && PyDict_Next(args[1], &position, &name, &value);)
+    for (Py_ssize_t position = 0; fits && PyDict_Next(kwargs, &position, &name, &value);)
         fits = add_keyword(self, request, name, value);
-    return fits && add_out(request, args[2]);
+    return fits;
 }
 
 static bool is_out_name(PyObject *name) {
@@ -141,6 +144,7 @@ static Outcome run_replay(const Replay *replay, const Request *request, const Co
     for (Py_ssize_t i = 0; i < replay->part_count && outcome == DONE; i++)
         parts[i] = (char *)((uintptr_t)pointers[replay->parts[i].argument] + replay->parts[i].word);
     if (outcome == DONE) outcome = launch(replay, request, context, &call);
+    if (outcome == DONE && report_variant(replay, request) < 0) outcome = FAILED;
     if (outcome == DONE && !(*result = make_result(replay, outputs))) outcome = FAILED;
     for (Py_ssize_t i = 0; i < replay->output_count; i++) Py_XDECREF(outputs[i]);
     return outcome;
@@ -183,30 +187,41 @@ static PyObject *replayer_vectorcall(PyObject *object, PyObject *const *args, si
     return result;
 }
 
-static PyObject *replayer_replay(PyObject *object, PyObject *const *args, Py_ssize_t count) {
-    if (count != 4) return PyErr_Format(PyExc_TypeError, "expected args, kwargs, out, reduction");
+static PyObject *replayer_reduce(PyObject *object, PyObject *const *args, Py_ssize_t count) {
+    if (count != 3) return PyErr_Format(PyExc_TypeError, "expected args, kwargs and options");
+    Replayer *self = (Replayer *)object;
     Request request;
     PyObject *result = NULL;
-    start_request(&request, args[3], false);
+    start_request(&request, args[2], false);
     /* A list of axes could change while its address stays the same. */
-    bool is_fixed = !request.reduction || PyObject_Hash(request.reduction) != -1;
+    bool is_fixed = PyObject_Hash(args[2]) != -1;
     if (!is_fixed) PyErr_Clear();
-    if (is_fixed && add_packed((Replayer *)object, &request, args) &&
-        replay_call((Replayer *)object, &request, &result) != DECLINED)
+    if (is_fixed && add_tuple(self, &request, args[0]) && add_dict(self, &request, args[1]) &&
+        replay_call(self, &request, &result) != DECLINED)
         return result;
     Py_RETURN_NOTIMPLEMENTED;
 }
 
-static PyObject *replayer_replay_foreach(PyObject *object, PyObject *const *args,
-                                         Py_ssize_t count) {
-    if (count != 3) return PyErr_Format(PyExc_TypeError, "expected args, kwargs, out");
+static PyObject *replay_values(Replayer *self, PyObject *const *args, Py_ssize_t count,
+                               bool batched) {
+    if (count != 3 || (args[2] != Py_None && !PyList_Check(args[2])))
+        return PyErr_Format(PyExc_TypeError, "expected values, out, and a list or None");
     Request request;
     PyObject *result = NULL;
-    start_request(&request, NULL, true);
-    if (add_packed((Replayer *)object, &request, args) &&
-        replay_foreach((Replayer *)object, &request, &result) != DECLINED)
+    start_request(&request, NULL, batched);
+    if (args[2] != Py_None) request.ran = args[2];
+    if (add_tuple(self, &request, args[0]) && add_out(&request, args[1]) &&
+        (batched ? replay_foreach : replay_call)(self, &request, &result) != DECLINED)
         return result;
     Py_RETURN_NOTIMPLEMENTED;
+}
+
+static PyObject *replayer_replay(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    return replay_values((Replayer *)self, args, count, false);
+}
+
+static PyObject *replayer_replay_each(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    return replay_values((Replayer *)self, args, count, true);
 }
 
 static int replayer_init(PyObject *object, PyObject *args, PyObject *kwargs) {
@@ -242,9 +257,11 @@ static void replayer_dealloc(PyObject *self) {
 
 static PyMethodDef replayer_methods[] = {
     {"_replay", (PyCFunction)(void (*)(void))replayer_replay, METH_FASTCALL,
-     "Runs a call or a reduction, or returns NotImplemented having written nothing."},
-    {"_replay_foreach", (PyCFunction)(void (*)(void))replayer_replay_foreach, METH_FASTCALL,
+     "Runs a call, or returns NotImplemented having written nothing."},
+    {"_replay_each", (PyCFunction)(void (*)(void))replayer_replay_each, METH_FASTCALL,
      "Runs a foreach, or returns NotImplemented having written nothing."},
+    {"_replay_reduction", (PyCFunction)(void (*)(void))replayer_reduce, METH_FASTCALL,
+     "Runs a reduction, or returns NotImplemented having written nothing."},
     {NULL},
 };
 
@@ -280,7 +297,7 @@ static PyObject *set_missing(PyObject *module, PyObject *missing) {
 
 static PyMethodDef functions[] = {
     {"call_natively", call_natively, METH_O, "Makes calls of a subclass try the fast path first."},
-    {"serve_library", serve_library, METH_VARARGS, "Teaches the fast path a library's arrays."},
+    {"teach_library", teach_library, METH_VARARGS, "Teaches the fast path a library's arrays."},
     {"set_missing", set_missing, METH_O, "Names what a guard expects of an absent item."},
     {NULL},
 };

@@ -218,6 +218,8 @@ Outcome replay_foreach(Replayer *replayer, const Request *lists, PyObject **resu
     if (outcome == DONE && !entries_are_apart(&batch)) outcome = DECLINED;
     if (outcome == DONE) outcome = make_columns(&batch);
     if (outcome == DONE) outcome = launch_batch(&batch, lists->out_count);
+    for (Py_ssize_t entry = 0; entry < batch.count && outcome == DONE; entry++)
+        if (report_variant(batch.replays[entry], lists) < 0) outcome = FAILED;
     if (outcome == DONE && !(*result = make_result(&batch))) outcome = FAILED;
     release(&batch);
     return outcome;

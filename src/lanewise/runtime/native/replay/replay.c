@@ -54,16 +54,19 @@ static bool is_consistent(const Replay *replay) {
 
 static PyObject *replay_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
     PyObject *plan, *inputs, *slots, *allocators, *guards, *scratch, *stream, *presenter, *parts;
+    PyObject *selection;
     int returns_tuple;
-    if (!PyArg_ParseTuple(args, "O!O!O!O!O!pOOOO!:Replay", &PlanType, &plan, &PyTuple_Type, &inputs,
-                          &PyTuple_Type, &slots, &PyTuple_Type, &allocators, &PyTuple_Type, &guards,
-                          &returns_tuple, &scratch, &stream, &presenter, &PyTuple_Type, &parts))
+    if (!PyArg_ParseTuple(args, "O!O!O!O!OO!pOOOO!:Replay", &PlanType, &plan, &PyTuple_Type,
+                          &inputs, &PyTuple_Type, &slots, &PyTuple_Type, &allocators, &selection,
+                          &PyTuple_Type, &guards, &returns_tuple, &scratch, &stream, &presenter,
+                          &PyTuple_Type, &parts))
         return NULL;
     Replay *replay = (Replay *)type->tp_alloc(type, 0);
     if (!replay) return NULL;
     replay->plan = (Plan *)Py_NewRef(plan);
     replay->allocators = Py_NewRef(allocators);
     replay->output_count = PyTuple_GET_SIZE(allocators);
+    replay->selection = Py_NewRef(selection);
     replay->guards = Py_NewRef(guards);
     replay->scratch_allocator = Py_NewRef(scratch);
     replay->stream_getter = Py_NewRef(stream);
@@ -79,6 +82,7 @@ static PyObject *replay_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
 static int replay_traverse(PyObject *self, visitproc visit, void *arg) {
     Replay *replay = (Replay *)self;
     Py_VISIT(replay->allocators);
+    Py_VISIT(replay->selection);
     Py_VISIT(replay->guards);
     Py_VISIT(replay->scratch_allocator);
     Py_VISIT(replay->stream_getter);
@@ -92,6 +96,7 @@ static void replay_dealloc(PyObject *self) {
     PyObject_GC_UnTrack(self);
     Py_XDECREF(replay->plan);
     Py_XDECREF(replay->allocators);
+    Py_XDECREF(replay->selection);
     Py_XDECREF(replay->guards);
     Py_XDECREF(replay->scratch_allocator);
     Py_XDECREF(replay->stream_getter);
@@ -290,6 +295,10 @@ int present_array(const Replay *replay, PyObject **array) {
     if (!presented) return -1;
     Py_SETREF(*array, presented);
     return 0;
+}
+
+int report_variant(const Replay *replay, const Request *request) {
+    return request->ran ? PyList_Append(request->ran, replay->selection) : 0;
 }
 
 int read_stream(const Replay *replay, void **stream) {

@@ -20,6 +20,7 @@ typedef struct {
     Source *parts;   /* if the plan runs on views: each one's array and byte offset in it */
     Py_ssize_t input_count, output_count, slot_count, part_count;
     PyObject *allocators; /* for each output a function that makes it, or None if it is given */
+    PyObject *selection;  /* Python's record of the variant */
     PyObject *guards;     /* tuples of (guard, kind of watch, place, key, expected) */
     PyObject *scratch_allocator, *stream_getter, *presenter; /* functions, or None */
     int returns_tuple;
@@ -58,6 +59,9 @@ Outcome allocate_array(PyObject *allocator, const Context *context, PyObject **a
 
 /* Replaces the reference to a new output by one to the value that the call returns. */
 int present_array(const Replay *replay, PyObject **array);
+
+/* Adds the variant of a replay that has run to the request's list, if it has one. */
+int report_variant(const Replay *replay, const Request *request);
 
 int read_stream(const Replay *replay, void **stream);
 

@@ -13,3 +13,14 @@ def as_tuple(results: Any) -> tuple[Any, ...]:
 def map_results(change: Callable[[Any], Any], results: Any) -> Any:
     """Each result changed: in a tuple if they came in one."""
     return tuple(map(change, results)) if isinstance(results, tuple) else change(results)
+
+
+def by_entry(results: Any) -> list[Any]:
+    """The results of each entry of a foreach, which returned a list or a tuple of lists."""
+    return list(zip(*results, strict=True)) if isinstance(results, tuple) else list(results)
+
+
+def by_output(rows: list[Any]) -> Any:
+    """What a foreach returns, given the results of each entry."""
+    is_tuple = rows and isinstance(rows[0], tuple)
+    return tuple(map(list, zip(*rows, strict=True))) if is_tuple else rows

@@ -1,0 +1,125 @@
+"""The functions that are derived from a kernel's for autograd and for missing values.
+
+Each derivation is a small record of plain values, so a job that has some can be named and pickled.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from inspect import Parameter, Signature
+from typing import Any, NamedTuple
+
+from lanewise.autodiff.derivatives import gradients, tangents
+from lanewise.frontend.conversion import as_value, truth
+from lanewise.frontend.trace import current
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import INT64
+from lanewise.ir.node import FALSE
+from lanewise.ir.simplify import cast, const, either, negate, select
+from lanewise.kernel.wrapping import Derived
+from lanewise.ops.record import lw
+from lanewise.ops.reducers import Reducer
+from lanewise.variants.binding import bind
+from lanewise.variants.definition import Definition
+
+MASK = "the_joined_masks"
+
+
+def inline(source: Definition, keywords: Sequence[str], values: Sequence[Any]) -> Any:
+    """Traces a function on values, the last of which have these keywords."""
+    split = len(values) - len(keywords)
+    return source(*values[:split], **dict(zip(keywords, values[split:], strict=True)))
+
+
+class Tangent(NamedTuple):
+    """From a call's values and a tangent for those at `positions`, each output's tangent."""
+
+    value_count: int
+    keywords: tuple[str, ...]
+    positions: tuple[int, ...]
+
+    def define(self, source: Definition) -> Definition:
+        return _positional("tangent", self, source, len(self.positions))
+
+    def trace(self, source: Definition, *values: Any) -> Any:
+        primals, extra = values[: self.value_count], map(as_value, values[self.value_count :])
+        directions = dict(zip(self.positions, extra, strict=True))
+        return tangents(partial(inline, source, self.keywords), primals, directions)
+
+
+class Gradient(NamedTuple):
+    """From a call's values and the `given` outputs' cotangents, the gradients at `positions`.
+
+    If one of the outputs' `reducers` needs the number of terms, that is the last argument.
+    """
+
+    value_count: int
+    keywords: tuple[str, ...]
+    positions: tuple[int, ...]
+    given: tuple[bool, ...]
+    reducers: tuple[Reducer | None, ...]
+
+    @property
+    def needs_count(self) -> bool:
+        return any(each and each.needs_count for each in self.reducers)
+
+    def define(self, source: Definition) -> Definition:
+        return _positional("backward", self, source, sum(self.given) + self.needs_count)
+
+    def trace(self, source: Definition, *values: Any) -> Any:
+        primals, extra = values[: self.value_count], map(as_value, values[self.value_count :])
+        cotangents = [next(extra) if is_given else None for is_given in self.given]
+        count = next(extra, None)
+        for output, reducer in enumerate(self.reducers):
+            if reducer and self.given[output]:
+                cotangents[output] = reducer.gradient(cotangents[output], count)
+        function = partial(inline, source, self.keywords)
+        return gradients(function, primals, self.positions, cotangents)
+
+
+def _positional(
+    role: str, derivation: Tangent | Gradient, source: Definition, extra: int
+) -> Definition:
+    """A function that takes a call's values by position, and then `extra` more."""
+    count = derivation.value_count
+    names = [f"value{i}" for i in range(count + extra)]
+    slots = bind(source, count, derivation.keywords).slots
+    static = [names[slot.source] for slot in slots if slot.static and slot.source < count]
+    signature = Signature([Parameter(name, Parameter.POSITIONAL_ONLY) for name in names])
+    return Derived(f"{role}({source.name})", signature, static, derivation.trace, source)
+
+
+class Present(NamedTuple):
+    """The results, with 0 for each that is missing, so that it adds nothing to a sum.
+
+    A result is missing where it is NaN, if `skips_nan`, and where the keyword MASK is true,
+    if `has_mask`. A masked element enters no loop, which might not end on what fills its place.
+    If `counted`, each result has one more output, which is 1 where it is present and otherwise 0.
+    """
+
+    has_mask: bool = False
+    skips_nan: bool = False
+    counted: bool = False
+
+    def define(self, source: Definition) -> Definition:
+        parameters = list(source.signature.parameters.values())
+        parameters += [Parameter(MASK, Parameter.KEYWORD_ONLY)] * self.has_mask
+        signature = source.signature.replace(parameters=sorted(parameters, key=lambda x: x.kind))
+        return Derived(source.name, signature, source.static, self.trace, source)
+
+    def trace(self, source: Definition, /, *args: Any, **kwargs: Any) -> Any:
+        masked = FALSE
+        if self.has_mask:
+            masked = truth(kwargs.pop(MASK))
+            current().wanted = negate(masked)
+        returned = source(*args, **kwargs)
+        terms, counts = [], []
+        for x in returned if isinstance(returned, tuple) else (returned,):
+            missing = either(masked, truth(lw.isnan(x))) if self.skips_nan else masked
+            terms.append(Value(select(missing, const(0, x.node.dtype), x.node), *x.typed))
+            counts += [Value(cast(negate(missing), INT64), INT64)] * self.counted
+        return (*terms, *counts) if counts or isinstance(returned, tuple) else terms[0]
+
+
+Derivation = Tangent | Gradient | Present

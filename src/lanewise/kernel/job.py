@@ -1,0 +1,196 @@
+"""`Job`: the one description of a call apart from its values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from lanewise.ir.dtypes import DType
+from lanewise.ir.promotion import Rules
+from lanewise.kernel import registry
+from lanewise.kernel.derivations import Derivation, Tangent
+from lanewise.ops.reducers import Reducer
+from lanewise.planning.call import Call
+from lanewise.planning.execution import run_call
+from lanewise.planning.foreach import Entries, flatten, run_foreach
+from lanewise.planning.launch import Launch
+from lanewise.planning.reduction import Reduction
+from lanewise.planning.replay import record, teach
+from lanewise.runtime._native import Replay, Replayer, call_natively
+from lanewise.variants.specialiser import Selection, store
+
+if TYPE_CHECKING:
+    from lanewise.kernel.kernel import Kernel
+
+T = TypeVar("T")
+Values = tuple[Any, ...]
+"""A call's positional arguments, followed by those that it gives by keyword."""
+
+_FIELDS = ("count", "keywords", "derivations", "reduction", "dtypes", "scalars")
+
+
+class Job(Replayer):
+    """What to do with `count` values, the last of which have these `keywords`.
+
+    Jobs are interned: get one from `job_for` or `replace`. A job computes its `kernel` after some
+    `derivations`, such as taking the tangent. It applies a `reduction` if it has one, and gives its
+    outputs these `dtypes` in place of their own. The arrays at the positions in `scalars` promote
+    as if they had no axes, because all that they have were added by `vmap`.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        count: int,
+        keywords: tuple[str, ...],
+        derivations: tuple[Derivation, ...] = (),
+        reduction: Reduction | None = None,
+        dtypes: tuple[DType, ...] | None = None,
+        scalars: tuple[int, ...] = (),
+    ) -> None:
+        self.kernel = kernel
+        self.count = count
+        self.keywords = keywords
+        self.derivations = derivations
+        self.reduction = reduction
+        self.dtypes = dtypes
+        self.scalars = scalars
+        self._specialiser = kernel._specialiser
+        for each in derivations:
+            self._specialiser = self._specialiser.derived(each, each.define)
+        binding = self._specialiser.binding(count, keywords)
+        slots = [x._replace(scalar=True) if x.source in scalars else x for x in binding.slots]
+        self._binding = binding._replace(slots=tuple(slots))
+        self.labels = [slot.label for slot in sorted(slots)[:count]]
+        self.static = frozenset([x.source for x in slots if x.static and x.source < count])
+        """The positions of the values that go to static parameters."""
+        self._memory: dict[Hashable, Any] = {}
+        super().__init__(sum([1 << position for position in self.static]) % 2**64, frozenset())
+
+    @property
+    def name(self) -> str:
+        return self._specialiser.definition.name
+
+    @property
+    def fields(self) -> tuple[Any, ...]:
+        """With the kernel, the arguments of `job_for` that give this job."""
+        return tuple([getattr(self, name) for name in _FIELDS])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return job_for, (self.kernel, *self.fields)
+
+    def remember(self, key: Hashable, make: Callable[[], T], *, anew: bool = False) -> T:
+        """What a library has worked out for this job, in a bounded table that is freed with it."""
+        if anew or (found := self._memory.get(key)) is None:
+            found = store(self._memory, key, make())
+        return found
+
+    # Other jobs
+
+    def replace(self, **changes: Any) -> Job:
+        return job_for(self.kernel, *[changes.get(name, getattr(self, name)) for name in _FIELDS])
+
+    def reducing(self, reducer: Reducer, axis: Any, keepdims: Any, rank: int) -> Job:
+        """The job with the reduction that `Kernel.sum` was asked for, on a call of this rank."""
+        reduction = Reduction.of(reducer, axis, keepdims, rank)
+        return self.remember(reduction, lambda: self.replace(reduction=reduction))
+
+    def derived(self, derivation: Derivation, extra: int, **changes: Any) -> Job:
+        """The job of a derivation that takes this job's values and `extra` more, by position."""
+        flat = {"count": self.count + extra, "keywords": ()}
+        return self.replace(derivations=(*self.derivations, derivation), **flat | changes)
+
+    def tangent(self, positions: tuple[int, ...]) -> Job:
+        """Takes the values and a tangent for some of them, and gives each output's tangent."""
+        return self.derived(Tangent(self.count, self.keywords, positions), len(positions))
+
+    def batched(self, **changes: Any) -> Job:
+        """The job on values that have one more axis in front, which is not reduced."""
+        if self.reduction is not None:
+            reducers, *named = self.reduction
+            axes, kept = (tuple([axis + 1 for axis in each]) for each in named)
+            changes["reduction"] = Reduction(reducers, axes, kept)
+        return self.replace(**changes)
+
+    # Describing
+
+    def reducers(self, output_count: int) -> tuple[Reducer | None, ...]:
+        if self.reduction is None:
+            return (None,) * output_count
+        return self.reduction.for_outputs(output_count)
+
+    def describe(self, values: Values, out: Any = None, rules: Rules | None = None) -> Call:
+        """The checked call, with its shape and variant. Nothing is compiled or run.
+
+        Without `rules`, the values may be of any library. With them, they are plain arrays, or
+        abstract operands that promote by those rules.
+        """
+        if rules is None:
+            values, out, rules = registry.unwrap(values, self.labels, out)
+        return Call(self._specialiser, self._binding, values, out, rules)
+
+    def launch(self, call: Call) -> Launch:
+        """The shapes, strides and dtypes of a described call's outputs, and how to compute them."""
+        return Launch(call, self.reduction, self.dtypes)
+
+    def entries(self, values: Values, out: Any = None) -> Entries:
+        """The calls that a foreach on these lists stands for."""
+        return Entries(self._binding, values, out)
+
+    def columns(self, rows: Sequence[Values]) -> Values:
+        """The lists of a foreach that has these entries."""
+        columns = enumerate(zip(*rows, strict=True))
+        return tuple([items[0] if i in self.static else list(items) for i, items in columns])
+
+    # Running
+
+    replay = Replayer._replay
+    """The fast path alone. It returns NotImplemented for values that a library must see."""
+    replay_each = Replayer._replay_each
+
+    def __call__(self, /, *values: Any, out: Any = None) -> Any:
+        """Runs on the values of any library. The interpreter tries the fast path first."""
+        library = registry.find((*values, *out) if isinstance(out, tuple) else (*values, out))
+        return library.call(self, values, out) if library else self.run_in_python(values, out)
+
+    def foreach(self, values: Values, out: Any = None) -> Any:
+        """Runs on lists of the values of any library."""
+        results = self.replay_each(values, out, None)
+        if results is not NotImplemented:
+            return results
+        if library := registry.find(flatten(values, out)):
+            return library.foreach(self, values, out)
+        return run_foreach(self._specialiser, self.entries(values, out))
+
+    def run(self, values: Values, out: Any = None, ran: list[Selection] | None = None) -> Any:
+        """Runs on plain arrays, and tells no library. The fast path adds its variant to `ran`."""
+        results = self.replay(values, out, ran)
+        return self.run_in_python(values, out) if results is NotImplemented else results
+
+    def run_each(self, values: Values, out: Any = None, ran: list[Selection] | None = None) -> Any:
+        """As `run`, for a foreach."""
+        results = self.replay_each(values, out, ran)
+        if results is not NotImplemented:
+            return results
+        return run_foreach(self._specialiser, self.entries(values, out))
+
+    def run_in_python(self, values: Values, out: Any = None) -> Any:
+        call = Call(self._specialiser, self._binding, values, out)
+        teach(call.adapter, values)
+        return run_call(call, self.reduction, self.dtypes)
+
+    def _record(
+        self, values: Values, _: object, out: Any, __: object, batched: bool
+    ) -> Replay | None:
+        """Plans a call that the fast path has not met."""
+        call = Call(self._specialiser, self._binding, values, out)
+        return record(self.launch(call), self.count, batched)
+
+
+call_natively(Job)
+
+
+def job_for(kernel: Kernel, count: int, keywords: tuple[str, ...] = (), *more: Any) -> Job:
+    """The one job with these fields. It is stored with its kernel, so both are freed together."""
+    key: tuple[Any, ...] = (count, keywords, *more) if any(more) else (count, keywords)
+    return kernel._jobs.get(key) or store(kernel._jobs, key, Job(kernel, *key))
