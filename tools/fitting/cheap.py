@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from mpmath import mp
 
-from tools.fitting import DOUBLE, SINGLE, Format, Real, minimax
+from tools.fitting import DOUBLE, SINGLE, Format, Real, minimax, per_format
 from tools.fitting._rational import rational
 from tools.fitting.error_function import inverse_near
 from tools.fitting.exponential import OVERSHOOT
@@ -83,6 +83,16 @@ def sine(format: Format, terms: int) -> Polynomial:
     return odd(lambda r: mp.sin(r) * (1 + lift * (r / high) ** 2), high)(format, terms)
 
 
+def positive_parts(value: Real, format: Format) -> tuple[float, ...]:
+    """Three parts, each rounded down, so that subtracting 0 times each leaves −0 as it is."""
+    parts: list[float] = []
+    for _ in range(3):
+        significand, exponent = mp.frexp(value - mp.fsum(parts))
+        digits = mp.floor(mp.ldexp(significand, format.precision))
+        parts.append(float(mp.ldexp(digits, exponent - format.precision)))
+    return tuple(parts)
+
+
 def cotangent(format: Format, terms: int) -> Polynomial:
     high = mp.pi / 4 * format.choose(*ANGLE_OVERSHOOT)
     return odd(lambda r: r * r * mp.cot(r), high)(format, terms)
@@ -157,6 +167,7 @@ def tables() -> dict[str, object]:
         ),
         "POWER_LOG": per_level(polynomial(atanh_ratio, 0, (3 - 2 * root2) ** 2, 2), 3, 0, 7),
         "INVERSE_ROOT": per_level(inverse_root, 4, 3),
+        "PI": per_format(partial(positive_parts, mp.pi)),
         "SIN": per_level(sine, 4, 3, 8),
         "COT": per_level(cotangent, 4, 3, 9),
         "ASIN": per_level(odd(mp.asin, 0.5), 4, 3, 12),

@@ -310,6 +310,11 @@ INVERSE_ROOT: dict[DType, dict[int, InverseRoot]] = {
     },
 }
 
+PI: dict[DType, tuple[float, ...]] = {
+    FLOAT32: (3.141592502593994, 1.5099578831723193e-07, 1.078060505991553e-14),
+    FLOAT64: (3.141592653589793, 1.224646799147353e-16, 2.1657133478438278e-32),
+}
+
 SIN: dict[DType, dict[int, tuple[float, ...]]] = {
     FLOAT32: {
         4: (
