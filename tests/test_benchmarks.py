@@ -17,6 +17,14 @@ def test_a_case_is_run_for_each_peer_and_its_bytes_are_counted():
     assert (row["bytes"], row["elements"], row["differing"]) == (128 + 16 + 128, 32, [])
 
 
+def test_an_option_is_a_column_of_its_own_and_no_peer():
+    rows = [{"case": "row", "elements": 1, "seconds": {"lanewise": 6e-9, "max_ulp=4": 3e-9}}]
+    results = {"machine": {}, "suites": {"cpu-models": rows}}
+    assert "| row | 6.00 | 3.00 | 2.00 |" in report.table("cpu-models", results)
+    rows[0]["seconds"]["jax.jit"] = 4.5e-9
+    assert "| row | 6.00 | 3.00 | 4.50 | **0.75** | 1.50 |" in report.table("cpu-models", results)
+
+
 def test_a_wrong_result_is_noticed():
     x = Random((100,), "float32").make("cpu")
     right, wrong = (lambda: lambda: x), (lambda: lambda: x * 1.01)

@@ -28,7 +28,7 @@ def cheaper(name, level):
 
 @each_version
 def test_errors_are_within_the_level(subject):
-    saved = results.project_results()[subject.key]
+    saved = results.project_results().get(subject.key, {})
     for finding in (measure.sample(subject, 400, seed=1), *saved.values()):
         assert not results.faults(subject, finding), finding
 
@@ -79,6 +79,11 @@ def tanh_form_slope(x):
     return [logistic(z), (linear + 3 * cubic) * logistic(z) * logistic(-z)]
 
 
+def mish_slope(x):
+    softplus = mp.log1p(mp.exp(x))
+    return [mp.tanh(softplus), x * logistic(x) * mp.sech(softplus) ** 2]
+
+
 # Each derivative as terms, of which the largest sets the ULP, since they may cancel.
 SLOPES = {
     "tanh": lambda x: [mp.sech(x) ** 2],
@@ -88,6 +93,7 @@ SLOPES = {
     "ndtr": lambda x: [mp.npdf(x)],
     "gelu": lambda x: [mp.ncdf(x), x * mp.npdf(x)],
     "gelu_tanh": tanh_form_slope,
+    "mish": mish_slope,
 }
 
 

@@ -2,7 +2,17 @@
 
 from __future__ import annotations
 
-from lanewise.ops.levels import VERSIONS
+import functools
+from collections.abc import Sequence
+
+from lanewise.api.builtins import builtin
+from lanewise.ir.dtypes import BY_NAME
+from lanewise.ir.promotion import NUMPY, Strength
+from lanewise.ops.catalogue import EVERY_OP
+from lanewise.ops.levels import LEVELS, VERSIONS
+from lanewise.variants.definition import Definition
+from lanewise.variants.kinds import ArrayArgument
+from lanewise.variants.variant import Variant
 from tools.accuracy.subjects import Subject, all_subjects
 
 NOTE = """\
@@ -12,13 +22,27 @@ Square roots and complex functions have no cheaper version. `python -m tools.acc
 measures one level alone."""
 
 
+def _program(subject: Subject) -> str:
+    operands = [ArrayArgument(BY_NAME[subject.dtype], Strength.STRONG)] * subject.arity
+    function = builtin(subject.name)
+    definition = Definition(lambda *x: function(*x), max_ulp=subject.level or None)
+    return Variant(definition, operands, {}, NUMPY).program().key
+
+
+def _levels_of(subject: Subject) -> Sequence[int]:
+    """The levels at which a function changes. One that is a formula changes with its parts."""
+    if subject.name in VERSIONS:
+        return VERSIONS[subject.name][1].get(BY_NAME[subject.dtype], ())
+    if subject.order or not EVERY_OP[subject.name].formula:
+        return ()
+    programs = [_program(subject._replace(level=level)) for level in (0, *LEVELS)]
+    return [level for i, level in enumerate(LEVELS) if programs[i + 1] != programs[i]]
+
+
+@functools.cache
 def cheap_subjects() -> list[Subject]:
     """Every version but those of the ops that only derivatives use, which the tests measure."""
-    measured = {subject.name for subject in all_subjects()}
-    return [
-        Subject(name, dtype.name, level=level)
-        for name, (_, levels) in VERSIONS.items()
-        if name in measured
-        for dtype in levels
-        for level in levels[dtype]
-    ]
+    dtypes = ("float32", "float64")
+    usual = [subject for subject in all_subjects() if subject.dtype in dtypes]
+    usual += [Subject("div", dtype) for dtype in dtypes]
+    return [subject._replace(level=level) for subject in usual for level in _levels_of(subject)]

@@ -28,7 +28,7 @@ _MODULES: dict[str, dict[str, Levels]] = {
     "hyperbolic": {"sinh cosh tanh asinh acosh atanh": _EVERY},
     "error_function": {"erf erfinv": _SINGLE, "erfc ndtr": _COARSE},
     "power": {"pow": _EVERY, "rsqrt": _SINGLE, "div hypot": _FINE},
-    "activations": {"gelu gelu_tanh gelu_slope gelu_tanh_slope": _COARSE},
+    "activations": {"gelu gelu_tanh mish gelu_slope gelu_tanh_slope mish_slope": _COARSE},
     "slopes": {"sigmoid_slope silu_slope softplus_slope tanh_slope": _EVERY, "bell": _COARSE},
 }
 VERSIONS = {

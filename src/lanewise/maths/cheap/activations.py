@@ -1,4 +1,4 @@
-"""Both forms of GELU and their derivatives, in float32 at level 256."""
+"""Both forms of GELU, mish and their derivatives, in float32 at level 256."""
 
 from lanewise.frontend.intrinsics import bounded_div, fma, minimum, rare, where
 from lanewise.frontend.value import Value
@@ -7,6 +7,7 @@ from lanewise.maths.cheap.core import exp_factors
 from lanewise.maths.cheap.error_function import VANISHED, gaussian
 from lanewise.maths.coefficients.activations import CUBIC
 from lanewise.maths.coefficients.cheap import NORMAL_TAIL
+from lanewise.maths.logistic import MODERATE
 from lanewise.maths.polynomial import horner
 
 # Below this x, rounding the tanh form's cubic would cost more than the level allows.
@@ -57,3 +58,26 @@ def gelu_tanh_slope(level: int, x: Value) -> Value:
         return usual.gelu_tanh_slope(x)
     s, rest = _logistic(level, x)
     return s * fma(usual.stretch(minimum(x, usual.GELU_TANH_LINEAR)), rest, 1.0)
+
+
+def mish(level: int, x: Value) -> Value:
+    """x·m/(m + 2), where m = e^x·(e^x + 2)."""
+    if rare(x < -MODERATE):
+        return usual.mish(x)
+    _, m, inverse = _mish_terms(level, x)
+    return x * (m * inverse)
+
+
+def mish_slope(level: int, x: Value) -> Value:
+    """m/(m + 2) + 4x·e·(e + 1)/(m + 2)², where e = e^x."""
+    if rare(x < -MODERATE):
+        return usual.mish_slope(x)
+    e, m, inverse = _mish_terms(level, x)
+    return fma(4.0 * minimum(x, usual.MISH_LINEAR) * inverse, m - e, m) * inverse
+
+
+def _mish_terms(level: int, x: Value) -> tuple[Value, Value, Value]:
+    significand, power = exp_factors(level, minimum(x, usual.MISH_LINEAR))
+    e = significand * power
+    m = e * (e + 2.0)
+    return e, m, bounded_div(1.0, m + 2.0)
