@@ -25,7 +25,7 @@ from lanewise.locks import PLANNING
 from lanewise.ops.record import Op, Typing
 from lanewise.ops.spellings import floating
 
-FAMILIES: tuple[str | ModuleType, ...] = (
+FAMILIES = (
     "arithmetic",
     "ordering",
     "logic",
@@ -57,14 +57,14 @@ _NO_RECORD = STRUCTURE | {"select", "seed", "rare"}
 _Meaning = Callable[..., Any]
 
 
-def load(family: str | ModuleType) -> ModuleType:
+def load(family: str) -> ModuleType:
     """The module of a family."""
     with PLANNING:
-        return import_module(f"lanewise.ops.{family}") if isinstance(family, str) else family
+        return import_module(f"lanewise.ops.{family}")
 
 
 @cache
-def _ops(family: str | ModuleType, lists: tuple[str, ...]) -> dict[str, Op]:
+def _ops(family: str, lists: tuple[str, ...]) -> dict[str, Op]:
     return {op.name: op for name in lists for op in getattr(load(family), name, ())}
 
 
@@ -96,7 +96,7 @@ BUILT_INS = _Ops("RECORDS", "SPELLED")
 EVERY_OP = _Ops("RECORDS", "SPELLED", "INTERNAL")
 
 
-def _spellings_in(family: str | ModuleType) -> Iterator[tuple[str, str, _Meaning]]:
+def _spellings_in(family: str) -> Iterator[tuple[str, str, _Meaning]]:
     plain = [(op.spellings, op) for op in _ops(family, ("RECORDS", "SPELLED")).values()]
     for names, meaning in (*plain, *getattr(load(family), "ADAPTED", {}).items()):
         for spelling in names.split():
@@ -106,7 +106,7 @@ def _spellings_in(family: str | ModuleType) -> Iterator[tuple[str, str, _Meaning
 
 
 def spellings(
-    families: Iterable[str | ModuleType] = FAMILIES,
+    families: Iterable[str] = FAMILIES,
 ) -> Iterator[tuple[str, str, _Meaning]]:
     """Each library function that works in a kernel: its module, its name and its meaning."""
     return (spelling for family in families for spelling in _spellings_in(family))
@@ -117,7 +117,7 @@ def _on_floats(function: _Meaning, *operands: Any) -> Any:
 
 
 @cache
-def _by_module(family: str | ModuleType) -> dict[str, dict[str, _Meaning]]:
+def _by_module(family: str) -> dict[str, dict[str, _Meaning]]:
     grouped: dict[str, dict[str, _Meaning]] = {}
     for module, name, meaning in _spellings_in(family):
         narrows = getattr(meaning, "typing", None) is Typing.FLOATING and name != "polygamma"
@@ -128,7 +128,7 @@ def _by_module(family: str | ModuleType) -> dict[str, dict[str, _Meaning]]:
 
 
 @cache
-def _functions_of(family: str | ModuleType, module: str) -> dict[int, tuple[object, _Meaning]]:
+def _functions_of(family: str, module: str) -> dict[int, tuple[object, _Meaning]]:
     """By identity, which holding each function keeps unique."""
     meanings = _by_module(family)[module].items()
     found = ((getattr(sys.modules[module], name, None), x) for name, x in meanings)
@@ -144,6 +144,8 @@ class Catalogue:
     def resolve(self, function: object) -> _Meaning | None:
         home = getattr(function, "__module__", None)
         if isinstance(home, str) and home.partition(".")[0] not in _LIBRARIES:
+            return None
+        if isinstance(getattr(function, "__self__", None), dict | tuple | str):
             return None
         for family in FAMILIES:
             for module in _by_module(family):
