@@ -11,7 +11,7 @@ import pytest
 
 from tools.accuracy import command, measure, oracle, results, samples, workers
 from tools.accuracy.formats import input_text, parse_input, rounded_to, widened
-from tools.accuracy.subjects import Subject, all_subjects
+from tools.accuracy.subjects import FOR_LIKELIHOODS, Subject, all_subjects
 from tools.accuracy.ulp import Exact, ulp_errors
 
 SUBJECTS = {subject.key: subject for subject in all_subjects()}
@@ -50,7 +50,13 @@ def test_errors_in_ulp(result, exact, dtype, error):
 
 
 @pytest.mark.parametrize(
-    "subject", [s for s in SOME_ORDERS if s.dtype in ("float32", "complex64")], ids=key
+    "subject",
+    [
+        s
+        for s in SOME_ORDERS
+        if s.dtype in ("float32", "complex64") and s.name not in FOR_LIKELIHOODS
+    ],
+    ids=key,
 )
 def test_mpmath_agrees_with_mpfr_and_arb(subject):
     arguments = [argument[:: len(argument) // 12] for argument in samples.draw(subject, 100, 2)]

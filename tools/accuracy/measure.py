@@ -34,7 +34,7 @@ def _least_exponents(
     match subject.unit:
         case Unit.RESULT:
             return [own, own]
-        case Unit.AT_LEAST_ONE:
+        case Unit.AT_LEAST_ONE | Unit.OF_ONE:
             return [1]
         case Unit.LARGER_ARGUMENT:
             return [exponent_of(np.maximum(*map(widened, arguments)))]

@@ -14,7 +14,7 @@ import numpy as np
 from tools.accuracy import special_functions
 from tools.accuracy.formats import Array, widened
 from tools.accuracy.formulas import Formula, formula
-from tools.accuracy.subjects import Subject
+from tools.accuracy.subjects import FOR_LIKELIHOODS, Subject
 from tools.accuracy.ulp import EXPONENT_LIMIT, Exact
 
 # One real number as `Exact` holds it.
@@ -208,6 +208,16 @@ def _edge(subject: Subject, x: float) -> float | None:
     return special_functions.edge(subject.name, x)
 
 
+def _for_likelihoods(subject: Subject, numbers: Sequence[float]) -> Split:
+    """These have a module of their own, which needs Arb."""
+    branch = (subject.branch,) if subject.name == "lambertw" else ()
+    exact = importlib.import_module("tools.accuracy.likelihood").exact
+    value = exact(subject.name, *numbers, *branch)
+    if isinstance(value, float):
+        return _split_float(value)
+    return _split_integer(*map(int, value.mid().man_exp()))
+
+
 def exact_values(subject: Subject, arguments: Sequence[Array], library: Any = None) -> list[Exact]:
     """The exact results, one `Exact` for each part. Complex arguments must be finite."""
     library = library or default_library(subject.name, subject.is_complex)
@@ -216,6 +226,8 @@ def exact_values(subject: Subject, arguments: Sequence[Array], library: Any = No
     def evaluate(numbers: Sequence[Any]) -> list[Split]:
         if subject.is_complex:
             return list(library.complex(function, numbers, subject.name in WITH_CUTS))
+        if subject.name in FOR_LIKELIHOODS:
+            return [_for_likelihoods(subject, numbers)]
         edge = _edge(subject, numbers[0])
         return [library.real(function, numbers) if edge is None else _split_float(edge)]
 

@@ -13,7 +13,7 @@ from tools.accuracy import special_functions
 from tools.accuracy.formats import Array, numpy_dtype
 from tools.accuracy.formulas import cotangent_derivative, reflection_term
 from tools.accuracy.general_peers import PEERS, REFERENCES
-from tools.accuracy.subjects import Subject
+from tools.accuracy.subjects import FOR_LIKELIHOODS, Subject
 
 Tensor = Any
 
@@ -25,6 +25,8 @@ BESIDE_A_ZERO = 2.0**-16
 _ELSEWHERE = {
     **{name: getattr(torch.special, name) for name in special_functions.FORMULAS},
     "ndtr": torch.special.ndtr,
+    "gammainc": torch.igamma,
+    "gammaincc": torch.igammac,
     "silu": torch.nn.functional.silu,
     "softplus": torch.nn.functional.softplus,
     **PEERS,
@@ -47,8 +49,14 @@ def peer_function(subject: Subject) -> Callable[..., Tensor]:
     return function
 
 
+def has_peer(subject: Subject) -> bool:
+    return subject.name in _ELSEWHERE or subject.name not in FOR_LIKELIHOODS
+
+
 def peer_results(subject: Subject, arguments: Sequence[Array]) -> tuple[Array, Array] | None:
     """PyTorch's results and a mask of those that count, or None if it lacks the dtype."""
+    if not has_peer(subject):
+        return None
     asked = np.ones(len(arguments[0]), bool)
     if subject.name == "multigammaln":  # It takes one dimension for a whole tensor.
         return None
@@ -69,7 +77,7 @@ def reference(subject: Subject, x: Tensor) -> Tensor:
     Its special functions are too inexact, so there our own float64 result is used, which sampling
     holds to its bound in multiple precision.
     """
-    if subject.name in special_functions.FORMULAS:
+    if subject.name in special_functions.FORMULAS or not has_peer(subject):
         return subject(x)
     if subject.order:
         return _polygamma(subject.order, x, subject.sign < 0)

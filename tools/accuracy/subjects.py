@@ -12,6 +12,7 @@ import numpy as np
 
 from lanewise.api.builtins import builtin
 from lanewise.kernel.kernel import Kernel, kernel
+from lanewise.ops import distributions, factorials, integrals
 from lanewise.ops.catalogue import EVERY_OP
 from lanewise.ops.record import Bound, Op
 from tools.accuracy import special_functions
@@ -26,6 +27,12 @@ GAMMA_FAMILY = ("lgamma", "digamma", "trigamma", "polygamma")
 LARGEST_COMPLEX_EXPONENT = 16
 # That of complex exp2 grows with the imaginary part, once that is beyond this size.
 LARGEST_EXP2_ANGLE = 2**20
+# Their exact values come from `likelihood.py`.
+FOR_LIKELIHOODS = {
+    op.name for each in (factorials, distributions, integrals) for op in each.RECORDS
+}
+# With both shapes below this, x moves by over a thousand ULP for each one of the probability.
+LEAST_INVERTED_SHAPE = 2.0**-10
 
 
 class Unit(enum.Enum):
@@ -34,6 +41,7 @@ class Unit(enum.Enum):
     RESULT = "of the result"
     AT_LEAST_ONE = "in float64 below 0, that of the result or of 1, whichever is larger"
     LARGER_ARGUMENT = "that of the result or of max(a, b), whichever is larger in size"
+    OF_ONE = "that of the result or of 1, whichever is larger"
     LARGER_END = "that of the result or of the larger end, over inputs where end − start is finite"
     ENVELOPE = "where it oscillates, that of the result or of its envelope, whichever is larger"
     MODULUS = "that of the result's modulus, over inputs where that is finite"
@@ -44,6 +52,7 @@ _UNITS = {
     **dict.fromkeys(ENVELOPES, Unit.ENVELOPE),
     "logaddexp": Unit.LARGER_ARGUMENT,
     "logaddexp2": Unit.LARGER_ARGUMENT,
+    "betaln": Unit.OF_ONE,
     "lerp": Unit.LARGER_END,
     "complex mul": Unit.MODULUS,
     "complex pow": Unit.MODULUS,
@@ -61,10 +70,12 @@ class Subject(NamedTuple):
     order: int | None = None  # Of a polygamma function; trigamma's is 1.
     sign: int = 0  # ±1 to take only the inputs of that sign.
     level: int = 0  # The `max_ulp` of a cheaper version.
+    branch: int = 0  # Of lambertw.
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         if self.level:
             return _cheaper(self._replace(level=0), self.level)(*arguments, **options)
+        options |= {"k": self.branch} if self.branch else {}
         leading = (self.order,) if self.name == "polygamma" else ()
         return _function(self.name)(*leading, *arguments, **options)
 
@@ -93,6 +104,8 @@ class Subject(NamedTuple):
 
     @property
     def label(self) -> str:
+        if self.branch:
+            return f"{self.name}, k = {self.branch}"
         return self.point_keys[-1] + {0: "", 1: ", x > 0", -1: ", x < 0"}[self.sign]
 
     @property
@@ -126,6 +139,13 @@ class Subject(NamedTuple):
         first = arguments[0]
         if self.sign:
             return np.asarray(np.signbit(first) == (self.sign < 0))
+        if self.name in ("betainc", "stdtr", "gammaincinv", "betaincinv"):
+            *shapes, last = arguments
+            inside = (np.min(shapes, 0) > 0) & (((last > 0) & (last < 1)) | (self.name == "stdtr"))
+            least = LEAST_INVERTED_SHAPE if self.name == "betaincinv" else 0
+            return np.asarray(inside & (np.max(shapes, 0) >= least))
+        if self.name in ("gammainc", "gammaincc"):
+            return np.asarray(np.min(arguments, 0) >= 0)
         if self.name == "lerp":
             return np.asarray(abs(arguments[1] - first) <= float(limits(self.dtype).max))
         if not self.is_complex:
@@ -160,6 +180,8 @@ def _subjects_of(op: Op) -> Iterator[Subject]:
         for order in ORDERS.get(op.name, [None]):
             for sign in (1, -1) if op.name in GAMMA_FAMILY else (0,):
                 yield from (Subject(op.name, dtype, order, sign) for dtype in REALS)
+    if op.name == "lambertw":
+        yield from (Subject(op.name, dtype, branch=-1) for dtype in REALS)
     if "c" in op.bodies:
         yield from (Subject(op.name, dtype) for dtype in COMPLEXES)
 

@@ -119,7 +119,8 @@ def _chunks(patterns: range, size: int, device: str) -> Iterator[tuple[int, Tens
 def sweep(subject: Subject, device: str, patterns: range, against_host: bool) -> Finding:
     """The worst error over a range of bit patterns, whose length is a whole number of chunks."""
     size = CPU_CHUNK if device == "cpu" else GPU_CHUNK
-    with_peer = not subject.level and not (subject.name == "polygamma" and subject.sign < 0)
+    with_peer = peer.has_peer(subject) and not (subject.name == "polygamma" and subject.sign < 0)
+    with_peer &= not subject.level
     ours, theirs = Suspects(), Suspects()
     host = HostCheck(size, device) if against_host else None
     for start, x in _chunks(patterns, size, device):
