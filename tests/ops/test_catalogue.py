@@ -53,7 +53,7 @@ def arguments_for(name, meaning):
         return (1 + X,)
     if name == "where":
         return True, X, Y
-    if name in ("clip", "clamp", "lerp", "addcmul", "addcdiv", "fma"):
+    if name in ("clip", "clamp", "lerp", "addcmul", "addcdiv", "fma", "betainc", "betaincinv"):
         return X, 0.5, Y
     if getattr(meaning, "name", None) in lw.__all__:
         parameters = getattr(lw, meaning.name).__signature__.parameters.values()

@@ -79,7 +79,8 @@ class Point(NamedTuple):
 def betainc(a: Value, b: Value, x: Value) -> Value:
     """I(a, b, x): x^a·y^b/B in two floats, times a series, a continued fraction or a quadrature.
 
-    Worst error: float32 0 ULP at (1.0, 1.0, 0.0); float64 0 ULP at (1.0, 1.0, 0.0).
+    Worst error: float32 0.50 ULP at (3.8796918, 1.6715777, 0.2767283);
+    float64 4.16 ULP at (3.91594895108148, 2.150398045587831, 0.008664493702769449).
     """
     if rare(~(_has_regular_shapes(a, b) & (x > 0) & (x < 1.0))):
         value = x if (x == 0) | (x == 1.0) else cast(a < b, x.dtype)
