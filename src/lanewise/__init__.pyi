@@ -154,6 +154,49 @@ bessel_y1: _bessel_y1
 """Bessel's function of the second kind and order 1. Takes bool, integer and floating
 dtypes."""
 
+class _beta(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """`gamma(a) * gamma(b) / gamma(a + b)`. Takes bool, integer and floating dtypes."""
+
+beta: _beta
+"""`gamma(a) * gamma(b) / gamma(a + b)`. Takes bool, integer and floating dtypes."""
+
+class _betainc(Kernel):
+    def __call__(self, a: Any, b: Any, x: Any, /, *, out: Any = None) -> Any:
+        """The regularised incomplete beta function: the beta distribution function. Takes bool,
+        integer and floating dtypes."""
+
+betainc: _betainc
+"""The regularised incomplete beta function: the beta distribution function. Takes bool,
+integer and floating dtypes."""
+
+class _betaincinv(Kernel):
+    def __call__(self, a: Any, b: Any, p: Any, /, *, out: Any = None) -> Any:
+        """The `x` at which `betainc(a, b, x)` is `p`. Takes bool, integer and floating
+        dtypes."""
+
+betaincinv: _betaincinv
+"""The `x` at which `betainc(a, b, x)` is `p`. Takes bool, integer and floating
+dtypes."""
+
+class _betaln(Kernel):
+    def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
+        """The logarithm of the absolute value of `beta`. Takes bool, integer and floating
+        dtypes."""
+
+betaln: _betaln
+"""The logarithm of the absolute value of `beta`. Takes bool, integer and floating
+dtypes."""
+
+class _binom(Kernel):
+    def __call__(self, n: Any, k: Any, /, *, out: Any = None) -> Any:
+        """The binomial coefficient of real numbers. It is NaN where `n` is a negative integer.
+        Takes bool, integer and floating dtypes."""
+
+binom: _binom
+"""The binomial coefficient of real numbers. It is NaN where `n` is a negative integer.
+Takes bool, integer and floating dtypes."""
+
 class _bitwise_and(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """`a & b`. Takes bool and integer dtypes."""
@@ -337,6 +380,24 @@ div: _div
 """`a / b`; `rounding_mode="trunc"` rounds that toward zero, and `"floor"` is
 `floor_divide`. Takes bool, integer, floating and complex dtypes."""
 
+class _ellipe(Kernel):
+    def __call__(self, m: Any, /, *, out: Any = None) -> Any:
+        """The complete elliptic integral of the second kind, of the parameter `m`. Takes bool,
+        integer and floating dtypes."""
+
+ellipe: _ellipe
+"""The complete elliptic integral of the second kind, of the parameter `m`. Takes bool,
+integer and floating dtypes."""
+
+class _ellipk(Kernel):
+    def __call__(self, m: Any, /, *, out: Any = None) -> Any:
+        """The complete elliptic integral of the first kind, of the parameter `m`. Takes bool,
+        integer and floating dtypes."""
+
+ellipk: _ellipk
+"""The complete elliptic integral of the first kind, of the parameter `m`. Takes bool,
+integer and floating dtypes."""
+
 class _elu(Kernel):
     def __call__(self, x: Any, /, alpha: Any = 1.0, *, out: Any = None) -> Any:
         """`x` above 0, and `alpha * expm1(x)` elsewhere. The bound is for `alpha=1`. Takes
@@ -376,6 +437,13 @@ class _erfc(Kernel):
 erfc: _erfc
 """`1 - erf(x)`, accurate in the tail. Takes bool, integer and floating dtypes."""
 
+class _erfcinv(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The inverse of `erfc`. Takes bool, integer and floating dtypes."""
+
+erfcinv: _erfcinv
+"""The inverse of `erfc`. Takes bool, integer and floating dtypes."""
+
 class _erfcx(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
         """`exp(x * x) * erfc(x)`, which does not underflow in the tail. Takes bool, integer and
@@ -399,6 +467,15 @@ class _exp(Kernel):
 exp: _exp
 """e to the power `x`. Takes bool, integer, floating and complex dtypes."""
 
+class _exp1(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The exponential integral E₁. It is NaN below 0. Takes bool, integer and floating
+        dtypes."""
+
+exp1: _exp1
+"""The exponential integral E₁. It is NaN below 0. Takes bool, integer and floating
+dtypes."""
+
 class _exp2(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
         """2 to the power `x`. Takes bool, integer, floating and complex dtypes."""
@@ -412,6 +489,13 @@ class _expm1(Kernel):
 
 expm1: _expm1
 """`exp(x) - 1`, accurate near 0. Takes bool, integer, floating and complex dtypes."""
+
+class _exprel(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`expm1(x) / x`, and 1 at 0. Takes bool, integer and floating dtypes."""
+
+exprel: _exprel
+"""`expm1(x) / x`, and 1 at 0. Takes bool, integer and floating dtypes."""
 
 class _float_power(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
@@ -491,6 +575,40 @@ class _frexp(Kernel):
 frexp: _frexp
 """A significand, of size from 1/2 to below 1, and an int32 exponent. 0, inf and NaN
 have 0. Takes bool, integer and floating dtypes."""
+
+class _gamma(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The gamma function. It is NaN at the negative integers. Takes bool, integer and
+        floating dtypes."""
+
+gamma: _gamma
+"""The gamma function. It is NaN at the negative integers. Takes bool, integer and
+floating dtypes."""
+
+class _gammainc(Kernel):
+    def __call__(self, a: Any, x: Any, /, *, out: Any = None) -> Any:
+        """The regularised lower incomplete gamma function: the gamma distribution function.
+        Takes bool, integer and floating dtypes."""
+
+gammainc: _gammainc
+"""The regularised lower incomplete gamma function: the gamma distribution function.
+Takes bool, integer and floating dtypes."""
+
+class _gammaincc(Kernel):
+    def __call__(self, a: Any, x: Any, /, *, out: Any = None) -> Any:
+        """`1 - gammainc(a, x)`, accurate in the tail. Takes bool, integer and floating
+        dtypes."""
+
+gammaincc: _gammaincc
+"""`1 - gammainc(a, x)`, accurate in the tail. Takes bool, integer and floating
+dtypes."""
+
+class _gammaincinv(Kernel):
+    def __call__(self, a: Any, p: Any, /, *, out: Any = None) -> Any:
+        """The `x` at which `gammainc(a, x)` is `p`. Takes bool, integer and floating dtypes."""
+
+gammaincinv: _gammaincinv
+"""The `x` at which `gammainc(a, x)` is `p`. Takes bool, integer and floating dtypes."""
 
 class _gcd(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
@@ -684,6 +802,15 @@ class _isreal(Kernel):
 isreal: _isreal
 """Whether the imaginary part is 0. Takes bool, integer, floating and complex dtypes."""
 
+class _kl_div(Kernel):
+    def __call__(self, x: Any, y: Any, /, *, out: Any = None) -> Any:
+        """`rel_entr(x, y) - x + y`, as in SciPy. PyTorch's loss of this name is another
+        function. Takes bool, integer and floating dtypes."""
+
+kl_div: _kl_div
+"""`rel_entr(x, y) - x + y`, as in SciPy. PyTorch's loss of this name is another
+function. Takes bool, integer and floating dtypes."""
+
 class _laguerre_polynomial_l(Kernel):
     def __call__(self, x: Any, /, n: Any, *, out: Any = None) -> Any:
         """Laguerre's polynomial. The degree `n` is truncated. Below 0 it gives 0, and above 2²⁰
@@ -692,6 +819,15 @@ class _laguerre_polynomial_l(Kernel):
 laguerre_polynomial_l: _laguerre_polynomial_l
 """Laguerre's polynomial. The degree `n` is truncated. Below 0 it gives 0, and above 2²⁰
 NaN. Takes bool, integer and floating dtypes."""
+
+class _lambertw(Kernel):
+    def __call__(self, x: Any, /, k: Any = 0, *, out: Any = None) -> Any:
+        """The real `w` with `w * exp(w) == x`, or NaN: at least -1 for `k=0`, at most -1 for
+        `k=-1`. Takes bool, integer and floating dtypes."""
+
+lambertw: _lambertw
+"""The real `w` with `w * exp(w) == x`, or NaN: at least -1 for `k=0`, at most -1 for
+`k=-1`. Takes bool, integer and floating dtypes."""
 
 class _lcm(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
@@ -782,6 +918,15 @@ class _log2(Kernel):
 log2: _log2
 """The logarithm to base 2. Takes bool, integer, floating and complex dtypes."""
 
+class _log_expit(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`log(sigmoid(x))`, accurate in both tails. Takes bool, integer and floating
+        dtypes."""
+
+log_expit: _log_expit
+"""`log(sigmoid(x))`, accurate in both tails. Takes bool, integer and floating
+dtypes."""
+
 class _log_ndtr(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
         """The logarithm of `ndtr`, accurate in both tails. Takes bool, integer and floating
@@ -804,6 +949,15 @@ class _logaddexp2(Kernel):
 
 logaddexp2: _logaddexp2
 """`log2(2**a + 2**b)`. Takes bool, integer and floating dtypes."""
+
+class _loggamma(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """The logarithm of the gamma function: `lgamma`, but NaN below 0. Takes bool, integer
+        and floating dtypes."""
+
+loggamma: _loggamma
+"""The logarithm of the gamma function: `lgamma`, but NaN below 0. Takes bool, integer
+and floating dtypes."""
 
 class _logical_and(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
@@ -1035,6 +1189,15 @@ class _reciprocal(Kernel):
 reciprocal: _reciprocal
 """`1 / x`. Takes bool, integer, floating and complex dtypes."""
 
+class _rel_entr(Kernel):
+    def __call__(self, x: Any, y: Any, /, *, out: Any = None) -> Any:
+        """`x * log(x / y)`. It is 0 where `x` is 0, and infinite where either is negative.
+        Takes bool, integer and floating dtypes."""
+
+rel_entr: _rel_entr
+"""`x * log(x / y)`. It is 0 where `x` is 0, and infinite where either is negative.
+Takes bool, integer and floating dtypes."""
+
 class _relu(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
         """`x` above 0, and 0 elsewhere. Unlike a clamp, it passes no gradient at 0. Takes bool,
@@ -1247,6 +1410,15 @@ class _square(Kernel):
 
 square: _square
 """`x * x`. Takes bool, integer, floating and complex dtypes."""
+
+class _stdtr(Kernel):
+    def __call__(self, df: Any, t: Any, /, *, out: Any = None) -> Any:
+        """The distribution function of Student's t, with `df` degrees of freedom. Takes bool,
+        integer and floating dtypes."""
+
+stdtr: _stdtr
+"""The distribution function of Student's t, with `df` degrees of freedom. Takes bool,
+integer and floating dtypes."""
 
 class _sub(Kernel):
     def __call__(self, a: Any, b: Any, /, *, alpha: Any = 1, out: Any = None) -> Any:
