@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from importlib import import_module
 
 from lanewise.devices.cuda_code import CAPABILITIES
 from tools.fuzz.compilers import compile_with
@@ -16,7 +17,13 @@ from tools.fuzz.control_flow import expressions, language, logic
 from tools.fuzz.formulas import formula
 from tools.fuzz.workers import Worker
 
-KINDS = {trial.__name__: trial for trial in (language, logic, expressions, formula)}
+
+def gradient(seed: int) -> None:
+    """Only the workers that run this kind import PyTorch."""
+    import_module("tools.fuzz.gradients").gradient(seed)
+
+
+KINDS = {trial.__name__: trial for trial in (language, logic, expressions, formula, gradient)}
 
 
 def main() -> int:

@@ -62,8 +62,9 @@ def conjugate(x: Node) -> Node:
 
 
 def is_harmless(x: Node) -> bool:
-    """Whether it is a constant that is finite and not zero, so that its products need no guard."""
-    return x.op == "const" and x.attr != 0 and cmath.isfinite(x.attr)
+    """Whether it is known to be finite and not zero, so that its products need no guard."""
+    choices = x.args[1:] if x.op == "select" else (x,)
+    return all(c.op == "const" and c.attr != 0 and cmath.isfinite(c.attr) for c in choices)
 
 
 def is_not_finite(values: Iterable[Node]) -> Node:
