@@ -1,6 +1,6 @@
 """Forward and backward passes, a loss and an optimiser step, under PyTorch."""
 
-from functools import partial
+from functools import partial, reduce
 
 import torch
 
@@ -8,6 +8,7 @@ import lanewise as lw
 from benchmarks import formulas
 from benchmarks.cases import Random, compare
 from benchmarks.peers import compile_afresh
+from benchmarks.timing import seconds_a_call
 from examples.adamw import AdamW
 
 
@@ -45,6 +46,25 @@ def _passes(name, formula, inputs, device):
         peaks = (f"{peer} {_peak_bytes(run) / 2**20:.0f}" for peer, run in runs.items())
         row["note"] = f"peak MiB: {', '.join(peaks)}"
     return row
+
+
+def _continued_fraction(*terms):
+    return reduce(lambda tail, term: term + 1 / tail, terms)
+
+
+def _many_inputs(count, device):
+    """The backward pass alone, with a note of how it compares with the forward one."""
+    size = 2**22 if device == "cuda" else 2**16
+    inputs = [Random((size,), "float32", 1, 2).make(device).requires_grad_() for _ in range(count)]
+    kernel, gradient = lw.kernel(_continued_fraction), torch.ones_like(inputs[0])
+
+    def maker(function):
+        return partial(torch.autograd.grad, function(*inputs), inputs, gradient, retain_graph=True)
+
+    makers = {"lanewise": partial(maker, kernel), "PyTorch": partial(maker, _continued_fraction)}
+    row = compare(f"A continued fraction of {count} inputs, backward alone", makers, device)
+    forward = seconds_a_call({"lanewise": partial(kernel, *inputs)}, device)["lanewise"]
+    return row | {"note": f"{row['seconds']['lanewise'] / forward:.1f} times the forward pass"}
 
 
 def _huber(size, dtype, device):
@@ -96,4 +116,4 @@ def jobs(device):
         ]
     size = torch.Size(large).numel()
     found += [partial(_huber, size, dtype, device) for dtype in ("float32", "bfloat16")]
-    return [*found, partial(_adamw, device)]
+    return [*found, partial(_many_inputs, 64, device), partial(_adamw, device)]

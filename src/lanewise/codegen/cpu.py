@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lanewise.codegen.builder import I32, I64, PTR, Function, Module, Val, constant, raw_type
+from lanewise.codegen.builder import I32, I64, PTR, VOID, Function, Module, Val, constant, raw_type
 from lanewise.codegen.element import Emitter, emit_elements
 from lanewise.codegen.operations import Operations
 from lanewise.codegen.target import Target
@@ -22,6 +22,10 @@ _MOST_LANES = 128
 _REGISTERS_A_TURN = ((200, 4), (800, 2))
 # With a loop, or this many values loaded for each element, four registers' worth would spill.
 _MANY_LOADS = 4
+# The processor's own prefetching cannot follow this many outputs, as a large backward pass has.
+# Such a loop takes whole cache lines, and asks for each operand's this many bytes ahead.
+_MANY_OUTPUTS = 16
+_PREFETCH_DISTANCE = 256
 
 
 def loop_width(program: Program, target: Target) -> int:
@@ -31,6 +35,8 @@ def loop_width(program: Program, target: Target) -> int:
     registers = next((n for size, n in _REGISTERS_A_TURN if len(nodes) <= size), 1)
     if any(x.op == "loop" for x in nodes) or sum(x.op == "input" for x in nodes) >= _MANY_LOADS:
         registers = min(registers, 2)
+    if len(program.outputs) >= _MANY_OUTPUTS:
+        registers = max(registers, 64 // target.vector_bytes)
     return min(_MOST_LANES, registers * target.vector_bytes // widest)
 
 
@@ -88,7 +94,11 @@ def _loop(module: Module, program: Program, broadcast: Sequence[bool]) -> None:
 
     def place(operand: int) -> Val:
         dtype = dtypes[operand]
-        return f.offset(bases[operand], index.value, raw_type(dtype, len(dtype.parts)))
+        pointer = f.offset(bases[operand], index.value, raw_type(dtype, len(dtype.parts)))
+        if len(program.outputs) >= _MANY_OUTPUTS:
+            read_as_data = (constant(I32, option) for option in (0, 3, 1))
+            f.intrinsic("prefetch.p0", VOID, f.offset(pointer, _PREFETCH_DISTANCE), *read_as_data)
+        return pointer
 
     for i, dtype in enumerate(program.inputs):
         if program.used[i] and not broadcast[i]:
