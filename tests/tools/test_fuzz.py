@@ -13,7 +13,14 @@ from tools.fuzz.__main__ import KINDS
 from tools.fuzz.shrinking import shrunk
 from tools.fuzz.workers import Worker
 
-SAMPLE = {"language": 60, "logic": 20, "expressions": 20, "formula": 120}
+SAMPLE = {
+    "language": 60,
+    "logic": 20,
+    "expressions": 20,
+    "formula": 120,
+    "gradient": 12,
+    "modes": 5,
+}
 # Kernels that NVIDIA's assembler once got wrong, or on which LLVM aborted.
 FOUND = {
     "language": (30077, 60117, 70014, 20012, 60125, 1400224),

@@ -18,12 +18,13 @@ from tools.fuzz.formulas import formula
 from tools.fuzz.workers import Worker
 
 
-def gradient(seed: int) -> None:
-    """Only the workers that run this kind import PyTorch."""
-    import_module("tools.fuzz.gradients").gradient(seed)
+def _with_pytorch(name: str, seed: int) -> None:
+    """Only the workers that run these kinds import PyTorch."""
+    getattr(import_module("tools.fuzz.gradients"), name)(seed)
 
 
-KINDS = {trial.__name__: trial for trial in (language, logic, expressions, formula, gradient)}
+KINDS = {trial.__name__: trial for trial in (language, logic, expressions, formula)}
+KINDS |= {name: partial(_with_pytorch, name) for name in ("gradient", "modes")}
 
 
 def main() -> int:

@@ -19,7 +19,7 @@ from tests.support.exact_functions import FORMULAS
 from tests.support.libraries import has_gpu
 from tools.fuzz.chain_rule import Step, Truth, true_gradients
 from tools.fuzz.operands import FLOAT_DTYPES, SPECIAL
-from tools.fuzz.programs import define, indent
+from tools.fuzz.programs import Writer, define, indent
 
 SIZE = 24
 LITERALS = ("0.0", "1.0", "-1.0", "2.0", "0.01", "30.0", "1e-20", "1e20")
@@ -46,6 +46,29 @@ def gradient(seed: int) -> None:
         _check(kernel, steps, known, inputs, weight, has_loops="for" in source)
     except Exception as error:
         error.add_note(f"{[x.dtype for x in inputs]}\n{source}")
+        raise
+
+
+def modes(seed: int) -> None:
+    """Reverse against forward mode, on a kernel with nested loops, branches and early exits."""
+    rng = np.random.default_rng(seed)
+    # Beside so large a number, sums in another order would differ.
+    source = Writer(random.Random(seed)).kernel().replace("1e30", "30.0")
+    scope = {"lw": lw, "F": "float64", "I": "int32"}
+    whole = define(source, f"<modes {seed}>", scope)
+    kernel = lw.kernel(lambda *x: (lambda y: y[0] + y[3])(whole(*x)))
+    x, y, weight = torch.from_numpy(rng.normal(0.5, 1, (3, SIZE)))
+    others = (*torch.from_numpy(rng.integers(-9, 30, (2, SIZE), np.int32)), 1.25, 3)
+    try:
+        found = _pulled_back(lambda x, y: kernel(x, y, *others), [x, y], weight)
+        is_finite = kernel(x, y, *others).isfinite()
+        for i, gradient in enumerate(found):
+            expected = _pushed_forward(kernel, (x, y, *others), i, weight)
+            known = is_finite & expected.isfinite()
+            torch.testing.assert_close(gradient[known], expected[known], rtol=1e-6, atol=1e-6)
+        _compare_devices(kernel, [x, y], others, weight, found)
+    except Exception as error:
+        error.add_note(source)
         raise
 
 
@@ -138,6 +161,24 @@ def _pulled_back(function: Callable, inputs: list[torch.Tensor], weight: torch.T
     return list(torch.autograd.grad(result, leaves, weight, materialize_grads=True))
 
 
+def _pushed_forward(kernel: lw.Kernel, values: tuple, i: int, tangent: torch.Tensor) -> Any:
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(values[i], tangent)
+        return forward_ad.unpack_dual(kernel(*values[:i], dual, *values[i + 1 :])).tangent
+
+
+def _compare_devices(
+    kernel: lw.Kernel, inputs: list, others: tuple, weight: torch.Tensor, expected: list
+) -> None:
+    if has_gpu():
+        rest = [x.cuda() if isinstance(x, torch.Tensor) else x for x in others]
+        found = _pulled_back(
+            lambda *x: kernel(*x, *rest), [x.cuda() for x in inputs], weight.cuda()
+        )
+        on_host = [x.cpu() for x in found]
+        torch.testing.assert_close(on_host, expected, rtol=0, atol=0, equal_nan=True)
+
+
 def _check(
     kernel: lw.Kernel,
     steps: list[Step],
@@ -167,9 +208,7 @@ def _check(
     if not any(f"lw.{name}(" in step.text for step in steps for name in _NOT_IN_PYTORCH):
         peers["PyTorch"] = _pulled_back(one_by_one(_in_pytorch), inputs, weight)
     partials = lw.grad(kernel, positions)(*inputs, twice)
-    with forward_ad.dual_level():
-        dual = forward_ad.make_dual(inputs[0], torch.ones_like(inputs[0]))
-        tangent = forward_ad.unpack_dual(kernel(dual, *inputs[1:], twice)).tangent
+    tangent = _pushed_forward(kernel, (*inputs, twice), 0, torch.ones_like(inputs[0]))
 
     for i, element in np.ndindex(len(inputs), SIZE):
         truth: Truth = truths[element][f"v{i}"]
@@ -187,9 +226,4 @@ def _check(
                 assert truth.matches(found, scale), told
             if theirs.isfinite() and truth.is_finite(found.dtype, scale, unknown=peer != "PyTorch"):
                 assert found.isfinite(), told
-    if has_gpu():
-        moved = [x.cuda() for x in (*inputs, twice, weight)]
-        on_gpu = _pulled_back(lambda *x: kernel(*x, moved[-2]), moved[:-2], moved[-1])
-        torch.testing.assert_close(
-            on_gpu, fused, rtol=0, atol=0, equal_nan=True, check_device=False
-        )
+    _compare_devices(kernel, inputs, (twice,), weight, fused)

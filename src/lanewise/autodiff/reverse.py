@@ -38,6 +38,9 @@ from lanewise.ir.simplify import both, build, const, rewrite, select
 # Forward sweeps take code for each leaf apart. Beyond this many products in all they would take
 # seconds to compile, so a graph that large gets the guarded sweep alone.
 MOST_RETRIED_PRODUCTS = 1024
+# Nested forward sweeps repeat each other's products, which are then shared. Nested reverse sweeps
+# do not, and would triple in size with each order.
+_HIGHEST_REVERSE_ORDER = 2
 # More conditions than this are joined, or a chain of n selects would take n² in its derivative.
 _MOST_NESTED_CONDITIONS = 3
 
@@ -47,6 +50,8 @@ Weights = Sequence[tuple[Node, Node]]
 
 def pull_back(edges: Edges, weights: Weights, leaves: Sequence[Node]) -> list[Node]:
     """The cotangent of each leaf."""
+    if max(map(_order, [*leaves, *edges]), default=0) > _HIGHEST_REVERSE_ORDER:
+        return [_by_forward_sweep(edges, weights, leaf) for leaf in leaves]
     guarded = _sweep(edges, weights, leaves, guarded=True)
     risky = _risky(edges, weights, leaves)
     if not risky or _forward_products(edges, risky) > MOST_RETRIED_PRODUCTS:
@@ -63,6 +68,11 @@ def pull_back(edges: Edges, weights: Weights, leaves: Sequence[Node]) -> list[No
         ]
     found = guarded | dict(zip(risky, careful, strict=True))
     return [found[leaf] for leaf in leaves]
+
+
+def _order(x: Node) -> int:
+    """How many nested derivatives are being taken by a seed."""
+    return 1 + _order(x.args[0]) if x.op == "seed" else 0
 
 
 def _sweep(
