@@ -191,6 +191,22 @@ class Function:
         opcode = "fcmp" if a.type.is_float else "icmp"
         return self.emit(I1.by(a.type.lanes), f"{opcode} {predicate} {a}, {_like(a, b).ref}")
 
+    def compare_size(self, predicate: str, x: Val, bound: float) -> Val:
+        """Compares |x| with a positive finite constant.
+
+        The GPU's `abs` is free within a comparison. gpu/errata.py replaces it everywhere else.
+        """
+        if not self.target.is_gpu or x.type.scalar != "float":
+            return self.compare(predicate, self.overloaded("fabs", x), bound)
+        test = f"setp.{predicate[1:]}.f32 $0, size, 0f{struct.pack('>f', bound).hex().upper()};"
+        text = f'asm "{{ .reg .f32 size; abs.f32 size, $1; {test} }}", "=b,f"'
+        return self.pack([self.call(text, I1, [lane]) for lane in self.split(x, 1)])
+
+    def negated(self, x: Val) -> Val:
+        if x.type.is_float:
+            return self.emit(x.type, f"fneg {x}")
+        return self.binary("sub", constant(x.type, 0), x)
+
     def select(self, condition: Val, a: Val, b: Val | float) -> Val:
         if self.target.is_gpu and a.type.scalar == "i8" and condition.type.lanes > 1:
             # LLVM 22's NVPTX back end aborts on some selects of vectors of bytes.

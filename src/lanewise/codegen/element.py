@@ -6,22 +6,21 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from lanewise.codegen.builder import (
-    I32,
-    I64,
-    PTR,
     Function,
-    Phi,
     Type,
     Val,
     structure,
     undefined,
 )
 from lanewise.codegen.casts import register_type
+from lanewise.codegen.lanes import conditions_last, varying
+from lanewise.codegen.loops import Loop
 from lanewise.codegen.operations import Operations, literal
 from lanewise.codegen.outlining import Arm, outline
 from lanewise.codegen.scopes import Placement, Scope
 from lanewise.ir.dtypes import BOOL
-from lanewise.ir.node import Node, postorder, slots
+from lanewise.ir.loops import carry_products
+from lanewise.ir.node import Node, postorder
 from lanewise.ir.program import Program
 
 Stored = Val | Sequence[Val]
@@ -41,7 +40,9 @@ def emit_elements(
     uniform may be its whole 8-byte slot. Loops count down the `watch`, if there is one.
     """
     operations = Operations(function)
-    roots = outline(program.results)
+    on_gpu = function.target.is_gpu
+    # A CPU has too few registers to carry more round a loop.
+    roots = outline(carry_products(program.results) if on_gpu else program.results, retest=on_gpu)
     leaves = {}
     for x in postorder(roots):
         if x.op == "input":
@@ -72,78 +73,63 @@ class Emitter:
         lanes: int,
         watch: Val | None = None,
     ) -> None:
-        self._f = function
-        self._operations = operations
+        self.function = self._f = function
+        self.operations = operations
         self._masks = operations.masks
         self._roots = roots
-        self._lanes = lanes
-        self._watch = watch
-        self._values = dict(leaves)
-        self._order = postorder(roots, leaves)
-        self._placement = Placement(self._order, roots)
-        self._uses_left = Counter([*roots, *(arg for x in self._order for arg in x.args)])
+        self.lanes = lanes
+        self.watch = watch
+        self.values = dict(leaves)
+        self.order = postorder(roots, leaves)
+        self.placement = Placement(self.order, roots)
+        self._uses_left = Counter([*roots, *(arg for x in self.order for arg in x.args)])
         self._defined: list[Node] = []
-        self._results: dict[Node, dict[int, Node]] = {}
-        for x in self._order:
+        self.results: dict[Node, dict[int, Node]] = {}
+        for x in self.order:
             if x.op == "const":
-                self._values[x] = literal(x)
+                self.values[x] = literal(x)
             elif x.op == "result":
-                self._results.setdefault(x.args[0], {})[x.attr] = x
-        self._wide = self._find_wide()
+                self.results.setdefault(x.args[0], {})[x.attr] = x
+        self.wide = varying(self.order, (x for x, at in leaves.items() if at.type.lanes > 1))
 
     def emit(self) -> list[Val]:
-        self._block(self._placement.root, self._roots)
-        return [self._values[root] for root in self._roots]
+        self.block(self.placement.root, self._roots)
+        return [self.values[root] for root in self._roots]
 
-    def _find_wide(self) -> set[Node]:
-        """The nodes whose lanes may differ. Others, such as most loop counters, stay scalar."""
-        wide = {x for x, value in self._values.items() if value.type.lanes > 1}
-        loops = [x for x in self._order if x.op == "loop"]
-        sources = {leaf: rest for x in loops for leaf, *rest in slots(x)}
-        for x in loops:
-            sources |= {r: [x.args[0], x.args[i]] for i, r in self._results[x].items()}
-        count = -1
-        while loops and count != len(wide):
-            count = len(wide)
-            for x in self._order:
-                if not wide.isdisjoint(sources.get(x, x.args)):
-                    wide.add(x)
-        return wide
-
-    def _block(self, scope: Scope, wanted: Sequence[Node]) -> None:
+    def block(self, scope: Scope, wanted: Sequence[Node]) -> None:
         """Emits the nodes of a scope that the wanted ones need."""
-        for x in postorder(wanted, self._values):
-            if x in self._values or x.op == "carried" or self._placement.scope(x) is not scope:
+        for x in postorder(wanted, self.values, conditions_last if self._f.target.is_gpu else None):
+            if x in self.values or x.op == "carried" or self.placement.scope(x) is not scope:
                 continue
             if x.op == "loop":
-                self._loop(x)
+                Loop(self, x).emit()
             elif x.op == "outlined":
                 self._outlined(x)
             else:
                 if x.op == "select":
                     self._arm(x, True)
                     self._arm(x, False)
-                self._define(x, self._operations.apply(x, [self._values[arg] for arg in x.args]))
+                self.define(x, self.operations.apply(x, [self.values[arg] for arg in x.args]))
             self._uses_left.subtract(x.args)
 
-    def _define(self, x: Node, value: Val) -> None:
-        self._values[x] = value
+    def define(self, x: Node, value: Val) -> None:
+        self.values[x] = value
         self._defined.append(x)
 
     def _arm(self, select: Node, side: bool) -> None:
         """Emits a costly arm behind a test. Where it is skipped no lane looks at its values."""
         condition, wanted = select.args[0], select.args[1 if side else 2]
-        scope = self._placement.inner(select, (condition, side))
-        if scope is None or wanted in self._values:
+        scope = self.placement.inner(select, (condition, side))
+        if scope is None or wanted in self.values:
             return
-        mask, start = self._values[condition], len(self._defined)
-        with self._f.when(self._masks.any(mask if side else self._operations.invert(mask))) as test:
-            self._block(scope, [wanted])
+        mask, start = self.values[condition], len(self._defined)
+        with self._f.when(self._masks.any(mask if side else self.operations.invert(mask))) as test:
+            self.block(scope, [wanted])
             self._defined[start:] = [x for x in self._defined[start:] if self._uses_left[x]]
-            live = {x: self._mergeable(x, self._values[x]) for x in self._defined[start:]}
-        self._values |= {x: test.merge(value) for x, value in live.items()}
+            live = {x: self.mergeable(x, self.values[x]) for x in self._defined[start:]}
+        self.values |= {x: test.merge(value) for x, value in live.items()}
 
-    def _mergeable(self, x: Node, value: Val) -> Val:
+    def mergeable(self, x: Node, value: Val) -> Val:
         masks = self._masks
         return masks.fit(value, masks.merged(value.type)) if x.dtype is BOOL else value
 
@@ -152,98 +138,56 @@ class Emitter:
         masks = self._masks
         return masks.merged(masks.type(lanes)) if x.dtype is BOOL else register_type(x.dtype, lanes)
 
-    def _fitted(self, x: Node, type: Type) -> Val:
-        value = self._values[x]
-        return self._masks.fit(value, type) if x.dtype is BOOL else self._f.splat(value, type.lanes)
-
-    def _loop(self, loop: Node) -> None:
-        """Turns while any lane is active. A lane that has finished keeps its results."""
-        f, results = self._f, self._results[loop]
-        leaves, first, following = zip(*slots(loop), strict=True)
-        # A scalar that lanes read at different turns needs a vector beside it, to keep theirs.
-        held = [(i, self._lanes if leaf in self._wide else 1) for i, leaf in enumerate(leaves)]
-        final = {i: (i, self._lanes if x in self._wide else 1) for i, x in results.items()}
-        held += [key for key in final.values() if key not in held]
-        starts = [self._fitted(first[i], self._type(leaves[i], lanes)) for i, lanes in held]
-        entry, head, body, done = f.block, f.label(), f.label(), f.label()
-        f.jump(head)
-        f.begin(head)
-        phis = {key: f.phi(x.type, (x, entry)) for key, x in zip(held, starts, strict=True)}
-        self._values |= {leaf: phi.value for leaf, phi in zip(leaves, phis.values(), strict=False)}
-        active = self._values[leaves[0]]
-        f.branch(self._masks.any(active), body, done)
-        f.begin(body)
-        scope = self._placement.inner(loop, loop)
-        assert scope
-        self._block(scope, following)
-        updates: list[tuple[Phi, Val]] = []
-        for key, phi in phis.items():
-            x = following[key[0]]
-            value = self._fitted(x, phi.value.type)
-            if key[0] == 0:
-                value = f.binary("and", value, active)
-            elif active.type.lanes > 1 and key in final.values():
-                value = self._operations.select(active, value, phi.value, x.dtype)
-            updates.append((phi, self._mergeable(x, value)))
-        self._count_turn(done)
-        for phi, value in updates:
-            phi.add(value, f.block)
-        f.jump(head)
-        f.begin(done)
-        for i, x in results.items():
-            self._define(x, phis[final[i]].value)
-
-    def _count_turn(self, done: str) -> None:
-        """Now and then asks the launcher whether to stop, so that Ctrl-C ends any loop."""
-        f, watch = self._f, self._watch
-        if watch is None:
-            return
-        budget = f.binary("sub", f.load(I64, watch, 8), 1)
-        f.store(budget, watch, 8)
-        with f.when(f.compare("sle", budget, 0), unlikely=True):
-            stop = f.call(f.load(PTR, f.offset(watch, 8), 8).ref, I32, [watch])
-            onward = f.label()
-            f.branch(f.compare("ne", stop, 0), done, onward)
-            f.begin(onward)
+    def fitted(self, x: Node, lanes: int) -> Val:
+        """A node's value, in that type."""
+        value, type = self.values[x], self._type(x, lanes)
+        return self._masks.fit(value, type) if x.dtype is BOOL else self._f.splat(value, lanes)
 
     def _outlined(self, call: Node) -> None:
         """If any lane needs a rare arm, calls it on one register's worth of lanes at a time."""
-        f, arm, results = self._f, call.attr, self._results[call]
-        count = len(arm.results)
-        lanes = max(self._values[arg].type.lanes for arg in call.args)
-        widest = max(x.dtype.itemsize for x in postorder(arm.results, arm.parameters) or call.args)
+        f, arm, results = self._f, call.attr, self.results[call]
+        count = len(arm.selects)
+        lanes = max(self.values[arg].type.lanes for arg in call.args)
+        widest = max(x.dtype.itemsize for x in postorder(arm.selects, arm.parameters))
         step = 1 if f.target.is_gpu else min(lanes, f.target.vector_bytes // max(widest, 4))
-        usual = [self._fitted(x, self._type(x, lanes)) for x in call.args[1 : 1 + count]]
-        condition, passed = call.args[0], (call.args[0], *call.args[1 + count :])
+        usual = [self.fitted(x, lanes) for x in call.args[1 : 1 + count]]
         name, returns = self._arm_function(arm, step)
-        with f.when(self._masks.any(self._values[condition]), unlikely=True) as test:
-            pieces = [f.split(self._fitted(x, self._type(x, lanes)), step) for x in passed]
+        with f.when(self._masks.any(self.values[call.args[0]]), unlikely=True) as test:
+            passed = call.args[1 + count :]
+            pieces = [f.split(self.fitted(x, lanes), step) for x in passed]
             returned = [f.call(f"@{name}", returns, args) for args in zip(*pieces, strict=True)]
-            chosen = {}
-            for i, x in results.items():
-                type = self._type(x, step)
-                rare = f.join([f.emit(type, f"extractvalue {r}, {i}") for r in returned])
-                either = self._operations.select(self._values[condition], rare, usual[i], x.dtype)
-                chosen[i] = self._mergeable(x, either)
+            chosen = {
+                i: f.join([f.emit(self._type(x, step), f"extractvalue {r}, {i}") for r in returned])
+                for i, x in results.items()
+            }
         for i, x in results.items():
-            self._define(x, test.merge(chosen[i], usual[i]))
+            self.define(x, test.merge(chosen[i], usual[i]))
 
     def _arm_function(self, arm: Arm, lanes: int) -> tuple[str, Type]:
-        """The function of a rare arm: it takes a mask, and does nothing if no lane is set."""
-        types = [self._type(x, lanes) for x in arm.results]
-        mask = self._masks.merged(self._masks.type(lanes))
-        parameters = [mask, *(self._type(x, lanes) for x in arm.parameters)]
-        f = Function(self._f.module, parameters, structure(types))
+        """A rare arm's function. It returns each select's value, at once if no lane is rare."""
+        types = [self._type(x, lanes) for x in arm.selects]
+        f = Function(
+            self._f.module, [self._type(x, lanes) for x in arm.parameters], structure(types)
+        )
         f.attributes.append("noinline")
         operations = Operations(f)
-        leaves = dict(zip(arm.parameters, f.parameters[1:], strict=True))
-        with f.when(operations.masks.any(f.parameters[0])) as test:
-            inner = Emitter(f, operations, arm.results, leaves, lanes)
+        leaves = dict(zip(arm.parameters, f.parameters, strict=True))
+
+        def values(position: int) -> list[Val]:
+            roots = [x.args[position] for x in arm.selects]
+            inner = Emitter(f, operations, roots, leaves, lanes)
             inner.emit()
-            values = [inner._fitted(*pair) for pair in zip(arm.results, types, strict=True)]
-        merged = [test.merge(value) for value in values]
+            return [inner.fitted(x, lanes) for x in roots]
+
+        (mask,) = Emitter(f, operations, arm.selects[0].args[:1], leaves, lanes).emit()
+        usual = values(2)
+        with f.when(operations.masks.any(mask)) as test:
+            chosen = values(1)
+            for i, x in enumerate(arm.selects if lanes > 1 else ()):
+                either = operations.select(mask, chosen[i], usual[i], x.dtype)
+                chosen[i] = operations.masks.fit(either, types[i]) if x.dtype is BOOL else either
         returned = undefined(f.returns)
-        for i, value in enumerate(merged):
+        for i, value in enumerate([test.merge(*pair) for pair in zip(chosen, usual, strict=True)]):
             returned = f.emit(f.returns, f"insertvalue {returned}, {value}, {i}")
         f.finish(returned)
         return f.module.private(f), f.returns

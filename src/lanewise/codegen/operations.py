@@ -5,12 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from lanewise.codegen.bounded import bounded_div
-from lanewise.codegen.builder import F32, F64, I1, Function, Val, constant, integer
+from lanewise.codegen.builder import I1, Function, Val, constant, integer
 from lanewise.codegen.casts import cast, register_type
+from lanewise.codegen.float_division import (
+    FEWEST_SHARING,
+    refined_quotient,
+    shared_division,
+    shared_root,
+)
+from lanewise.codegen.integer_division import divide, multiply_high
 from lanewise.codegen.lookups import gather, lookup
 from lanewise.codegen.masks import Masks
-from lanewise.ir.dtypes import BOOL, DType
+from lanewise.ir.dtypes import BOOL, FLOAT32, DType
 from lanewise.ir.evaluate import to_bits
 from lanewise.ir.node import Node
 
@@ -24,6 +30,7 @@ _INSTRUCTIONS = {
     "sub": _by_kind("fsub", "sub", "sub"),
     "mul": _by_kind("fmul", "mul", "mul"),
     "div": {"f": "fdiv"},
+    "bounded_div": {"f": "fdiv"},
     "bitwise_and": dict.fromkeys("biu", "and"),
     "bitwise_or": dict.fromkeys("biu", "or"),
     "bitwise_xor": dict.fromkeys("biu", "xor"),
@@ -57,6 +64,8 @@ class Operations:
     def __init__(self, function: Function) -> None:
         self._f = function
         self.masks = Masks(function)
+        self._sizes: dict[Val, Val] = {}
+        """For each floating magnitude, the value that it was taken of."""
 
     def from_storage(self, raw: Val, dtype: DType) -> Val:
         if dtype is BOOL:
@@ -85,6 +94,8 @@ class Operations:
         if op == "gather":
             return gather(f, node, *args)
         lanes = max(arg.type.lanes for arg in args)
+        if f.target.is_gpu and source is FLOAT32 and (cheaper := self._on_gpu(node, args, lanes)):
+            return cheaper
         args = (
             self.masks.align(args, lanes) if source is BOOL else [f.splat(x, lanes) for x in args]
         )
@@ -99,6 +110,23 @@ class Operations:
         made: Val = getattr(self, f"_{op}")(node, *args)
         return made
 
+    def _on_gpu(self, node: Node, args: Sequence[Val], lanes: int) -> Val | None:
+        """A float32 operation in fewer instructions than the GPU's own takes, if there is a way."""
+        f, op = self._f, node.op
+        has_scalar = any(x.type.lanes == 1 for x in args)
+        if op == "bounded_div":
+            return refined_quotient(f, node, *args)
+        if op == "div" and lanes >= (2 if has_scalar else FEWEST_SHARING):
+            return shared_division(f, node, *args)
+        if op == "sqrt" and lanes >= FEWEST_SHARING:
+            return shared_root(f, *args)
+        if op in ("lt", "le"):
+            for at, predicate in enumerate(("o" + op, "og" + op[1])):
+                bound = node.args[1 - at]
+                if args[at] in self._sizes and bound.op == "const" and 0 < bound.attr < math.inf:
+                    return f.compare_size(predicate, self._sizes[args[at]], bound.attr)
+        return None
+
     def _extreme(self, node: Node, a: Val, b: Val) -> Val:
         """x86 has no instruction that orders zeros and passes NaN on, but a constant needs none."""
         f, largest = self._f, node.op == "maximum"
@@ -109,21 +137,18 @@ class Operations:
                 return f.select(f.compare(predicate, bound, x), bound, x)
         return f.overloaded(node.op, a, b)
 
-    def _bounded_div(self, node: Node, a: Val, b: Val) -> Val:
-        return bounded_div(self._f, node, a, b)
-
     def _rare(self, node: Node, x: Val) -> Val:
         return x
 
     def _neg(self, node: Node, x: Val) -> Val:
-        if x.type.is_float:
-            return self._f.emit(x.type, f"fneg {x}")
-        return self._f.binary("sub", constant(x.type, 0), x)
+        return self._f.negated(x)
 
     def _abs(self, node: Node, x: Val) -> Val:
-        if x.type.is_float:
-            return self._f.overloaded("fabs", x)
-        return self._f.overloaded("abs", x, _NOT_POISON)
+        if not x.type.is_float:
+            return self._f.overloaded("abs", x, _NOT_POISON)
+        size = self._f.overloaded("fabs", x)
+        self._sizes[size] = x
+        return size
 
     def _bitwise_not(self, node: Node, x: Val) -> Val:
         return self.invert(x)
@@ -141,31 +166,12 @@ class Operations:
         return self._shift("ashr" if node.dtype.kind == "i" else "lshr", node, x, count)
 
     def _quotient(self, node: Node, a: Val, b: Val) -> Val:
-        f, (_, lanes), bits = self._f, a.type, a.type.bits
-        b = f.overloaded("umax", b, constant(b.type, 1))
-        if bits == 64 or lanes == 1 or f.target.is_gpu:
-            return f.binary("udiv", a, b)
-        # Vector units divide only floats. With this many spare digits the result is exact.
-        wide = (F64 if bits == 32 else F32).by(lanes)
-        ratio = f.binary("fdiv", f.convert("uitofp", a, wide), f.convert("uitofp", b, wide))
-        whole = f.convert("fptoui" if bits == 32 else "fptosi", ratio, integer(32, lanes))
-        return f.resize(whole, bits)
+        return divide(self._f, node, a, b)
+
+    _modulo = _quotient
 
     def _multiply_high(self, node: Node, a: Val, b: Val) -> Val:
-        f, bits = self._f, a.type.bits
-        if bits < 64 or a.type.lanes == 1 or f.target.is_gpu:
-            product = f.binary("mul", f.resize(a, 2 * bits), f.resize(b, 2 * bits))
-            return f.resize(f.binary("lshr", product, bits), bits)
-
-        # Vector units multiply only 32-bit halves.
-        def halves(x: Val) -> tuple[Val, Val]:
-            return f.binary("lshr", x, 32), f.binary("and", x, 0xFFFF_FFFF)
-
-        (a1, a0), (b1, b0) = halves(a), halves(b)
-        carry, _ = halves(f.binary("mul", a0, b0))
-        high, low = halves(f.binary("add", f.binary("mul", a1, b0), carry))
-        carry, _ = halves(f.binary("add", f.binary("mul", a0, b1), low))
-        return f.binary("add", f.binary("add", f.binary("mul", a1, b1), high), carry)
+        return multiply_high(self._f, a, b)
 
     def _leading_zeros(self, node: Node, x: Val) -> Val:
         return self._f.overloaded("ctlz", x, _NOT_POISON)

@@ -12,21 +12,26 @@ from lanewise.ir.primitives import cost, is_rare_select, usual_arguments
 
 # An arm this cheap costs less to compute and select than to test for.
 _CHEAP_ARM = 3
+_TESTS = ("rare", "eq", "ne", "lt", "le", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not")
 
 
 class Arm(NamedTuple):
     """What an `outlined` node computes, in terms of the nodes that it is given.
 
-    The node's arguments are its condition, each result's value where that is false, and then
-    the values of `parameters`.
+    `selects` share one condition. The node's arguments are that condition, each select's value
+    where it is false, and then the values of `parameters`.
     """
 
     parameters: tuple[Node, ...]
-    results: tuple[Node, ...]
+    selects: tuple[Node, ...]
 
 
-def outline(roots: Sequence[Node]) -> list[Node]:
-    """The graph with `outlined` nodes for its rare selects. Siblings share one."""
+def outline(roots: Sequence[Node], *, retest: bool) -> list[Node]:
+    """The graph with `outlined` nodes for its rare selects. Siblings share one.
+
+    With `retest`, an arm works its condition out again from the numbers that it compares. The usual
+    path then need not keep a truth value for each lane.
+    """
     order = postorder(roots)
     if not any(map(is_rare_select, order)):
         return list(roots)
@@ -52,7 +57,7 @@ def outline(roots: Sequence[Node]) -> list[Node]:
         for x in members:
             siblings.setdefault((x.args[0], x.free), []).append(x)
         for selects in siblings.values():
-            _replace(selects, given, new)
+            _replace(selects, given, new, retest)
     return [new[root] for root in roots]
 
 
@@ -60,15 +65,25 @@ def _copy(x: Node, new: dict[Node, Node]) -> None:
     new[x] = node(x.op, x.dtype, tuple(new[arg] for arg in x.args), x.attr) if x.args else x
 
 
-def _replace(selects: list[Node], given: set[Node], new: dict[Node, Node]) -> None:
-    results = tuple(x.args[1] for x in selects)
+def _replace(selects: list[Node], given: set[Node], new: dict[Node, Node], retest: bool) -> None:
+    condition, usual = selects[0].args[0], [x.args[2] for x in selects]
+    results = [x.args[1] for x in selects]
     needed = postorder(results, edges=lambda x: () if x in given else x.args)
     if sum(cost(x) for x in needed if x not in given) + len(selects) <= _CHEAP_ARM:
         for x in selects:
             _copy(x, new)
         return
-    parameters = tuple(x for x in needed if x in given and x.op != "const")
-    args = (selects[0].args[0], *(x.args[2] for x in selects), *parameters)
-    call = node("outlined", BOOL, tuple(new[arg] for arg in args), Arm(parameters, results))
+    tested = [condition]
+    if retest:
+        steps = postorder(tested, edges=lambda x: x.args if _is_test(x) else ())
+        tested = [x for x in steps if not _is_test(x)]
+    wanted = dict.fromkeys([*tested, *usual, *(x for x in needed if x in given)])
+    parameters = tuple(x for x in wanted if x.op != "const")
+    args = tuple(new[arg] for arg in (condition, *usual, *parameters))
+    call = node("outlined", BOOL, args, Arm(parameters, tuple(selects)))
     for position, x in enumerate(selects):
         new[x] = node("result", x.dtype, (call,), position)
+
+
+def _is_test(x: Node) -> bool:
+    return x.op == "abs" or (x.dtype is BOOL and x.op in _TESTS)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from lanewise.codegen.gpu import kernels
+from lanewise.codegen.gpu import kernels, resources
 from lanewise.devices.cpu import cpu_device
 from lanewise.devices.cuda_code import Functions, compile_ptx
 from lanewise.devices.cuda_explain import describe_grid
@@ -49,7 +49,7 @@ class CudaDevice:
         *,
         batched: bool = False,
     ) -> _native.Plan:
-        grid = plan_grid(place(layout, pointers, program.used), kernels.most_lanes(program))
+        grid = plan_grid(place(layout, pointers, program.used), resources.most_lanes(program))
         kernel = kernels.elementwise_kernel(program, grid, batched)
         sources = range(len(pointers) + len(program.uniforms))
         launch = self._launch(kernel, grid, [0] * len(sources), sources, counters)
@@ -68,7 +68,7 @@ class CudaDevice:
             place(layout, pointers, program.used, summed),
             summed,
             [dtype.itemsize for dtype in finish.inputs],
-            kernels.most_lanes(program),
+            resources.most_lanes(program),
         )
         uniforms = range(len(pointers), len(pointers) + len(program.uniforms))
         scratch = [uniforms.stop] * sum(summed)
@@ -97,7 +97,7 @@ class CudaDevice:
         self, program: Program, layout: Layout, pointers: Sequence[int], assembly: bool
     ) -> str:
         placement = place(layout, pointers, program.used)
-        grid = plan_grid(placement, kernels.most_lanes(program))
+        grid = plan_grid(placement, resources.most_lanes(program))
         text = describe_grid(placement, grid)
         if assembly:
             kernel = kernels.elementwise_kernel(program, grid, batched=False)

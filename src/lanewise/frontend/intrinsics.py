@@ -54,6 +54,7 @@ bounded_div = _primitive("bounded_div")
 shift_left = _primitive("shift_left")
 shift_right = _primitive("shift_right")
 quotient = _primitive("quotient")
+modulo = _primitive("modulo")
 multiply_high = _primitive("multiply_high")
 leading_zeros = _primitive("leading_zeros")
 
@@ -98,6 +99,12 @@ def lookup(table: Sequence[Any], index: Operand, dtype: DType) -> Value:
 def rare(condition: Operand) -> Value:
     """Marks a condition as seldom true, so that its branch is kept off the usual path."""
     return Value(build("rare", BOOL, truth(condition)), BOOL)
+
+
+@native
+def is_constant(x: Value) -> Value:
+    """Whether an integer operand of a body is a constant in the kernel that uses the body."""
+    return Value(build("is_constant", BOOL, x.node), BOOL)
 
 
 @native

@@ -125,6 +125,8 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "bitwise_or": operator.or_,
     "bitwise_xor": operator.xor,
     "quotient": lambda a, b: a // (b or 1),
+    "modulo": lambda a, b: a % (b or 1),
+    "is_constant": lambda x: True,
     "select": lambda condition, a, b: a if condition else b,
     "cast": lambda x: x,
     "rare": lambda x: x,

@@ -50,8 +50,9 @@ PRIMITIVES = {
     # The count is taken modulo the width.
     "shift_left": Primitive("iu"),
     "shift_right": Primitive("iu"),
-    # A divisor of 0 counts as 1.
-    "quotient": Primitive("u", 24),
+    # Python's `//` and `%`. A divisor of 0 counts as 1.
+    "quotient": Primitive("iu", 24),
+    "modulo": Primitive("iu", 24),
     "multiply_high": Primitive("u", 6),
     "leading_zeros": Primitive("iu", 4),
     "select": Primitive("biuf"),
@@ -61,6 +62,8 @@ PRIMITIVES = {
     "lookup": Primitive("iu", 4),
     # The entry of a table in memory: its address, then an index that is within it.
     "gather": Primitive("u", 4),
+    # Whether a body's operand is a constant. This is settled when the body is written out.
+    "is_constant": Primitive("iu", 0),
     # Its argument, with the hint that this is seldom true.
     "rare": Primitive("b", 0),
 }
@@ -80,6 +83,8 @@ def is_primitive(op: str, kind: str) -> bool:
 
 def single_cost(node: Node) -> int:
     """Roughly how many instructions a node of an expanded graph takes, each time that it runs."""
+    if node.op in ("quotient", "modulo") and node.args[1].op == "const":
+        return 1 if node.args[1].attr.bit_count() == 1 else PRIMITIVES["multiply_high"].cost + 4
     return PRIMITIVES[node.op].cost if node.op in PRIMITIVES else 0
 
 

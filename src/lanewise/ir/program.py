@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from hashlib import blake2b
 
 from lanewise.ir.dtypes import FLOAT64, INT32, UINT16, UINT64, DType
+from lanewise.ir.loops import use_signs
 from lanewise.ir.lowering import element, hoist_uniforms, prune_loops, split_complex, uniform
 from lanewise.ir.node import Node, node, postorder
 from lanewise.ir.primitives import STRUCTURE, cost, is_primitive, usual_arguments
 from lanewise.ir.printer import listing
+from lanewise.ir.roots import compare_squares
 from lanewise.ir.simplify import build, cast, const
 
 
@@ -64,7 +66,7 @@ def make_program(
     inputs: Sequence[DType], results: Sequence[Node], status: Node, number_count: int
 ) -> Program:
     """The program of an expanded graph. `status` gives the number of the check that fails."""
-    status, *flat = prune_loops(split_complex([status, *results]))
+    status, *flat = compare_squares(use_signs(prune_loops(split_complex([status, *results]))))
     flat, sources = hoist_uniforms(flat)
     prologue = [status, *sources] if sources or status is not const(0, INT32) else []
     outputs = [x.dtype for x in results]

@@ -164,6 +164,10 @@ def _rare(dtype: DType, x: Node) -> Node | None:
     return x if x.op == "rare" else None
 
 
+def _is_constant(dtype: DType, x: Node) -> Node | None:
+    return None if x.op == "variable" else FALSE
+
+
 def _select(dtype: DType, condition: Node, a: Node, b: Node) -> Node | None:
     if a is b or condition is TRUE:
         return a
@@ -231,6 +235,7 @@ _RULES: dict[str, Callable[..., Node | None]] = {
     "shift_left": _shift,
     "shift_right": _shift,
     "rare": _rare,
+    "is_constant": _is_constant,
     "select": _select,
     "cast": _cast,
     "bitcast": _bitcast,

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from lanewise.frontend.intrinsics import (
     cast,
+    is_constant,
     is_uniform,
     leading_zeros,
+    modulo,
     multiply_high,
     quotient,
     reinterpret,
@@ -35,14 +37,17 @@ def _scaled_ratio(top: Value, divisor: Value) -> Value:
     return digits
 
 
+def _needs_multiplier(a: Value, b: Value) -> Value | bool:
+    """Whether all elements share a divisor. The code generator sees to a positive constant."""
+    return is_uniform(b) and not is_uniform(a) and ~(is_constant(b) & (b > 0))
+
+
 def _divide(a: Value, b: Value) -> Value:
     """The quotient of unsigned integers, and 0 for a divisor of 0.
 
     A divisor that all elements share is turned, once, into a multiplier and two shifts (Granlund
     and Montgomery, "Division by invariant integers using multiplication", 1994).
     """
-    if is_uniform(a) or not is_uniform(b):
-        return where(b == 0, 0, quotient(a, b))
     if a.dtype.bits < 32:
         return cast(_divide(cast(a, UINT32), cast(b, UINT32)), a.dtype)
     length = a.dtype.bits - leading_zeros(b - 1)
@@ -56,12 +61,22 @@ def _divide(a: Value, b: Value) -> Value:
 def trunc_divide(a: Value, b: Value) -> Value:
     """Divides the sizes, so the least integer over -1 wraps to itself and does not trap."""
     if a.dtype.kind == "u":
-        return _divide(a, b)
-    size = reinterpret(_divide(_unsigned(abs(a)), _unsigned(abs(b))), a.dtype)
+        return floor_divide(a, b)
+    top, bottom = _unsigned(abs(a)), _unsigned(abs(b))
+    if _needs_multiplier(a, b):
+        size = reinterpret(_divide(top, bottom), a.dtype)
+    else:
+        size = reinterpret(where(b == 0, 0, quotient(top, bottom)), a.dtype)
     return where((a ^ b) < 0, -size, size)
 
 
 def floor_divide(a: Value, b: Value) -> Value:
+    if _needs_multiplier(a, b):
+        return _floor_by_multiplier(a, b)
+    return where(b == 0, 0, quotient(a, b))
+
+
+def _floor_by_multiplier(a: Value, b: Value) -> Value:
     """With opposite signs, floor(a/b) is the complement of (|a| - 1) / |b|."""
     if a.dtype.kind == "u":
         return _divide(a, b)
@@ -75,7 +90,9 @@ def fmod(a: Value, b: Value) -> Value:
 
 
 def remainder(a: Value, b: Value) -> Value:
-    return where(b == 0, 0, a - floor_divide(a, b) * b)
+    if _needs_multiplier(a, b):
+        return where(b == 0, 0, a - _floor_by_multiplier(a, b) * b)
+    return modulo(a, b)
 
 
 def power(base: Value, exponent: Value) -> Value:

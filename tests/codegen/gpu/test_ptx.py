@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.codegen.gpu import kernels
+from lanewise.codegen.gpu import kernels, resources
 from lanewise.codegen.gpu.errata import avoid_errata
+from lanewise.devices import cuda_code
 from lanewise.devices.cuda_code import CAPABILITIES, compile_ptx, ptx_capability
 from lanewise.ir.dtypes import BY_NAME
 from lanewise.ir.promotion import NUMPY, Strength
@@ -23,10 +24,12 @@ from lanewise.ops.reducers import MEAN
 from lanewise.variants.definition import builtin_definition
 from lanewise.variants.kinds import ArrayArgument, ConstantArgument
 from lanewise.variants.variant import Variant
+from tests.codegen.gpu.test_errata import crowded
 from tests.support.gpu_launch import laid_out, layout_of, variant_of
 
-# A reciprocal's estimate is refined until it is correctly rounded.
-INEXACT = re.compile(r"(?<!rcp)\.approx|(?<!rcp\.approx)\.ftz|div\.full|\.extern")
+# The estimate of a reciprocal or a reciprocal root is refined until it is correctly rounded.
+ESTIMATE = re.compile(r"\b(rcp|rsqrt)\.approx\.ftz\.f32")
+INEXACT = re.compile(r"\.approx|\.ftz|div\.full|\.extern")
 # The driver may fuse a product and a sum unless each names its rounding.
 CONTRACTABLE = re.compile(r"\b(add|sub|mul|mad)\.(b?f16|f32|f64)")
 MISASSEMBLED = re.compile(r"\b((neg|abs|min|max)\.[su]16|abs\.(f32|s32|s64)\s+%)")
@@ -51,7 +54,7 @@ def check(ptx, capability, folder):
     assert not any(map(stores_part_of_a_float, ptx.split("\n}")))
     assert not any(map(assigns_a_predicate_twice, ptx.split("\n}")))
     assert not MISASSEMBLED.search(ptx)
-    assert not INEXACT.search(ptx)
+    assert not INEXACT.search(ESTIMATE.sub("", ptx))
     assert not CONTRACTABLE.search(ptx)
     if assembler := shutil.which("ptxas"):
         (folder / "kernel.ptx").write_text(ptx)
@@ -76,7 +79,7 @@ def contiguous_ptx(program, capability):
     sizes = tuple(dtype.itemsize for dtype in program.inputs + program.outputs)
     strides = tuple((size,) for size in sizes)
     layout = Layout((1000,), strides, sizes, len(program.inputs), (False,) * len(sizes))
-    grid = plan_grid(place(layout, [0] * len(sizes), program.used), kernels.most_lanes(program))
+    grid = plan_grid(place(layout, [0] * len(sizes), program.used), resources.most_lanes(program))
     return compile_ptx(kernels.elementwise_kernel(program, grid, False), capability)
 
 
@@ -167,7 +170,7 @@ def ptx_of(function, arrays):
     outputs = [np.empty(arrays[0].shape, dtype.name) for dtype in program.outputs]
     layout = layout_of(arrays, outputs, len(arrays))
     placement = place(layout, [0] * len(layout.strides), program.used)
-    grid = plan_grid(placement, kernels.most_lanes(program))
+    grid = plan_grid(placement, resources.most_lanes(program))
     return compile_ptx(kernels.elementwise_kernel(program, grid, False), 90)
 
 
@@ -205,3 +208,41 @@ def test_too_many_predicates_cross_a_branch_as_integers(tmp_path):
     assert before.count("selp.b32 %held") == after.count("%held") == 7
     assert "%p" not in after
     check(avoid_errata(many), 90, tmp_path)
+
+
+def provoking(a, b, c):
+    p, q = a > 0, b > 0
+    return p & q, p | q, abs(a) + 1, abs(b), -c < lw.maximum(c, 3)
+
+
+def test_llvm_still_writes_what_each_rewrite_looks_for(monkeypatch):
+    monkeypatch.setattr(cuda_code, "avoid_errata", str)
+    ptx = ptx_of(provoking, [np.ones(1, dtype) for dtype in ("float32", "int64", "int16")])
+    avoided = avoid_errata(ptx)
+    for pattern in (r"abs\.f32\s+%", r"abs\.s64\s+%", r"neg\.s16", r"max\.s16", r"\bor\.pred"):
+        assert len(re.findall(pattern, avoided)) < len(re.findall(pattern, ptx)), pattern
+    assert "%held" in avoid_errata(ptx_of(crowded, [np.ones(8, np.int32)]))
+
+
+@pytest.mark.parametrize(
+    ("usual", "changed"),
+    [
+        ("%p", "%pred"),
+        ("\t.reg .pred %p<8>;", "\t.reg .pred %p1, %p2;"),
+        ("@%p1 bra $after", "@%p1  bra $after"),
+        ("@%p1 bra $after", "brx.idx %r1, $targets"),
+        ("$after", "after"),
+        ("\tret;", "\t@%p1 ret;"),
+        ("setp.lt.u32 %p1,", "setp.lt.u32 %p1|%p2,"),
+        ("\tadd.s32 %r1, %r1, 1;", "    abs.s32 %r1, %r1;"),
+        ("\tadd.s32 %r1, %r1, 1;", "\tabs.ftz.f32 %r1, %r1;"),
+        ("\tadd.s32 %r1, %r1, 1;", "\tneg.s16 %h1, %h1;"),
+        ("\tadd.s32 %r1, %r1, 1;", "\tor.pred %p1,%p2,%p3;"),
+        ("\tret;\n}", "\tret; }"),
+    ],
+)
+def test_ptx_of_another_form_is_refused(usual, changed):
+    ptx = function_with_live_predicates(7)
+    assert usual in ptx
+    with pytest.raises(RuntimeError, match=r"llvmlite .* writes PTX in a form"):
+        avoid_errata(ptx.replace(usual, changed))

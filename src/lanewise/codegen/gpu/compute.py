@@ -6,13 +6,9 @@ from collections.abc import Mapping, Sequence
 
 from lanewise.codegen.builder import Function, Val
 from lanewise.codegen.element import emit_elements
+from lanewise.codegen.gpu.resources import lanes_in_step
 from lanewise.ir.dtypes import DType
 from lanewise.ir.program import Program
-
-# Lanes that go through a program in step share its branches, but each needs its own registers. So
-# a program beyond this cost takes a thread's lanes a few at a time.
-CHEAP_COST = 12
-COSTLY_LANES = 2
 
 
 def used_inputs(program: Program) -> list[int]:
@@ -27,8 +23,7 @@ def compute(
     lanes: int,
 ) -> dict[int, Val]:
     """The outputs, by operand number. An input of one element serves all lanes."""
-    is_costly = program.cost > CHEAP_COST or program.has_loops
-    together = min(lanes, COSTLY_LANES) if is_costly else lanes
+    together = lanes_in_step(program, lanes)
     groups = []
     for start in range(0, lanes, together):
         parts = [

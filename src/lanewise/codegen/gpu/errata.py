@@ -3,18 +3,50 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from importlib import metadata
 
-from lanewise.codegen.gpu.predicates import spare_predicates
+from lanewise.codegen.gpu.predicates import FORMS, spare_predicates
 
+_FUNCTION_END = "\n}"
+_LINE = re.compile(".*")
 _LOGIC = re.compile(r"\t(and|or)\.pred\s+(%p\d+), (%p\d+), (%p\d+);")
 _NARROW = re.compile(r"\t(neg|abs|min|max)\.([su])16\s+(%rs\d+), ([^;]+);")
 _MAGNITUDE = re.compile(r"\tabs\.(f32|s32|s64)\s+(%\w+), ([^;]+);")
 
 
+# Each pair is a loose description of some lines, and the form in which the rewrites expect them.
+_FORMS = (
+    (r"\b(?:and|or)\.pred\b(?!.*, -?\d+;)", _LOGIC.pattern),
+    (r"\b(?:neg|abs|min|max)(?:\.\w+)*\.[su]16\b", _NARROW.pattern),
+    (r"\babs(?:\.\w+)*\.(?:f32|s32|s64)\b(?! size,)", _MAGNITUDE.pattern),
+    *FORMS,
+)
+
+
+def _unexpected(ptx: str) -> Iterator[str]:
+    """The lines that a rewrite would pass over only because LLVM now writes them differently."""
+    for loose, expected in _FORMS:
+        for found in re.finditer(loose, ptx):
+            start = ptx.rfind("\n", 0, found.start()) + 1
+            line = _LINE.match(ptx, start)
+            if line and not re.fullmatch(expected, line[0]):
+                yield line[0]
+    for function in ptx.split(_FUNCTION_END):
+        yield from re.findall(r"\.reg \.pred.*", function)[1:]
+
+
 def avoid_errata(ptx: str) -> str:
     """PTX of the same meaning, without the patterns that CUDA 13.0 miscompiles."""
+    for line in _unexpected(ptx):
+        raise RuntimeError(
+            f"llvmlite {metadata.version('llvmlite')} writes PTX in a form that lanewise does not "
+            f"know, so it cannot avoid the faults of NVIDIA's assembler: {line.strip()!r}; "
+            "install a newer lanewise, or llvmlite 0.50"
+        )
     ptx = _MAGNITUDE.sub(_magnitude_by_bits, _NARROW.sub(_widened, ptx))
-    return "\n}".join(spare_predicates(_without_twin_logic(each)) for each in ptx.split("\n}"))
+    functions = map(_without_twin_logic, ptx.split(_FUNCTION_END))
+    return _FUNCTION_END.join(map(spare_predicates, functions))
 
 
 def _magnitude_by_bits(found: re.Match[str]) -> str:

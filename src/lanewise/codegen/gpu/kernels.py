@@ -9,46 +9,12 @@ from lanewise.codegen.builder import Module
 from lanewise.codegen.gpu.argument import MOST_ARGUMENT_BYTES, Argument
 from lanewise.codegen.gpu.elementwise import emit_elementwise
 from lanewise.codegen.gpu.reduction import emit_first, emit_second
+from lanewise.codegen.gpu.resources import register_cap
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.target import Target
 from lanewise.ir.program import Program
 from lanewise.layout.grid import FlatKind, Grid, TileKind
 from lanewise.layout.reduction_grid import ReductionKind
-
-# Beyond this, registers cost more threads than the further loads are worth.
-MOST_LANES = 32
-# Each lane is a copy of the program, and the driver's compiler takes time in proportion. A program
-# that is too large for more lanes has arithmetic enough to hide its narrower loads.
-MOST_NODES = 880
-# A kernel is given the registers of its hungriest path, so a large rare arm would keep threads off
-# the GPU. Under a cap it spills instead. A larger usual path may need more itself, and gets no cap.
-REGISTER_CAP = 64
-FEWEST_CAPPED_RARE_NODES = 100
-MOST_CAPPED_NODES = 500
-# A short usual path of four-byte values fits in fewer still.
-LOW_REGISTER_CAP = 40
-MOST_LOW_CAPPED_NODES = 80
-# A thread holds eight or more elements of each of these, so a backward pass would spill.
-MOST_LOW_CAPPED_NARROW_OPERANDS = 3
-
-
-def most_lanes(program: Program) -> int:
-    """How many elements one thread may compute at once: a power of two."""
-    lanes = MOST_LANES
-    while lanes > 1 and lanes * len(program.usual) > MOST_NODES:
-        lanes //= 2
-    return lanes
-
-
-def _register_cap(program: Program) -> int:
-    usual = [x for x in program.usual if x.op != "const"]
-    if program.size - len(usual) < FEWEST_CAPPED_RARE_NODES or len(usual) > MOST_CAPPED_NODES:
-        return 0
-    is_light = len(usual) <= MOST_LOW_CAPPED_NODES and all(x.dtype.itemsize <= 4 for x in usual)
-    narrow = sum(dtype.itemsize <= 2 for dtype in program.inputs + program.outputs)
-    return (
-        LOW_REGISTER_CAP if is_light and narrow <= MOST_LOW_CAPPED_NARROW_OPERANDS else REGISTER_CAP
-    )
 
 
 class GpuKernel(NamedTuple):
@@ -83,7 +49,7 @@ def elementwise_kernel(
     return GpuKernel(
         ("elementwise", program.key, kind, batched),
         kind.threads,
-        _register_cap(program),
+        register_cap(program),
         argument,
         lambda thread: emit_elementwise(thread, argument, program, kind),
     )
@@ -99,7 +65,7 @@ def first_kernel(
     return GpuKernel(
         ("first", program.key, finish.key, summed, kind),
         kind.threads,
-        _register_cap(program),
+        register_cap(program),
         argument,
         lambda thread: emit_first(thread, argument, program, finish, summed, kind),
     )

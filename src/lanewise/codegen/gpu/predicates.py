@@ -17,6 +17,16 @@ _ASSIGNED = re.compile(r"\b[a-z]+\.[\w.]+\s+(%p\d+),")
 _BRANCH = re.compile(r"\s(@!?%p\d+ )?bra(?:\.uni)?\s+(\S+);")
 _DECLARATION = re.compile(r"\t\.reg \.pred\s+%p<(\d+)>;\n")
 
+FORMS = (
+    (r"\.reg\s+\.pred\b", _DECLARATION.pattern.removesuffix(r"\n")),
+    (r"\b(?:bra|brx)\b", _BRANCH.pattern),
+    (r"\b(?:ret|exit)\b", r"\tret;"),
+    (r"(?m)^[ \t]*[$\w]+:", r"\$\w+:\s*(?://.*)?"),
+    (r"@!?%", _BRANCH.pattern),
+    (r"\bsetp\.|\w\.pred\b", rf".*{_ASSIGNED.pattern}.*"),
+)
+"""Loose descriptions of the lines that are read here, each with the form that they must have."""
+
 Block = list[str]
 
 
