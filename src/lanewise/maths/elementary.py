@@ -150,16 +150,15 @@ def logaddexp2(a: Value, b: Value) -> Value:
     """log₂(2^a + 2^b) = max + log(1 + 2^(min − max))/ln 2, with that difference in two floats.
 
     The two terms can cancel, so the ULP is that of the result or of max, whichever is larger.
-    Worst error: float32 2.96 ULP at (-0.048069406, -3.8311946);
-    float64 2.29 ULP at (-5.859219942952549, -0.009397586350239557).
+    Worst error: float32 2.69 ULP at (-0.12383116, -2.57568);
+    float64 1.66 ULP at (1.0000173084795988e-06, -16.98793821707065).
     """
-    constants = EXPONENTIAL[a.dtype]
     larger = a if a > b else b
     gap, gap_low = two_sum(b if a > b else a, -larger)
     # The low part is NaN if the difference overflows or an operand is infinite.
     if rare((gap_low != gap_low) | (gap == 0)):
         return a + 1.0 if a == b else where(gap == gap, larger, NAN)
     f = exp2(gap)
-    f = fma(f, gap_low * constants.ln2[0], f)
-    high, low = multiply(log1p_of(f), constant(constants.inverse_ln2, a.dtype))
-    return (larger + high) + low
+    high, low = multiply(log1p_of(f), constant(EXPONENTIAL[a.dtype].inverse_ln2, a.dtype))
+    # The low part counts through the derivative f/(1 + f), for which f·(1 − f/2) is near enough.
+    return (larger + high) + fma(gap_low, fma(-0.5 * f, f, f), low)
