@@ -13,10 +13,13 @@ DTYPE_NAMES = (
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
 )
+FLOAT8_NAMES = ("float8_e4m3fn", "float8_e5m2")
+# Each with the integer dtype as which it passes between NumPy and PyTorch.
+_NOT_IN_NUMPY = {"bfloat16": "int16", **dict.fromkeys(FLOAT8_NAMES, "int8")}
 
 
 def numpy_dtype(name: str) -> np.dtype:
-    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+    return np.dtype(getattr(ml_dtypes, name) if name in _NOT_IN_NUMPY else name)
 
 
 @functools.cache
@@ -87,8 +90,8 @@ class Torch(Library):
 
     def numpy(self, array: Any) -> np.ndarray:
         array = array.detach().cpu().resolve_conj().resolve_neg()
-        if array.dtype is self.module.bfloat16:
-            return array.view(self.module.int16).numpy().view(ml_dtypes.bfloat16).copy()
+        if bits := _NOT_IN_NUMPY.get(name := str(array.dtype).removeprefix("torch.")):
+            return array.view(getattr(self.module, bits)).numpy().view(numpy_dtype(name)).copy()
         return array.numpy().copy()
 
     def view(self, array: Any, shape: tuple, strides: tuple, offset: int = 0) -> Any:
@@ -98,8 +101,8 @@ class Torch(Library):
         return tuple(array.stride())
 
     def _adopt(self, values: np.ndarray) -> Any:
-        if values.dtype == ml_dtypes.bfloat16:
-            tensor = self.module.from_numpy(values.view(np.int16)).view(self.module.bfloat16)
+        if bits := _NOT_IN_NUMPY.get(name := values.dtype.name):
+            tensor = self.module.from_numpy(values.view(bits)).view(getattr(self.module, name))
         else:
             tensor = self.module.from_numpy(values)
         return tensor.to(self.device, copy=True)
@@ -111,6 +114,8 @@ class CuPy(Library):
     on_gpu = True
 
     def supports(self, dtype: str) -> bool:
+        if dtype in FLOAT8_NAMES:
+            return False
         return dtype != "bfloat16" or int(self.module.__version__.split(".")[0]) >= 14
 
     def numpy(self, array: Any) -> np.ndarray:

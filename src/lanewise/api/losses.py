@@ -24,8 +24,8 @@ _clamp, _sign = OPS["clamp"], OPS["sign"]
 
 @native
 def _widened(operand: Any, widen: str) -> Any:
-    is_half = isinstance(operand, Value) and operand.dtype.is_half
-    return OPS["cast"](operand, FLOAT32) if widen and is_half else operand
+    is_narrow = isinstance(operand, Value) and operand.dtype.is_narrow
+    return OPS["cast"](operand, FLOAT32) if widen and is_narrow else operand
 
 
 @native

@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from lanewise.arrays.adapter import CPU, Adapter, Operand, type_name, unsupported_dtype
-from lanewise.ir.dtypes import BFLOAT16, BY_NAME, DType
+from lanewise.ir.dtypes import BY_NAME, FROM_ML_DTYPES, DType
 from lanewise.ir.promotion import NUMPY, Rules, Strength
 from lanewise.layout.iteration import Shape, Strides, dense_strides
 
@@ -42,10 +42,10 @@ def _describe(dtype: np.dtype[Any]) -> str:
 
 @cache
 def to_numpy_dtype(dtype: DType) -> np.dtype[Any]:
-    if dtype is BFLOAT16:
+    if dtype in FROM_ML_DTYPES:
         import ml_dtypes
 
-        return cast("np.dtype[Any]", np.dtype(ml_dtypes.bfloat16))
+        return cast("np.dtype[Any]", np.dtype(getattr(ml_dtypes, dtype.name)))
     return np.dtype(dtype.name)
 
 

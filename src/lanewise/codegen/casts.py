@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from lanewise.codegen.builder import F32, F64, I32, Function, Type, Val, constant, integer
+from lanewise.codegen.float8 import narrow_to_float8, widen_float8
 from lanewise.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, DType
 
 _BFLOAT16_NAN = 0x7FC0_0000
@@ -10,18 +11,18 @@ _FIRST_GPU_WITH_BFLOAT16 = 80
 
 
 def register_type(dtype: DType, lanes: int) -> Type:
-    """How a number is held. The half types stay as their bits."""
+    """How a number is held. Narrow floats stay as their bits."""
     if dtype is FLOAT32 or dtype is FLOAT64:
         return (F32 if dtype is FLOAT32 else F64).by(lanes)
     return integer(dtype.bits, lanes)
 
 
 def cast(f: Function, x: Val, source: DType, target: DType) -> Val:
-    if source.is_half:
-        x, source = _widen_half(f, x, source), FLOAT32
-    if target.is_half:
+    if source.is_narrow:
+        x, source = (widen_float8 if source.bits == 8 else _widen_half)(f, x, source), FLOAT32
+    if target.is_narrow:
         single = _round_to_odd(f, x) if source is FLOAT64 else cast(f, x, source, FLOAT32)
-        return _narrow_to_half(f, single, target)
+        return (narrow_to_float8 if target.bits == 8 else _narrow_to_half)(f, single, target)
     type = register_type(target, x.type.lanes)
     if source.kind == "f" and target.kind == "f":
         return f.convert("fpext" if target is FLOAT64 else "fptrunc", x, type)
@@ -61,7 +62,7 @@ def _narrow_to_half(f: Function, x: Val, dtype: DType) -> Val:
 def _round_to_odd(f: Function, x: Val) -> Val:
     """float64 to float32, with a last bit that says whether anything was lost.
 
-    Rounding that to a half type is then the same as rounding the float64 value once.
+    Rounding that to a narrow float is then the same as rounding the float64 value once.
     """
     lanes = x.type.lanes
     nearest = f.convert("fptrunc", x, F32.by(lanes))

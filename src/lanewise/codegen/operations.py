@@ -54,7 +54,7 @@ def literal(node: Node) -> Val:
     """A constant node, as a scalar."""
     if node.dtype is BOOL:
         return constant(I1, node.attr)
-    value = to_bits(node.attr, node.dtype) if node.dtype.is_half else node.attr
+    value = to_bits(node.attr, node.dtype) if node.dtype.is_narrow else node.attr
     return constant(register_type(node.dtype, 1), value)
 
 
@@ -186,7 +186,7 @@ class Operations:
         f, source, target = self._f, node.args[0].dtype, node.dtype
         if source is BOOL:
             type = register_type(target, x.type.lanes)
-            one = to_bits(1.0, target) if target.is_half else 1
+            one = to_bits(1.0, target) if target.is_narrow else 1
             return f.select(self.masks.condition(x), constant(type, one), 0)
         if target is not BOOL:
             return cast(f, x, source, target)

@@ -2,10 +2,58 @@
 
 from __future__ import annotations
 
+import math
 import sys
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Kind = Literal["b", "i", "u", "f", "c"]
+
+
+class Format(NamedTuple):
+    """A binary floating-point format: a sign bit, then an exponent and a fraction of these widths.
+
+    One without infinities uses its top exponent for numbers too, but for one NaN whose bits are
+    all ones. What overflows in it saturates.
+    """
+
+    exponent_bits: int
+    fraction_bits: int
+    has_infinity: bool = True
+
+    @property
+    def bias(self) -> int:
+        return (1 << self.exponent_bits - 1) - 1
+
+    @property
+    def epsilon(self) -> float:
+        """The distance from 1 to the next number."""
+        return math.ldexp(1, -self.fraction_bits)
+
+    @property
+    def least_normal(self) -> float:
+        return math.ldexp(1, 1 - self.bias)
+
+    @property
+    def least(self) -> float:
+        """The least positive number."""
+        return self.least_normal * self.epsilon
+
+    @property
+    def largest(self) -> float:
+        """The largest finite number."""
+        if self.has_infinity:
+            return math.ldexp(2 - self.epsilon, self.bias)
+        return math.ldexp(2 - 2 * self.epsilon, self.bias + 1)
+
+    @property
+    def nan_code(self) -> int:
+        """All ones but for the sign, which is a NaN in every format."""
+        return (1 << self.exponent_bits + self.fraction_bits) - 1
+
+    @property
+    def overflow_code(self) -> int:
+        """The encoding of what too large a number becomes: infinity, or else the largest number."""
+        return self.nan_code - ((1 << self.fraction_bits) - 1 if self.has_infinity else 1)
 
 
 class DType:
@@ -15,9 +63,10 @@ class DType:
     `x.dtype == "float32"` or `x.dtype == torch.float32`.
     """
 
-    __slots__ = ("bits", "itemsize", "kind", "name")
+    __slots__ = ("_format", "bits", "itemsize", "kind", "name")
 
-    def __init__(self, name: str, kind: Kind, itemsize: int) -> None:
+    def __init__(self, name: str, kind: Kind, itemsize: int, format: Format | None = None) -> None:
+        self._format = format
         self.name = name
         self.kind = kind
         self.itemsize = itemsize
@@ -45,8 +94,15 @@ class DType:
         return self.kind in "fc"
 
     @property
-    def is_half(self) -> bool:
-        return self.kind == "f" and self.itemsize == 2
+    def is_narrow(self) -> bool:
+        """Whether it is a float that is for storage only: a half type or a float8."""
+        return self.kind == "f" and self.itemsize < 4
+
+    @property
+    def format(self) -> Format:
+        """The format of a real floating dtype."""
+        assert self._format is not None, self
+        return self._format
 
     @property
     def part(self) -> DType:
@@ -60,8 +116,8 @@ class DType:
 
     @property
     def computed(self) -> DType:
-        """The dtype that arithmetic is done in: half types are for storage only."""
-        return FLOAT32 if self.is_half else self
+        """The dtype that arithmetic is done in."""
+        return FLOAT32 if self.is_narrow else self
 
     @property
     def min(self) -> int:
@@ -83,20 +139,24 @@ UINT8 = DType("uint8", "u", 1)
 UINT16 = DType("uint16", "u", 2)
 UINT32 = DType("uint32", "u", 4)
 UINT64 = DType("uint64", "u", 8)
-FLOAT16 = DType("float16", "f", 2)
-BFLOAT16 = DType("bfloat16", "f", 2)
-FLOAT32 = DType("float32", "f", 4)
-FLOAT64 = DType("float64", "f", 8)
+FLOAT8_E4M3FN = DType("float8_e4m3fn", "f", 1, Format(4, 3, has_infinity=False))
+FLOAT8_E5M2 = DType("float8_e5m2", "f", 1, Format(5, 2))
+FLOAT16 = DType("float16", "f", 2, Format(5, 10))
+BFLOAT16 = DType("bfloat16", "f", 2, Format(8, 7))
+FLOAT32 = DType("float32", "f", 4, Format(8, 23))
+FLOAT64 = DType("float64", "f", 8, Format(11, 52))
 COMPLEX64 = DType("complex64", "c", 8)
 COMPLEX128 = DType("complex128", "c", 16)
 
 DTYPES = (
     *(BOOL, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64),
-    *(FLOAT16, BFLOAT16, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128),
+    *(FLOAT8_E4M3FN, FLOAT8_E5M2, FLOAT16, BFLOAT16, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128),
 )
 BY_NAME = {dtype.name: dtype for dtype in DTYPES}
+FROM_ML_DTYPES = tuple([dtype for dtype in DTYPES if dtype.is_narrow and dtype is not FLOAT16])
+"""The dtypes that NumPy has only through the package `ml_dtypes`."""
 
-_BY_KIND = {(dtype.kind, dtype.itemsize): dtype for dtype in DTYPES if dtype is not BFLOAT16}
+_BY_KIND = {(x.kind, x.itemsize): x for x in DTYPES if not x.is_narrow or x is FLOAT16}
 _PYTHON_TYPES: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT64, complex: COMPLEX128}
 
 

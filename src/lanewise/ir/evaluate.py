@@ -8,30 +8,23 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from lanewise.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, DType
+from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType, Format
 
-# Significant bits, and the exponents of the least subnormal and of the first power too large.
-_FORMATS = {
-    FLOAT16: (11, -24, 16),
-    BFLOAT16: (8, -133, 128),
-    FLOAT32: (24, -149, 128),
-    FLOAT64: (53, -1074, 1024),
-}
-_CODES = {FLOAT16: "<e", FLOAT32: "<f", FLOAT64: "<d"}
+_CODES = {FLOAT32: "<f", FLOAT64: "<d"}
 
 
 def round_ratio(top: int, bottom: int, dtype: DType) -> float:
     """`top / bottom`, for a positive `bottom`, rounded once to the nearest value of a dtype."""
-    precision, least, limit = _FORMATS[dtype]
+    form = dtype.format
     sign, top = (-1.0 if top < 0 else 1.0), abs(top)
     exponent = top.bit_length() - bottom.bit_length()
     exponent += top << max(-exponent, 0) >= bottom << max(exponent, 0)
-    unit = max(exponent - precision, least)
+    unit = max(exponent - 1, 1 - form.bias) - form.fraction_bits
     divisor = bottom << max(unit, 0)
     digits, rest = divmod(top << max(-unit, 0), divisor)
     digits += 2 * rest + (digits & 1) > divisor
-    if digits and digits.bit_length() + unit > limit:
-        return sign * math.inf
+    if digits and digits.bit_length() + unit > form.bias + 1:
+        return sign * (math.inf if form.has_infinity else min(digits << unit, form.largest))
     return sign * math.ldexp(digits, unit)
 
 
@@ -46,8 +39,11 @@ def convert(value: Any, dtype: DType) -> Any:
         if isinstance(value, float):
             if value != value:
                 return math.nan
-            if dtype is FLOAT64 or value == 0 or math.isinf(value):
+            if dtype is FLOAT64 or value == 0:
                 return value
+            if math.isinf(value):
+                form = dtype.format
+                return value if form.has_infinity else math.copysign(form.largest, value)
         top, bottom = value.as_integer_ratio()
         return round_ratio(top, bottom, dtype)
     if isinstance(value, float):
@@ -57,19 +53,38 @@ def convert(value: Any, dtype: DType) -> Any:
 
 def to_bits(value: Any, dtype: DType) -> int:
     """A real number's encoding, as an unsigned integer."""
-    if dtype is BFLOAT16:
-        return to_bits(value, FLOAT32) >> 16
+    if dtype.is_narrow:
+        return (math.copysign(1, value) < 0) << dtype.bits - 1 | _encode(abs(value), dtype.format)
     if dtype.kind == "f":
         return int.from_bytes(struct.pack(_CODES[dtype], value), "little")
     return int(value) % (1 << dtype.bits)
 
 
 def from_bits(bits: int, dtype: DType) -> Any:
-    if dtype is BFLOAT16:
-        return from_bits(bits << 16, FLOAT32)
+    if dtype.is_narrow:
+        size = _decode(bits & dtype.format.nan_code, dtype.format)
+        return -size if bits >> dtype.bits - 1 else size
     if dtype.kind == "f":
         return struct.unpack(_CODES[dtype], bits.to_bytes(dtype.itemsize, "little"))[0]
     return convert(bits, dtype)
+
+
+def _encode(size: float, form: Format) -> int:
+    if not math.isfinite(size):
+        quiet = 1 << form.fraction_bits - 1 if form.has_infinity else 1
+        return form.overflow_code + quiet * math.isnan(size)
+    exponent = math.frexp(max(size, form.least_normal))[1] - 1
+    digits = int(math.ldexp(size, form.fraction_bits - exponent))
+    return (exponent + form.bias - 1 << form.fraction_bits) + digits
+
+
+def _decode(code: int, form: Format) -> float:
+    if code > form.overflow_code:
+        return math.nan
+    if code == form.overflow_code and form.has_infinity:
+        return math.inf
+    binades = max((code >> form.fraction_bits) - 1, 0)
+    return math.ldexp(form.least * (code - (binades << form.fraction_bits)), binades)
 
 
 def divide(a: float, b: float) -> float:

@@ -142,7 +142,7 @@ class Rules(NamedTuple):
             if not self._by_range or low.itemsize == 1:
                 return high
             low = _holding(low)
-        if low.is_half and high.is_half:
+        if low.is_narrow and low.itemsize == high.itemsize and low is not high:
             return FLOAT32
         part = max(high.part, low.part, key=lambda dtype: dtype.itemsize)
         return complex_of(part) if high.kind == "c" else part

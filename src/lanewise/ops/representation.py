@@ -9,7 +9,6 @@ from typing import Any
 from lanewise.frontend.conversion import as_value, weaken
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT64, INT32, INT64, DType
-from lanewise.ir.evaluate import from_bits, to_bits
 from lanewise.ir.promotion import Strength
 from lanewise.ir.simplify import cast
 from lanewise.ops.anatomy import ROUND
@@ -28,9 +27,8 @@ def stored(x: Value) -> Value:
 
 def spacing_of(x: Value) -> tuple[float, float, float]:
     """The ULP of 1, the least positive number and the largest finite one in a float's dtype."""
-    dtype = _stored_dtype(x)
-    epsilon = from_bits(to_bits(1.0, dtype) + 1, dtype) - 1
-    return epsilon, from_bits(1, dtype), from_bits(to_bits(math.inf, dtype) - 1, dtype)
+    form = _stored_dtype(x).format
+    return form.epsilon, form.least, form.largest
 
 
 def python_integer(x: Value) -> Value:

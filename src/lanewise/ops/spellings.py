@@ -11,8 +11,7 @@ import numpy as np
 
 from lanewise.frontend.conversion import as_value
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import BY_NAME, DType, find_dtype
-from lanewise.ir.evaluate import from_bits, to_bits
+from lanewise.ir.dtypes import BY_NAME, FROM_ML_DTYPES, DType, find_dtype
 from lanewise.ops.record import lw
 
 
@@ -67,10 +66,8 @@ def _limits(spelling: Any) -> _Limits:
     dtype = _dtype(spelling).part
     if dtype.kind != "f":
         return _Limits(dtype.bits, dtype.min, dtype.max)
-    largest = from_bits(to_bits(math.inf, dtype) - 1, dtype)
-    eps = from_bits(to_bits(1.0, dtype) + 1, dtype) - 1
-    tiny = from_bits(1, dtype) / eps
-    return _Limits(dtype.bits, -largest, largest, eps, tiny, tiny)
+    form = dtype.format
+    return _Limits(dtype.bits, -form.largest, form.largest, form.epsilon, *[form.least_normal] * 2)
 
 
 def _dtype(spelling: Any) -> DType:
@@ -122,7 +119,7 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "torch.min": lambda a, b: lw.minimum(a, b),
     "torch.nn.functional.tanh": lambda x: lw.tanh(x),
     **{
-        f"{'ml_dtypes' if name == 'bfloat16' else 'numpy'}.{name}": partial(
+        f"{'ml_dtypes' if dtype in FROM_ML_DTYPES else 'numpy'}.{name}": partial(
             lambda dtype, x: lw.cast(x, dtype), dtype
         )
         for name, dtype in BY_NAME.items()

@@ -193,8 +193,8 @@ def stored_dtype(x: Value) -> DType:
 
 
 def _as(x: Value, dtype: DType) -> Value:
-    """A result in another dtype. A half type is only a label until the value is stored."""
-    if dtype.is_half and x.node.dtype.kind == "f":
+    """A result in another dtype. A narrow float is only a label until the value is stored."""
+    if dtype.is_narrow and x.node.dtype.kind == "f":
         return Value(x.node, dtype)
     if x.dtype.kind == "c" and dtype.kind != "c":
         raise TypeError(f"`like` would drop the imaginary part of a {x.dtype} result in {dtype}")

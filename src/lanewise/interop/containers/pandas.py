@@ -203,13 +203,13 @@ def _run(job: Job, values: Values) -> Any:
 
 
 def _nullable(values: Any, present: Any) -> Any:
-    """pandas has no nullable half type, and no nullable complex one: there NaN is missing."""
+    """pandas has no nullable narrow float, and no nullable complex one: there NaN is missing."""
     if values.dtype.kind == "c":
         whole = np.full(present.shape, np.nan, values.dtype)
         whole[present] = values
         return whole
-    is_half = values.dtype.kind not in "biu" and values.itemsize == 2
-    whole = np.zeros(present.shape, np.float32 if is_half else values.dtype)
+    is_narrow = values.dtype.kind not in "biu" and values.itemsize < 4
+    whole = np.zeros(present.shape, np.float32 if is_narrow else values.dtype)
     whole[present] = values
     nullable = pd.array(whole, copy=False)
     nullable[~present] = pd.NA
