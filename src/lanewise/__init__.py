@@ -15,7 +15,6 @@ from importlib import import_module as _import_module
 
 from lanewise._version import __version__ as __version__
 from lanewise.api.builtins import builtin as _builtin
-from lanewise.api.cross import cross
 from lanewise.frontend.errors import KernelError
 from lanewise.kernel.derivatives import grad
 from lanewise.kernel.kernel import Kernel, kernel
@@ -23,11 +22,12 @@ from lanewise.locks import PLANNING as _PLANNING
 from lanewise.ops.catalogue import OPS as _OPS
 from lanewise.runtime.threads import get_num_threads, set_num_threads
 
-_PLAIN = ["Kernel", "KernelError", "cross", "get_num_threads", "grad", "kernel", "set_num_threads"]
+_PLAIN = ["Kernel", "KernelError", "get_num_threads", "grad", "kernel", "set_num_threads"]
 # The module in `api` of each function that, like a built-in, is imported when it is first used.
 _HOMES = {
     name: module
     for module, names in {
+        "cross": "cross",
         "losses": "huber_loss mse_loss smooth_l1_loss "
         "huber_loss_backward mse_loss_backward smooth_l1_loss_backward",
         "prediction_losses": "l1_loss binary_cross_entropy binary_cross_entropy_with_logits "
