@@ -52,3 +52,14 @@ def crowded(x):
 def test_more_truth_values_than_predicates_outlive_a_loop(library):
     result = lw.kernel(crowded)(library.array(range(500), "int32"))
     assert library.numpy(result).tolist() == list(map(crowded, range(500)))
+
+
+def within(x):
+    return abs(x) >= 1e-45, abs(x) > 2, abs(x) <= 3.4e38, not abs(x) < 2, not abs(x) > 1e-45
+
+
+def test_a_magnitude_is_compared_with_a_positive_constant_as_it_stands(library):
+    x = np.resize(np.float32([np.nan, -2, 0, 3, -np.inf, -1e-45, 3e-45]), 64)
+    wanted = abs(x) >= 1e-45, abs(x) > 2, abs(x) <= 3.4e38, ~(abs(x) < 2), ~(abs(x) > 1e-45)
+    for result, each in zip(lw.kernel(within)(library.array(x)), wanted, strict=True):
+        assert_same_bits(library.numpy(result), each)

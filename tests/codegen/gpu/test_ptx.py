@@ -244,5 +244,5 @@ def test_llvm_still_writes_what_each_rewrite_looks_for(monkeypatch):
 def test_ptx_of_another_form_is_refused(usual, changed):
     ptx = function_with_live_predicates(7)
     assert usual in ptx
-    with pytest.raises(RuntimeError, match=r"llvmlite .* writes PTX in a form"):
+    with pytest.raises(RuntimeError, match="llvmlite writes PTX in a form"):
         avoid_errata(ptx.replace(usual, changed))

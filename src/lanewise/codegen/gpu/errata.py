@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from importlib import metadata
 
 from lanewise.codegen.gpu.predicates import FORMS, spare_predicates
 
@@ -14,12 +13,13 @@ _LOGIC = re.compile(r"\t(and|or)\.pred\s+(%p\d+), (%p\d+), (%p\d+);")
 _NARROW = re.compile(r"\t(neg|abs|min|max)\.([su])16\s+(%rs\d+), ([^;]+);")
 _MAGNITUDE = re.compile(r"\tabs\.(f32|s32|s64)\s+(%\w+), ([^;]+);")
 
-
 # Each pair is a loose description of some lines, and the form in which the rewrites expect them.
+# A description starts with plain text, which is found many times faster than a pattern.
 _FORMS = (
-    (r"\b(?:and|or)\.pred\b(?!.*, -?\d+;)", _LOGIC.pattern),
-    (r"\b(?:neg|abs|min|max)(?:\.\w+)*\.[su]16\b", _NARROW.pattern),
-    (r"\babs(?:\.\w+)*\.(?:f32|s32|s64)\b(?! size,)", _MAGNITUDE.pattern),
+    (r"and\.pred(?!.*, -?\d+;)", _LOGIC.pattern),
+    (r"or\.pred(?<!xor\.pred)(?!.*, -?\d+;)", _LOGIC.pattern),
+    *((rf"{op}[.\w]*\.[su]16\b", _NARROW.pattern) for op in ("neg", "abs", "min", "max")),
+    (r"abs[.\w]*\.(?:f32|s32|s64)\b(?! size,)", _MAGNITUDE.pattern),
     *FORMS,
 )
 
@@ -28,7 +28,7 @@ def _unexpected(ptx: str) -> Iterator[str]:
     """The lines that a rewrite would pass over only because LLVM now writes them differently."""
     for loose, expected in _FORMS:
         for found in re.finditer(loose, ptx):
-            start = ptx.rfind("\n", 0, found.start()) + 1
+            start = ptx.rfind("\n", 0, found.end()) + 1
             line = _LINE.match(ptx, start)
             if line and not re.fullmatch(expected, line[0]):
                 yield line[0]
@@ -40,9 +40,9 @@ def avoid_errata(ptx: str) -> str:
     """PTX of the same meaning, without the patterns that CUDA 13.0 miscompiles."""
     for line in _unexpected(ptx):
         raise RuntimeError(
-            f"llvmlite {metadata.version('llvmlite')} writes PTX in a form that lanewise does not "
-            f"know, so it cannot avoid the faults of NVIDIA's assembler: {line.strip()!r}; "
-            "install a newer lanewise, or llvmlite 0.50"
+            "this llvmlite writes PTX in a form that lanewise does not know, so the faults of "
+            f"NVIDIA's assembler cannot be avoided: {line.strip()!r}; install a newer lanewise, or "
+            "llvmlite 0.50"
         )
     ptx = _MAGNITUDE.sub(_magnitude_by_bits, _NARROW.sub(_widened, ptx))
     functions = map(_without_twin_logic, ptx.split(_FUNCTION_END))

@@ -22,7 +22,7 @@ class GpuKernel(NamedTuple):
 
     key: Hashable
     threads: int
-    registers: int
+    program: Program
     argument: Argument
     emit: Callable[[Thread], None]
 
@@ -34,7 +34,7 @@ class GpuKernel(NamedTuple):
                 f"{self.argument.size} bytes, and a launch holds {MOST_ARGUMENT_BYTES}"
             )
         module = Module(target)
-        self.emit(thread_type(module, self.argument.size, self.threads, self.registers))
+        self.emit(thread_type(module, self.argument.size, self.threads, register_cap(self.program)))
         return str(module)
 
 
@@ -49,7 +49,7 @@ def elementwise_kernel(
     return GpuKernel(
         ("elementwise", program.key, kind, batched),
         kind.threads,
-        register_cap(program),
+        program,
         argument,
         lambda thread: emit_elementwise(thread, argument, program, kind),
     )
@@ -65,7 +65,7 @@ def first_kernel(
     return GpuKernel(
         ("first", program.key, finish.key, summed, kind),
         kind.threads,
-        register_cap(program),
+        program,
         argument,
         lambda thread: emit_first(thread, argument, program, finish, summed, kind),
     )
@@ -78,7 +78,7 @@ def second_kernel(finish: Program, grid: Grid[ReductionKind]) -> GpuKernel:
     return GpuKernel(
         ("second", finish.key, kind),
         kind.threads,
-        0,
+        finish,
         argument,
         lambda thread: emit_second(thread, argument, finish, kind),
     )

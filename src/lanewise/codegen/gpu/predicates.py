@@ -19,11 +19,12 @@ _DECLARATION = re.compile(r"\t\.reg \.pred\s+%p<(\d+)>;\n")
 
 FORMS = (
     (r"\.reg\s+\.pred\b", _DECLARATION.pattern.removesuffix(r"\n")),
-    (r"\b(?:bra|brx)\b", _BRANCH.pattern),
-    (r"\b(?:ret|exit)\b", r"\tret;"),
-    (r"(?m)^[ \t]*[$\w]+:", r"\$\w+:\s*(?://.*)?"),
+    (r"br[ax]\b", _BRANCH.pattern),
     (r"@!?%", _BRANCH.pattern),
-    (r"\bsetp\.|\w\.pred\b", rf".*{_ASSIGNED.pattern}.*"),
+    (r"ret\s*;|exit\s*;", r"\tret;"),
+    (r"\n[ \t]*[$\w]+:", r"\$\w+:\s*(?://.*)?"),
+    (r"setp\.", rf".*{_ASSIGNED.pattern}.*"),
+    (r"\.pred(?<=\w\.pred)", rf".*{_ASSIGNED.pattern}.*"),
 )
 """Loose descriptions of the lines that are read here, each with the form that they must have."""
 
