@@ -100,6 +100,16 @@ def test_builtins(turn, name, tmp_path):
         check(contiguous_ptx(program, capability), capability, tmp_path)
 
 
+@pytest.mark.parametrize(("dtype", "level"), [("bfloat16", 256), ("float32", 4), ("float64", 4)])
+def test_cheaper_maths_keeps_to_ieee_operations(dtype, level, tmp_path):
+    def formula(a, b):
+        return lw.tanh(a) / lw.sigmoid(b) + lw.sin(a) ** lw.log1p(lw.exp(b)) + lw.rsqrt(lw.erf(a))
+
+    operands = [ArrayArgument(BY_NAME[dtype], Strength.STRONG)] * 2
+    variant = Variant(lw.kernel(formula, max_ulp=level)._definition, operands, {}, NUMPY)
+    check(contiguous_ptx(variant.program(), 90), 90, tmp_path)
+
+
 def multiply_add(a, b):
     return a * b + a
 
