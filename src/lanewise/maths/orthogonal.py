@@ -2,11 +2,10 @@
 
 from lanewise.frontend.intrinsics import cast, rare, where
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32
+from lanewise.ir.dtypes import FLOAT64, INT32
 from lanewise.maths.recurrence import (
     HIGHEST_USUAL_DEGREE,
     Family,
-    Number,
     Step,
     argument,
     derivative,
@@ -63,38 +62,34 @@ def polynomial(option: tuple[str, int], x: Value, n: Value) -> Value:
     if order or family.step is not _chebyshev_step:
         return derivative(family, order, x, n)
     degree = whole_degree(n)
-    if x.dtype is FLOAT32 and not rare(degree > HIGHEST_USUAL_DEGREE):
-        value = _by_doubling(family, x, degree, 1)
+    if rare(degree > HIGHEST_USUAL_DEGREE):
+        value = _by_doubling(family, x, degree, 2, careful=True)
     else:
-        value = _by_doubling(family, x, degree, 2)
+        value = _by_doubling(family, x, degree, 2 if x.dtype is FLOAT64 else 1, careful=False)
     return within_domain(cast(or_overflow(family, value, x, degree), x.dtype), n)
 
 
-def _by_doubling(family: Family, x: Value, degree: Value, parts: int) -> Value:
+def _by_doubling(family: Family, x: Value, degree: Value, parts: int, careful: bool) -> Value:
     """A Chebyshev polynomial p in one step for each bit of the degree, from the lowest.
 
-    With d the bit's value and r the sum of the bits so far, it holds T[d], p[r] and p[r − d]. Every
-    kind has p[m + d] + p[m − d] = 2·T[d]·p[m].
+    Every kind has p[m + d] + p[m − d] = 2·T[d]·p[m]. With d the bit's value and r the sum of the
+    bits so far, the loop holds T[d], p[r] and p[r − d]. A set bit moves the first of those two up
+    by d, and a clear bit moves the second down by d.
     """
     t = (argument(family, x, parts) + number(0.0, 1))[:parts]
     # A product may be twice the result, and must not overflow before it.
     is_large = abs(t[0]) > 2.0
     size = where(is_large, 0.25, cast(1.0, FLOAT64))
     constant, slope = family.before
-    ahead, behind = (
-        number(size, parts),
-        scaled(t, size) if slope else number(constant * size, parts),
-    )
+    upper, lower = number(size, parts), scaled(t, size) if slope else number(constant * size, parts)
     bits = cast(degree, INT32)
-    while bits > 1:
-        is_set = (bits & 1) != 0
-        middle, other = (ahead, behind) if is_set else (behind, ahead)
-        further = _mirrored(t, middle, other)
-        ahead, behind = (further, behind) if is_set else (ahead, further)
-        t, bits = renormalised(_mirrored(t, t, number(1.0, 1))), bits >> 1
-    value = rounded(_mirrored(t, ahead, behind))
+    moving, other = (upper, lower) if (bits & 1) != 0 else (lower, upper)
+    changes = bits ^ (bits >> 1)
+    while changes > 1:
+        twice = scaled(t, 2.0)
+        moved = multiply_add(twice, moving, scaled(other, -1.0))
+        moving, other = (other, moved) if (changes & 1) != 0 else (moved, other)
+        t, changes = multiply_add(twice, t, number(-1.0, 1)), changes >> 1
+        t = renormalised(t) if careful else t
+    value = rounded(multiply_add(t, scaled(moving, 2.0), scaled(other, -1.0)))
     return where(degree == 0, 1.0, where(is_large, 4.0 * value, value))
-
-
-def _mirrored(t: Number, middle: Number, other: Number) -> Number:
-    return multiply_add(t, scaled(middle, 2.0), scaled(other, -1.0))

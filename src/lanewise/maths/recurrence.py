@@ -57,7 +57,7 @@ def derivative(family: Family, order: int, x: Value, n: Value) -> Value:
     parts = 2 if x.dtype is FLOAT64 else 1
     value = _climb(family, order, argument(family, x, parts), where(is_usual, degree, 0.0), parts)
     if rare(~(is_usual & isfinite(value))):
-        value = _climb(family, order, argument(family, x, 2), degree, 2, careful=True)
+        value = _climb_carefully(family, order, argument(family, x, 2), degree)
         value = or_overflow(family, value, x, degree - order)
     return within_domain(cast(value * 2.0**order if family.shifted else value, x.dtype), n)
 
@@ -140,9 +140,10 @@ def _next(step: Step, x: Number, now: list[Number], before: list[Number]) -> lis
     multiplier = _multiplier(step, x, len(now[0]))
 
     def of_order(order: int) -> Number:
-        rest = scaled(before[order], -1.0)
-        if step.weight is not None:
-            rest = _product((step.weight,), rest)
+        if step.weight is None:
+            rest = scaled(before[order], -1.0)
+        else:
+            rest = _product((-step.weight,), before[order])
         if order:
             rest = multiply_add(number(order * step.slope, 1), now[order - 1], rest)
         total = multiply_add(multiplier, now[order], rest)
@@ -151,30 +152,40 @@ def _next(step: Step, x: Number, now: list[Number], before: list[Number]) -> lis
     return [of_order(order) for order in range(len(now))]
 
 
-def _climb(
-    family: Family, order: int, x: Number, degree: Value, parts: int, careful: bool = False
-) -> Value:
-    """Runs the recurrence. A `careful` run holds its values divided by `root` squared."""
+def _start(family: Family, order: int, x: Number, parts: int) -> tuple[list[Number], list[Number]]:
+    """p[0] and p[−1], each with its derivatives."""
     constant, slope = family.before
-    start = (x + number(0.0, 1))[:parts] if slope else number(constant, parts)
-    before = [start, number(slope, parts), *[number(0.0, parts) for _ in range(order)]][: order + 1]
-    now = [number(0.0 if j else 1.0, parts) for j in range(order + 1)]
-    root = cast(1.0, FLOAT64)
-    if careful:
-        root = where(abs(x[0]) > 1.0, _HEADROOM_ROOT, root)
-        now, before = _rescaled(now, 1.0 / (root * root)), _rescaled(before, 1.0 / (root * root))
+    zeros = [number(0.0, parts) for _ in range(order)]
+    before = (x + number(0.0, 1))[:parts] if slope else number(constant, parts)
+    return [number(1.0, parts), *zeros], [before, number(slope, parts), *zeros][: order + 1]
+
+
+def _climb(family: Family, order: int, x: Number, degree: Value, parts: int) -> Value:
+    """Runs the recurrence two steps at a time, which halves the loop's own work."""
+    even, before = _start(family, order, x, parts)
+    odd = _next(family.step(cast(0.0, FLOAT64)), x, even, before)
+    is_odd = trunc(0.5 * degree) != 0.5 * degree
+    k, value = cast(1.0, FLOAT64), rounded(odd[order] if is_odd else even[order])
+    while k < degree:
+        even = _next(family.step(k), x, odd, even)
+        odd = _next(family.step(k + 1.0), x, even, odd)
+        k, value = k + 2.0, where(is_odd, rounded(odd[order]), rounded(even[order]))
+    return value
+
+
+def _climb_carefully(family: Family, order: int, x: Number, degree: Value) -> Value:
+    """Runs the recurrence in two floats, with its values divided by `root` squared."""
+    root = where(abs(x[0]) > 1.0, _HEADROOM_ROOT, cast(1.0, FLOAT64))
+    now, before = [_rescaled(each, 1.0 / (root * root)) for each in _start(family, order, x, 2)]
     k = cast(0.0, FLOAT64)
     while k < degree:
-        now, before, k = _next(family.step(k), x, now, before), now, k + 1.0
-        if careful:
-            is_large = abs(now[order][0]) > _RESCALED_FROM
-            factor = where(is_large, _RESCALING_ROOT**-2, cast(1.0, FLOAT64))
-            now, before = _rescaled(now, factor), _rescaled(before, factor)
-            root = where(is_large, root * _RESCALING_ROOT, root)
+        following = _next(family.step(k), x, now, before)
+        is_large = abs(following[order][0]) > _RESCALED_FROM
+        factor = where(is_large, _RESCALING_ROOT**-2, cast(1.0, FLOAT64))
+        now, before = _rescaled(following, factor), _rescaled(now, factor)
+        k, root = k + 1.0, where(is_large, root * _RESCALING_ROOT, root)
     value = rounded(now[order])
-    if careful:
-        return where((value == 0) | (degree < order), 0.0, value * root * root)
-    return value
+    return where((value == 0) | (degree < order), 0.0, value * root * root)
 
 
 def _rescaled(values: list[Number], factor: Value) -> list[Number]:

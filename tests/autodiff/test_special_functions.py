@@ -1,0 +1,92 @@
+"""Higher derivatives of the special functions, at 0, across each change of method and far out."""
+
+from math import inf
+
+import numpy as np
+import pytest
+from mpmath import mp
+
+import lanewise as lw
+from tools.accuracy.oracle import Mpmath
+from tools.accuracy.special_functions import POLYNOMIALS
+
+AROUND_ZERO = [0, 1e-9, -0.7, 1.99, 2.01, -7.3, 30]
+POSITIVE = [1e-9, 0.7, 1.99, 2.01, 9.9, 10.1, 21.9, 22.1]
+FUNCTIONS = {
+    "erfcx": (lambda x: mp.exp(x * x) * mp.erfc(x), [-3, 0, 1, 4.9, 5.1, 6.9, 7.1, 1e4]),
+    "log_ndtr": (lambda x: mp.log(mp.ncdf(x)), [-1e4, -30, -9, -1, 0, 2, 9]),
+    "ndtri": (lambda p: mp.sqrt(2) * mp.erfinv(2 * p - 1), [1e-6, 0.3, 0.999]),
+    "airy_ai": (mp.airyai, [-50, -2.1, -1, 0, 1, 2.1, 12]),
+    "bessel_j0": (lambda x: mp.besselj(0, x), AROUND_ZERO),
+    "bessel_y0": (lambda x: mp.bessely(0, x), [1e-4, 0.7, 2.01, 100]),
+    "spherical_bessel_j0": (mp.sinc, AROUND_ZERO),
+    "i0": (lambda x: mp.besseli(0, x), AROUND_ZERO),
+    "i0e": (lambda x: mp.besseli(0, x) * mp.exp(-abs(x)), [*POSITIVE, -3, -1e6]),
+    "i1e": (lambda x: mp.besseli(1, x) * mp.exp(-abs(x)), [*POSITIVE, -3, -1e6]),
+    "modified_bessel_k0": (lambda x: mp.besselk(0, x), [1e-4, 0.7, 70]),
+    "scaled_modified_bessel_k0": (lambda x: mp.besselk(0, x) * mp.exp(x), [0.7, 22.1, 1e6]),
+    "scaled_modified_bessel_k1": (lambda x: mp.besselk(1, x) * mp.exp(x), [0.7, 22.1, 1e6]),
+}
+
+
+def derivatives(function, count):
+    """One kernel that gives the first `count` derivatives by the first argument."""
+    kernels = [function := lw.grad(function) for _ in range(count)]
+    return lw.kernel(lambda *args: tuple([each(*args) for each in kernels]))
+
+
+def exact(function, points, count):
+    with mp.workprec(100):
+        return np.array([list(mp.diffs(function, mp.mpf(x), count))[1:] for x in points], float).T
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_three_derivatives(name):
+    function, points = FUNCTIONS[name]
+    x = np.array(points, "float32")
+    expected = exact(function, x.tolist(), 3)
+    found = derivatives(getattr(lw, name), 3)(x.astype(float))
+    for order, tolerance in enumerate((1e-13, 1e-11, 1e-9)):
+        np.testing.assert_allclose(found[order], expected[order], tolerance, 1e-30)
+    np.testing.assert_allclose(lw.grad(getattr(lw, name))(x), expected[0], 2e-5, 1e-30)
+
+
+@pytest.mark.parametrize(
+    ("name", "slopes"),
+    {
+        "bessel_j1": (0.5, 0),
+        "bessel_y1": (inf, 0),
+        "spherical_bessel_j0": (0, 0),
+        "i1": (0.5, inf),
+        "i0e": (0, 0),
+        "i1e": (0.5, 0),
+        "modified_bessel_k1": (-inf, 0),
+        "scaled_modified_bessel_k0": (-inf, 0),
+        "scaled_modified_bessel_k1": (-inf, 0),
+        "entr": (inf, -inf),
+    }.items(),
+)
+def test_slopes_at_zero_and_infinity(name, slopes):
+    found = lw.grad(getattr(lw, name))(np.array([0.0, -0.0, inf], "float32"))
+    np.testing.assert_array_equal(found, [slopes[0], *slopes])
+
+
+@pytest.mark.parametrize("name", [name for name in POLYNOMIALS if name[-2:] not in ("_v", "_w")])
+def test_polynomials(name):
+    x, n = np.array([-1, 0, 0.3, 1, 2.5, 0.3, 0.3, 0.3]), np.array([7, 7, 8, 8, 9, 0, 1, 2])
+    expected = [
+        exact(lambda x, n=each: POLYNOMIALS[name](mp, x, n), [point], 2)[:, 0]
+        for point, each in zip(x, n, strict=True)
+    ]
+    found = derivatives(getattr(lw, name), 2)(x, n)
+    np.testing.assert_allclose(np.transpose(found), expected, 1e-15, 1e-25)
+
+
+def test_zeta_by_its_exponent_and_then_by_either_argument():
+    s, q = np.array([1.01, 2, 3.5, 40, 2]), np.array([0.5, 1, 20, 1.5, 1e9])
+    by_exponent, hurwitz = lw.grad(lw.zeta), Mpmath().hurwitz
+    kernels = {(1, 0): by_exponent, (2, 0): lw.grad(by_exponent), (1, 1): lw.grad(by_exponent, 1)}
+    library = hurwitz.__self__.mp
+    for orders, kernel in kernels.items():
+        expected = [float(library.diff(hurwitz, point, orders)) for point in zip(s, q, strict=True)]
+        np.testing.assert_allclose(kernel(s, q), expected, 1e-13)
