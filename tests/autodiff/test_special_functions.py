@@ -4,28 +4,27 @@ from math import inf
 
 import numpy as np
 import pytest
-from mpmath import mp
 
 import lanewise as lw
-from tools.accuracy.oracle import Mpmath
-from tools.accuracy.special_functions import POLYNOMIALS
+from tools.accuracy.oracle import Arb, Mpmath
+from tools.accuracy.special_functions import FORMULAS, POLYNOMIALS
 
 AROUND_ZERO = [0, 1e-9, -0.7, 1.99, 2.01, -7.3, 30]
 POSITIVE = [1e-9, 0.7, 1.99, 2.01, 9.9, 10.1, 21.9, 22.1]
-FUNCTIONS = {
-    "erfcx": (lambda x: mp.exp(x * x) * mp.erfc(x), [-3, 0, 1, 4.9, 5.1, 6.9, 7.1, 1e4]),
-    "log_ndtr": (lambda x: mp.log(mp.ncdf(x)), [-1e4, -30, -9, -1, 0, 2, 9]),
-    "ndtri": (lambda p: mp.sqrt(2) * mp.erfinv(2 * p - 1), [1e-6, 0.3, 0.999]),
-    "airy_ai": (mp.airyai, [-50, -2.1, -1, 0, 1, 2.1, 12]),
-    "bessel_j0": (lambda x: mp.besselj(0, x), AROUND_ZERO),
-    "bessel_y0": (lambda x: mp.bessely(0, x), [1e-4, 0.7, 2.01, 100]),
-    "spherical_bessel_j0": (mp.sinc, AROUND_ZERO),
-    "i0": (lambda x: mp.besseli(0, x), AROUND_ZERO),
-    "i0e": (lambda x: mp.besseli(0, x) * mp.exp(-abs(x)), [*POSITIVE, -3, -1e6]),
-    "i1e": (lambda x: mp.besseli(1, x) * mp.exp(-abs(x)), [*POSITIVE, -3, -1e6]),
-    "modified_bessel_k0": (lambda x: mp.besselk(0, x), [1e-4, 0.7, 70]),
-    "scaled_modified_bessel_k0": (lambda x: mp.besselk(0, x) * mp.exp(x), [0.7, 22.1, 1e6]),
-    "scaled_modified_bessel_k1": (lambda x: mp.besselk(1, x) * mp.exp(x), [0.7, 22.1, 1e6]),
+POINTS = {
+    "erfcx": [-3, 0, 1, 4.9, 5.1, 6.9, 7.1, 1e4],
+    "log_ndtr": [-1e4, -30, -9, -1, 0, 2, 9],
+    "ndtri": [1e-6, 0.3, 0.999],
+    "airy_ai": [-50, -2.1, -1, 0, 1, 2.1, 12],
+    "bessel_y0": [1e-4, 0.7, 2.01, 100],
+    "modified_bessel_k0": [1e-4, 0.7, 70],
+    **dict.fromkeys(("bessel_j0", "spherical_bessel_j0", "i0"), AROUND_ZERO),
+    **dict.fromkeys(("i0e", "i1e"), (*POSITIVE, -3, -1e6)),
+    **dict.fromkeys(("scaled_modified_bessel_k0", "scaled_modified_bessel_k1"), (*POSITIVE, 1e6)),
+}
+EXACT = FORMULAS | {
+    "ndtri": lambda m, p: -m.sqrt(2) * m.erfcinv(2 * p),
+    "spherical_bessel_j0": lambda m, x: m.sinc(x),
 }
 
 
@@ -35,16 +34,20 @@ def derivatives(function, count):
     return lw.kernel(lambda *args: tuple([each(*args) for each in kernels]))
 
 
-def exact(function, points, count):
-    with mp.workprec(100):
-        return np.array([list(mp.diffs(function, mp.mpf(x), count))[1:] for x in points], float).T
+def exact(name, x, *rest):
+    """The first three derivatives, from central differences in Arb."""
+    arb = Arb()
+    with arb.flint.ctx.workprec(1500):
+        step = arb.mpf(2.0**-100)
+        a, b, c, d, e = (EXACT[name](arb, x + k * step, *rest) for k in range(-2, 3))
+        differences = (d - b) / 2, b - 2 * c + d, (e - a) / 2 - (d - b)
+        return [float(each / step**order) for order, each in enumerate(differences, 1)]
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", POINTS)
 def test_three_derivatives(name):
-    function, points = FUNCTIONS[name]
-    x = np.array(points, "float32")
-    expected = exact(function, x.tolist(), 3)
+    x = np.array(POINTS[name], "float32")
+    expected = np.transpose([exact(name, each) for each in x.tolist()])
     found = derivatives(getattr(lw, name), 3)(x.astype(float))
     for order, tolerance in enumerate((1e-13, 1e-11, 1e-9)):
         np.testing.assert_allclose(found[order], expected[order], tolerance, 1e-30)
@@ -74,10 +77,7 @@ def test_slopes_at_zero_and_infinity(name, slopes):
 @pytest.mark.parametrize("name", [name for name in POLYNOMIALS if name[-2:] not in ("_v", "_w")])
 def test_polynomials(name):
     x, n = np.array([-1, 0, 0.3, 1, 2.5, 0.3, 0.3, 0.3]), np.array([7, 7, 8, 8, 9, 0, 1, 2])
-    expected = [
-        exact(lambda x, n=each: POLYNOMIALS[name](mp, x, n), [point], 2)[:, 0]
-        for point, each in zip(x, n, strict=True)
-    ]
+    expected = [exact(name, *point)[:2] for point in zip(x.tolist(), n.tolist(), strict=True)]
     found = derivatives(getattr(lw, name), 2)(x, n)
     np.testing.assert_allclose(np.transpose(found), expected, 1e-15, 1e-25)
 

@@ -83,4 +83,4 @@ def test_scipys_negative_degrees(name):
 def test_each_library_gives_the_same_bits(library, name):
     x, n = np.linspace(-3, 3, 64, dtype="float32"), np.arange(64, dtype="float32") ** 2
     found = getattr(lw, name)(library.array(x), library.array(n))
-    assert_same_bits(library.to_numpy(found), getattr(lw, name)(x, n))
+    assert_same_bits(library.numpy(found), getattr(lw, name)(x, n))
