@@ -33,7 +33,7 @@ def _airy(order: int, x: Value) -> Value:
         return evaluate(table.left, x) if x < 0 else evaluate(table.right, x)
     if rare(x < -PHASE_LIMIT[x.dtype]):
         if x < -PHASE_LIMIT[FLOAT64]:
-            return where((x == -INF) & (order == 0), cast(0.0, x.dtype), NAN)
+            return where(x == -INF, cast(0.0, x.dtype), NAN)
         if x.dtype is FLOAT32:
             return cast(_oscillating(order, cast(-x, FLOAT64)), FLOAT32)
     size = minimum(abs(x), PHASE_LIMIT[x.dtype])

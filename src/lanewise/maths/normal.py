@@ -36,6 +36,8 @@ def erfcx(x: Value) -> Value:
     size = minimum(abs(x), table.limit)
     ratio = rounded(tail_ratio(size, table))
     if x < 0:
+        # Lanes that do not take this branch are kept off the exponential's rare path.
+        size = where(x < 0, size, 0.0)
         square = two_product(size, size)
         return times_exp(cast(2.0, x.dtype), square.high, square.low) - ratio
     return ratio
@@ -51,7 +53,7 @@ def log_ndtr(x: Value) -> Value:
     size = minimum(abs(x), _RATIO_NEGLIGIBLE)
     ratio = tail_ratio(size, NORMAL_TAIL[x.dtype])
     if x > 0:
-        size = minimum(size, NORMAL_TAIL[x.dtype].limit)
+        size = where(x > 0, minimum(size, NORMAL_TAIL[x.dtype].limit), 0.0)
         exponent = two_product(-0.5 * size, size)
         argument = fast_two_sum(1.0, -times_exp(rounded(ratio), exponent.high, exponent.low))
     else:

@@ -39,9 +39,9 @@ def zeta(s: Value, q: Value) -> Value:
 
 
 def zeta_slope(order: int, s: Value, q: Value) -> Value:
-    """The derivative of that order by s, which is real only for q > 0."""
+    """The derivative of that order by s, which exists only for q > 0, and is 0 elsewhere."""
     value = cast(_derivative(order, cast(s, FLOAT64), cast(q, FLOAT64)), s.dtype)
-    return where((s >= 1.0) & (q > 0), where(q == INF, 0.0, value), NAN)
+    return where(s >= 1.0, where((q <= 0) | (q == INF), 0.0, value), NAN)
 
 
 def continued_zeta(order: int, s: Value) -> Value:

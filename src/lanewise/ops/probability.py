@@ -31,10 +31,12 @@ def _log_ndtr_slope(_: Value, x: Value) -> Value:
     return lw.where(x < 0, left, lw.bell(0.5, x) / (_ROOT_TWO_PI * lw.ndtr(x)))
 
 
-def _multigamma_slope(order: int, x: Value, p: Value) -> tuple[Value, None]:
+def _multigamma_slope(order: int, y: Value, x: Value, p: Value) -> tuple[Value, None]:
+    """At a pole with opposite limits on its two sides, it is 0."""
     if order > HIGHEST_DERIVED_ORDER:
         raise KernelError(f"multigammaln has no derivative beyond order {HIGHEST_DERIVED_ORDER}")
-    return _MULTIGAMMA_SLOPE.atom(x, p, option=order), None
+    slope = _MULTIGAMMA_SLOPE.atom(x, p, option=order)
+    return lw.where(lw.isinf(y) & lw.isnan(slope), 0, slope), None
 
 
 _MULTIGAMMA_SLOPE = floating_function(
@@ -42,7 +44,7 @@ _MULTIGAMMA_SLOPE = floating_function(
     "A derivative of `multigammaln`.",
     "multigamma",
     operands="x p",
-    partials=lambda _, order, x, p: _multigamma_slope(order + 1, x, p),
+    partials=lambda y, order, x, p: _multigamma_slope(order + 1, y, x, p),
 )
 _MULTIGAMMALN: Op = floating_function(
     "multigammaln",
@@ -50,7 +52,7 @@ _MULTIGAMMALN: Op = floating_function(
     "unless `p` is a whole number from 1 to 4,096.",
     "multigamma",
     operands="x p",
-    partials=lambda _, x, p: _multigamma_slope(1, x, p),
+    partials=lambda y, x, p: _multigamma_slope(1, y, x, p),
     formula=lambda x, /, p: _MULTIGAMMALN.atom(x, p),
     spellings="torch.mvlgamma torch.special.multigammaln",
     bound=Bound(4, 8),
@@ -85,7 +87,7 @@ RECORDS = (
         "entr",
         "`-x * log(x)`, which is 0 at 0 and -inf below.",
         "entropy",
-        partials=lambda _, x: -1 - lw.log(x),
+        partials=lambda _, x: lw.where(x < 0, 0, -1 - lw.log(x)),
         spellings=in_special("entr"),
         bound=Bound(4, 8),
     ),
@@ -96,7 +98,7 @@ RECORDS = (
         operands="x y",
         partials=lambda _, x, y: (
             lw.where((x == 0) & (y <= -1), 0, lw.log1p(y)),
-            lw.scale(x, 1 / (1 + y)),
+            lw.guarded_div(x, 1 + y),
         ),
         spellings=in_special("xlog1py"),
         bound=Bound(4, 8),

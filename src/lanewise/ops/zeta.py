@@ -17,7 +17,7 @@ def _by_exponent(order: int, s: Value, q: Value) -> Value:
 
 def _partials(order: int, s: Value, q: Value) -> tuple[Value, Value]:
     """By q, the sum has the derivative −s·ζ(s + 1, q), to which Leibniz's rule is applied."""
-    by_offset = -s * _by_exponent(order, s + 1, q)
+    by_offset = lw.scale(_by_exponent(order, s + 1, q), -s)
     if order:
         by_offset = by_offset - order * _by_exponent(order - 1, s + 1, q)
     return _by_exponent(order + 1, s, q), by_offset
