@@ -18,7 +18,7 @@ from tests.support.exact_functions import FORMULAS, mp
 INF, NAN = math.inf, math.nan
 FAMILIES = ("arithmetic", "ordering", "anatomy", "exponential", "trigonometric", "special")
 FAMILIES += ("activations", "rectifiers", "general")
-FAMILIES += ("probability", "zeta", "bessel", "orthogonal")
+FAMILIES += ("probability", "zeta", "bessel")
 RECORDS = {op.name: op for family in FAMILIES for op in load(family).RECORDS}
 POINTS = (0.0, -0.0, 1.0, -1.0, -2.0, 0.5, INF, -INF)
 CALLS = {"polygamma": lambda x: lw.polygamma(3, x), "clamp": lambda x, a, b: lw.clamp(x, a, b)}

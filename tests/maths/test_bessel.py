@@ -49,7 +49,14 @@ def test_overflow_and_underflow_come_with_the_exact_values(dtype):
 
 
 def test_airy_is_nan_only_where_its_phase_is_out_of_reach(dtype):
-    pairs = [(-inf, 0.0), (-(2.0**32) - 512, nan), (-1e38, nan), (1e38, 0.0), (inf, 0.0), (nan, nan)]
+    pairs = [
+        (-inf, 0.0),
+        (-(2.0**32) - 512, nan),
+        (-1e38, nan),
+        (1e38, 0.0),
+        (inf, 0.0),
+        (nan, nan),
+    ]
     assert_exact(lw.airy_ai, pairs, dtype)
 
 

@@ -12,7 +12,14 @@ from tests.support.special_functions import FLOATS, assert_within
 
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_poles_and_limits(dtype):
-    rows = [(1, 2, inf), (1, -0.5, inf), (0.5, 2, nan), (-inf, 2, nan), (nan, 2, nan), (2, nan, nan)]
+    rows = [
+        (1, 2, inf),
+        (1, -0.5, inf),
+        (0.5, 2, nan),
+        (-inf, 2, nan),
+        (nan, 2, nan),
+        (2, nan, nan),
+    ]
     rows += [(2, 0, inf), (3, -4, inf), (2.5, -4, inf), (2, -1e30, inf), (2.5, -0.5, nan)]
     rows += [(2, inf, 0), (inf, 2, 0), (inf, 1, 1), (inf, 0.5, inf), (1e30, 1e-20, inf)]
     rows += [(1e30, 1e30, 0), (2001, -0.4, -inf), (2001, -0.6, inf), (2001, -2.5, 0)]
@@ -30,7 +37,7 @@ def test_large_exponents(dtype, s):
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("s", [2, 3, 8, 25])
 def test_negative_offsets(dtype, s):
-    """An odd power's terms cancel, so the error is beside the largest of them, which exceeds 2^s."""
+    """An odd power's terms cancel, so the error is beside the largest, which exceeds 2^s."""
     q = np.array([-1e-3, -0.25, -0.49, -0.5, -0.51, -0.999, -1.3, -7.7, -1000.6, -4e6 - 0.5], dtype)
 
     def exact(q):

@@ -3,13 +3,16 @@
 import pytest
 
 from tests.support.libraries import LIBRARIES
-from tools.accuracy import measure, report, results, samples, stated
+from tools.accuracy import measure, report, results, samples, special_functions, stated
 from tools.accuracy.formats import HALVES, parse_input
 from tools.accuracy.subjects import all_subjects
 
 QUICK_SAMPLES = 600
-# Half types only round the float32 result, so a few orders of polygamma stand for the rest.
+# Half types only round the float32 result, so a few orders of polygamma and a few of the other
+# special functions stand for the rest.
+ONLY_IN_FULL_PRECISION = special_functions.FORMULAS.keys() - {"i0e", "hermite_polynomial_h"}
 SUBJECTS = [s for s in all_subjects() if s.dtype not in HALVES or s.order in (None, 1, 2, 20)]
+SUBJECTS = [s for s in SUBJECTS if s.dtype not in HALVES or s.name not in ONLY_IN_FULL_PRECISION]
 DOCUMENTED = [s for s in all_subjects() if s.dtype not in HALVES and stated.docstring_of(s)]
 
 

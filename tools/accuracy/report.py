@@ -10,6 +10,7 @@ from pathlib import Path
 from tools.accuracy import levels, results
 from tools.accuracy.formats import HALVES
 from tools.accuracy.results import Finding, Results, worst_finding
+from tools.accuracy.special_functions import HIGHEST_DEGREE, LARGEST_ZETA_EXPONENT, MOST_DIMENSIONS
 from tools.accuracy.stated import rounded_up
 from tools.accuracy.subjects import LARGEST_COMPLEX_EXPONENT, Subject, Unit, all_subjects
 
@@ -52,6 +53,14 @@ _POWER_NOTE = (
     "The error of `complex pow` grows with the exponent. It is measured for exponents of modulus\n"
     f"up to {LARGEST_COMPLEX_EXPONENT}. The bound of `complex exp2` holds for imaginary parts "
     'up to 2²⁰ in size.\n`gelu_tanh` is `gelu` with `approximate="tanh"`.'
+)
+_REGIONS_NOTE = (
+    "An envelope is the height of the function's waves, such as √(2/πx) for Bessel's.\n"
+    f"Polynomials are measured up to degree {HIGHEST_DEGREE:,}, `multigammaln` up to "
+    f"{MOST_DIMENSIONS} dimensions,\nand `zeta` for `s` up to {LARGEST_ZETA_EXPONENT} and `q > 0`; "
+    "the tests sample beyond. For `q < 0` the terms can\ncancel, and the ULP is that of the "
+    "largest. Below 1, SciPy's `zeta(x)` of one argument is tested only to a\nrelative "
+    "error of 1e-12."
 )
 _HEADINGS = ("function", "dtype", "bound", "worst", "at", "PyTorch", "inputs", "CPU ≠ GPU")
 
@@ -116,7 +125,7 @@ def page(found: Results) -> str:
     peers = {finding.peer for steps in found.values() for finding in steps.values()}
     blocks = [_INTRODUCTION.format(peers="; ".join(sorted(filter(None, peers)))).rstrip()]
     blocks += ["## Other units", "Where a result can cancel to nothing, its ULP is taken so:"]
-    blocks += [_units(subjects), _POWER_NOTE]
+    blocks += [_units(subjects), _REGIONS_NOTE, _POWER_NOTE]
     for (_, title), members in itertools.groupby(subjects, _section_of):
         blocks += [f"## {title}", *([_HALF_NOTE] if title == "Half types" else [])]
         blocks += [_table(list(members), found)]

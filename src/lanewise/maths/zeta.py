@@ -45,9 +45,9 @@ def zeta_slope(order: int, s: Value, q: Value) -> Value:
 
 
 def continued_zeta(order: int, s: Value) -> Value:
-    """Riemann's function or a derivative, for a float64 s > −1. Below 1 the sum loses five bits."""
-    one = cast(1.0, FLOAT64)
-    return _derivative(order, s, one) if order else _sum(s, one)
+    """Riemann's function or a derivative, for s > −1. Below 1 the sum loses five bits."""
+    wide, one = cast(s, FLOAT64), cast(1.0, FLOAT64)
+    return cast(_derivative(order, wide, one) if order else _sum(wide, one), s.dtype)
 
 
 def _sum(s: Value, q: Value, q_low: Value | None = None) -> Value:

@@ -47,7 +47,7 @@ _SLOPE = floating_function(
 )
 _CONTINUED: Op = floating_function(
     "continued_zeta",
-    "Riemann's function or a derivative of it, in float64, for an argument that may be below 1.",
+    "Riemann's function or a derivative of it, for an argument that may be below 1.",
     "zeta",
     partials=lambda _, order, s: _CONTINUED.atom(s, option=order + 1),
 )
