@@ -64,6 +64,15 @@ SUITES = {
         "Forward and backward. Large is 2^26 elements and small 2^12. The large SwiGLU and Snake "
         "are device time alone; the other rows include the host's.",
     ),
+    "gpu-compiled": Suite(
+        "cuda",
+        "training.compiled_models",
+        None,
+        "µs",
+        "A compiled model",
+        "Both passes through two SwiGLU blocks of 1,024 by 2,048 in bfloat16, with host time. "
+        "The first column is the compiled model with a kernel as its activation.",
+    ),
     "gpu-calls": Suite("cuda", "calls.jobs", None, "µs", "Small calls", "1,024 elements."),
     "gpu-startup": Suite(
         "cuda",

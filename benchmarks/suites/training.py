@@ -3,12 +3,17 @@
 from functools import partial, reduce
 
 import torch
+from torch import nn
 
 import lanewise as lw
 from benchmarks import formulas
 from benchmarks.cases import Random, compare
 from benchmarks.peers import compile_afresh
+<<<<<<< HEAD
 from benchmarks.timing import seconds_a_call
+=======
+from examples.activations import swiglu
+>>>>>>> 33d9bef (Record gradients from the fast path, keep the current CUDA context, and part interleaved entries)
 from examples.adamw import AdamW
 
 
@@ -103,6 +108,46 @@ def _adamw(device):
         "PyTorch": partial(maker, torch.optim.AdamW, fused=True),
     }
     return compare("AdamW step, GPT-2's 148 tensors (PyTorch: `fused=True`)", makers, device)
+
+
+class _Block(nn.Module):
+    """The feed-forward layer of a transformer, with its residual connection."""
+
+    def __init__(self, activation, width=1024, hidden=2048):
+        super().__init__()
+        self.activation = activation
+        self.gate, self.up = (nn.Linear(width, hidden, bias=False) for _ in range(2))
+        self.down = nn.Linear(hidden, width, bias=False)
+
+    def forward(self, x):
+        return x + self.down(self.activation(self.gate(x), self.up(x)))
+
+
+def _block_step(tokens, device):
+    x, cotangent = (Random((tokens, 1024), "bfloat16", -1, 1).make(device) for _ in range(2))
+
+    def maker(activation, compiles):
+        torch.manual_seed(0)
+        model = nn.Sequential(_Block(activation), _Block(activation)).to(device, x.dtype)
+        parameters = list(model.parameters())
+        model = torch.compile(model, dynamic=False, fullgraph=True) if compiles else model
+        return lambda: torch.autograd.grad(model(x), parameters, cotangent)
+
+    def stock(gate, value):
+        return nn.functional.silu(gate) * value
+
+    torch.compiler.reset()
+    makers = {
+        "lanewise": partial(maker, swiglu, True),
+        "torch.compile": partial(maker, stock, True),
+        "lanewise, eager": partial(maker, swiglu, False),
+        "PyTorch": partial(maker, stock, False),
+    }
+    return compare(f"{tokens:,} tokens", makers, device, least_tolerance=0.02)
+
+
+def compiled_models(device):
+    return [partial(_block_step, tokens, device) for tokens in (16, 8192)]
 
 
 def jobs(device):

@@ -11,7 +11,6 @@ The built-ins, such as `lanewise.exp`, can be called on arrays and inside kernel
 
 # ruff: noqa: F401
 import builtins as _python
-from importlib import import_module as _import_module
 
 from lanewise._version import __version__ as __version__
 from lanewise.api.builtins import builtin as _builtin
@@ -19,6 +18,7 @@ from lanewise.frontend.errors import KernelError
 from lanewise.kernel.derivatives import grad
 from lanewise.kernel.kernel import Kernel, kernel
 from lanewise.locks import PLANNING as _PLANNING
+from lanewise.locks import imported as _imported
 from lanewise.ops.catalogue import OPS as _OPS
 from lanewise.runtime.threads import get_num_threads, set_num_threads
 
@@ -44,7 +44,7 @@ def __getattr__(name: str) -> object:
         return [x for x in (*_PLAIN, *_HOMES, *_OPS) if x in _REPLACED or not hasattr(_python, x)]
     if name in _HOMES:
         with _PLANNING:
-            globals()[name] = getattr(_import_module(f"lanewise.api.{_HOMES[name]}"), name)
+            globals()[name] = getattr(_imported(f"lanewise.api.{_HOMES[name]}"), name)
     elif name in _OPS:
         globals()[name] = _builtin(name)
     else:

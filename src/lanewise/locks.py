@@ -6,8 +6,10 @@ that call kernels. So tracing holds no lock, and takes these only for its own br
 A fork waits for each lock, so a child never inherits work that another thread had half done.
 """
 
+import importlib
 import os
 import threading
+from types import ModuleType
 
 
 def _lock() -> threading.RLock:
@@ -25,3 +27,9 @@ LLVM = _lock()
 PLANNING = _lock()
 """For lazy imports, for compiling a variant just once, and for parsing source, which CPython 3.11
 does not always survive on two threads."""
+
+
+def imported(name: str) -> ModuleType:
+    """A module of ours that is loaded on first need."""
+    with PLANNING:
+        return importlib.import_module(name)

@@ -1,14 +1,20 @@
 """What a tensor can be besides its memory: lazy, tracked, wrapped, or on another device."""
 
+import os
+import re
+import runpy
 import subprocess
+import sys
 import sysconfig
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.arrays import torch_private, torch_tensors
 from lanewise.arrays.torch_fields import find_fields
 from lanewise.kernel.job import job_for
 from tests.support.paths import only_replays, warm
@@ -212,3 +218,39 @@ def test_integers_narrower_than_a_byte_are_not_replayed_as_bytes(whole, narrow):
     warm(lw.add, x, x)
     with pytest.raises(TypeError, match=f"torch.{narrow}"):
         lw.add(x.view(getattr(torch, narrow)), x)
+
+
+def test_a_private_name_that_is_gone_is_an_error(monkeypatch):
+    monkeypatch.delattr(torch._C, "_is_tracing")
+    with pytest.raises(RuntimeError, match=r"PyTorch .* has no `torch\._C\._is_tracing`"):
+        runpy.run_path(torch_private.__file__)
+
+
+def test_no_other_module_names_what_is_private_to_pytorch():
+    private = re.compile(r"\b(torch|forward_ad|Tensor)(\.\w+)*\._[a-zA-Z]")
+    sources = Path(lw.__file__).parent.rglob("*.py")
+    assert [x.name for x in sources if private.search(x.read_text())] == ["torch_private.py"]
+
+
+def test_probing_can_be_turned_off():
+    script = """if True:
+        import torch, lanewise as lw
+        from lanewise.arrays import torch_fields
+        torch_fields._search = None
+        x = torch.ones(2, requires_grad=True)
+        for _ in range(3):
+            lw.mul.sum(x, x).backward()
+        print(x.grad.tolist())"""
+    environment = os.environ | {"LANEWISE_PROBE_TORCH": "0"}
+    output = subprocess.check_output([sys.executable, "-c", script], text=True, env=environment)
+    assert output.strip() == "[6.0, 6.0]"
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("current", [0, 1])
+def test_with_several_gpus_a_result_is_made_on_its_arguments_device(monkeypatch, current):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch_private, "cuda_getters", lambda: (lambda: current, None))
+    with mock.patch("torch.empty_strided", wraps=torch.empty_strided) as slow:
+        made = torch_tensors._empty_strided.__wrapped__(0)((2, 3), (1, 2), torch.int8)
+    assert (made.device.index, made.stride(), slow.call_count) == (0, (1, 2), current)

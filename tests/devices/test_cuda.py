@@ -1,5 +1,7 @@
 """Kernels on a real GPU among PyTorch's and CuPy's own work."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -130,3 +132,26 @@ def test_any_bit_pattern_gives_the_cpus_bits(gpu_library, dtype):
     kernel = lw.kernel(mixture)
     result = kernel(gpu_library.array(x), gpu_library.array(y))
     assert_same_bits(gpu_library.numpy(result), kernel(x, y))
+
+
+GREEN_CONTEXT = """
+import torch, lanewise as lw
+from torch.cuda.green_contexts import GreenContext
+
+x = torch.zeros(1 << 20, device="cuda")
+lw.add(x, x), lw.add(x, x), torch.cuda.synchronize()
+context = GreenContext.create(num_sms=16, device_id=0)
+context.set_context()
+for kernel in (lw.add, lw.kernel(lambda a, b: a + b + 0 * a)):
+    x.fill_(0)
+    torch.cuda._sleep(400_000_000)
+    x.fill_(1)
+    print(kernel(x, x).min().item())
+"""
+
+
+def test_launches_are_ordered_within_a_green_context():
+    """The first kernel was loaded before the context was made, and the second inside it."""
+    pytest.importorskip("torch.cuda.green_contexts")
+    output = subprocess.check_output([sys.executable, "-c", GREEN_CONTEXT], text=True)
+    assert output.split() == ["2.0", "2.0"]

@@ -108,8 +108,9 @@ def current_context(gpu):
     return context.value
 
 
-@pytest.mark.parametrize("found", [None, 100, 101])
-def test_launches_use_their_own_context_and_leave_the_current_one(found):
+@pytest.mark.parametrize(("found", "used"), [(None, 101), (100, 101), (101, 101), (201, 201)])
+def test_launches_use_the_current_context_if_it_is_on_their_gpu(found, used):
+    """A simulated context's last two digits are its GPU, and the primary ones start with 1."""
     gpu = SimulatedGpu(index=1)
     x, out = filled(laid_out((100,), "float32")), laid_out((100,), "float32")
     gpu.library.cuCtxPushCurrent_v2(ctypes.c_void_p(found))
@@ -117,7 +118,7 @@ def test_launches_use_their_own_context_and_leave_the_current_one(found):
         plan_for(gpu, scaled, [x], [out], pointers, [1.0]).run(pointers, slots_of([1.0]), 2**40)
     assert current_context(gpu) == found
     gpu.library.cuCtxPopCurrent_v2(ctypes.byref(ctypes.c_void_p()))
-    assert gpu.variable("launch_context", ctypes.c_void_p).value == 101
+    assert gpu.variable("launch_context", ctypes.c_void_p).value == used
     assert gpu.variable("launch_stream", ctypes.c_void_p).value == 2**40
     assert_holds(out, 2 * x)
 

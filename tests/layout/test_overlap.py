@@ -97,3 +97,23 @@ def test_near_pairs_are_those_with_an_output_whose_extents_meet(spans, output_co
     pairs = list(near_pairs(views, output_count))
     assert sorted(tuple(sorted(pair)) for pair in pairs) == expected
     assert all(output < output_count for output, _ in pairs)
+
+
+@settings(max_examples=200)
+@given(st.data(), st.integers(5, 12), st.integers(1, 6))
+def test_near_pairs_of_interleaved_views_include_all_that_share_a_byte(data, row, output_count):
+    strides = st.tuples(st.sampled_from([row, -row, 2 * row, row + 1]), st.sampled_from([1, 2]))
+    shapes = st.tuples(st.integers(1, 5), st.integers(1, 3))
+    view = st.builds(View, st.integers(100, 130), shapes, strides, st.sampled_from([1, 2]))
+    views = data.draw(st.lists(view, min_size=4, max_size=8))
+    pairs = {tuple(sorted(pair)) for pair in near_pairs(views, output_count)}
+    for i, j in itertools.combinations(range(len(views)), 2):
+        if i < output_count and covered(views[i]).keys() & covered(views[j]).keys():
+            assert (i, j) in pairs
+
+
+def test_the_columns_of_a_matrix_make_no_pairs():
+    base = np.empty((3, 7, 500))
+    for columns in (base[0].T, base.T, base[:, ::-2].T, np.split(base, 250, axis=2)):
+        views = [view_of(each) for each in columns]
+        assert not list(near_pairs(views, len(views)))

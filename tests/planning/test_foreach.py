@@ -111,3 +111,27 @@ def test_nothing_is_written_if_any_entry_is_refused(library):
 def test_entries_of_two_libraries(torch_library):
     with pytest.raises(TypeError, match="entry 1 has NumPy arrays"):
         lw.neg.foreach([torch_library.array([1.0]), np.ones(1)])
+
+
+def test_columns_of_one_matrix_take_the_fast_path_in_place(library):
+    matrix = library.array(np.ones((5, 300)))
+    columns = [matrix[:, i] for i in range(300)]
+    warm(lw.add.foreach, columns, list(range(300)), out=columns)
+    with only_replays():
+        lw.add.foreach(columns, list(range(300)), out=columns)
+    assert_same_bits(library.numpy(matrix), np.tile(1.0 + 3 * np.arange(300), (5, 1)))
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+def test_interleaved_entries_that_do_overlap_are_still_seen(library, width):
+    """Each entry writes the columns that the next one reads, and at last two write one column."""
+    values = np.arange(48.0).reshape(4, 12)
+    matrix, other = library.array(values), library.array(values)
+    starts = range(0, 12 - width, width)
+    sources = [matrix[:, i : i + width] for i in starts]
+    warm(lw.neg.foreach, sources, out=[other[:, i + width : i + 2 * width] for i in starts])
+    lw.neg.foreach(sources, out=[matrix[:, i + width : i + 2 * width] for i in starts])
+    assert_same_bits(library.numpy(matrix[:, width:]), -values[:, :-width])
+    shifted = [matrix[:, i : i + width] for i in (0, 3, 6, 5 + width)]
+    with pytest.raises(ValueError, match="overlap"):
+        lw.neg.foreach([other[:, :width]] * 4, out=shifted)

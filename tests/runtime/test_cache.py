@@ -153,10 +153,11 @@ def test_the_default_folder(monkeypatch):
 
 
 def test_another_compiler_misses(tmp_path, monkeypatch):
-    (tmp_path / "emitter.py").write_text("old")
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner/emitter.py").write_text("old")
     monkeypatch.setattr(cache, "_compiler_version", lambda: cache.source_fingerprint(str(tmp_path)))
     assert [fetch()[1], fetch()[1]] == [False, True]
-    (tmp_path / "emitter.py").write_text("newer")
+    (tmp_path / "inner/emitter.py").write_text("newer")
     assert not fetch()[1]
 
 

@@ -30,6 +30,7 @@ int cuDeviceGetCount(int *count) { return *count = device_count, 0; }
 int cuDeviceGet(int *device, int index) { return *device = index, 0; }
 int cuDevicePrimaryCtxRetain(uintptr_t *context, int device) { return *context = 100 + device, 0; }
 int cuCtxGetCurrent(void **context) { return *context = contexts[depth], 0; }
+int cuCtxGetDevice(int *device) { return *device = (uintptr_t)contexts[depth] % 100, 0; }
 int cuCtxPushCurrent_v2(void *context) { return contexts[++depth] = context, 0; }
 int cuCtxPopCurrent_v2(void **context) { return *context = contexts[depth--], 0; }
 int cuModuleGetFunction(void **function, void *module, char *name) { return *function = module, 0; }

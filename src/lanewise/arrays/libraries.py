@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from collections.abc import Callable
 from functools import lru_cache
 
 from lanewise.arrays.adapter import Adapter
+from lanewise.locks import imported
 
 # A library's module, its array type, and our module that holds its ADAPTER.
 _LIBRARIES = (
@@ -22,7 +22,7 @@ def _find_adapter(kind: type) -> Adapter | None:
     for library, name, module in _LIBRARIES:
         base = getattr(sys.modules.get(library), name, None)
         if base is not None and issubclass(kind, base):
-            adapter: Adapter = importlib.import_module(module).ADAPTER
+            adapter: Adapter = imported(module).ADAPTER
             return adapter
     return None
 

@@ -21,7 +21,7 @@ from lanewise.runtime import _native
 from lanewise.runtime.cuda import Driver, Gpu
 
 # Function, blocks, threads, the argument's words, and the value that is added to each leading word.
-Launch = tuple[int, int, int, bytes, bytes]
+GpuLaunch = tuple[int, int, int, bytes, bytes]
 
 
 @cache
@@ -114,7 +114,7 @@ class CudaDevice:
         words: Sequence[int],
         sources: Sequence[int],
         counters: Counters,
-    ) -> Launch:
+    ) -> GpuLaunch:
         """`sources` index a call's pointers, then its uniforms, then its scratch address."""
         return (
             self._functions.handle(kernel, counters),
@@ -127,7 +127,7 @@ class CudaDevice:
     def _plan(
         self,
         program: Program,
-        launches: tuple[Launch, ...],
+        launches: tuple[GpuLaunch, ...],
         scratch_bytes: int,
         batching: tuple[int, int],
     ) -> _native.Plan:

@@ -180,11 +180,14 @@ class Job(Replayer):
         return run_call(call, self.reduction, self.dtypes)
 
     def _record(
-        self, values: Values, _: object, out: Any, __: object, batched: bool
+        self, values: Values, _: Any, out: Any, options: Any, batched: bool
     ) -> Replay | None:
-        """Plans a call that the fast path has not met."""
+        """Plans a call that the fast path has not met. `Kernel.sum` adds its `options`."""
         call = Call(self._specialiser, self._binding, values, out)
-        return record(self.launch(call), self.count, batched)
+        job = (
+            self.reducing(options[0], options[1], options[2], len(call.shape)) if options else self
+        )
+        return record(job, job.launch(call), self.count, batched)
 
 
 call_natively(Job)

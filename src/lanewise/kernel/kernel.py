@@ -19,11 +19,7 @@ from lanewise.kernel import registry
 from lanewise.kernel.job import Job, job_for
 from lanewise.ops.record import Op
 from lanewise.ops.reducers import MEAN, SUM, Reducer
-from lanewise.planning.call import Call
 from lanewise.planning.explain import explain
-from lanewise.planning.launch import Launch
-from lanewise.planning.reduction import Reduction
-from lanewise.planning.replay import record
 from lanewise.planning.results import as_tuple
 from lanewise.runtime._native import Replay, Replayer, call_natively
 from lanewise.variants.binding import static_positions
@@ -159,12 +155,7 @@ class Kernel(Replayer):
     def _record(
         self, values: tuple[Any, ...], keywords: tuple[str, ...], out: Any, options: Any, _: bool
     ) -> Replay | None:
-        """Plans a call that the fast path has not met. A reduction has `options`."""
-        call = Call(
-            self._specialiser, self._specialiser.binding(len(values), keywords), values, out
-        )
-        reduction = options and Reduction.of(options[0], options[1], options[2], len(call.shape))
-        return record(Launch(call, reduction), len(values), batched=False)
+        return job_for(self, len(values), keywords)._record(values, (), out, options, False)
 
 
 def guards_of(kernel: Kernel) -> list[Guard]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
-from lanewise.locks import PLANNING
+from lanewise.locks import imported
 
 if TYPE_CHECKING:
     from lanewise.ir.promotion import Rules
@@ -81,6 +80,5 @@ def _candidates(*kinds: type) -> tuple[Library, ...]:
 
 @cache
 def _load(name: str) -> Library:
-    with PLANNING:
-        library: Library = importlib.import_module(name).LIBRARY
+    library: Library = imported(name).LIBRARY
     return library

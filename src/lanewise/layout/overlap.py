@@ -14,6 +14,10 @@ from typing import Protocol
 from lanewise.layout.iteration import Shape, Strides
 
 Term = tuple[int, int]  # a positive stride, and the greatest multiple of it that may be taken
+Interval = tuple[int, int, int]  # its first address, the one past its last, and a view's index
+
+# Among fewer views than this, trying every pair is quicker than finding a better order.
+_FEW_VIEWS = 4
 
 
 class View(Protocol):
@@ -41,7 +45,7 @@ def same_elements(first: View, second: View) -> bool:
     """Whether two views that broadcast together hold each element at the same address."""
     if first.pointer != second.pointer or first.itemsize != second.itemsize:
         return False
-    return _moving_axes(first) == _moving_axes(second)
+    return _long_axes(first) == _long_axes(second)
 
 
 def share_bytes(first: View, second: View, effort: float = inf) -> bool:
@@ -73,10 +77,52 @@ def overlaps_itself(view: View) -> bool:
 
 
 def near_pairs(views: Sequence[View], output_count: int) -> Iterator[tuple[int, int]]:
-    """Pairs (output, other view) of indices whose extents meet. The outputs come first."""
+    """Pairs (output, other view) of indices that may share a byte. The outputs come first."""
+    run: list[Interval] = []
+    end = 0
+    for low, high, index in sorted([(*extent(view), i) for i, view in enumerate(views)]):
+        if low >= end:
+            yield from _meeting(_sparsest(run, views), output_count)
+            run = []
+        run.append((low, high, index))
+        end = max(end, high)
+    yield from _meeting(_sparsest(run, views), output_count)
+
+
+def _sparsest(run: list[Interval], views: Sequence[View]) -> list[Interval]:
+    """The extents, or the addresses modulo some stride if that crowds them less.
+
+    The extents of a matrix's columns all meet, but modulo the length of a row no two do.
+    """
+    if len(run) < _FEW_VIEWS:
+        return run
+    strides = sorted(
+        {x for _, _, i in (run[0], run[-1]) for x, _ in _terms(views[i])}, reverse=True
+    )
+    periods = {*strides, *accumulate(strides, gcd)}
+    return min([run, *(_folded(run, views, period) for period in periods)], key=_crowding)
+
+
+def _folded(run: list[Interval], views: Sequence[View], period: int) -> list[Interval]:
+    intervals = []
+    for low, _, index in run:
+        width = sum(stride * last for stride, last in _terms(views[index]) if stride % period)
+        start = low % period
+        end = start + min(period, width + views[index].itemsize)
+        intervals += [(start, end, index)] + [(0, end - period, index)] * (end > period)
+    return sorted(intervals)
+
+
+def _crowding(intervals: list[Interval]) -> float:
+    """How many of some sorted intervals cover a point, on average."""
+    covered = max(high for _, high, _ in intervals) - intervals[0][0]
+    return sum(high - low for low, high, _ in intervals) / covered
+
+
+def _meeting(intervals: list[Interval], output_count: int) -> Iterator[tuple[int, int]]:
     outputs: list[tuple[int, int]] = []
     inputs: list[tuple[int, int]] = []
-    for (low, high), index in sorted([(extent(view), i) for i, view in enumerate(views)]):
+    for low, high, index in intervals:
         outputs = [each for each in outputs if each[0] > low]
         for _, output in outputs:
             yield output, index
@@ -84,12 +130,10 @@ def near_pairs(views: Sequence[View], output_count: int) -> Iterator[tuple[int, 
             inputs = [each for each in inputs if each[0] > low]
             for _, other in inputs:
                 yield index, other
-            outputs.append((high, index))
-        else:
-            inputs.append((high, index))
+        (outputs if index < output_count else inputs).append((high, index))
 
 
-def _moving_axes(view: View) -> list[tuple[int, int, int]]:
+def _long_axes(view: View) -> list[tuple[int, int, int]]:
     rank = len(view.shape)
     return [(axis - rank, n, view.strides[axis]) for axis, n in enumerate(view.shape) if n != 1]
 

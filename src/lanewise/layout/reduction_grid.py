@@ -60,7 +60,7 @@ class ReductionKind(NamedTuple):
     summed: Walk
 
 
-class Reduction(NamedTuple):
+class ReductionGrids(NamedTuple):
     """`second` is launched only if `splits` is above 1.
 
     Its inputs are the partial sums, which start at `partial_offsets` in the scratch memory.
@@ -76,7 +76,7 @@ class Reduction(NamedTuple):
 
 def plan_reduction_grid(
     placement: Placement, summed: Sequence[bool], total_sizes: Sequence[int], most_lanes: int
-) -> Reduction:
+) -> ReductionGrids:
     """`total_sizes` holds the accumulator's item size for each summed output."""
     totals = [each for each, flag in zip(placement.outputs, summed, strict=True) if flag]
     stored = [each for each in placement.outputs if each not in totals]
@@ -106,7 +106,7 @@ def plan_reduction_grid(
     second = _plan_second(placement, totals, total_sizes, kept_axes, splits)
     summed_count = prod(placement.shape[axis] for axis in summed_axes)
     scratch_bytes = scratch_bytes if splits > 1 else 0
-    return Reduction(first, second, splits, summed_count, tuple(offsets), scratch_bytes)
+    return ReductionGrids(first, second, splits, summed_count, tuple(offsets), scratch_bytes)
 
 
 def _part_axes(placement: Placement, total: int) -> tuple[list[int], list[int]]:

@@ -16,12 +16,11 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
-from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 from lanewise.ir.primitives import STRUCTURE
-from lanewise.locks import PLANNING
+from lanewise.locks import imported
 from lanewise.ops.record import Op, Typing
 from lanewise.ops.spellings import floating
 
@@ -62,8 +61,7 @@ _Meaning = Callable[..., Any]
 
 def load(family: str) -> ModuleType:
     """The module of a family."""
-    with PLANNING:
-        return import_module(f"lanewise.ops.{family}")
+    return imported(f"lanewise.ops.{family}")
 
 
 @cache

@@ -35,7 +35,7 @@ def teach(adapter: Adapter, values: Iterable[Any]) -> None:
             _native.CONSTANT_TYPES.add(type(value))
 
 
-def record(launch: Launch, given: int, batched: bool) -> _native.Replay | None:
+def record(job: object, launch: Launch, given: int, batched: bool) -> _native.Replay | None:
     """The replay of a call that was `given` this many values, or None if Python must run it.
 
     The fast path asks only about plain arrays on one device. It replays the answer
@@ -60,6 +60,7 @@ def record(launch: Launch, given: int, batched: bool) -> _native.Replay | None:
         tuple(call.input_sources),
         _number_sources(call, given),
         tuple(allocators),
+        job,
         *_variant_of(call),
         call.variant.returns_tuple,
         scratch,
@@ -88,6 +89,7 @@ def record_parts(
         tuple(range(len(wholes) - 1)),
         (),
         (allocator,),
+        None,
         *_variant_of(call),
         False,
         None,

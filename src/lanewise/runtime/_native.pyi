@@ -66,7 +66,7 @@ class MachineCode:
 class GpuPlan(Plan):
     def __init__(
         self,
-        driver: tuple[int, int, int, int, int],
+        driver: tuple[int, int, int, int, int, int, int],
         make_error: Callable[[int], Exception],
         launches: tuple[tuple[int, int, int, bytes, bytes], ...],
         pointer_count: int,
@@ -94,6 +94,7 @@ class Replay:
         input_sources: tuple[int, ...],
         number_sources: tuple[tuple[int, int], ...],
         allocators: tuple[Callable[[], object] | None, ...],
+        job: object,
         selection: object,
         watches: tuple[tuple[object, int, object, object, object], ...],
         returns_tuple: bool,
@@ -114,6 +115,7 @@ class Replayer:
 
 def call_natively(subclass: type[Replayer], /) -> None: ...
 def teach_library(name: str, /, *access: object) -> None: ...
+def set_recorder(function: Callable[..., Any], /) -> None: ...
 def set_missing(missing: object, /) -> None: ...
 
 # Tables

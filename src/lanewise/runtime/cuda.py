@@ -94,7 +94,9 @@ class Gpu:
         self._context = c_void_p()
         driver.call("cuDevicePrimaryCtxRetain", byref(self._context), device)
         self.launcher = (
+            device.value,
             self._context.value or 0,
+            driver.address("cuCtxGetDevice"),
             driver.address("cuCtxGetCurrent"),
             driver.address("cuCtxPushCurrent_v2"),
             driver.address("cuCtxPopCurrent_v2"),

@@ -2,6 +2,8 @@
 
 import gc
 import weakref
+from functools import partial
+from unittest import mock
 
 import pytest
 import torch
@@ -10,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
 import lanewise as lw
+from tests.support.paths import only_replays, warm
 from tests.support.training import (
     assert_agree,
     eager_polar,
@@ -322,3 +325,17 @@ def test_a_sparse_gradient_may_come_back():
         torch.tensor([1, 1]), lw.mul(weights, 2.0), sparse=True
     ).sum().backward()
     assert weights.grad.tolist() == [[0, 0], [4, 4], [0, 0]]
+
+
+@pytest.mark.parametrize("form", ["call", "keyword", "sum"])
+def test_the_fast_path_records_a_gradient_without_asking_python(device, form):
+    def run(kernel, x, alpha):
+        return kernel(x, alpha=alpha) if form == "keyword" else kernel(x, alpha)
+
+    ours, theirs = (
+        (snake.sum, lambda *x: eager_snake(*x).sum()) if form == "sum" else (snake, eager_snake)
+    )
+    inputs = sample(device, 2, 3), sample(device, 3)
+    warm(with_gradients, partial(run, ours), *inputs)
+    with only_replays(), mock.patch("lanewise.kernel.registry.find", side_effect=AssertionError):
+        assert_agree(partial(run, ours), partial(run, theirs), *inputs)

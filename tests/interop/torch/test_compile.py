@@ -1,5 +1,6 @@
 """Kernels inside torch.compile, with no graph break."""
 
+import os
 import subprocess
 import sys
 import textwrap
@@ -284,3 +285,39 @@ def test_a_variable_may_change_between_whole_passes_of_any_kind():
     loss = kernel.sum(x)
     with FlopCounterMode(display=False):
         assert torch.autograd.grad(loss, x)[0] == 8
+
+
+CACHED = """
+import sys, torch, lanewise as lw
+from torch._dynamo.utils import counters
+
+dtype, power = sys.argv[1], int(sys.argv[2])
+kernel = lw.kernel(lambda x, y: lw.cast(x**power * y, dtype))
+x, y = torch.full((2, 3), 2.0, requires_grad=True), torch.ones(3, requires_grad=True)
+total = torch.compile(lambda x, y: kernel.mean(x, y), fullgraph=True)(x, y)
+total.backward()
+found = counters["aot_autograd"]
+print(total.dtype, total.item(), y.grad[0].item() * 3, found["autograd_cache_hit"])
+"""
+
+
+def test_the_disk_cache_keeps_a_graph_and_never_runs_another_kernel(tmp_path):
+    def run(*arguments):
+        environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
+        command = [sys.executable, "-c", CACHED, *arguments]
+        dtype, *numbers = subprocess.check_output(command, text=True, env=environment).split()
+        return dtype, *[round(float(each), 4) for each in numbers]
+
+    assert run("float32", "2") == ("torch.float32", 4, 4, 0)
+    assert run("float32", "3") == ("torch.float32", 8, 8, 1)
+    assert run("float64", "3") == ("torch.float64", 8, 8, 0)
+
+
+def test_inductors_code_skips_the_dispatcher(device):
+    function, x = compiled(lambda x: snake(x, 2.0), "inductor"), sample(device, 3)
+    for _ in range(2):
+        function(x).backward(x)
+    with torch.profiler.profile() as profile:
+        function(x).backward(x)
+    names = [event.name for event in profile.events()]
+    assert "CompiledFunctionBackward" in names and not [x for x in names if "lanewise::" in x]

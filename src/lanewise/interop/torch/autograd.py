@@ -19,6 +19,7 @@ from lanewise.interop.torch.tensors import is_differentiable, is_one, tensors_in
 from lanewise.kernel.backward import Step, plan_backward
 from lanewise.kernel.job import Job, Values
 from lanewise.planning.results import as_tuple
+from lanewise.runtime import _native
 from lanewise.variants.specialiser import Selection
 
 
@@ -33,9 +34,9 @@ def apply(job: Job, values: Values) -> Any:
                 return _apply_to_wrappers(job, values)
             requires_grad = requires_grad or value.requires_grad
     if requires_grad and is_grad_enabled():
-        return _record(job, *values)
+        return _record((job, None, None), *values)
     if in_forward_mode() and any(map(needs_gradient, tensors_in(values))):
-        return _record(job, *values)
+        return _record((job, None, None), *values)
     return launch(job, values)
 
 
@@ -156,12 +157,14 @@ class FusedKernel(torch.autograd.Function):  # type: ignore[misc]
     """The older style of function, whose calls cost a fraction of the newer one's."""
 
     @staticmethod
-    def forward(ctx: Any, job: Job, *values: Any) -> Any:
-        ran: list[Selection] = []
-        results = job.replay(values, None, ran)
-        if results is NotImplemented:
-            results, ran = launch(job, values), selections(job, [values])
-            # The fast path declines every call in forward mode.
+    def forward(ctx: Any, call: tuple[Job, Any, Any], *values: Any) -> Any:
+        """The fast path comes with the results and its variant. Python gives None for both."""
+        job, results, selection = call
+        ran = [selection]
+        if results is None:
+            ran.clear()
+            results = launch(job, values, None, ran)
+            ran = ran or selections(job, [values])
             if in_forward_mode():
                 _save_for_tangents(ctx, values, results)
         save(ctx, job, values, ran)
@@ -194,4 +197,5 @@ class TransformedKernel(torch.autograd.Function):  # type: ignore[misc]
 
 
 _record = private.bare_apply(FusedKernel)
-private.hide_from_dynamo(_backward)
+_native.set_recorder(_record)
+private.hide_from_dynamo(FusedKernel.forward, _backward)

@@ -9,15 +9,14 @@ import torch
 from torch import Tensor, is_grad_enabled
 
 from lanewise.arrays import torch_private as private
-from lanewise.arrays.adapter import type_name
 from lanewise.arrays.torch_private import transforms_are_active
-from lanewise.arrays.torch_tensors import PLAIN_TYPES
 from lanewise.interop.torch import abstract
 from lanewise.interop.torch.autograd import apply, check_writable
 from lanewise.interop.torch.launching import launch, launch_each
 from lanewise.interop.torch.lists import apply_each
+from lanewise.interop.torch.subclasses import is_subclass, result_class
 from lanewise.interop.torch.tensors import is_traced, is_wrapped, tensors_in
-from lanewise.kernel.job import Job, Values
+from lanewise.kernel.job import Job, Values, job_for
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.library import Library
 from lanewise.planning.foreach import flatten, run_foreach
@@ -36,7 +35,7 @@ class Tensors(Library):
         tensors = tensors_in(values)
         if transforms_are_active() or private.modes_are_active() or private.in_forward_mode():
             return bool(tensors)
-        return any(is_traced(x) or is_wrapped(x) for x in tensors) or bool(_subclasses(tensors))
+        return any(is_traced(x) or is_wrapped(x) or is_subclass(type(x)) for x in tensors)
 
     def unwrap(self, value: Any, label: str) -> Any:
         return value.detach() if value.requires_grad else value
@@ -45,8 +44,8 @@ class Tensors(Library):
         return int(max(tensor.dim() for tensor in tensors_in(values)))
 
     def call(self, job: Job, values: Values, out: Any) -> Any:
-        if kinds := _subclasses(values if out is None else (*values, *as_tuple(out))):
-            return _as_subclass(kinds, self.call, job, values, out)
+        if kind := result_class(job.name, *map(type, (*values, *as_tuple(out)))):
+            return _as_subclass(kind, self.call, job, values, out)
         if out is None:
             return apply(job, values)
         check_writable(job, values, as_tuple(out))
@@ -58,10 +57,11 @@ class Tensors(Library):
     def foreach(self, job: Job, values: Values, out: Any) -> Any:
         entries = job.entries(values, out)
         rows = entries.rows()
-        if kinds := _subclasses(flatten(values, out)):
+        if any(map(is_subclass, map(type, flatten(values, out)))):
             if out is None:  # each entry's results have the class of its own arguments
                 return by_output([job(*row) for row in rows])
-            return _as_subclass(kinds, self.foreach, job, values, out)
+            kind = result_class(job.name, *map(type, flatten(values, out)))
+            return _as_subclass(kind, self.foreach, job, values, out)
         if out is not None:
             check_writable(job, flatten(values, None), flatten((), out))
         if not rows or (out is not None and not transforms_are_active()):
@@ -82,36 +82,8 @@ class Tensors(Library):
         return torch.cat(list(parts), axis)
 
 
-def _subclasses(values: Sequence[Any]) -> list[Any]:
-    """The classes among the values that PyTorch's functions would hand a call to."""
-    kinds = []
-    for value in values:
-        kind: Any = type(value)
-        if (
-            kind not in PLAIN_TYPES
-            and isinstance(value, Tensor)
-            and kind.__torch_function__ is not private.NO_TORCH_FUNCTION
-            and kind.__torch_dispatch__ is Tensor.__torch_dispatch__
-            and private.subclasses_are_enabled()
-        ):
-            kinds.append(kind)
-    return kinds
-
-
-def _as_subclass(kinds: list[Any], run: Callable[..., Any], job: Job, *call: Any) -> Any:
-    """Results take the most derived class. A class's own rules cannot apply to a fused kernel."""
-    for kind in kinds:
-        if getattr(kind.__torch_function__, "__func__", None) is not _DEFAULT_RULE:
-            raise TypeError(
-                f"{job.name}() was given a {type_name(kind)}, whose own __torch_function__ cannot "
-                "apply to the steps of a fused kernel; pass x.as_subclass(torch.Tensor)"
-            )
-    deepest = max(kinds, key=lambda kind: len(kind.__mro__))
-    results = deepest.__torch_function__(run, tuple(kinds), (job, *call))
-    if results is NotImplemented:
-        names = " and ".join(sorted(set(map(type_name, kinds))))
-        raise TypeError(f"{job.name}() cannot mix the unrelated tensor classes {names}")
-    return results
+def _as_subclass(kind: Any, run: Callable[..., Any], *call: Any) -> Any:
+    return kind.__torch_function__(run, (kind,), call)
 
 
 def _copy(job: Job, values: Values, results: Any, out: Any) -> Any:
@@ -122,7 +94,6 @@ def _copy(job: Job, values: Values, results: Any, out: Any) -> Any:
     return written if isinstance(results, tuple) else written[0]
 
 
-_DEFAULT_RULE = Tensor.__torch_function__.__func__
 LIBRARY = Tensors()
 private.hide_from_dynamo(Tensors.claims, Tensors.call, Tensors.foreach, Library.reduce)
-private.hide_from_dynamo(Kernel._record, Job._record, Job.run_in_python, Job.__init__, run_foreach)
+private.hide_from_dynamo(Kernel._record, Job._record, Job.run_in_python, job_for, run_foreach)

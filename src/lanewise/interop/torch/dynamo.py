@@ -20,11 +20,12 @@ from lanewise.arrays.torch_private import FORWARD_LEVEL, FORWARD_STATE
 from lanewise.interop.torch.captured import refuse_pending
 from lanewise.interop.torch.names import from_token, token_for
 from lanewise.interop.torch.operator import OVERLOADS
+from lanewise.interop.torch.subclasses import result_class
 from lanewise.kernel.job import job_for
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.registry import KERNELS
 from lanewise.planning.foreach import flatten
-from lanewise.planning.results import as_tuple
+from lanewise.planning.results import as_tuple, map_results
 from lanewise.runtime.cache import package_version
 
 _LITERALS = (Tensor, bool, int, float, complex, str, torch.dtype, type(None))
@@ -39,10 +40,16 @@ def enter(
 ) -> Any:
     """Stands for a method of a kernel. `options` are the keywords that the method itself takes."""
     values = (*args, *kwargs.values())
-    if not _holds_tensor((*values, *options.values())):
+    kinds = [type(x) for x in flatten(values, options.get("out")) if isinstance(x, Tensor)]
+    kind = _result_class(_encode(kernel), *kinds)
+    if not _holds_tensor((*values, *options.values())) or (
+        kind is not None and method == "foreach"
+    ):
         return _call_outside(kernel, method, args, {**kwargs, **options})
     encoded = {name: _encode(value) for name, value in options.items()}
     results = _call(_encode(kernel), method, tuple(kwargs), _encode(values), encoded, _dual_level())
+    if kind is not None:
+        results = map_results(lambda each: each.as_subclass(kind), results)
     return _with_outs(results, options["out"]) if method == "__call__" else results
 
 
@@ -94,6 +101,11 @@ def _encode(value: Any) -> Any:
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _token(identity: int, value: Any) -> str:
     return token_for(KERNELS[identity] if value is None else value)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _result_class(token: str, *kinds: Any) -> Any:
+    return result_class(from_token(token).__name__, *kinds)
 
 
 def _decode(value: Any, fixed: bool) -> Any:

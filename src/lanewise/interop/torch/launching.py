@@ -12,8 +12,9 @@ from lanewise.planning.foreach import flatten
 from lanewise.variants.specialiser import Selection
 
 
-def launch(job: Job, values: Values, out: Any = None) -> Any:
-    results = job.replay(values, out, None)
+def launch(job: Job, values: Values, out: Any = None, ran: list[Selection] | None = None) -> Any:
+    """The fast path adds the variant that it ran to `ran`."""
+    results = job.replay(values, out, ran)
     if results is not NotImplemented:
         return results
     if modes_are_active() or any(map(is_traced, flatten(values, out))):
@@ -22,7 +23,7 @@ def launch(job: Job, values: Values, out: Any = None) -> Any:
 
 
 def launch_each(job: Job, values: Values, out: Any, ran: list[Selection] | None = None) -> Any:
-    """The same for a foreach. The fast path adds its variants to `ran`."""
+    """The same for a foreach."""
     if modes_are_active() or any(map(is_traced, flatten(values, out))):
         return _operator().foreach(job, values, out)
     return job.run_each(values, out, ran)

@@ -26,7 +26,7 @@ bool runs_in_place(const Walk *walk, char *const *pointers) {
 /* Runs */
 
 /* The last `count` elements of a run, fewer than a step, go through buffers a whole step long. */
-static void compute_padded(const Launch *launch, char *const *run, int64_t first, int64_t count,
+static void compute_padded(const CpuRun *launch, char *const *run, int64_t first, int64_t count,
                            char *workspace, Watch *watch) {
     const Walk *walk = launch->walk;
     char **padded = pointers_at(walk, workspace, RUN_END);
@@ -44,7 +44,7 @@ static void compute_padded(const Launch *launch, char *const *run, int64_t first
     }
 }
 
-static inline void compute_run(const Launch *launch, char *const *run, int64_t length,
+static inline void compute_run(const CpuRun *launch, char *const *run, int64_t length,
                                char *workspace, Watch *watch) {
     const Walk *walk = launch->walk;
     int64_t whole = length & -walk->width;
@@ -61,7 +61,7 @@ static inline void compute_run(const Launch *launch, char *const *run, int64_t l
     launch->loop(last, walk->width, launch->uniforms, watch);
 }
 
-void compute_single_run(const Launch *launch, char *workspace, Watch *watch) {
+void compute_single_run(const CpuRun *launch, char *workspace, Watch *watch) {
     compute_run(launch, launch->pointers, launch->walk->size, workspace, watch);
 }
 
@@ -98,7 +98,7 @@ static void compute_runs(const Block *block, char **run, int64_t length, int axi
 
 /* Blocks */
 
-void open_block(Block *block, const Launch *launch, char *workspace, Watch *watch) {
+void open_block(Block *block, const CpuRun *launch, char *workspace, Watch *watch) {
     block->launch = launch;
     block->workspace = workspace;
     block->watch = watch;

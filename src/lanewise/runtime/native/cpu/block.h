@@ -11,11 +11,11 @@ typedef struct {
     char *const *pointers;
     const uint64_t *uniforms;
     bool in_place; /* an output may be an input, so no element can be computed twice */
-} Launch;
+} CpuRun;
 
 /* One thread's place in a launch. */
 typedef struct {
-    const Launch *launch;
+    const CpuRun *launch;
     char *workspace;
     Watch *watch;
     int64_t start[MAX_AXES], extent[MAX_AXES];
@@ -24,7 +24,7 @@ typedef struct {
 
 bool runs_in_place(const Walk *walk, char *const *pointers);
 
-void open_block(Block *block, const Launch *launch, char *workspace, Watch *watch);
+void open_block(Block *block, const CpuRun *launch, char *workspace, Watch *watch);
 
 /* Moves to the block with these indices among the grid's kept and summed axes. */
 void locate_block(Block *block, int64_t kept, int64_t summed);
@@ -36,6 +36,6 @@ char *block_origin(const Block *block, int operand);
 bool compute_block(Block *block);
 
 /* The whole of a walk that is a single run. */
-void compute_single_run(const Launch *launch, char *workspace, Watch *watch);
+void compute_single_run(const CpuRun *launch, char *workspace, Watch *watch);
 
 #endif

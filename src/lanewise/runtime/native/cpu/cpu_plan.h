@@ -7,7 +7,7 @@
 typedef struct {
     Plan base;
     Walk walk;
-    Reduction reduction; /* has no sums in an elementwise plan */
+    CpuSums reduction; /* has no sums in an elementwise plan */
     Loop loop;
     Prologue prologue;
     Py_ssize_t uniform_count;

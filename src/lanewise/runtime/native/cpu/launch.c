@@ -12,7 +12,7 @@
 /* One plan's part of a job. Its units of work are blocks, or a reduction's slices. */
 typedef struct {
     const CpuPlan *plan;
-    Launch launch;
+    CpuRun launch;
     char *partials;
     int64_t unit_count, units_per_task, first_task;
 } Entry;
@@ -41,7 +41,7 @@ static const Entry *entry_of(const Batch *batch, int64_t task) {
 }
 
 static bool run_unit(const Entry *entry, Block *block, int64_t unit) {
-    const Reduction *reduction = &entry->plan->reduction;
+    const CpuSums *reduction = &entry->plan->reduction;
     if (reduction->sum_count) return sum_slice(reduction, block, unit, entry->partials);
     locate_block(block, unit, 0);
     return compute_block(block);
@@ -56,13 +56,13 @@ static void run_task(const Job *job, int64_t task, char *workspace, Watch *watch
     while (unit < end && run_unit(entry, &block, unit)) unit++;
 }
 
-static inline Launch make_launch(const CpuPlan *plan, const Call *call, const uint64_t *uniforms) {
+static inline CpuRun make_launch(const CpuPlan *plan, const Call *call, const uint64_t *uniforms) {
     const Walk *walk = &plan->walk;
     bool in_place = walk->size > walk->width && runs_in_place(walk, call->pointers);
-    return (Launch){walk, plan->loop, call->pointers, uniforms, in_place};
+    return (CpuRun){walk, plan->loop, call->pointers, uniforms, in_place};
 }
 
-static void add_entry(Batch *batch, const CpuPlan *plan, Launch launch, char *partials) {
+static void add_entry(Batch *batch, const CpuPlan *plan, CpuRun launch, char *partials) {
     int64_t units = plan->walk.kept_blocks * plan->reduction.slices;
     double affordable = TASK_NANOSECONDS * units / plan->walk.nanoseconds;
     int64_t per_task = affordable < units ? (int64_t)affordable + 1 : units;
@@ -156,7 +156,7 @@ static __attribute__((noinline)) int run_small(const CpuPlan *plan, const Call *
     caller_enter(&caller, call->holds_gil);
     int check = plan->prologue ? plan->prologue(call->numbers, uniforms, &caller.watch) : 0;
     if (!check && !caller_interrupted(&caller)) {
-        Launch launch = make_launch(plan, call, uniforms);
+        CpuRun launch = make_launch(plan, call, uniforms);
         compute_single_run(&launch, workspace, &caller.watch);
     }
     return caller_leave(&caller, check);

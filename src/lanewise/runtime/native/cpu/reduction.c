@@ -8,7 +8,7 @@
 #define SLICE_NANOSECONDS 10000.0
 #define MAX_PARTIAL_BYTES (1 << 20)
 
-static int64_t choose_slices(const Reduction *reduction, const Walk *walk) {
+static int64_t choose_slices(const CpuSums *reduction, const Walk *walk) {
     int64_t slices = lesser(divide_up(WANTED_SLICES, walk->kept_blocks), walk->summed_blocks);
     slices = lesser(slices, (int64_t)(reduction->term_count / TERMS_PER_TOTAL));
     slices = lesser(slices, MAX_PARTIAL_BYTES / reduction->slice_bytes / walk->kept_blocks);
@@ -16,7 +16,7 @@ static int64_t choose_slices(const Reduction *reduction, const Walk *walk) {
     return greater(affordable < slices ? (int64_t)affordable : slices, 1);
 }
 
-void plan_reduction(Reduction *reduction, Walk *walk) {
+void plan_reduction(CpuSums *reduction, Walk *walk) {
     int64_t results = 1;
     reduction->term_count = 1;
     for (int axis = 0; axis < walk->axis_count; axis++) {
@@ -38,7 +38,7 @@ void plan_reduction(Reduction *reduction, Walk *walk) {
     reduction->slices = choose_slices(reduction, walk);
 }
 
-size_t partial_bytes(const Reduction *reduction, const Walk *walk) {
+size_t partial_bytes(const CpuSums *reduction, const Walk *walk) {
     if (reduction->slices == 1) return 0;
     return walk->kept_blocks * reduction->slices * reduction->slice_bytes;
 }
@@ -76,7 +76,7 @@ static void store_results(const Sum *sum, const Block *block) {
                      sum->result_size);
 }
 
-static void finish(const Reduction *reduction, const Block *block, const char *totals) {
+static void finish(const CpuSums *reduction, const Block *block, const char *totals) {
     int64_t strides[MAX_AXES], count = result_strides(block, 1, strides);
     int64_t padded = (count + reduction->finish_width - 1) & -reduction->finish_width;
     char **pointers = (char **)(block->workspace + reduction->finish_pointers);
@@ -94,7 +94,7 @@ static void finish(const Reduction *reduction, const Block *block, const char *t
     for (int i = 0; i < reduction->sum_count; i++) store_results(&reduction->sums[i], block);
 }
 
-bool sum_slice(const Reduction *reduction, Block *block, int64_t index, char *partials) {
+bool sum_slice(const CpuSums *reduction, Block *block, int64_t index, char *partials) {
     int64_t kept = index / reduction->slices, slice = index % reduction->slices;
     int64_t blocks = block->launch->walk->summed_blocks;
     char *totals = reduction->slices > 1 ? partials + index * reduction->slice_bytes
@@ -111,7 +111,7 @@ bool sum_slice(const Reduction *reduction, Block *block, int64_t index, char *pa
     return true;
 }
 
-void join_slices(const Reduction *reduction, Block *block, char *partials) {
+void join_slices(const CpuSums *reduction, Block *block, char *partials) {
     for (int64_t kept = 0; kept < block->launch->walk->kept_blocks; kept++) {
         char *totals = partials + kept * reduction->slices * reduction->slice_bytes;
         for (int64_t slice = 1; slice < reduction->slices; slice++)

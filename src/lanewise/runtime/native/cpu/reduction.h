@@ -29,18 +29,18 @@ typedef struct {
     int64_t slices;
     size_t slice_bytes;             /* all the totals of one slice */
     size_t totals, finish_pointers; /* places in the workspace */
-} Reduction;
+} CpuSums;
 
 /* Adds to the walk's workspace. */
-void plan_reduction(Reduction *reduction, Walk *walk);
+void plan_reduction(CpuSums *reduction, Walk *walk);
 
 /* The memory that a launch needs for the totals of its slices: none if there is one slice. */
-size_t partial_bytes(const Reduction *reduction, const Walk *walk);
+size_t partial_bytes(const CpuSums *reduction, const Walk *walk);
 
 /* Returns false if the launch has been interrupted. A lone slice writes its results itself. */
-bool sum_slice(const Reduction *reduction, Block *block, int64_t index, char *partials);
+bool sum_slice(const CpuSums *reduction, Block *block, int64_t index, char *partials);
 
 /* Writes the results, once all of several slices are summed. */
-void join_slices(const Reduction *reduction, Block *block, char *partials);
+void join_slices(const CpuSums *reduction, Block *block, char *partials);
 
 #endif

@@ -4,9 +4,11 @@
 
 #include "../plan.h"
 
-/* A context and the driver's functions, all as Python found them. Each returns 0 on success. */
+/* A GPU, its primary context, and the driver's functions. Each of those returns 0 on success. */
 typedef struct {
+    int device;
     void *context;
+    int (*get_device)(int *device);
     int (*get_current)(void **context);
     int (*push_current)(void *context);
     int (*pop_current)(void **context);
@@ -23,7 +25,7 @@ typedef struct {
     Py_ssize_t word_count, source_count;
     const uint64_t *words;
     const uint32_t *sources;
-} Launch;
+} GpuLaunch;
 
 #define MOST_LAUNCHES 2
 #define MOST_BLOCKS 0x7fffffffu
@@ -43,7 +45,7 @@ typedef struct {
     Py_ssize_t uniform_count;
     Batching batching;
     int launch_count;
-    Launch launches[MOST_LAUNCHES];
+    GpuLaunch launches[MOST_LAUNCHES];
 } GpuPlan;
 
 int gpu_run(Plan *plan, const Call *call);

@@ -13,7 +13,7 @@ static int refuse(const char *reason) {
 }
 
 /* `fields` is (function, blocks, threads, words, sources); the last two are bytes. */
-static int read_launch(const GpuPlan *plan, PyObject *fields, Launch *launch) {
+static int read_launch(const GpuPlan *plan, PyObject *fields, GpuLaunch *launch) {
     PyObject *words, *sources;
     Py_ssize_t blocks;
     if (!PyTuple_Check(fields)) return refuse("a launch must be a tuple");
@@ -60,8 +60,9 @@ static PyObject *gpu_plan_new(PyTypeObject *type, PyObject *args, PyObject *kwar
     Driver *driver = &plan->driver;
     PyObject *make_error, *launches, *owner;
     if (!PyArg_ParseTupleAndKeywords(
-            args, kwargs, "(O&O&O&O&O&)OO!nnnO&On(nn):GpuPlan", names, read_address,
-            &driver->context, read_address, &driver->get_current, read_address,
+            args, kwargs, "(iO&O&O&O&O&O&)OO!nnnO&On(nn):GpuPlan", names, &driver->device,
+            read_address, &driver->context, read_address, &driver->get_device,
+            read_address, &driver->get_current, read_address,
             &driver->push_current, read_address, &driver->pop_current, read_address,
             &driver->launch, &make_error, &PyTuple_Type, &launches, &plan->base.pointer_count,
             &plan->base.number_count, &plan->uniform_count, read_address, &plan->prologue, &owner,

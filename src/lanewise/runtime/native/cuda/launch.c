@@ -18,12 +18,17 @@ typedef struct {
     int status; /* the driver's first failure */
 } Visit;
 
+/* A stream's handle, and above all that of the default stream, belongs to the current context. So
+   any context on the plan's GPU, such as a green one with a share of it, stays current. */
 static Visit begin_visit(const GpuPlan *plan, bool holds_gil) {
     const Driver *driver = &plan->driver;
     Visit visit = {plan, holds_gil ? PyEval_SaveThread() : NULL, false, 0};
     void *current = NULL;
+    int device = -1;
     visit.status = driver->get_current(&current);
-    if (!visit.status && current != driver->context) {
+    if (visit.status || current == driver->context) return visit;
+    if (current) visit.status = driver->get_device(&device);
+    if (!visit.status && device != driver->device) {
         visit.status = driver->push_current(driver->context);
         visit.pushed = !visit.status;
     }
@@ -42,7 +47,7 @@ static int end_visit(Visit *visit) {
     return visit->status ? RUN_FAILED : 0;
 }
 
-static void send_launch(Visit *visit, const Launch *launch, unsigned blocks, void *argument,
+static void send_launch(Visit *visit, const GpuLaunch *launch, unsigned blocks, void *argument,
                         void *stream) {
     if (visit->status) return;
     visit->status = visit->plan->driver.launch(launch->function, blocks, 1, 1, launch->threads, 1,
@@ -69,7 +74,7 @@ static int gather_values(const GpuPlan *plan, const Call *call, uint64_t *values
     return run_prologue(plan->prologue, call, uniforms);
 }
 
-static void fill_words(const Launch *launch, const uint64_t *values, uint64_t *words) {
+static void fill_words(const GpuLaunch *launch, const uint64_t *values, uint64_t *words) {
     memcpy(words, launch->words, launch->word_count * sizeof *words);
     for (Py_ssize_t i = 0; i < launch->source_count; i++) words[i] += values[launch->sources[i]];
 }
@@ -117,14 +122,14 @@ static int compare_entries(const void *left, const void *right) {
 /* Launches as many of the leading entries as share a kernel and fit it. Returns how many. */
 static Py_ssize_t launch_batch(Visit *visit, const Entry *entries, Py_ssize_t count,
                                uint64_t *argument, void *stream) {
-    const Launch *first = &entries[0].plan->launches[0];
+    const GpuLaunch *first = &entries[0].plan->launches[0];
     const Batching *batching = &entries[0].plan->batching;
     uint64_t *words = argument + batching->start_count / 2;
     memset(argument, 0xff, argument_words(entries[0].plan) * sizeof *argument);
     uint32_t blocks = 0;
     Py_ssize_t taken = 0;
     for (; taken < count && taken < batching->capacity; taken++) {
-        const Launch *launch = &entries[taken].plan->launches[0];
+        const GpuLaunch *launch = &entries[taken].plan->launches[0];
         if (launch->function != first->function || launch->blocks > MOST_BLOCKS - blocks) break;
         memcpy((char *)argument + taken * sizeof blocks, &blocks, sizeof blocks);
         fill_words(launch, entries[taken].values, words + taken * first->word_count);

@@ -1,5 +1,6 @@
 #include "arguments.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "../float_mode.h"
@@ -88,10 +89,33 @@ static int read_number(PyObject *value, uint64_t *slots) {
     return 0;
 }
 
+/* The axes that leave no gap make up the width, and the others the period. */
+static void find_period(const View *view, Argument *argument) {
+    uint64_t absorbed = 0, before;
+    argument->width = view->itemsize;
+    do {
+        before = absorbed;
+        argument->period = 0;
+        for (int axis = 0; axis < view->rank; axis++) {
+            uintptr_t stride = llabs(view->strides[axis]);
+            if (absorbed >> axis & 1 || view->shape[axis] < 2) continue;
+            if (stride > argument->width) {
+                argument->period = common_divisor(argument->period, stride);
+            } else {
+                argument->width += stride * (view->shape[axis] - 1);
+                absorbed |= (uint64_t)1 << axis;
+            }
+        }
+    } while (absorbed != before);
+}
+
 static Outcome read_array(PyObject *array, Context *context, Reading *reading, Argument *argument) {
     View view;
+    view.needs_gradient = false;
     Outcome outcome = context->library->read(array, &context->settings, &view);
     if (outcome != DONE) return outcome;
+    if (view.needs_gradient && !context->may_record) return DECLINED;
+    context->needs_gradient |= view.needs_gradient;
     if (context->has_device && view.device != context->device) return DECLINED;
     context->device = view.device;
     context->has_device = true;
@@ -106,6 +130,7 @@ static Outcome read_array(PyObject *array, Context *context, Reading *reading, A
     }
     if (is_empty(view.shape, view.rank)) low = high = 0;
     *argument = (Argument){.role = ARRAY, .pointer = view.pointer, .low = low, .high = high};
+    if (context->finds_periods) find_period(&view, argument);
     return DONE;
 }
 

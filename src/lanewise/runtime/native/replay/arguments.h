@@ -20,6 +20,7 @@ typedef struct {
     bool out_is_tuple;
     PyObject *reduction; /* its options, or NULL */
     bool batched;
+    bool is_public; /* a call by the user, which autograd may have to record */
     PyObject *ran; /* a list that is told which variants ran, or NULL */
 } Request;
 
@@ -29,6 +30,8 @@ typedef struct {
     Settings settings;
     int device;
     bool has_device;
+    bool finds_periods;
+    bool may_record, needs_gradient; /* whether autograd can be told of the call, and must be */
     PyObject *converted; /* owned: a list of what NumPy scalars were turned into, or NULL */
 } Context;
 
@@ -39,16 +42,22 @@ typedef struct {
     uint64_t slots[2];   /* a number's bits */
     char *pointer;       /* an array's first element */
     uintptr_t low, high; /* an array's extent */
+    /* In a foreach: its bytes lie in stretches of `width`, a multiple of `period` from `low`. */
+    uintptr_t width, period;
 } Argument;
 
 typedef struct {
     Argument arguments[MAX_VALUES + MAX_OUTS]; /* the values, then the outs */
-    int key_length;
+    unsigned key_length;
     uint64_t key[MAX_KEY_WORDS];
 } Reading;
 
 /* Types, such as those of dtypes, whose instances are constants whatever the parameter. */
 extern PyObject *constant_types;
+
+static inline uintptr_t common_divisor(uintptr_t a, uintptr_t b) {
+    return b ? common_divisor(b, a % b) : a;
+}
 
 Outcome read_request(const Request *request, Context *context, Reading *reading);
 

@@ -174,15 +174,17 @@ static bool is_as_stored(PyObject *object, const View *view) {
 }
 
 static Outcome read_torch(PyObject *tensor, const Settings *settings, View *view) {
-    int special = 0;
-    if (settings->records_gradients)
-        special = consume_truth(PyObject_GetAttr(tensor, names.requires_grad));
-    if (special) return special < 0 ? decline_on_error() : DECLINED;
+    if (settings->records_gradients) {
+        int requires_grad = consume_truth(PyObject_GetAttr(tensor, names.requires_grad));
+        if (requires_grad < 0) return decline_on_error();
+        view->needs_gradient = requires_grad;
+    }
 
     PackedTensor packed;
     if (torch.exchange->describe(tensor, &packed) != 0) return decline_on_error();
     bool is_supported = packed.device_type == DLPACK_CPU || packed.device_type == DLPACK_CUDA;
-    if (!is_supported || packed.rank > MAX_AXES || (packed.rank && !packed.strides)) return DECLINED;
+    if (!is_supported || packed.rank > MAX_AXES) return DECLINED;
+    if (packed.rank && !packed.strides) return DECLINED;
     view->pointer = first_element(&packed);
     view->dtype = packed.code | packed.bits << 8 | (uint64_t)packed.lanes << 16;
     view->itemsize = packed.bits / 8;
@@ -316,8 +318,8 @@ PyObject *teach_library(PyObject *module, PyObject *args) {
     if (!name) return NULL;
     bool is_taught = false;
     if (!strcmp(name, "numpy"))
-        is_taught = PyArg_ParseTuple(args, "OO!O!O", &first, &PyType_Type, &numpy.array, &PyType_Type,
-                                  &numpy.scalar, &numpy.asarray);
+        is_taught = PyArg_ParseTuple(args, "OO!O!O", &first, &PyType_Type, &numpy.array,
+                                     &PyType_Type, &numpy.scalar, &numpy.asarray);
     else if (!strcmp(name, "torch"))
         is_taught = teach_torch(args);
     else if (!strcmp(name, "cupy"))

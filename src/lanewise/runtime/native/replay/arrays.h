@@ -23,6 +23,7 @@ typedef struct {
     uint64_t dtype; /* equal for arrays of one library only if their dtypes are */
     int64_t itemsize;
     int device, rank;
+    bool needs_gradient;
     int64_t shape[MAX_AXES], strides[MAX_AXES]; /* strides are in bytes */
 } View;
 

@@ -2,10 +2,13 @@
 #include "../module.h"
 
 #include <stddef.h>
+#include <string.h>
 
 #include "replay.h"
 
 static PyObject *out_name, *call_name;
+/* Takes a tuple of a job, its results and its variant, and then its values. NULL at first. */
+static PyObject *recorder;
 
 /* From Python's arguments to a Request */
 
@@ -16,6 +19,7 @@ static void start_request(Request *request, PyObject *reduction, bool batched) {
     request->reduction = reduction == Py_None ? NULL : reduction;
     request->batched = batched;
     request->ran = NULL;
+    request->is_public = false;
 }
 
 static bool add_positional(const Replayer *self, Request *request, PyObject *const *values,
@@ -150,15 +154,28 @@ static Outcome run_replay(const Replay *replay, const Request *request, const Co
     return outcome;
 }
 
+/* Has autograd record a call that has run, and replaces its result by the one that is followed. */
+static Outcome record_gradient(const Replay *replay, const Request *request, PyObject **result) {
+    PyObject *args[1 + MAX_VALUES];
+    memcpy(args + 1, request->values, request->value_count * sizeof *args);
+    args[0] = PyTuple_Pack(3, replay->job, *result, replay->selection);
+    Py_SETREF(*result,
+              args[0] ? PyObject_Vectorcall(recorder, args, 1 + request->value_count, NULL) : NULL);
+    Py_XDECREF(args[0]);
+    return *result ? DONE : FAILED;
+}
+
 /* Not inlined, so that its large frame is gone before a declined call recurses into Python. */
 __attribute__((noinline)) static Outcome replay_call(Replayer *self, const Request *request,
                                                      PyObject **result) {
-    Context context = {0};
+    Context context = {.may_record = recorder && request->is_public && !request->out_count};
     Reading reading;
     Replay *replay = NULL;
     Outcome outcome = read_request(request, &context, &reading);
     if (outcome == DONE) outcome = find_replay(self, request, &reading, &replay);
     if (outcome == DONE) outcome = run_replay(replay, request, &context, &reading, result);
+    if (outcome == DONE && context.needs_gradient)
+        outcome = record_gradient(replay, request, result);
     Py_XDECREF(replay);
     Py_XDECREF(context.converted);
     return outcome;
@@ -172,6 +189,7 @@ static PyObject *replayer_vectorcall(PyObject *object, PyObject *const *args, si
     Py_ssize_t count = PyVectorcall_NARGS(flags);
     Request request;
     start_request(&request, NULL, false);
+    request.is_public = true;
     bool fits = self->replays && add_positional(self, &request, args, count);
     for (Py_ssize_t i = 0; fits && names && i < PyTuple_GET_SIZE(names); i++) {
         PyObject *name = PyTuple_GET_ITEM(names, i), *value = args[count + i];
@@ -193,6 +211,7 @@ static PyObject *replayer_reduce(PyObject *object, PyObject *const *args, Py_ssi
     Request request;
     PyObject *result = NULL;
     start_request(&request, args[2], false);
+    request.is_public = true;
     /* A list of axes could change while its address stays the same. */
     bool is_fixed = PyObject_Hash(args[2]) != -1;
     if (!is_fixed) PyErr_Clear();
@@ -295,9 +314,15 @@ static PyObject *set_missing(PyObject *module, PyObject *missing) {
     Py_RETURN_NONE;
 }
 
+static PyObject *set_recorder(PyObject *module, PyObject *function) {
+    Py_XSETREF(recorder, Py_NewRef(function));
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef functions[] = {
     {"call_natively", call_natively, METH_O, "Makes calls of a subclass try the fast path first."},
     {"teach_library", teach_library, METH_VARARGS, "Teaches the fast path a library's arrays."},
+    {"set_recorder", set_recorder, METH_O, "Names what records a replayed call with autograd."},
     {"set_missing", set_missing, METH_O, "Names what a guard expects of an absent item."},
     {NULL},
 };

@@ -5,7 +5,7 @@
 
 /* The memory of one array. */
 typedef struct {
-    uintptr_t low, high;
+    uintptr_t low, high, width, period;
     Py_ssize_t entry;
     bool is_written;
 } Span;
@@ -62,12 +62,13 @@ static void add_spans(Batch *batch, Py_ssize_t entry, const Request *request,
     for (int i = 0; i < total; i++) {
         const Argument *argument = &reading->arguments[i];
         bool is_written = i >= request->value_count, is_covered = false;
-        if (argument->role != ARRAY) continue;
+        if (argument->role != ARRAY || argument->low == argument->high) continue;
         for (int j = 0; j < request->out_count && !is_written; j++)
             is_covered |= outs[j].role == ARRAY && request->outs[j] == request->values[i];
         if (!is_covered)
             batch->spans[batch->span_count++] =
-                (Span){argument->low, argument->high, entry, is_written};
+                (Span){argument->low, argument->high, argument->width, argument->period, entry,
+                       is_written};
     }
 }
 
@@ -102,21 +103,33 @@ static int compare_spans(const void *first, const void *second) {
     return (a > b) - (a < b);
 }
 
-/* Whether no run of touching extents holds both a written array and arrays of two entries. */
-static bool entries_are_apart(Batch *batch) {
-    qsort(batch->spans, batch->span_count, sizeof(Span), compare_spans);
-    Span run = {0};
-    bool is_shared = false;
-    for (const Span *span = batch->spans; span < batch->spans + batch->span_count; span++) {
-        if (span->low >= run.high) {
-            run = *span;
-            is_shared = false;
-            continue;
+/* Takes addresses modulo the spans' common period, which parts the columns of a matrix. Returns
+   false if they have none, or if one would wrap round. */
+static bool fold(Span *spans, Py_ssize_t count) {
+    uintptr_t period = 0, start = spans->low;
+    for (Py_ssize_t i = 0; i < count; i++) period = common_divisor(period, spans[i].period);
+    for (Span *span = spans; period && span < spans + count; span++) {
+        span->low = (span->low - start) % period;
+        span->high = span->low + span->width;
+        if (span->high > period) return false;
+    }
+    return period != 0;
+}
+
+/* Whether no run of touching spans holds both a written array and arrays of two entries. */
+static bool are_apart(Span *spans, Py_ssize_t count, bool may_fold) {
+    qsort(spans, count, sizeof(Span), compare_spans);
+    for (Span *first = spans, *next; first < spans + count; first = next) {
+        Span run = *first;
+        bool is_shared = false;
+        for (next = first + 1; next < spans + count && next->low < run.high; next++) {
+            if (next->high > run.high) run.high = next->high;
+            run.is_written |= next->is_written;
+            is_shared |= next->entry != run.entry;
         }
-        if (span->high > run.high) run.high = span->high;
-        run.is_written |= span->is_written;
-        is_shared |= span->entry != run.entry;
-        if (run.is_written && is_shared) return false;
+        if (run.is_written && is_shared &&
+            !(may_fold && fold(first, next - first) && are_apart(first, next - first, false)))
+            return false;
     }
     return true;
 }
@@ -210,12 +223,12 @@ static void release(Batch *batch) {
 }
 
 Outcome replay_foreach(Replayer *replayer, const Request *lists, PyObject **result) {
-    Batch batch = {0};
+    Batch batch = {.context.finds_periods = lists->out_count > 0};
     Request request = *lists;
     Outcome outcome = take_lists(&batch, lists);
     for (Py_ssize_t entry = 0; entry < batch.count && outcome == DONE; entry++)
         outcome = read_entry(replayer, &batch, entry, &request);
-    if (outcome == DONE && !entries_are_apart(&batch)) outcome = DECLINED;
+    if (outcome == DONE && !are_apart(batch.spans, batch.span_count, true)) outcome = DECLINED;
     if (outcome == DONE) outcome = make_columns(&batch);
     if (outcome == DONE) outcome = launch_batch(&batch, lists->out_count);
     for (Py_ssize_t entry = 0; entry < batch.count && outcome == DONE; entry++)

@@ -54,18 +54,19 @@ static bool is_consistent(const Replay *replay) {
 
 static PyObject *replay_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
     PyObject *plan, *inputs, *slots, *allocators, *guards, *scratch, *stream, *presenter, *parts;
-    PyObject *selection;
+    PyObject *job, *selection;
     int returns_tuple;
-    if (!PyArg_ParseTuple(args, "O!O!O!O!OO!pOOOO!:Replay", &PlanType, &plan, &PyTuple_Type,
-                          &inputs, &PyTuple_Type, &slots, &PyTuple_Type, &allocators, &selection,
-                          &PyTuple_Type, &guards, &returns_tuple, &scratch, &stream, &presenter,
-                          &PyTuple_Type, &parts))
+    if (!PyArg_ParseTuple(args, "O!O!O!O!OOO!pOOOO!:Replay", &PlanType, &plan, &PyTuple_Type,
+                          &inputs, &PyTuple_Type, &slots, &PyTuple_Type, &allocators, &job,
+                          &selection, &PyTuple_Type, &guards, &returns_tuple, &scratch, &stream,
+                          &presenter, &PyTuple_Type, &parts))
         return NULL;
     Replay *replay = (Replay *)type->tp_alloc(type, 0);
     if (!replay) return NULL;
     replay->plan = (Plan *)Py_NewRef(plan);
     replay->allocators = Py_NewRef(allocators);
     replay->output_count = PyTuple_GET_SIZE(allocators);
+    replay->job = Py_NewRef(job);
     replay->selection = Py_NewRef(selection);
     replay->guards = Py_NewRef(guards);
     replay->scratch_allocator = Py_NewRef(scratch);
@@ -82,6 +83,7 @@ static PyObject *replay_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
 static int replay_traverse(PyObject *self, visitproc visit, void *arg) {
     Replay *replay = (Replay *)self;
     Py_VISIT(replay->allocators);
+    Py_VISIT(replay->job);
     Py_VISIT(replay->selection);
     Py_VISIT(replay->guards);
     Py_VISIT(replay->scratch_allocator);
@@ -96,6 +98,7 @@ static void replay_dealloc(PyObject *self) {
     PyObject_GC_UnTrack(self);
     Py_XDECREF(replay->plan);
     Py_XDECREF(replay->allocators);
+    Py_XDECREF(replay->job);
     Py_XDECREF(replay->selection);
     Py_XDECREF(replay->guards);
     Py_XDECREF(replay->scratch_allocator);
@@ -129,7 +132,7 @@ int add_replay(PyObject *module) {
 /* A key's hash, small enough to be a one-digit Python integer. */
 static PyObject *hash_key(const Reading *reading) {
     uint64_t hash = 0;
-    for (int i = 0; i < reading->key_length; i++)
+    for (unsigned i = 0; i < reading->key_length; i++)
         hash = ((hash << 23 | hash >> 41) ^ reading->key[i]) * 0x9e3779b97f4a7c15;
     return PyLong_FromLong((long)(hash >> 34));
 }

@@ -20,12 +20,12 @@ typedef struct {
     Source *parts;   /* if the plan runs on views: each one's array and byte offset in it */
     Py_ssize_t input_count, output_count, slot_count, part_count;
     PyObject *allocators; /* for each output a function that makes it, or None if it is given */
-    PyObject *selection;  /* Python's record of the variant */
+    PyObject *job, *selection; /* Python's records of the call and of its variant */
     PyObject *guards;     /* tuples of (guard, kind of watch, place, key, expected) */
     PyObject *scratch_allocator, *stream_getter, *presenter; /* functions, or None */
     int returns_tuple;
     uint64_t *key;
-    int key_length;
+    unsigned key_length;
     PyObject *keyed; /* keeps alive the objects whose addresses are in the key */
 } Replay;
 
