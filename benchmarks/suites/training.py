@@ -9,11 +9,8 @@ import lanewise as lw
 from benchmarks import formulas
 from benchmarks.cases import Random, compare
 from benchmarks.peers import compile_afresh
-<<<<<<< HEAD
 from benchmarks.timing import seconds_a_call
-=======
 from examples.activations import swiglu
->>>>>>> 33d9bef (Record gradients from the fast path, keep the current CUDA context, and part interleaved entries)
 from examples.adamw import AdamW
 
 

@@ -17,7 +17,6 @@ from lanewise.api.builtins import builtin as _builtin
 from lanewise.frontend.errors import KernelError
 from lanewise.kernel.derivatives import grad
 from lanewise.kernel.kernel import Kernel, kernel
-from lanewise.locks import PLANNING as _PLANNING
 from lanewise.locks import imported as _imported
 from lanewise.ops.catalogue import OPS as _OPS
 from lanewise.runtime.threads import get_num_threads, set_num_threads
@@ -43,8 +42,7 @@ def __getattr__(name: str) -> object:
     if name == "__all__":
         return [x for x in (*_PLAIN, *_HOMES, *_OPS) if x in _REPLACED or not hasattr(_python, x)]
     if name in _HOMES:
-        with _PLANNING:
-            globals()[name] = getattr(_imported(f"lanewise.api.{_HOMES[name]}"), name)
+        globals()[name] = getattr(_imported(f"lanewise.api.{_HOMES[name]}"), name)
     elif name in _OPS:
         globals()[name] = _builtin(name)
     else:

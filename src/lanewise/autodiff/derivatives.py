@@ -17,7 +17,7 @@ from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT64, DType
 from lanewise.ir.node import Node, fresh
-from lanewise.ir.promotion import Rules, Strength, Typed
+from lanewise.ir.promotion import Strength
 from lanewise.ir.simplify import cast, const
 
 # Inlines a kernel on a flat list of arguments.
@@ -47,16 +47,10 @@ class _Seeded:
         return Dependence([x.node for x in results], set(self.seeds.values()))
 
 
-def weak_float_dtype(rules: Rules, arrays: Iterable[Typed]) -> DType:
-    """The dtype that weak floats take in a call on arrays of these types."""
-    floats = [Typed(x.dtype.part, x.strength) for x in arrays if x.dtype.is_inexact and x.strength]
-    return rules.promote(floats).dtype if floats else rules.default_float
-
-
 def _primal_float_dtype(values: Sequence[Any]) -> DType:
     """That of the call that ran, in which no tangent or cotangent had a say."""
     arrays = (x.typed for x in values if isinstance(x, Value) and x.node.per_element)
-    return weak_float_dtype(current().rules, arrays)
+    return current().rules.weak_float(arrays)
 
 
 def _typed_as(derivative: Node | None, model: Value) -> Value:

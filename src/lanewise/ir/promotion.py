@@ -112,6 +112,13 @@ class Rules(NamedTuple):
         """The dtype in which bools are divided, shifted or raised to a power, if they can be."""
         return INT8 if self._by_range else INT32 if self.library == "JAX" else None
 
+    def weak_float(self, arrays: Iterable[Typed]) -> DType:
+        """The dtype that weak floats take in a call on arrays of these types."""
+        floats = [
+            Typed(x.dtype.part, x.strength) for x in arrays if x.dtype.is_inexact and x.strength
+        ]
+        return self.promote(floats).dtype if floats else self.default_float
+
     def sum_dtype(self, dtype: DType) -> DType:
         if dtype.is_inexact:
             return dtype

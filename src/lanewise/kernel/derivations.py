@@ -10,7 +10,6 @@ from functools import partial
 from inspect import Parameter, Signature
 from typing import Any, NamedTuple
 
-from lanewise.autodiff.derivatives import gradients, tangents
 from lanewise.frontend.conversion import as_value, truth
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
@@ -18,12 +17,18 @@ from lanewise.ir.dtypes import INT64
 from lanewise.ir.node import FALSE
 from lanewise.ir.simplify import cast, const, either, negate, select
 from lanewise.kernel.wrapping import Derived
+from lanewise.locks import imported
 from lanewise.ops.record import lw
 from lanewise.ops.reducers import Reducer
 from lanewise.variants.binding import bind
 from lanewise.variants.definition import Definition
 
 MASK = "the_joined_masks"
+
+
+def autodiff() -> Any:
+    """Loaded on first need, so that a program without derivatives starts sooner."""
+    return imported("lanewise.autodiff.derivatives")
 
 
 def inline(source: Definition, keywords: Sequence[str], values: Sequence[Any]) -> Any:
@@ -45,7 +50,7 @@ class Tangent(NamedTuple):
     def trace(self, source: Definition, *values: Any) -> Any:
         primals, extra = values[: self.value_count], map(as_value, values[self.value_count :])
         directions = dict(zip(self.positions, extra, strict=True))
-        return tangents(partial(inline, source, self.keywords), primals, directions)
+        return autodiff().tangents(partial(inline, source, self.keywords), primals, directions)
 
 
 class Gradient(NamedTuple):
@@ -75,7 +80,7 @@ class Gradient(NamedTuple):
             if reducer and self.given[output]:
                 cotangents[output] = reducer.gradient(cotangents[output], count)
         function = partial(inline, source, self.keywords)
-        return gradients(function, primals, self.positions, cotangents)
+        return autodiff().gradients(function, primals, self.positions, cotangents)
 
 
 def _positional(

@@ -5,9 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from lanewise.autodiff.derivatives import partial_derivative
-from lanewise.frontend.value import Value
-from lanewise.kernel.derivations import inline
+from lanewise.kernel.derivations import autodiff, inline
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.wrapping import Derived
 from lanewise.variants.definition import Definition
@@ -56,7 +54,7 @@ def _partials(kernel: Kernel, wrt: Which | tuple[Which, ...], /, *args: Any, **k
     values, keywords = [*args, *kwargs.values()], list(kwargs)
     names = list(source.signature.parameters)
 
-    def one(which: Which) -> Value:
+    def one(which: Which) -> Any:
         if source.keeps_keywords and isinstance(which, int) and len(args) <= which < len(names):
             which = names[which]
         if which in keywords:
@@ -67,6 +65,7 @@ def _partials(kernel: Kernel, wrt: Which | tuple[Which, ...], /, *args: Any, **k
             which = names.index(which)
         if which >= len(values):
             raise ValueError(f"wrt={which}, but `{source.name}` has only {len(values)} arguments")
-        return partial_derivative(source.name, partial(inline, source, keywords), values, which)
+        function = partial(inline, source, keywords)
+        return autodiff().partial_derivative(source.name, function, values, which)
 
     return tuple(map(one, wrt)) if isinstance(wrt, tuple) else one(wrt)

@@ -9,7 +9,6 @@ from numbers import Real
 from types import FunctionType
 from typing import Any
 
-from lanewise.autodiff.custom import attach_rule
 from lanewise.frontend.calls import call
 from lanewise.frontend.captures import admit, read_item
 from lanewise.frontend.conversion import NUMERIC, as_value, convert
@@ -21,6 +20,7 @@ from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType, find_dtype
 from lanewise.ir.promotion import Strength
+from lanewise.locks import imported
 from lanewise.ops.catalogue import BUILT_INS
 from lanewise.ops.record import Op
 
@@ -136,7 +136,8 @@ class Definition:
                 dtypes = self._like_dtypes(len(results), self.bind(args, kwargs).arguments)
                 results = [_as(x, d) if d else x for x, d in zip(results, dtypes, strict=True)]
             if trace.differentiating and (rule := read_item(vars(self), "rule")):
-                results = attach_rule(self.name, rule, results, several, self.bind(args, kwargs))
+                attach = imported("lanewise.autodiff.custom").attach_rule
+                results = attach(self.name, rule, results, several, self.bind(args, kwargs))
         finally:
             trace.widened = outer
         return tuple(results) if several else results[0]

@@ -11,7 +11,6 @@ from itertools import count
 from types import FunctionType
 from typing import Any
 
-from lanewise.autodiff.derivatives import weak_float_dtype
 from lanewise.frontend.captures import admit
 from lanewise.frontend.errors import KernelError, Location, locate
 from lanewise.frontend.flow import Unreachable
@@ -78,7 +77,7 @@ class Variant:
 
     def _new_trace(self) -> Trace:
         arrays = (Typed(*x) for x in self._arguments if isinstance(x, ArrayArgument))
-        return Trace(Catalogue(), self._rules, weak_float_dtype(self._rules, arrays))
+        return Trace(Catalogue(), self._rules, self._rules.weak_float(arrays))
 
     def _values(self, trace: Trace) -> Iterator[Any]:
         """What the function is given for each argument."""
