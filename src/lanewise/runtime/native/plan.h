@@ -36,8 +36,8 @@ struct Plan {
 /* The base of CpuPlan and GpuPlan. */
 extern PyTypeObject PlanType;
 
-/* Generated loops count `budget` down once a turn, and at zero or below call `poll`, which
-   refills it. A non-zero answer makes the loop leave. */
+/* Generated loops count `budget` down once an iteration, and at zero or below call `poll`,
+   which refills it. A non-zero answer makes the loop leave. */
 typedef struct Watch Watch;
 struct Watch {
     int64_t budget;

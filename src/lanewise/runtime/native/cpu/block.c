@@ -2,7 +2,7 @@
 
 #include "../caller.h"
 
-/* A block counts as this many turns of a generated loop, so polls come well under 1 ms apart. */
+/* A block counts as this many iterations of a generated loop, so polls are under 1 ms apart. */
 #define TURNS_PER_BLOCK (WATCH_BUDGET / 32)
 
 /* In a tile, the first lines of a run are asked for early; the processor then follows on. */
