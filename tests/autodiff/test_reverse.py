@@ -7,6 +7,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.kernel.derivatives import backward_kernel, tangent_kernel
+from tests.support.derivatives import NEAR_OVERFLOW, steps_of_time
 from lanewise.kernel.job import job_for
 
 INF, NAN = math.inf, math.nan
@@ -26,19 +27,7 @@ def gradient(function, *values, weight=1.0, dtype="float32"):
     return found[:, 0].tolist()
 
 
-@pytest.mark.parametrize(
-    ("function", "x", "expected"),
-    [
-        (lambda r: r**-12 - r**-6, 3000, 6 * 3000.0**-7),
-        (lambda r: r**-12 - r**-6, 1e5, 6e-35),
-        (lambda r: 2 / r**4, 1e7, -8e-35),
-        (lambda x: math.log(1 + math.exp(x / 0.01)), 0.85, 100),
-        (lambda x: x * math.log(x), 2.0**-140, 1 - 140 * math.log(2)),
-        (lambda x: 1 / (1 + math.exp(-x)), -200, 0),
-        (lambda x: 1 / (1e-30 * x), 2, -0.25e30),
-        (lambda x: math.log(math.exp(x)), -95, 1),
-    ],
-)
+@pytest.mark.parametrize(("function", "x", "expected"), NEAR_OVERFLOW)
 def test_no_step_overflows_on_the_way_to_a_finite_gradient(function, x, expected):
     assert gradient(function, x) == [pytest.approx(expected, rel=1e-6, abs=0)]
 
@@ -113,14 +102,6 @@ def test_a_complex_loop_has_the_gradient_of_its_steps_written_out(step):
 def test_a_complex_function_of_a_real_argument():
     wave = lw.grad(lw.kernel(lambda t: lw.exp(2j * t) * t))
     assert wave(0.5) == pytest.approx(np.exp(1j) * (1 + 1j), rel=1e-15)
-
-
-def steps_of_time(x, fine):
-    dt = 0.1 if fine else 0.25
-    t, y = 0.0, lw.cast(x, "float64")
-    while t < 1:
-        y, t = y * 2, t + dt
-    return y
 
 
 def test_a_wider_cotangent_or_tangent_does_not_change_the_function():

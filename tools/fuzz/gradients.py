@@ -200,6 +200,8 @@ def _check(
 
     exact = {name: x.double().tolist() for name, x in known.items()}
     is_double = all(x.dtype is torch.float64 for x in known.values())
+    # Separate steps would round a cotangent to 0 in a narrower dtype, which hides what follows.
+    one_range = is_double or all(x.dtype in (torch.float32, torch.bfloat16) for x in known.values())
     truths = [
         true_gradients(steps, {k: x[i] for k, x in exact.items()}, is_double) for i in range(SIZE)
     ]
@@ -222,8 +224,10 @@ def _check(
         for peer, gradients in () if has_loops else peers.items():
             theirs = gradients[i][element]
             told = f"autograd {found}, {peer} {theirs} {place}"
-            if truth.matches(theirs, scale):
-                assert truth.matches(found, scale), told
-            if theirs.isfinite() and truth.is_finite(found.dtype, scale, unknown=peer != "PyTorch"):
+            is_bound = truth.is_finite(
+                found.dtype, scale, unknown=peer == "the steps" and one_range
+            )
+            if is_bound and theirs.isfinite():
                 assert found.isfinite(), told
+                assert truth.matches(found, scale) or not truth.matches(theirs, scale), told
     _compare_devices(kernel, inputs, (twice,), weight, fused)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from tests.support.derivatives import NEAR_OVERFLOW, steps_of_time
 
 jax = pytest.importorskip("jax")
 jnp = jax.numpy
@@ -161,3 +162,15 @@ def test_a_variable_that_changes_before_a_rule_runs_is_refused():
 def test_jax_can_find_where_a_nan_came_from():
     with jax.debug_nans(True), pytest.raises(FloatingPointError):
         lw.log(-jnp.ones(3)).block_until_ready()
+
+
+def test_the_gradient_is_of_the_function_that_ran():
+    kernel, fine = lw.kernel(steps_of_time), jnp.array([True])
+    found = jax.value_and_grad(lambda x: kernel(x, fine).sum())(jnp.ones(1, jnp.float32))
+    assert found == (1024, 1024)
+
+
+@pytest.mark.parametrize(("function", "x", "expected"), NEAR_OVERFLOW[:4])
+def test_a_finite_gradient_does_not_overflow_on_the_way(function, x, expected):
+    found = jax.grad(lw.kernel(function))(jnp.float32(x))
+    assert float(found) == pytest.approx(expected, rel=1e-6, abs=0)

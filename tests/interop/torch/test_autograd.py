@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
 import lanewise as lw
+from tests.support.derivatives import NEAR_OVERFLOW, steps_of_time
 from tests.support.paths import only_replays, warm
 from tests.support.training import (
     assert_agree,
@@ -339,3 +340,16 @@ def test_the_fast_path_records_a_gradient_without_asking_python(device, form):
     warm(with_gradients, partial(run, ours), *inputs)
     with only_replays(), mock.patch("lanewise.kernel.registry.find", side_effect=AssertionError):
         assert_agree(partial(run, ours), partial(run, theirs), *inputs)
+
+
+def test_the_gradient_is_of_the_function_that_ran(device):
+    x = torch.ones(3, device=device, requires_grad=True)
+    y = lw.kernel(steps_of_time)(x, torch.ones(3, dtype=torch.bool, device=device))
+    assert y.tolist() == torch.autograd.grad(y.sum(), x)[0].tolist() == [1024] * 3
+
+
+@pytest.mark.parametrize(("function", "x", "expected"), NEAR_OVERFLOW[:4])
+def test_a_finite_gradient_does_not_overflow_on_the_way(device, function, x, expected):
+    x = torch.tensor([float(x)], device=device, requires_grad=True)
+    (found,) = torch.autograd.grad(lw.kernel(function)(x), x)
+    assert found.item() == pytest.approx(expected, rel=1e-6, abs=0)
