@@ -6,15 +6,27 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.kernel.derivatives import backward_kernel, tangent_kernel
-from tests.support.derivatives import NEAR_OVERFLOW, steps_of_time
+from lanewise.kernel.derivations import Gradient
 from lanewise.kernel.job import job_for
+from tests.support.derivatives import NEAR_OVERFLOW, steps_of_time
 
 INF, NAN = math.inf, math.nan
 
 
-def backward(function, count):
-    return backward_kernel(lw.kernel(function), count, (), tuple(range(count)), (True,))
+def pulled_back(job, positions):
+    return job.derived(Gradient(job.count, job.keywords, positions, (True,), (None,)), 1)
+
+
+def backward(function, inputs):
+    return pulled_back(job_for(lw.kernel(function), inputs), tuple(range(inputs)))
+
+
+def program(job):
+    return job.describe((np.ones(1, np.float32),) * job.count).variant.program()
+
+
+def count(program, op):
+    return sum(x.op == op for x in program.usual)
 
 
 def gradient(function, *values, weight=1.0, dtype="float32"):
@@ -84,7 +96,7 @@ def test_loops_are_steps_of_the_sweep():
     x, y = float(np.float32(0.8)), 2.0
     c, b = x / 0.01 + 4 * x, x * y**3
     assert gradient(looped, x, y) == pytest.approx([104 * b + c * y**3, c * 3 * x * y**2], rel=1e-6)
-    assert backward(looped, 2).explain(*np.float32([[x], [y], [1]])).count(" loop") < 12
+    assert count(program(backward(looped, 2)), "loop") == 3
 
 
 @pytest.mark.parametrize("step", [lambda z, c: z * z + c, lambda z, c: z.conjugate() * abs(z) + c])
@@ -106,10 +118,10 @@ def test_a_complex_function_of_a_real_argument():
 
 def test_a_wider_cotangent_or_tangent_does_not_change_the_function():
     kernel, arguments = lw.kernel(steps_of_time), (np.float32([1]), np.array([True]))
-    back = backward_kernel(kernel, 2, (), (0,), (True,))
+    back = pulled_back(job_for(kernel, 2), (0,))
     assert kernel(*arguments) == back(*arguments, np.ones(1))[0] == 1024
-    assert tangent_kernel(kernel, 2, (), (0,))(*arguments, np.ones(1))[0] == 1024
-    twice = backward_kernel(back, 3, (), (2,), (True,))
+    assert job_for(kernel, 2).tangent((0,))(*arguments, np.ones(1))[0] == 1024
+    twice = pulled_back(back, (2,))
     assert twice(*arguments, np.ones(1), np.ones(1))[0] == 1024
 
 
@@ -118,7 +130,7 @@ def test_a_rule_has_the_weak_dtype_of_the_call_that_ran():
     inner.partials(lambda y, x: x * ((0.1 if x > 0 else 0.2) > 0.1))
     outer = lw.kernel(lambda x: lw.cast(inner(x), "float64"))
     x = np.float32([1])
-    assert backward_kernel(outer, 1, (), (0,), (True,))(x, np.ones(1))[0] == lw.grad(outer)(x)
+    assert pulled_back(job_for(outer, 1), (0,))(x, np.ones(1))[0] == lw.grad(outer)(x)
 
 
 def chain(*xs):
@@ -129,7 +141,33 @@ def chain(*xs):
 
 
 def test_the_backward_kernel_grows_no_faster_than_the_forward_one():
-    def size(kernel, count):
-        return job_for(kernel, count).describe((np.ones(1),) * count).variant.program().size
+    assert program(backward(chain, 64)).size < 7 * program(job_for(lw.kernel(chain), 64)).size
 
-    assert size(backward(chain, 64), 65) < 7 * size(lw.kernel(chain), 64)
+
+@pytest.mark.parametrize("function", [lw.sigmoid, lw.silu, lw.softplus, lw.tanh])
+def test_an_activation_and_its_slope_share_their_exponential(function):
+    def gated(x, y):
+        return function(x) * y
+
+    assert count(program(backward(gated, 2)), "shift_left") == 1
+
+
+def test_the_usual_path_has_no_guard_against_zeros():
+    def formula(x, y):
+        return lw.exp(x * y) / lw.sqrt(x + y) * lw.sin(y)
+
+    guards = count(program(backward(formula, 2)), "eq")
+    assert guards == count(program(job_for(lw.kernel(formula), 2)), "eq")
+
+
+def test_a_default_is_the_run_time_value_that_it_was_in_the_call():
+    def function(x, n=3, shape=lw.sin, *, gain=np.ones(1), terms=(1, 2)):  # noqa: B008
+        # A constant exponent would be written out as products, which round twice.
+        return shape(x) * gain * terms[1] if x**n == lw.pow(x, 3.0) else 0 * x
+
+    x, job = np.linspace(1, 2, 50), job_for(lw.kernel(function), 1)
+    assert (x * x * x != lw.pow(x, 3.0)).any()
+    for derived in (pulled_back(job, (0,)), job.tangent((0,))):
+        np.testing.assert_array_equal(derived(x, np.ones(1))[0], 2 * lw.cos(x))
+    twice = pulled_back(pulled_back(job, (0,)), (0,))
+    np.testing.assert_array_equal(twice(x, np.ones(1), np.ones(1))[0], -2 * lw.sin(x))

@@ -5,8 +5,7 @@ Each derivation is a small record of plain values, so a job that has some can be
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 from inspect import Parameter, Signature
 from typing import Any, NamedTuple
 
@@ -48,9 +47,9 @@ class Tangent(NamedTuple):
         return _positional("tangent", self, source, len(self.positions))
 
     def trace(self, source: Definition, *values: Any) -> Any:
-        primals, extra = values[: self.value_count], map(as_value, values[self.value_count :])
+        function, primals, extra = _primal_call(self, source, values)
         directions = dict(zip(self.positions, extra, strict=True))
-        return autodiff().tangents(partial(inline, source, self.keywords), primals, directions)
+        return autodiff().tangents(function, primals, directions)
 
 
 class Gradient(NamedTuple):
@@ -73,26 +72,45 @@ class Gradient(NamedTuple):
         return _positional("backward", self, source, sum(self.given) + self.needs_count)
 
     def trace(self, source: Definition, *values: Any) -> Any:
-        primals, extra = values[: self.value_count], map(as_value, values[self.value_count :])
+        function, primals, extra = _primal_call(self, source, values)
         cotangents = [next(extra) if is_given else None for is_given in self.given]
         count = next(extra, None)
         for output, reducer in enumerate(self.reducers):
             if reducer and self.given[output]:
                 cotangents[output] = reducer.gradient(cotangents[output], count)
-        function = partial(inline, source, self.keywords)
         return autodiff().gradients(function, primals, self.positions, cotangents)
 
 
 def _positional(
     role: str, derivation: Tangent | Gradient, source: Definition, extra: int
 ) -> Definition:
-    """A function that takes a call's values by position, and then `extra` more."""
+    """A function that takes a call's values by position, and then `extra` more.
+
+    The defaults that the call used come last, so that they are run-time values here too.
+    """
     count = derivation.value_count
-    names = [f"value{i}" for i in range(count + extra)]
-    slots = bind(source, count, derivation.keywords).slots
-    static = [names[slot.source] for slot in slots if slot.static and slot.source < count]
-    signature = Signature([Parameter(name, Parameter.POSITIONAL_ONLY) for name in names])
+    slots, _, defaults = bind(source, count, derivation.keywords)
+    parameters = [
+        Parameter(f"value{i}", Parameter.POSITIONAL_ONLY, default=default)
+        for i, default in enumerate([*[Parameter.empty] * (count + extra), *defaults])
+    ]
+    own = [*parameters[:count], *parameters[count + extra :]]
+    static, signature = [own[x.source].name for x in slots if x.static], Signature(parameters)
     return Derived(f"{role}({source.name})", signature, static, derivation.trace, source)
+
+
+def _primal_call(
+    derivation: Tangent | Gradient, source: Definition, values: Sequence[Any]
+) -> tuple[Callable[..., Any], list[Any], Iterator[Value]]:
+    """The function that ran, its values followed by its defaults, and the extra values."""
+    count = derivation.value_count
+    slots, keywords, defaults = bind(source, count, derivation.keywords)
+    end = len(values) - len(defaults)
+
+    def function(primals: Sequence[Any]) -> Any:
+        return inline(source, keywords, [primals[slot.source] for slot in slots])
+
+    return function, [*values[:count], *values[end:]], map(as_value, values[count:end])
 
 
 class Present(NamedTuple):
