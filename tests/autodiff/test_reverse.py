@@ -140,8 +140,15 @@ def chain(*xs):
     return y
 
 
-def test_the_backward_kernel_grows_no_faster_than_the_forward_one():
-    assert program(backward(chain, 64)).size < 7 * program(job_for(lw.kernel(chain), 64)).size
+def test_all_the_gradients_together_grow_no_faster_than_the_function():
+    kernel = lw.kernel(chain)
+    for derived in (backward(chain, 64), job_for(lw.grad(kernel, tuple(range(64))), 64)):
+        assert program(derived).size < 7 * program(job_for(kernel, 64)).size
+
+
+def test_partial_derivatives_by_arguments_of_every_kind_at_once():
+    slopes = lw.grad(lw.kernel(lambda z, n, t: z * z * n * t), (2, 1, 0, 2))
+    assert slopes(1 + 1j, 3, 0.5) == (6j, 1j, 3 + 3j, 6j)
 
 
 @pytest.mark.parametrize("function", [lw.sigmoid, lw.silu, lw.softplus, lw.tanh])

@@ -64,28 +64,47 @@ def partial_derivative(name: str, inline: Inline, values: Sequence[Any], positio
     x, continuous = as_value(values[position]), list(values)
     if not x.dtype.is_inexact:
         continuous[position] = weaken(x, FLOAT64)
-    call = _Seeded(inline, continuous, [position])
+    derivative = _partials(name, inline, continuous, [position])[position]
+    if not x.dtype.is_inexact and (original := inline(values)).dtype.is_inexact:
+        return Value(derivative.node, *original.typed)
+    return derivative
+
+
+def partial_derivatives(
+    name: str, inline: Inline, values: Sequence[Any], positions: Sequence[int]
+) -> tuple[Value, ...]:
+    """The same by several arguments, of which the floating and complex ones share one sweep."""
+    numbers = (i for i in positions if isinstance(values[i], NUMERIC))
+    shared = [i for i in numbers if as_value(values[i]).dtype.is_inexact]
+    found = _partials(name, inline, values, shared) if shared else {}
+    return tuple(
+        found[i] if i in found else partial_derivative(name, inline, values, i) for i in positions
+    )
+
+
+def _partials(
+    name: str, inline: Inline, values: Sequence[Any], positions: Sequence[int]
+) -> dict[int, Value]:
+    call = _Seeded(inline, values, positions)
     if call.several:
         raise KernelError(
             f"`{name}` has several outputs, and lw.grad takes a kernel with one; write a kernel "
             "that returns the one you want"
         )
-    seed, root, graph = call.seeds[position], call.results[0].node, call.graph(call.results)
-    if x.dtype.kind == "c" and not graph.is_holomorphic(seed):
+    seeds, (result,), graph = list(call.seeds.values()), call.results, call.graph(call.results)
+    if not all(graph.is_holomorphic(x) for x in seeds if x.dtype.kind == "c"):
         raise KernelError(
             f"`{name}` is not holomorphic (it uses abs, conj, .real or .imag of its argument), so "
             "it has no complex derivative; pass the two parts as real arguments, or use autograd"
         )
-    found = None
-    if root.dtype.is_inexact:
-        edges = linearise(graph)
-        (found,) = pull_back(edges, [(root, const(1, root.dtype.part))], [seed])
-        if root.dtype.kind == "c" and x.dtype.kind != "c":
-            found = from_parts(found, *pull_back(edges, [(root, const(-1j, root.dtype))], [seed]))
-    derivative = _typed_as(found, call.results[0])
-    if not x.dtype.is_inexact and (original := inline(values)).dtype.is_inexact:
-        return Value(derivative.node, *original.typed)
-    return derivative
+    root, edges = result.node, linearise(graph)
+    weights = [(root, const(1, root.dtype.part))] if root.dtype.is_inexact else []
+    found = dict(zip(seeds, pull_back(edges, weights, seeds), strict=True))
+    # By a real argument, that was the derivative of the result's real part.
+    if root.dtype.kind == "c" and (real := [x for x in seeds if x.dtype.kind != "c"]):
+        imaginary = pull_back(edges, [(root, const(-1j, root.dtype))], real)
+        found |= {x: from_parts(found[x], part) for x, part in zip(real, imaginary, strict=True)}
+    return {i: _typed_as(found[x], result) for i, x in call.seeds.items()}
 
 
 def tangents(

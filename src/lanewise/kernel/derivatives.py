@@ -54,7 +54,7 @@ def _partials(kernel: Kernel, wrt: Which | tuple[Which, ...], /, *args: Any, **k
     values, keywords = [*args, *kwargs.values()], list(kwargs)
     names = list(source.signature.parameters)
 
-    def one(which: Which) -> Any:
+    def position(which: Which) -> int:
         if source.keeps_keywords and isinstance(which, int) and len(args) <= which < len(names):
             which = names[which]
         if which in keywords:
@@ -65,7 +65,9 @@ def _partials(kernel: Kernel, wrt: Which | tuple[Which, ...], /, *args: Any, **k
             which = names.index(which)
         if which >= len(values):
             raise ValueError(f"wrt={which}, but `{source.name}` has only {len(values)} arguments")
-        function = partial(inline, source, keywords)
-        return autodiff().partial_derivative(source.name, function, values, which)
+        return which
 
-    return tuple(map(one, wrt)) if isinstance(wrt, tuple) else one(wrt)
+    positions = [position(which) for which in (wrt if isinstance(wrt, tuple) else (wrt,))]
+    function = partial(inline, source, keywords)
+    found = autodiff().partial_derivatives(source.name, function, values, positions)
+    return found if isinstance(wrt, tuple) else found[0]
