@@ -47,7 +47,8 @@ SUITES = {
         _EACH,
         "Loops",
         "2^24 elements. CuPy runs the same steps in an `ElementwiseKernel`. By default it fuses "
-        "products with sums, which changes results; the other column is with `--fmad=false`.",
+        "products with sums, which changes results; the other column is with `--fmad=false`. The "
+        "last six rows were held out from tuning, but for one change that bisection prompted.",
     ),
     "gpu-bfloat16": Suite(
         "cuda", "models.in_bfloat16", None, _SHARE, "Models' formulas in bfloat16", _MODELS
@@ -119,7 +120,8 @@ SUITES = {
         1,
         _EACH,
         "Loops, one core",
-        "2^16 elements. Numba runs the same Python function, without `fastmath`.",
+        "2^16 elements. Numba runs the same Python function, without `fastmath`. The last six "
+        "rows were held out from tuning, but for changes that the least factor prompted.",
     ),
     "cpu-layouts": Suite(
         "cpu", "layouts.on_cpu", 2, _EACH, "Layouts, two cores", "2^24 elements or 4096×4096."

@@ -43,7 +43,7 @@ def both(a, b):
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_divisors_that_vary(library, dtype):
     a, b = hard_pairs(dtype, 20_000)
-    # Sorted by size, so that whole vectors of 64-bit integers are small enough for floats.
+    # Sorted by size, so that some whole vectors are small enough to be divided as floats.
     order = np.argsort(np.maximum(abs(a.astype(float)), abs(b.astype(float))))
     a, b = a[order], b[order]
     found = [library.numpy(x) for x in both(library.array(a), library.array(b))]

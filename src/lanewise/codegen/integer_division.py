@@ -5,16 +5,17 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lanewise.codegen import float_division
-from lanewise.codegen.builder import F32, F64, I32, Function, Val, constant, integer
+from lanewise.codegen.builder import F32, I32, Function, Val, constant, integer
+from lanewise.codegen.casts import register_type
 from lanewise.codegen.masks import Masks
-from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64
+from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, UINT32, DType
 from lanewise.ir.evaluate import to_bits
 from lanewise.ir.node import Node
 
 # A float that is added to one of these is rounded to a whole number, which the sum's low bits hold.
 _ROUNDER32, _ROUNDER64 = 1.5 * 2.0**23, 1.5 * 2.0**52
 # Integers of up to this many bits, and their quotients, can be converted by that addition.
-_ROUNDED_BITS = 50
+_SMALL_BITS = {FLOAT32: 21, FLOAT64: 50}
 
 
 class Division(NamedTuple):
@@ -30,20 +31,27 @@ def divide(f: Function, node: Node, a: Val, b: Val) -> Val:
     if divisor.op == "const" and divisor.attr > 0:
         return _by_constant(f, a, divisor.attr, signed)[which]
     b, bits = f.overloaded("umax", b, constant(b.type, 1)), a.type.bits
-    if (f.target.is_gpu and bits < 32) or node.dtype is INT32:
+    if f.target.is_gpu and (bits < 32 or node.dtype is INT32):
         wide = by_estimate(f, *(f.resize(x, 32, signed=signed) for x in (a, b)))
         return f.resize(wide[which], bits)
     if f.target.is_gpu or a.type.lanes == 1:
         return _by_instruction(f, a, b, signed)[which]
-    usual = _in_floats(f, a, b, signed)[which]
-    if bits < 64:
-        return usual
-    shifted = [f.binary("add", x, 1 << _ROUNDED_BITS if signed else 0) for x in (a, b)]
-    excess = f.binary("lshr", f.binary("or", *shifted), _ROUNDED_BITS + 1)
-    masks = Masks(f)
-    with f.when(masks.any(masks.hold(f.compare("ne", excess, 0), INT64.bits))) as test:
-        large = _by_instruction(f, a, b, signed)[which]
-    return test.merge(large, usual)
+    if bits < 32 or node.dtype is UINT32:
+        return _in_floats(f, a, b, signed, FLOAT32 if bits < 32 else FLOAT64)[which]
+    # Most integers are small enough for a float of their own size.
+    dtype = FLOAT32 if bits == 32 else FLOAT64
+    shifted = [f.binary("add", x, 1 << _SMALL_BITS[dtype] if signed else 0) for x in (a, b)]
+    excess = f.binary("lshr", f.binary("or", *shifted), _SMALL_BITS[dtype] + 1)
+    masks, small, large, after = Masks(f), f.label(), f.label(), f.label()
+    f.branch(masks.any(masks.hold(f.compare("ne", excess, 0), bits)), large, small)
+    f.begin(small)
+    quick = _in_floats(f, a, b, signed, dtype)[which]
+    f.jump(after)
+    f.begin(large)
+    general = (by_estimate(f, a, b) if bits == 32 else _by_instruction(f, a, b, signed))[which]
+    f.jump(after)
+    f.begin(after)
+    return f.phi(a.type, (quick, small), (general, large)).value
 
 
 def multiply_high(f: Function, a: Val, b: Val) -> Val:
@@ -104,11 +112,11 @@ def _by_instruction(f: Function, a: Val, b: Val, signed: bool) -> Division:
     return _floored(f, f.binary("sdiv", a, b), f.binary("srem", a, b), b)
 
 
-def _in_floats(f: Function, a: Val, b: Val, signed: bool) -> Division:
+def _in_floats(f: Function, a: Val, b: Val, signed: bool, dtype: DType) -> Division:
     """Vector units divide only floats. With spare digits, the quotient's floor is exact."""
     bits, lanes = a.type.bits, a.type.lanes
-    type, rounder = (F32.by(lanes), _ROUNDER32) if bits < 32 else (F64.by(lanes), _ROUNDER64)
-    offset = to_bits(rounder, FLOAT32 if bits < 32 else FLOAT64)
+    type, rounder = register_type(dtype, lanes), _ROUNDER32 if dtype is FLOAT32 else _ROUNDER64
+    offset = to_bits(rounder, dtype)
 
     def to_float(x: Val) -> Val:
         if bits < 64:
