@@ -77,6 +77,17 @@ def check_explicit_shardings_are_kept_and_nothing_is_gathered():
         scaled(x, placed(mesh, Y, "rows"))
 
 
+def check_shards_hand_on_unrounded_sums():
+    mesh = mesh_of(AxisType.Explicit)
+    halves = placed(mesh, np.float16([6e4] * 3 + [3] + [-6e4] * 3 + [1]), "rows")
+    same = lw.kernel(lambda x: x)
+    assert (same.sum(halves), same.mean(halves), same.mean(halves).dtype) == (4, 0.5, np.float16)
+    widened = lw.kernel(lambda x, s: s * (1e4 + x), compute="float64")
+    x, s = (placed(mesh, np.float32(each), "rows") for each in ([2.0**-14, 0], [1, -1]))
+    with jax.enable_x64(True):
+        assert (widened.sum(x, s), widened.mean(x, s)) == (2**-14, 2**-15)
+
+
 def check_automatic_shardings_give_the_right_values():
     mesh = mesh_of(AxisType.Auto)
     x, y = placed(mesh, X, "rows", "columns"), placed(mesh, Y, "columns")

@@ -88,6 +88,14 @@ def check_sums_and_means(mesh):
     assert_agree(lw.huber_loss, torch.nn.functional.huber_loss, mesh, *pair)
 
 
+def check_shards_hand_on_unrounded_sums(mesh):
+    widened = lw.kernel(lambda x, s: s * (1e4 + x), compute="float64")
+    x, s = (spread(torch.tensor(each), mesh, Shard(0)) for each in ([2.0**-14, 0], [1.0, -1]))
+    assert [whole(f(x, s)).item() for f in (widened.sum, widened.mean)] == [2**-14, 2**-15]
+    halves = spread(torch.full((3000,), 150, dtype=torch.float16), mesh, Shard(0))
+    assert whole(lw.abs.mean(halves)).item() == 150
+
+
 def check_foreach_gradients(mesh):
     assert_agree(
         lambda x, y, a: sum(each.sum() for each in whole(snake.foreach([x, y], a))),

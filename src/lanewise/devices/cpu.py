@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import os
-import threading
-from collections import OrderedDict
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -62,8 +58,7 @@ class CpuDevice:
     def __init__(self) -> None:
         self._machine = llvm.host()
         self._target = cpu_target(self._machine.triple, self._machine.features)
-        self._loops: OrderedDict[tuple[str, str | None], _Code] = OrderedDict()
-        self._reset_lock()
+        self._loops: dict[tuple[str, str | None], _Code] = {}
         get_num_threads()  # settles the default, which the launcher reads
 
     def plan(
@@ -123,15 +118,11 @@ class CpuDevice:
     def _code(self, program: Program, kind: str | None, counters: Counters) -> _Code:
         """The program's loop of a kind; with no kind, its prologue alone."""
         key = program.key, kind
-        with suppress(KeyError):
-            self._loops.move_to_end(key)
-            return self._loops[key]
-        with self._lock:
-            code = self._loops.get(key) or self._load(program, kind, counters)
-            self._loops[key] = code
-            while len(self._loops) > MAX_LOOPS:
-                self._loops.popitem(last=False)
-            return code
+        code = self._loops.pop(key, None) or self._load(program, kind, counters)
+        self._loops[key] = code
+        while len(self._loops) > MAX_LOOPS:
+            del self._loops[next(iter(self._loops))]  # the least recently used
+        return code
 
     def _load(self, program: Program, kind: str | None, counters: Counters) -> _Code:
         elf, from_disk = fetch(
@@ -150,16 +141,8 @@ class CpuDevice:
             return prologue_module(program, self._target)
         return cpu_module(program, self._target, tuple(route == "b" for route in kind))
 
-    def _reset_lock(self) -> None:
-        self._lock = threading.RLock()
 
-
-@cache
-def cpu_device() -> CpuDevice:
-    device = CpuDevice()
-    # In a child, the thread that held the lock is gone.
-    os.register_at_fork(after_in_child=device._reset_lock)
-    return device
+cpu_device = cache(CpuDevice)
 
 
 def _loop_kind(plan: _native.CpuPlan, layout: Layout) -> str:

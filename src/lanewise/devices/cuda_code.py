@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Hashable
 
 from lanewise.codegen.gpu.argument import USUAL_ARGUMENT_BYTES
@@ -35,19 +34,14 @@ class Functions:
     def __init__(self, gpu: Gpu) -> None:
         self.gpu = gpu
         self._handles: dict[Hashable, int] = {}
-        self._lock = threading.RLock()
 
     def handle(self, kernel: GpuKernel, counters: Counters) -> int:
-        handle = self._handles.get(kernel.key)
-        if handle is None:
-            with self._lock:
-                if kernel.key not in self._handles:
-                    image, from_disk = self.image(kernel)
-                    self._handles[kernel.key] = self.gpu.load(image, ENTRY)
-                    counters.loaded += from_disk
-                    counters.compiled += not from_disk
-                handle = self._handles[kernel.key]
-        return handle
+        if kernel.key not in self._handles:
+            image, from_disk = self.image(kernel)
+            self._handles[kernel.key] = self.gpu.load(image, ENTRY)
+            counters.loaded += from_disk
+            counters.compiled += not from_disk
+        return self._handles[kernel.key]
 
     def image(self, kernel: GpuKernel) -> tuple[bytes, bool]:
         """What the driver loads, and whether it came from disk."""

@@ -24,9 +24,9 @@ class Counters:
 class Device(Protocol):
     """Turns a program and a layout into a plan.
 
-    The caller has dealt with empty arrays and with all overlap but that of an output which is
-    exactly an input. A CPU plan holds for any pointers, and a GPU plan for pointers equal modulo
-    16 to those it was made for.
+    The caller holds the planning lock, and has dealt with empty arrays and with all overlap but
+    that of an output which is exactly an input. A CPU plan holds for any pointers, and a GPU plan
+    for pointers equal modulo 16 to those it was made for.
     """
 
     def plan(

@@ -158,9 +158,8 @@ class Job(Replayer):
         results = self.replay_each(values, out, None)
         if results is not NotImplemented:
             return results
-        if library := registry.find(flatten(values, out)):
-            return library.foreach(self, values, out)
-        return run_foreach(self._specialiser, self.entries(values, out))
+        library = registry.find(flatten(values, out))
+        return library.foreach(self, values, out) if library else self.run_each(values, out)
 
     def run(self, values: Values, out: Any = None, ran: list[Selection] | None = None) -> Any:
         """Runs on plain arrays, and tells no library. The fast path adds its variant to `ran`."""

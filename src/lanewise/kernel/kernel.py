@@ -63,7 +63,9 @@ class Kernel(Replayer):
         values = (*args, *kwargs.values()) if kwargs else args
         library = registry.find((*values, *as_tuple(out)) if out is not None else values)
         if library is None and Value in map(type, values):
-            return self._inline(args, kwargs, out)
+            if out is not None:
+                raise TypeError("'out' has no meaning inside a kernel; use the returned value")
+            return self._definition(*args, **kwargs)
         job = job_for(self, len(values), tuple(kwargs))
         return library.call(job, values, out) if library else job.run_in_python(values, out)
 
@@ -146,11 +148,6 @@ class Kernel(Replayer):
         if library := registry.find(values):
             return library.reduce(job, values, *options)
         return job.reducing(*options, len(job.describe(values).shape)).run_in_python(values)
-
-    def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-        if out is not None:
-            raise TypeError("'out' has no meaning inside a kernel; use the returned value")
-        return self._definition(*args, **kwargs)
 
     def _record(
         self, values: tuple[Any, ...], keywords: tuple[str, ...], out: Any, options: Any, _: bool

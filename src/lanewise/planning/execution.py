@@ -31,11 +31,10 @@ def run_call(call: Call, reduction: Reduction | None, dtypes: Sequence[DType] | 
         raise call.failure(check, call.numbers)
     if launch.layout is None and reduction is not None:
         _fill_empty_reductions(launch, arrays)
-    results = _present(launch, arrays)
-    return tuple(results) if call.variant.returns_tuple else results[0]
+    return _present(launch, arrays)
 
 
-def run_calls(calls: Sequence[Call]) -> list[list[Any]]:
+def run_calls(calls: Sequence[Call]) -> list[Any]:
     """Runs calls on one device as a batch, or none if any is refused. Returns their results."""
     _make_safe(calls)
     device = device_for(calls[0].device)
@@ -113,9 +112,8 @@ def _mark_written(calls: Sequence[Call]) -> None:
         calls[0].adapter.mark_written(written)
 
 
-def _present(launch: Launch, arrays: list[Any]) -> list[Any]:
-    present = launch.presenter()
-    if present is None:
-        return arrays
-    pairs = zip(arrays, launch.call.outs, strict=True)
-    return [present(array) if given is None else array for array, given in pairs]
+def _present(launch: Launch, arrays: list[Any]) -> Any:
+    if present := launch.presenter():
+        pairs = zip(arrays, launch.call.outs, strict=True)
+        arrays = [present(array) if given is None else array for array, given in pairs]
+    return tuple(arrays) if launch.call.variant.returns_tuple else arrays[0]

@@ -10,7 +10,7 @@ from lanewise.ir.dtypes import FLOAT64
 from lanewise.planning.call import Call
 from lanewise.planning.execution import run_calls
 from lanewise.planning.replay import teach
-from lanewise.planning.results import as_tuple, by_entry, map_results
+from lanewise.planning.results import as_tuple, by_entry, by_output, map_results
 from lanewise.variants.binding import Binding, Slot
 from lanewise.variants.specialiser import Specialiser
 
@@ -86,8 +86,7 @@ def run_foreach(specialiser: Specialiser, entries: Entries) -> Any:
     ]
     _check_alike(calls)
     teach(calls[0].adapter, entries.values)
-    columns = [list(column) for column in zip(*run_calls(calls), strict=True)]
-    return tuple(columns) if calls[0].variant.returns_tuple else columns[0]
+    return by_output(run_calls(calls))
 
 
 def flatten(values: Iterable[Any], out: Any) -> list[Any]:

@@ -17,9 +17,8 @@ from lanewise.runtime import _native
 from lanewise.variants.kinds import number_slots
 from lanewise.variants.specialiser import Selection
 
-_NOTHING, _ITEM, _CELL, _FUNCTION, _ATTRIBUTE = range(
-    5
-)  # the kinds of watch in native/replay/replay.c
+# The kinds of watch, as native/replay/replay.c numbers them.
+_NOTHING, _ITEM, _CELL, _FUNCTION, _ATTRIBUTE = range(5)
 _taught: set[Adapter] = set()
 
 

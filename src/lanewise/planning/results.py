@@ -24,3 +24,10 @@ def by_output(rows: list[Any]) -> Any:
     """What a foreach returns, given the results of each entry."""
     is_tuple = rows and isinstance(rows[0], tuple)
     return tuple(map(list, zip(*rows, strict=True))) if is_tuple else rows
+
+
+def map_with_outs(change: Callable[[Any, Any], Any], results: Any, out: Any) -> Any:
+    """Each result changed, given the array in `out` that it went to, or None."""
+    outs = (None,) * len(as_tuple(results)) if out is None else as_tuple(out)
+    changed = tuple(map(change, as_tuple(results), outs))
+    return changed if isinstance(results, tuple) else changed[0]

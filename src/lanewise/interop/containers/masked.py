@@ -10,7 +10,7 @@ import numpy as np
 from lanewise.interop.pieces import present, reduce_present
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
-from lanewise.planning.results import as_tuple, by_entry, by_output, map_results
+from lanewise.planning.results import as_tuple, by_entry, by_output, map_results, map_with_outs
 
 
 class Masked(Library):
@@ -102,11 +102,7 @@ def _must_skip(job: Job, values: Values, mask: Any) -> bool:
 
 
 def _attach_all(results: Any, mask: Any, out: Any, values: Values) -> Any:
-    outs = as_tuple(out)
-    if not isinstance(results, tuple):
-        return _attach(results, mask, outs[0], values)
-    outs = (None,) * len(results) if out is None else outs
-    return tuple(_attach(x, mask, given, values) for x, given in zip(results, outs, strict=True))
+    return map_with_outs(lambda result, given: _attach(result, mask, given, values), results, out)
 
 
 def _attach(result: Any, mask: Any, out: Any, values: Values) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -20,7 +20,7 @@ from lanewise.kernel.job import Job, Values, job_for
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.library import Library
 from lanewise.planning.foreach import flatten, run_foreach
-from lanewise.planning.results import as_tuple, by_output
+from lanewise.planning.results import as_tuple, by_output, map_with_outs
 
 
 class Tensors(Library):
@@ -45,7 +45,7 @@ class Tensors(Library):
 
     def call(self, job: Job, values: Values, out: Any) -> Any:
         if kind := result_class(job.name, *map(type, (*values, *as_tuple(out)))):
-            return _as_subclass(kind, self.call, job, values, out)
+            return kind.__torch_function__(self.call, (kind,), (job, values, out))
         if out is None:
             return apply(job, values)
         check_writable(job, values, as_tuple(out))
@@ -61,7 +61,7 @@ class Tensors(Library):
             if out is None:  # each entry's results have the class of its own arguments
                 return by_output([job(*row) for row in rows])
             kind = result_class(job.name, *map(type, flatten(values, out)))
-            return _as_subclass(kind, self.foreach, job, values, out)
+            return kind.__torch_function__(self.foreach, (kind,), (job, values, out))
         if out is not None:
             check_writable(job, flatten(values, None), flatten((), out))
         if not rows or (out is not None and not transforms_are_active()):
@@ -82,16 +82,10 @@ class Tensors(Library):
         return torch.cat(list(parts), axis)
 
 
-def _as_subclass(kind: Any, run: Callable[..., Any], *call: Any) -> Any:
-    return kind.__torch_function__(run, (kind,), call)
-
-
 def _copy(job: Job, values: Values, results: Any, out: Any) -> Any:
     """Writes through PyTorch, since a transform's tensors have no memory of their own."""
     abstract.outputs(job, values, as_tuple(out))
-    pairs = zip(as_tuple(results), as_tuple(out), strict=True)
-    written = tuple([result if given is None else given.copy_(result) for result, given in pairs])
-    return written if isinstance(results, tuple) else written[0]
+    return map_with_outs(lambda x, given: x if given is None else given.copy_(x), results, out)
 
 
 LIBRARY = Tensors()

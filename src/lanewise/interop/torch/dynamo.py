@@ -25,7 +25,7 @@ from lanewise.kernel.job import job_for
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.registry import KERNELS
 from lanewise.planning.foreach import flatten
-from lanewise.planning.results import as_tuple, map_results
+from lanewise.planning.results import as_tuple, map_results, map_with_outs
 from lanewise.runtime.cache import package_version
 
 _LITERALS = (Tensor, bool, int, float, complex, str, torch.dtype, type(None))
@@ -50,7 +50,10 @@ def enter(
     results = _call(_encode(kernel), method, tuple(kwargs), _encode(values), encoded, _dual_level())
     if kind is not None:
         results = map_results(lambda each: each.as_subclass(kind), results)
-    return _with_outs(results, options["out"]) if method == "__call__" else results
+    if method != "__call__":
+        return results
+    # The graph has only aliases of the tensors that were given.
+    return map_with_outs(lambda x, given: x if given is None else given, results, options["out"])
 
 
 def components(array: Any, axis: int) -> Any:
@@ -59,15 +62,6 @@ def components(array: Any, axis: int) -> Any:
 
 def concatenate(parts: Sequence[Any], axis: int) -> Any:
     return (torch.cat if isinstance(parts[0], Tensor) else np.concatenate)(list(parts), axis)
-
-
-def _with_outs(results: Any, out: Any) -> Any:
-    """The very tensors that were given, where the graph has only aliases of them."""
-    if not isinstance(results, tuple):
-        return out if isinstance(out, Tensor) else results
-    if not isinstance(out, tuple):
-        return results
-    return tuple([x if given is None else given for x, given in zip(results, out, strict=True)])
 
 
 def _holds_tensor(value: Any) -> bool:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
 from lanewise.arrays.torch_private import modes_are_active
 from lanewise.interop.torch.tensors import is_traced
 from lanewise.kernel.job import Job, Values
+from lanewise.locks import imported
 from lanewise.planning.foreach import flatten
 from lanewise.variants.specialiser import Selection
+
+# It is loaded on first need, so eager training never pays for registering the operators.
+_OPERATOR = "lanewise.interop.torch.operator"
 
 
 def launch(job: Job, values: Values, out: Any = None, ran: list[Selection] | None = None) -> Any:
@@ -18,17 +21,12 @@ def launch(job: Job, values: Values, out: Any = None, ran: list[Selection] | Non
     if results is not NotImplemented:
         return results
     if modes_are_active() or any(map(is_traced, flatten(values, out))):
-        return _operator().call(job, values, out)
+        return imported(_OPERATOR).call(job, values, out)
     return job.run_in_python(values, out)
 
 
 def launch_each(job: Job, values: Values, out: Any, ran: list[Selection] | None = None) -> Any:
     """The same for a foreach."""
     if modes_are_active() or any(map(is_traced, flatten(values, out))):
-        return _operator().foreach(job, values, out)
+        return imported(_OPERATOR).foreach(job, values, out)
     return job.run_each(values, out, ran)
-
-
-def _operator() -> Any:
-    """Loaded on first need: eager training never pays for registering the operators."""
-    return importlib.import_module("lanewise.interop.torch.operator")

@@ -17,7 +17,7 @@ from lanewise.kernel.library import Library
 from lanewise.layout.broadcast import broadcast_shape
 from lanewise.layout.iteration import dense_strides
 from lanewise.planning.reduction import Reduction
-from lanewise.planning.results import as_tuple, by_entry, by_output
+from lanewise.planning.results import as_tuple, by_entry, by_output, map_with_outs
 
 Placements = tuple[Any, ...]
 
@@ -175,10 +175,7 @@ def _local_out(out: Any) -> Any:
 def _wrap_all(results: Any, spread: Spread | None, out: Any) -> Any:
     if spread is None:
         return results
-    outs = (None,) * len(as_tuple(results)) if out is None else as_tuple(out)
-    pairs = zip(as_tuple(results), outs, strict=True)
-    wrapped = tuple([_wrap(result, spread, given) for result, given in pairs])
-    return wrapped if isinstance(results, tuple) else wrapped[0]
+    return map_with_outs(lambda result, given: _wrap(result, spread, given), results, out)
 
 
 def _wrap(local: Any, spread: Spread, out: Any) -> Any:
