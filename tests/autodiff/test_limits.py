@@ -16,12 +16,19 @@ from lanewise.ops.catalogue import load
 from tests.support.exact_functions import FORMULAS, mp
 
 INF, NAN = math.inf, math.nan
-FAMILIES = ("arithmetic", "ordering", "anatomy", "exponential", "trigonometric", "special")
+FAMILIES = (
+    *("arithmetic", "ordering", "anatomy", "exponential", "trigonometric", "special"),
+    *("activations", "rectifiers", "probability", "integrals"),
+)
 FAMILIES += ("activations", "rectifiers", "general")
 FAMILIES += ("probability", "zeta", "bessel")
 RECORDS = {op.name: op for family in FAMILIES for op in load(family).RECORDS}
 POINTS = (0.0, -0.0, 1.0, -1.0, -2.0, 0.5, INF, -INF)
-CALLS = {"polygamma": lambda x: lw.polygamma(3, x), "clamp": lambda x, a, b: lw.clamp(x, a, b)}
+CALLS = {
+    "polygamma": lambda x: lw.polygamma(3, x),
+    "multigammaln": lambda x: lw.multigammaln(x, 2),
+    "clamp": lambda x, a, b: lw.clamp(x, a, b),
+}
 
 
 def _of_power(i, a, b):
@@ -141,3 +148,12 @@ def test_fused_sums_of_logarithms_have_the_gradient_of_separate_calls():
     fused = lw.kernel(lambda a, b, c: lw.logaddexp(lw.logaddexp(a, b), c))
     assert lw.grad(fused, (0, 1, 2))(-INF, -INF, 0.5) == (0, 0, 1)
     assert lw.grad(lw.grad(lw.logaddexp))(3.0, 3.0) == 0.25
+
+
+def test_the_divergences_at_the_edges_of_their_domain():
+    x, y = np.array([[0, 0, 0, -1, 2], [0, 3, INF, 1, 2]])
+    by_x = [0, -INF, -INF, 0]
+    np.testing.assert_array_equal(
+        lw.grad(lw.rel_entr, (0, 1))(x, y), [[*by_x, 1], [0, 0, 0, 1, -1]]
+    )
+    np.testing.assert_array_equal(lw.grad(lw.kl_div, (0, 1))(x, y), [[*by_x, 0], [1, 1, 1, 2, 0]])

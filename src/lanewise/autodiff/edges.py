@@ -26,7 +26,8 @@ from lanewise.ir.dtypes import BOOL
 from lanewise.ir.node import Node
 from lanewise.ir.simplify import build, cast, const, negate
 from lanewise.ops.catalogue import EVERY_OP
-from lanewise.ops.record import Linear, lw
+from lanewise.ops.record import Linear
+from lanewise.ops.slopes import zero_if_none
 
 Part = Literal["whole", "real", "imag", "conj"]
 
@@ -39,6 +40,7 @@ _CONSTANT_PARTIALS = {
     "sub": (1, -1),
     "complex": (1, 1j),
 }
+# Their partial derivatives are their operands, which have no poles.
 _PRODUCTS = ("mul", "scale", "guarded_mul")
 
 
@@ -117,15 +119,15 @@ def _partials(x: Node, value: Callable[[Node], Node]) -> list[tuple[Node, Any]]:
         found = rule(_plain(value(x)), *option, *(_plain(value(arg)) for arg in x.args))
         found = found if x.args[1:] else [found]
         if x.dtype.kind == "c" and x.op not in _PRODUCTS:
-            found = [_zero_if_none(_plain(value(x)), partial) for partial in found]
+            found = [_off_poles(_plain(value(x)), partial) for partial in found]
     return list(zip(x.args, found, strict=True))
 
 
-def _zero_if_none(y: Value, partial: Any) -> Any:
+def _off_poles(y: Value, partial: Any) -> Any:
     """At a pole or a branch point a complex slope has no limit, and its formula gives NaN."""
     if isinstance(partial, tuple):
-        return tuple(_zero_if_none(y, factor) for factor in partial)
-    return partial if partial is None else lw.where(lw.isnan(partial) & (y == y), 0, partial)
+        return tuple(_off_poles(y, factor) for factor in partial)
+    return partial if partial is None else zero_if_none(y, partial)
 
 
 def _as_power(x: Node, leaves: Container[Node]) -> tuple[Node, int]:

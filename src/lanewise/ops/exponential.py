@@ -20,7 +20,7 @@ from lanewise.ops.record import (
     in_array_libraries,
     lw,
 )
-from lanewise.ops.slopes import cosine_of, unsigned_zero
+from lanewise.ops.slopes import cosine_of, unsigned_zero, zero_if_none
 
 _LN_2 = 0.6931471805599453
 _LOG2_E = 1.4426950408889634
@@ -34,8 +34,8 @@ def _pow_partials(y: Value, a: Value, b: Value) -> tuple[Value, Value]:
     """A negative base has powers only at whole exponents, and that of 0 or inf jumps at 0."""
     by_base, by_exponent = lw.guarded_mul(b, lw.pow(a, b - 1)), lw.guarded_mul(y, lw.log(a))
     is_isolated = ((a.real < 0) & lw.isinf(b)) | ((a == 1) & lw.isnan(b))
-    has_no_slope = (lw.isnan(by_exponent) & (y == y)) | ((b == 0) & ((a == 0) | lw.isinf(a)))
-    return lw.where(is_isolated, 0, by_base), lw.where(has_no_slope, 0, by_exponent)
+    jumps = (b == 0) & ((a == 0) | lw.isinf(a))
+    return lw.where(is_isolated, 0, by_base), lw.where(jumps, 0, zero_if_none(y, by_exponent))
 
 
 def _rsqrt_slope(y: Value, x: Value) -> Value:

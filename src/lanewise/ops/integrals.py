@@ -10,6 +10,7 @@ from lanewise.frontend.errors import KernelError
 from lanewise.frontend.value import Value
 from lanewise.ops.factorials import in_scipy
 from lanewise.ops.record import SPECIAL, Bound, Op, Typing, floating_function, lw
+from lanewise.ops.slopes import zero_if_none
 
 _HALF_ROOT_PI = 0.886226925452758
 
@@ -41,9 +42,10 @@ def _lambert_slope(w: Value, k: int, x: Value) -> Value:
     return lw.where(is_small, lw.exp(-w), w / x) / lw.where(lw.isinf(w), lw.sign(w), 1 + w)
 
 
-def _by_denominator(x: Value, y: Value, numerator: Value, at_origin: float) -> Value:
-    """Along x = 0 both divergences are linear in y, down to y = 0."""
-    return lw.where((x == 0) & (y == 0), at_origin, numerator / y)
+def _divergence_partials(z: Value, x: Value, y: Value, adds: int) -> tuple[Value, Value]:
+    """Those of `rel_entr(x, y) + adds * (y - x)`, which is linear in y all along x = 0."""
+    by_y = lw.where(((x == 0) & (y == 0)) | (y == math.inf), adds, (y - x if adds else -x) / y)
+    return zero_if_none(z, lw.log_ratio(x, y) + (1 - adds)), zero_if_none(z, by_y)
 
 
 LOG_EXPIT = Op(
@@ -106,7 +108,7 @@ RECORDS = (
         "`x * log(x / y)`. It is 0 where `x` is 0, and infinite where either is negative.",
         "divergences",
         operands="x y",
-        partials=lambda z, x, y: (lw.log_ratio(x, y) + 1, _by_denominator(x, y, -x, 0.0)),
+        partials=lambda z, x, y: _divergence_partials(z, x, y, 0),
         spellings=in_scipy("rel_entr"),
         bound=Bound(4, 4),
     ),
@@ -115,7 +117,7 @@ RECORDS = (
         "`rel_entr(x, y) - x + y`, as in SciPy. PyTorch's loss of this name is another function.",
         "divergences",
         operands="x y",
-        partials=lambda z, x, y: (lw.log_ratio(x, y), _by_denominator(x, y, y - x, 1.0)),
+        partials=lambda z, x, y: _divergence_partials(z, x, y, 1),
         spellings=in_scipy("kl_div"),
         bound=Bound(4, 4),
     ),

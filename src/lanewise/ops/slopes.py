@@ -41,6 +41,11 @@ def unsigned_zero(x: Value) -> Value:
     return x + 0.0
 
 
+def zero_if_none(y: Value, slope: Any) -> Value:
+    """A slope whose formula gives NaN where it has no limit, with 0 there unless `y` is NaN."""
+    return where(lw.isnan(slope) & (y == y), 0, slope)
+
+
 def cosine_of(side: Value, other: Value, radius: Value) -> Value:
     """`side / radius`, for a radius of `hypot(side, other)`, or its limit; 0 if there is none."""
     halved = lw.guarded_div(0.5 * side, lw.hypot(0.5 * side, 0.5 * other))
