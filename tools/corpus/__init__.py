@@ -1,0 +1,1 @@
+"""Puts `lw.kernel` on other packages' functions, unchanged, and compares the results."""

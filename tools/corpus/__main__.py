@@ -1,0 +1,73 @@
+"""`python -m tools.corpus [SET ...]` tries each set's functions, and fails if any is wrong.
+
+The sets are in `sample.json`. To draw another: `--draw SET PACKAGE=COUNT ...`.
+"""
+
+import argparse
+import collections
+import importlib
+import json
+import random
+import warnings
+from pathlib import Path
+
+from tools.corpus.case import attempt
+
+SAMPLE = Path(__file__).with_name("sample.json")
+
+
+def finder(package):
+    """A package that is named as "torch:NAME" is one of functions of tensors."""
+    library, _, name = package.rpartition(":")
+    return importlib.import_module(f"tools.corpus.{'networks' if library else 'scientific'}"), name
+
+
+def draw(package, count):
+    """The first eligible functions, in a seeded random order."""
+    module, name = finder(package)
+    functions, drawn = module.candidates(name), []
+    for key in random.Random(0).sample(sorted(functions), len(functions)):
+        if len(drawn) < count and module.make_case(functions[key]):
+            drawn.append(key)
+    return sorted(drawn)
+
+
+def try_package(package, names, verbose):
+    module, name = finder(package)
+    functions, counts = module.candidates(name), collections.Counter()
+    for key in names:
+        verdict, reason = attempt(module.make_case(functions[key]))
+        counts[verdict] += 1
+        if reason:
+            print(verdict, key, reason if verbose else reason.partition("\n")[0], flush=True)
+    print(f"{name}: {counts['runs']} of {len(names)} run", flush=True)
+    return counts
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*")
+    parser.add_argument("--draw", nargs="+", metavar=("SET", "PACKAGE=COUNT"))
+    parser.add_argument("--only", nargs="+", default=[""], help="parts of the names to try")
+    parser.add_argument("--verbose", action="store_true", help="show each refusal in full")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    sample = json.loads(SAMPLE.read_text())
+    if options.draw:
+        quotas = [word.split("=") for word in options.draw[1:]]
+        sample[options.draw[0]] = {package: draw(package, int(n)) for package, n in quotas}
+        SAMPLE.write_text(json.dumps(sample, indent=1) + "\n")
+        return
+    wrong = 0
+    for title in options.sets or sample:
+        counts = collections.Counter()
+        for package, names in sample[title].items():
+            if chosen := [x for x in names if any(part in x for part in options.only)]:
+                counts += try_package(package, chosen, options.verbose)
+        print(f"{title}: {counts['runs']} of {counts.total()} run, {counts['wrong']} wrong\n")
+        wrong += counts["wrong"]
+    raise SystemExit(bool(wrong))
+
+
+if __name__ == "__main__":
+    main()
