@@ -40,45 +40,30 @@ def captured_array(x):
     return x * CAPTURED[0]  # here
 
 
-@refused("may not have been given a value")
-def set_on_one_side(x):
-    if x > 0:
-        y = 1
-    return y  # here
-
-
-@refused("is a `return` missing")
-def missing_return(x):  # here
-    if x > 0:
-        return x
-    return None
-
-
-@refused("may depend only on Python numbers")
-def raising_for_an_element(x):
-    if x < 0:
-        raise ValueError  # here
-    return x
-
-
 @refused("not part of the kernel language")
 def unsupported_statement(x):
-    try:  # here
-        return x
-    finally:
-        pass
+    match x:  # here
+        case _:
+            return x
 
 
 @refused("recursion must end on constants")
-def recursion(x):
-    return x if x < 1 else recursion(x - 1)  # here
+def recursion(x, depth=0):
+    return x if x < 1 else recursion(x - 1, depth + 1)  # here
 
 
-@refused("cannot change a list")
+@refused("cannot change a list from outside")
 def mutation(x):
-    found = []
-    found.append(x)  # here
+    BAD.append(x)  # here
     return x
+
+
+@refused("cannot gain or lose entries")
+def growing_for_some_elements(x):
+    found = []
+    if x > 0:
+        found.append(x)  # here
+    return len(found)
 
 
 @refused("range takes integers")
@@ -121,8 +106,8 @@ def stored_generator(x):
 
 @refused("only to its own variables")
 def setting_a_global(x):
-    global CAPTURED  # here
-    CAPTURED = x
+    global CAPTURED
+    CAPTURED = x  # here
     return x
 
 

@@ -1,5 +1,7 @@
 """Python's integers in a kernel have Python's values, or the call says that they cannot."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -90,3 +92,90 @@ def test_an_argument_beyond_int64_keeps_its_value_or_is_refused():
 )
 def test_large_constants_are_exact(function):
     assert lw.kernel(function)(np.array(1)) == function(1)
+
+
+C = 299_792_458
+ARITHMETIC = [
+    lambda x, n: x * n**3,
+    lambda x, n: x**2 / n**3,
+    lambda x, n: x / (n * n * n - n**3 + 1),
+    lambda x, n: x * (n**3 + 1 > n**3) + (n**3 == n * n**2) + (n**4 < 0),
+    lambda x, n: x + n**3 % 1_000_003 + n**3 // (n * n + 1),
+    lambda x, n: x * ((n**3 >> 70) + (n**3 & 0xFFFF) + ((n << 60) | 5) % 7),
+    lambda x, n: x * max(n**3, 5) / min(-(n**3), 5) * abs(-(n**3)),
+    lambda x, n: x * (n * 10**20) + math.sqrt(n**4) + float(n**5),
+    lambda x, n: x * 10 ** (3 - n % 7) + 2 ** (n % 100),
+    lambda x, n: x * (n**3 if x > 0 else -n),
+    lambda x, n: x + (x < n**3) + bool((n - n % 2) << 63),
+    lambda x, n: int(x * 1e6) ** 4 / 3 + int(n * 1e12) / 7,
+]
+
+
+@pytest.mark.parametrize("function", ARITHMETIC)
+def test_integers_that_end_in_a_float_or_a_comparison_have_pythons_value(function):
+    kernel, x = lw.kernel(function), [-2.5, 3.0]
+    for n in (5, 425, C):
+        np.testing.assert_allclose(kernel(np.array(x), n), [function(y, n) for y in x], 1e-15)
+
+
+def series(x, count):
+    total, factorial = 0.0, 1
+    for k in range(1, count):
+        factorial *= k
+        total += x**k / factorial
+    return total
+
+
+def test_a_product_that_a_loop_carries_outgrows_int64():
+    np.testing.assert_allclose(lw.kernel(series)(np.array([9.0]), 60), series(9.0, 60), 1e-14)
+
+
+def test_integers_still_wrap_where_they_join_integer_elements():
+    wrapped = (C**3 + 2**63) % 2**64 - 2**63
+    assert lw.kernel(lambda k, n: k + n**3)(np.int64([0]), C) == wrapped
+    assert lw.kernel(lambda k, n: k + (n**3 >> 8))(np.int64([0]), C) == wrapped >> 8
+    assert lw.kernel(lambda k, n: k < n**3)(np.int64([2**63 - 1]), C)
+    with pytest.raises(OverflowError, match="does not fit"):
+        lw.kernel(lambda k, n: k + n * 10**20)(np.int64([0]), 3)
+    with pytest.raises(OverflowError, match="low bits"):
+        lw.kernel(lambda x, n: x + n**5 % 7)(np.ones(1), C)
+
+
+def walk(start, length, step):
+    count, last = 0, start
+    for i in range(start, start + length, step):
+        count, last = count + 1, i
+    return count, last
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int64", "uint64"])
+def test_a_range_reaches_the_ends_of_its_dtype(dtype):
+    limits = np.iinfo(dtype)
+    starts = [limits.min, limits.max // 2 - 1, limits.max - 3]
+    for step in (1, 2, 2**63 - 1):
+        counts, lasts = lw.kernel(walk)(np.array(starts, dtype), 3, step)
+        assert list(zip(counts.tolist(), lasts.tolist(), strict=True)) == [
+            walk(start, 3, step) for start in starts
+        ]
+
+
+def ends(x, n):
+    return x * -n, x * abs(n), x * (n - 1), x * (n // -1), n + 1 > n, x * (n + n), n in range(n, 0)
+
+
+@pytest.mark.parametrize("n", [-(2**63), 2**63 - 1])
+def test_an_argument_at_an_end_of_int64_keeps_its_meaning(n):
+    assert lw.kernel(ends)(np.array(1.0), n) == ends(1.0, n)
+
+
+def of_bools(a, b):
+    one = a | True
+    shifted = (a << one) * 100 * 100, (one << b) >> a
+    return a + b, a - b, -a, +a, a * b, a / one, a // one, a % one, a**b, *shifted, a**2, a < b
+
+
+def test_bools_are_integers_in_every_operator(library):
+    a, b = [False, False, True, True], [False, True, False, True]
+    found = lw.kernel(of_bools)(library.array(a, "bool"), library.array(b, "bool"))
+    rows = zip(*(library.numpy(x).tolist() for x in found), strict=True)
+    assert list(rows) == list(map(of_bools, a, b))

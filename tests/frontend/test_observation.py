@@ -1,11 +1,12 @@
 """Whatever a kernel asks of an object, it gets the answer that Python would get now."""
 
 import builtins
+import collections
 import dataclasses
 import functools
 import math
 import types
-from fractions import Fraction
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -67,14 +68,18 @@ def test_a_special_method_is_asked_again(use):
     assert kernel(1.0) == function(1.0) != before
 
 
-def test_an_answer_that_is_new_each_time_is_refused():
+def test_an_answer_that_is_new_each_time_is_inlined_or_refused():
     class Vector:
-        def __neg__(self):
-            return Vector()
+        def __init__(self, length):
+            self.length = length
 
-    vector = Vector()
-    with pytest.raises(lw.KernelError, match="Vector gives something new each time"):
-        lw.kernel(lambda x: x if -vector else 0)(1.0)
+        def __neg__(self):
+            return Vector(-self.length)
+
+    vector, queue = Vector(2.0), collections.deque([1])
+    assert lw.kernel(lambda x: x * (-vector).length)(1.0) == -2
+    with pytest.raises(lw.KernelError, match="deque gives something new each time"):
+        lw.kernel(lambda x: x * len(queue * 2))(1.0)
 
 
 def test_a_replaced_call_method_and_keyword_default_are_seen():
@@ -265,7 +270,7 @@ def test_a_static_object_that_was_equal_to_another_may_change():
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
-        (lambda x, two=Fraction(2): x == two, "number and Fraction"),
+        (lambda x, two=Decimal(2): x == two, "number and Decimal"),
         (lambda x: str(x) == "1", "text of a run-time value"),
         (lambda x: len(f"{x}"), "text of a run-time value"),
         (lambda x: "1" in "%d" % x, "text of a run-time value"),  # noqa: UP031

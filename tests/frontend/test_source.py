@@ -1,8 +1,10 @@
 """A kernel is the function that Python would run, wherever its source is or is not."""
 
 import importlib
+import itertools
 import math
 import runpy
+import subprocess
 import sys
 
 import numpy as np
@@ -177,3 +179,73 @@ def test_one_expression_too_deep_to_read_is_a_kernel_error():
         assert "nest too deeply" in str(error)
     else:
         assert result.tolist() == (1100 * X).tolist()
+
+
+class _Leaky:
+    def __init__(self):
+        self.__slope = 0.5
+
+    def forward(self, x, __shift=1):
+        def __inner(y):
+            return y * self.__slope
+
+        return x if x > 0 else __inner(x) + __shift
+
+
+def test_a_method_with_private_names_has_source():
+    assert lw.kernel(_Leaky().forward)(X).tolist() == [0, 0.5, 3]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="type parameters are new in Python 3.12")
+def test_a_function_with_type_parameters_has_source():
+    text = "def kernel[T](x: T) -> T:\n    y: T = x\n    return y if x > 0 else 0\n"
+    assert lw.kernel(define(text, "<generic>", {}))(X).tolist() == [0, 0.5, 3]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="the prompt keeps its text from Python 3.13")
+def test_a_function_typed_at_the_prompt_has_source():
+    typed = "import lanewise as lw\ndef f(x):\n    return x if x > 0 else 7\n\n"
+    typed += "print(lw.kernel(f)([-1, 2]))\n"
+    done = subprocess.run([sys.executable, "-i"], input=typed, capture_output=True, text=True)
+    assert "[7 2]" in done.stdout, done.stderr
+
+
+def test_a_module_whose_code_names_another_file_has_source(tmp_path):
+    (tmp_path / "moved.py").write_text(ORIGINAL)
+    scope = {"__file__": str(tmp_path / "moved.py")}
+    exec(compile(ORIGINAL, "<frozen moved>", "exec"), scope)
+    assert lw.kernel(scope["kernel"])(X).tolist() == [-2, 1.5, 9]
+
+
+@pytest.mark.parametrize("bound", ["2", "n"])
+def test_nested_loops_are_not_read_exponentially_often(bound, monkeypatch):
+    monkeypatch.setattr("lanewise.frontend.trace.MOST_STEPS", 20_000)
+    lines = [f"{'    ' * depth}for i{depth} in range({bound}):" for depth in range(1, 15)]
+    text = "\n".join(
+        ["def kernel(x, n):", "    t = 0", *lines, f"{'    ' * 15}t += x", "    return t"]
+    )
+    assert lw.kernel(define(text, f"<nested {bound}>", {}))(X, 2).tolist() == (X * 2**14).tolist()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return x * math.factorial(10**7)",
+        "return x * math.comb(10**8, 10**7) + math.perm(10**7)",
+        "return x * pow(3, 7**100_000, 11**100_000)",
+        "t = (x,)\n    for _ in (0,) * 40: t = t + t",
+        "t = 'a'\n    for _ in (0,) * 40: t += t",
+        "t = [x]\n    for _ in (0,) * 40: t = [*t, *t]",
+        "t = [x]\n    for _ in (0,) * 40: t.extend(t)",
+        "t = 'a'\n    for _ in (0,) * 40: t = f'{t}{t}'",
+        "t = 'a'\n    for _ in (0,) * 40: t = ''.join((t, t))",
+        "t, u = x, 0\n    for _ in (0,) * 40: t, u = (t, t), (u, u)\n    return t if x else u",
+        "return len((0,) * 10**10)",
+        "return len(list(itertools.product(range(1000), range(1000), range(1000))))",
+    ],
+)
+def test_a_limit_is_met_early(body, monkeypatch):
+    monkeypatch.setattr("lanewise.frontend.trace.MOST_STEPS", 20_000)
+    scope = {"math": math, "itertools": itertools}
+    with pytest.raises(lw.KernelError, match=r"grows beyond|too large|too long"):
+        lw.kernel(define(f"def kernel(x):\n    {body}\n", f"<{body}>", scope))(X)

@@ -62,7 +62,7 @@ def arguments_for(name, meaning):
 
 
 # These families' spellings have arguments of their own, and tests of their own beside this one.
-_APART = ("activations", "rectifiers", "representation", "general", "counting", "losses")
+_APART = ("idioms", "activations", "rectifiers", "representation", "general", "counting", "losses")
 TESTED_APART = {(module, name) for module, name, _ in spellings(_APART)}
 
 SPELLINGS = [

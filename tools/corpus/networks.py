@@ -30,7 +30,9 @@ def candidates(package):
     found = {}
     for name in ("timm", "timm.layers") if package == "timm" else ():
         # These are left empty, since their own code imports every model and torchvision.
-        sys.modules.setdefault(name, importlib.util.module_from_spec(importlib.util.find_spec(name)))
+        sys.modules.setdefault(
+            name, importlib.util.module_from_spec(importlib.util.find_spec(name))
+        )
     for name in [f"{package}.{x}" for x in _MODULES.get(package, ())] or [package]:
         for key, x in vars(importlib.import_module(name)).items():
             is_wanted = "modeling" not in name or key.endswith("Norm")

@@ -51,6 +51,8 @@ def _compile(tree: ast.FunctionDef | ast.Lambda, model: CodeType) -> CodeType:
         # Under its own name the function would capture itself.
         renamed = copy.copy(tree)
         renamed.name = "<definition>"
+        # Type parameters would put it in a further scope. Any that it reads are in its closure.
+        vars(renamed)["type_params"] = []
         scope.body = [renamed]
     flags = model.co_flags & __future__.annotations.compiler_flag
     with warnings.catch_warnings(action="ignore"):

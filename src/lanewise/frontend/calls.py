@@ -3,60 +3,89 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial, reduce
-from importlib import import_module
-from types import FunctionType, MethodType
-from typing import Any, TypeVar
+from functools import partial
+from types import FunctionType, MethodType, MethodWrapperType
+from typing import Any
 
-from lanewise.frontend.captures import admit, is_library, is_ours, read_attribute, watch_function
-from lanewise.frontend.conversion import unwrap
-from lanewise.frontend.errors import CHANGES_A_CONTAINER, KernelError
-from lanewise.frontend.python_builtins import FUNCTIONS, harmless_method
-from lanewise.frontend.sequences import items
-from lanewise.frontend.source import find_source
-from lanewise.frontend.trace import DEEPEST_CALL, current
+from lanewise.frontend.conversion import NUMERIC, Maybe, cast_value, derive, present, truth, unwrap
+from lanewise.frontend.domains import check_function
+from lanewise.frontend.errors import KernelError, unusable
+from lanewise.frontend.inlining import enter, inline
+from lanewise.frontend.mutation import store, write
+from lanewise.frontend.objects.arrays import is_whole
+from lanewise.frontend.objects.builtins import FUNCTIONS
+from lanewise.frontend.objects.containers import method_of
+from lanewise.frontend.objects.instances import can_construct, construct
+from lanewise.frontend.objects.numbers import EXACT, as_number, on_constants
+from lanewise.frontend.objects.sequences import entries, items
+from lanewise.frontend.objects.wrappers import unwrapped
+from lanewise.frontend.observation import ask, class_member, observe, special
+from lanewise.frontend.origins import home, is_library, is_ours
+from lanewise.frontend.structure import holds_values, is_own
+from lanewise.frontend.trace import current
+from lanewise.frontend.trace import native as native
+from lanewise.ir.dtypes import DType
+from lanewise.ir.node import FALSE, TRUE
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def native(function: F) -> F:
-    """Marks a function or class that works on values itself, so it is run and not read."""
-    function.runs_natively = True  # type: ignore[attr-defined]
-    return function
+_ADVICE = (
+    "; work it out before the call and pass the result as an argument, or write it with "
+    "lanewise's built-ins"
+)
 
 
 def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Applies a built-in, or inlines a kernel or a helper."""
+    if isinstance(function, DType):
+        return derive(cast_value(*args, function), args)
+    if not callable(function):
+        raise KernelError(f"a {type(function).__name__} cannot be called")
     trace = current()
-    function = getattr(function, "_definition", function)
-    if getattr(function, "runs_natively", False) is True:
-        return _apply(function, function, args, kwargs)
-    if isinstance(function, Hashable):
-        known = FUNCTIONS.get(function) or _HIGHER_ORDER.get(function)
-        if known := known or trace.resolver.resolve(function):
-            return _apply(known, function, args, kwargs)
-    if known := harmless_method(function):
+    if type(function) is not MethodType:
+        function = getattr(function, "_definition", function)
+        if getattr(function, "runs_natively", False) is True:
+            return _apply_native(function, function, args, kwargs)
+    if type(function) is FunctionType and is_ours(module := home(function)):
+        if ".maths." not in f"{module}" and function.__qualname__[0].isalpha():
+            raise KernelError(f"`{function.__qualname__}` is for use outside a kernel, on arrays")
+        return inline(function, args, kwargs)
+    if not trace.reading.entered:
+        return enter(partial(call, function), args, kwargs)
+    if type(function).__hash__ and (known := FUNCTIONS.get(function)):
         return _apply(known, function, args, kwargs)
-    if isinstance(function, partial):
-        bound = {name: admit(x) for name, x in admit(function.keywords).items()}
-        return call(function.func, [*items(function.args), *args], bound | dict(kwargs))
+    if any(function is x for x in EXACT) and not holds_values(tuple(args)):
+        return on_constants(function, *args)
+    if known := method_of(function) or unwrapped(function):
+        return _apply(known, function, args, kwargs)
+    if known := trace.resolver.resolve(function):
+        return _apply_spelling(known, function, args, kwargs)
+    return _call_python(function, args, kwargs)
+
+
+def _call_python(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if isinstance(function, FunctionType):
+        return inline(function, args, kwargs)
     if isinstance(function, MethodType):
         return call(function.__func__, [function.__self__, *args], kwargs)
-    if isinstance(function, FunctionType):
-        module = function.__globals__.get("__name__")
-        if is_ours(module) and ".maths." not in f"{module}" and function.__qualname__[0].isalpha():
-            raise KernelError(f"`{function.__qualname__}` is for use outside a kernel, on arrays")
-        if not is_library(module):
-            return _inline(function, args, kwargs)
-    elif isinstance(function, type):
-        if issubclass(function, BaseException) or hasattr(function, "_fields"):
-            return function(*args, **kwargs)
-    elif callable(function) and not is_library(type(function).__module__):
-        method = read_attribute(read_attribute(function, "__class__"), "__call__")
+    if isinstance(function, MethodWrapperType):
+        unbound = getattr(function.__objclass__, function.__name__)
+        return call(unbound, [function.__self__, *args], kwargs)
+    if isinstance(function, type):
+        if can_construct(function):
+            return construct(function, args, kwargs)
+    elif method := special(function, "__call__"):
+        if not (is_own(function) or is_library(type(function).__module__)):
+            observe(type, function)
         return call(method, [function, *args], kwargs)
-    raise KernelError(_unknown(function))
+    elif isinstance(function, partial):
+        bound = entries(function.keywords)
+        return call(function.func, [*items(function.args), *args], bound | dict(kwargs))
+    elif isinstance(member := class_member(type(function), "__call__"), staticmethod | classmethod):
+        return call(member.__get__(function, type(function)), args, kwargs)
+    if any(function is x for x in EXACT):
+        return on_constants(function, *args)
+    raise unusable(getattr(function, "__name__", type(function).__name__), _ADVICE)
 
 
 def _apply(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -77,51 +106,59 @@ def _apply(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping[str, A
         raise
 
 
-def _unknown(function: Any) -> str:
-    if not callable(function):
-        return f"a {type(function).__name__} cannot be called"
-    if isinstance(getattr(function, "__self__", None), list | dict | set):
-        return CHANGES_A_CONTAINER
-    module = getattr(function, "__module__", None) or "builtins"
-    name = getattr(function, "__name__", type(function).__name__)
-    return (
-        f"`{name if module == 'builtins' else f'{module}.{name}'}` cannot be used in a kernel; "
-        "write it with lanewise's built-ins, or as a plain Python function of them"
-    )
+def _apply_native(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if getattr(known, "keeps_identity", False):
+        return _apply(known, written, args, kwargs)
+    if Maybe in map(type, args):
+        args = list(map(present, args))
+    return derive(_apply(known, written, args, kwargs), (*args, *kwargs.values()))
 
 
-def _inline(function: FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    watch_function(function)
-    source = find_source(function)
-    # Both readers make calls in their turn, so they cannot be imported first.
-    if source is None:
-        reader = partial(import_module("lanewise.frontend.sourceless").run, function)
-    else:
-        reader = partial(import_module("lanewise.frontend.statements").read, function, source)
-    return nested(reader, args, kwargs)
+def _apply_spelling(
+    known: Any, written: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Any:
+    """Applies a library's function, with the options that many of them share."""
+    library = (getattr(written, "__module__", None) or "").partition(".")[0]
+    if library in ("math", "cmath"):
+        if args and special(args[0], f"__{written.__name__}__"):
+            return ask(f"__{written.__name__}__", written, *args)
+        args = [
+            x
+            if isinstance(x, NUMERIC) or not hasattr(type(x), "__float__")
+            else call(float, [x], {})
+            for x in args
+        ]
+        result = as_number(_apply_native(known, written, args, kwargs))
+        if library == "math":
+            check_function(written.__name__, args, result)
+        return result
+    if library == "torch" and any(map(is_whole, args)):
+        current().reading.uses_arrays = True
+    options = dict(kwargs)
+    out = options.pop("out", None)
+    where = options.pop("where", True) if out is not None else True
+    args, in_place = _without_inplace(written, args, options)
+    result = _apply_native(known, written, args, options)
+    if out is not None:
+        out = out[0] if isinstance(out, tuple) else out
+        return store(out, result) if where is True else write(out, result, truth(where))
+    return _in_place_if(in_place, args[0], result) if in_place is not False else result
 
 
-def nested(reader: Callable[..., Any], *arguments: Any) -> Any:
-    """Reads a function one call deeper."""
-    trace = current()
-    if trace.depth >= DEEPEST_CALL:
-        raise KernelError(
-            f"calls nest more than {DEEPEST_CALL} deep; helpers are inlined, so recursion must "
-            "end on constants; write a loop instead"
-        )
-    trace.depth += 1
-    try:
-        return reader(*arguments)
-    finally:
-        trace.depth -= 1
+def _without_inplace(
+    function: Any, args: Sequence[Any], options: dict[str, Any]
+) -> tuple[Sequence[Any], Any]:
+    """The arguments before PyTorch's `inplace`, which is always the last, and its value."""
+    code = getattr(function, "__code__", None)
+    if code is None or code.co_varnames[: code.co_argcount][-1:] != ("inplace",):
+        return args, False
+    if len(args) == code.co_argcount:
+        return args[:-1], args[-1]
+    return args, options.pop("inplace", False)
 
 
-def _map(function: Any, *sequences: Any) -> tuple[Any, ...]:
-    return tuple(call(function, row, {}) for row in zip(*map(items, sequences), strict=False))
-
-
-def _reduce(function: Any, values: Any, *start: Any) -> Any:
-    return reduce(lambda a, b: call(function, (a, b), {}), [*start, *items(values)])
-
-
-_HIGHER_ORDER: dict[object, Callable[..., Any]] = {map: _map, reduce: _reduce, partial: partial}
+def _in_place_if(flag: Any, x: Any, result: Any) -> Any:
+    condition = truth(flag)
+    if condition is not TRUE and condition is not FALSE:
+        raise KernelError("`inplace` must be a constant; name it in lw.kernel(static=...)")
+    return store(x, result) if condition is TRUE else result

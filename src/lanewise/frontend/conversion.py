@@ -6,19 +6,43 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
-from lanewise.frontend.errors import KernelError
-from lanewise.frontend.observation import observe
-from lanewise.frontend.trace import current
+from lanewise.frontend import exact
+from lanewise.frontend.errors import KernelError, instead_of
+from lanewise.frontend.observation import ask, special
+from lanewise.frontend.structure import is_own
+from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64, DType
 from lanewise.ir.node import FALSE, TRUE, Node, postorder
 from lanewise.ir.promotion import Strength, Typed
-from lanewise.ir.simplify import build, cast, const, either, select
+from lanewise.ir.simplify import both, build, cast, const, either, negate, select
 
 NUMBER = (bool, int, float, complex)
 NUMERIC = (Value, *NUMBER)
 
 _ADVICE = ", the dtype of the arithmetic that it joins; lw.cast can widen that, or wrap it"
+
+
+class Maybe:
+    """A value that is None for the elements that meet a condition."""
+
+    def __init__(self, value: Any, is_none: Node) -> None:
+        self.value = value
+        self.is_none = is_none
+
+
+class Quantified:
+    """Whether a condition holds for every element, or for some. It can only guard a `raise`."""
+
+    def __init__(self, every: bool, condition: Node) -> None:
+        self.every = every
+        self.condition = condition
+
+
+IS_A_REDUCTION = (
+    "`any` or `all` of an array is a reduction, which a kernel takes only as the condition of a "
+    "`raise` or an `assert`; use the condition itself, as in lw.where(condition, a, b)"
+)
 
 
 def holder_of(number: int) -> DType:
@@ -29,7 +53,9 @@ def holder_of(number: int) -> DType:
 
 
 def is_array(x: object) -> bool:
-    return not isinstance(x, type | ModuleType) and hasattr(x, "shape") and hasattr(x, "dtype")
+    if isinstance(x, type | ModuleType | Value | str | tuple):
+        return False
+    return hasattr(type(x), "shape") and hasattr(type(x), "dtype")
 
 
 def refuse_array(x: object) -> None:
@@ -49,26 +75,70 @@ def as_value(x: Any) -> Value:
     if isinstance(x, bool):
         return Value(TRUE if x else FALSE, BOOL, Strength.WEAK)
     if isinstance(x, int):
-        return Value(const(int(x), holder_of(x)), INT64, Strength.WEAK)
+        value = Value(const(int(x), holder_of(x)), INT64, Strength.WEAK)
+        value.exact = None if value.node.dtype is INT64 else exact.of_number(int(x))
+        return value
     if isinstance(x, complex):
         return Value(const(complex(x), COMPLEX128), COMPLEX128, Strength.WEAK)
+    if isinstance(x, Maybe):
+        return as_value(present(x))
+    if isinstance(x, Quantified):
+        raise KernelError(IS_A_REDUCTION)
     refuse_array(x)
-    raise KernelError(f"expected a number, not {'None' if x is None else type(x).__name__}")
+    if x is None:
+        raise instead_of(TypeError("expected a number, not None"), "expected a number, not None")
+    raise KernelError(f"expected a number, not {type(x).__name__}")
+
+
+def present(x: Any) -> Any:
+    """A value that must not be None, for which the elements where it is None raise."""
+    if isinstance(x, Maybe):
+        current().fail(x.is_none, TypeError("expected a number, not None; is a `return` missing?"))
+        return x.value
+    return x
 
 
 def unwrap(x: Any) -> Any:
     """A weak constant as a Python number again, so that it can index and bound ranges."""
     if isinstance(x, Value) and x.node.op == "const" and x.strength is Strength.WEAK:
-        return x.node.attr
+        return x if x.exact or x.inputs or x.is_array else x.node.attr
     return x
 
 
 def truth(x: Any) -> Node:
     """Whether Python would take something as true."""
     if isinstance(x, Value):
-        return cast(x.node, BOOL)
+        return cast(true_float(x) if x.exact else x.node, BOOL)
+    if type(x) in NUMBER or x is None or type(x) in (tuple, str):
+        return TRUE if x else FALSE
+    if isinstance(x, Maybe):
+        return both(negate(x.is_none), truth(x.value))
+    if isinstance(x, Quantified):
+        raise KernelError(IS_A_REDUCTION)
     refuse_array(x)
-    return TRUE if observe(bool, x) else FALSE
+    name = "__bool__" if special(x, "__bool__") or not special(x, "__len__") else "__len__"
+    if is_own(x):
+        return truth(invoke(method, x) if (method := special(x, name)) else bool(x))
+    return truth(ask(name, bool, x))
+
+
+def exact_of(x: Value) -> exact.Exact:
+    """The true value of an integer."""
+    return x.exact or exact.of_node(x.node)
+
+
+def true_float(x: Value) -> Node:
+    """An integer that may have outgrown int64, as a float64."""
+    assert x.exact
+    require_known(x.exact)
+    return exact.to_float(x.exact)
+
+
+def require_known(x: exact.Exact) -> None:
+    # Only a remainder or a bitwise operation can lose the value, and they name NaN to say so.
+    if x.high.is_uniform and any(y.op == "const" and y.attr != y.attr for y in postorder([x.high])):
+        error = OverflowError("the low bits of an integer beyond 2**100 are not known in a kernel")
+        current().check(exact.is_unknown(x), error)
 
 
 def is_weak_integer(x: Value) -> bool:
@@ -90,6 +160,8 @@ def outside(x: Node, dtype: DType) -> tuple[Node, Node]:
 
 def convert(x: Value, dtype: DType) -> Node:
     """A value's node in the dtype of the arithmetic that it joins. A Python integer must fit."""
+    if x.exact and dtype.is_inexact:
+        return cast(true_float(x), dtype)
     if x.node.dtype is dtype:
         return x.node
     if dtype.is_integer and is_weak_integer(x):
@@ -130,7 +202,10 @@ def choose(condition: Node, a: Any, b: Any) -> Value:
     values = as_value(a), as_value(b)
     typed = common(values)
     nodes = convert_all(values, typed, varying=condition.per_element)
-    return Value(select(condition, *nodes), *typed)
+    chosen = Value(select(condition, *nodes), *typed)
+    if is_weak_integer(chosen) and (values[0].exact or values[1].exact):
+        chosen.exact = exact.choose(condition, *map(exact_of, values))
+    return chosen
 
 
 def cast_value(x: Any, dtype: DType) -> Value:
@@ -138,11 +213,30 @@ def cast_value(x: Any, dtype: DType) -> Value:
     trace = current()
     value = as_value(x)
     typed = Typed(trace.rules.available(dtype), value.strength or Strength.STRONG)
-    return Value(cast(cast(value.node, typed.dtype), trace.computed(typed, True)), *typed)
+    node = convert(value, FLOAT64) if value.exact and not dtype.is_integer else value.node
+    return Value(cast(cast(node, typed.dtype), trace.computed(typed, True)), *typed)
 
 
 def weaken(x: Any, dtype: DType) -> Value:
     """A number as Python's `int`, `float` or `complex` of it, which is weak."""
-    node = as_value(x).node
+    value = as_value(x)
+    node = true_float(value) if value.exact and dtype.is_inexact else value.node
     held = current().computed(Typed(dtype, Strength.WEAK), node.per_element)
     return Value(cast(node, held), dtype, Strength.WEAK)
+
+
+def derive(result: Any, operands: Sequence[Any]) -> Any:
+    """An operation's result as a new array of its operands' shape, as its library would make it."""
+    if not isinstance(result, Value):
+        return tuple(derive(x, operands) for x in result) if type(result) is tuple else result
+    inputs = result.inputs
+    for x in operands:
+        if x is result:
+            result = x.duplicate()
+        if isinstance(x, Value) and x.inputs is not inputs:
+            inputs = inputs | x.inputs if inputs else x.inputs
+    trace = current()
+    if trace.reading.no_grad:
+        result = trace.resolver.builtin("detach")(result)
+    result.inputs = inputs
+    return result

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-# Refusals that more than one reader gives.
-ASSIGNS_OUTSIDE = "a kernel can assign only to its own variables; return its results"
-CHANGES_A_CONTAINER = "a kernel cannot change a list, set or dict; build a tuple instead"
+E = TypeVar("E", bound=Exception)
+
+ASSIGNS_OUTSIDE = "a kernel can assign only to its own variables and objects; return its results"
 
 
 class Location(NamedTuple):
@@ -28,20 +28,68 @@ class KernelError(Exception):
     __module__ = "lanewise"
 
     def __str__(self) -> str:
-        return "\n".join([super().__str__(), *map(str, _locations(self))])
+        return "\n".join([super().__str__(), *map(str, locations(self))])
+
+
+class NeedsCall(KernelError):
+    """The function needs a call's `shapes` or `device`, or its result has a `layout` to build.
+
+    `kernel/staging.py` catches this, and calls again with what is needed.
+    """
+
+    def __init__(self, message: str, **needs: Any) -> None:
+        super().__init__(message)
+        self.needs = needs
+
+
+def final(error: E) -> E:
+    """Marks a limit, which neither another way of reading nor the kernel's own `try` gets round."""
+    vars(error)["_final"] = True
+    return error
+
+
+def is_final(error: BaseException) -> bool:
+    return isinstance(error, NeedsCall) or "_final" in vars(error)
+
+
+def instead_of(original: Exception, message: str | None = None) -> Exception:
+    """Marks an error that Python would raise too, so that the kernel's own `try` can catch it.
+
+    With a message, it is reported as a KernelError if nothing does.
+    """
+    error = original if message is None else KernelError(message)
+    vars(error)["_original"] = None if message is None else original
+    return error
+
+
+def original(error: BaseException) -> BaseException | None:
+    """What Python would raise in the place of this error, if that is known."""
+    return (vars(error)["_original"] or error) if "_original" in vars(error) else None
+
+
+def unusable(name: str, reason: str) -> KernelError:
+    """The refusal of a function. The reader of the call replaces its name by what was written."""
+    error = KernelError(f"`{name}` cannot be used in a kernel{reason}")
+    vars(error)["_reason"] = reason
+    return error
+
+
+def rename(error: KernelError, written: str) -> None:
+    if reason := vars(error).pop("_reason", None):
+        error.args = unusable(written, reason).args
 
 
 _MOST_LOCATIONS = 4
 
 
-def _locations(error: BaseException) -> list[Location]:
+def locations(error: BaseException) -> list[Location]:
     found: list[Location] = vars(error).setdefault("_locations", [])
     return found
 
 
 def locate(error: BaseException, location: Location) -> None:
     """Records where in a kernel an error arose: first the line itself, then its callers."""
-    known = _locations(error)
+    known = locations(error)
     if len(known) < _MOST_LOCATIONS and all(location[::2] != other[::2] for other in known):
         known.append(location)
         if not isinstance(error, KernelError):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import reduce
+import math
+from collections.abc import Callable
+from functools import cached_property, partial, reduce
 from typing import Any, Literal, NamedTuple
 
-from lanewise.frontend.conversion import NUMBER, NUMERIC, choose
-from lanewise.frontend.errors import KernelError
+from lanewise.frontend.conversion import NUMBER, NUMERIC, Maybe, Quantified, as_value, choose, truth
+from lanewise.frontend.errors import KernelError, is_final
+from lanewise.frontend.structure import freeze, like, outline, parts
+from lanewise.frontend.value import Value
 from lanewise.ir.node import FALSE, TRUE, Node
-from lanewise.ir.simplify import both, either, negate, select
+from lanewise.ir.simplify import both, const, either, negate, select
 
 Variables = dict[str, Any]
 Way = Literal["next", "break", "continue", "return"]
@@ -41,17 +44,35 @@ UNSET = Unusable("may not have been given a value; set it before the branch or l
 
 
 class Tentative(Unusable):
-    """Set by a loop that a call's numbers may give no turn. Reading it has that checked."""
+    """A variable that only some paths have set. Few are ever read, so it is worked out late."""
 
-    def __init__(self, value: Any, unset: Node) -> None:
+    def __init__(self, resolve: Callable[[], tuple[Any, Node]]) -> None:
         super().__init__(UNSET.reason)
-        self.value = value
-        self.unset = unset
+        self._resolve = resolve
+
+    @cached_property
+    def state(self) -> tuple[Any, Node]:
+        """Its value, and the condition under which it has none."""
+        return self._resolve()
 
 
-def like(model: Any, items: Iterable[Any]) -> Any:
-    """A tuple, named tuple or list of the model's class."""
-    return model._make(items) if hasattr(model, "_make") else type(model)(items)
+def _merge_tentative(condition: Node, a: Any, b: Any) -> tuple[Any, Node]:
+    (x, x_unset), (y, y_unset) = (
+        side.state if isinstance(side, Tentative) else (side, TRUE if side is UNSET else FALSE)
+        for side in (a, b)
+    )
+    value = y if x is UNSET else x if y is UNSET else merge(condition, x, y)
+    return value, select(condition, x_unset, y_unset)
+
+
+def entangle(made: Value, *sources: Any) -> None:
+    """Notes that a new value may be the same array as some others."""
+    for x in sources:
+        if isinstance(x, Value) and (x.inputs or x.is_array):
+            x.shares += (made,)
+            made.shares += (x,)
+            made.inputs |= x.inputs
+            made.is_array |= x.is_array
 
 
 def merge(condition: Node, a: Any, b: Any) -> Any:
@@ -59,14 +80,43 @@ def merge(condition: Node, a: Any, b: Any) -> Any:
     if a is b or (type(a) is type(b) and isinstance(a, (*NUMBER, str)) and repr(a) == repr(b)):
         return a
     if isinstance(a, NUMERIC) and isinstance(b, NUMERIC):
-        return choose(condition, a, b)
-    if isinstance(a, tuple | list) and type(a) is type(b) and len(a) == len(b):
-        return like(a, (merge(condition, *pair) for pair in zip(a, b, strict=True)))
+        chosen = choose(condition, a, b)
+        entangle(chosen, a, b)
+        return chosen
+    if a is None or b is None or isinstance(a, Maybe) or isinstance(b, Maybe):
+        (x, x_none), (y, y_none) = map(_optional, (a, b))
+        is_none = select(condition, x_none, y_none)
+        if not is_none.is_uniform:
+            return Maybe(y if x is None else x if y is None else merge(condition, x, y), is_none)
+    elif isinstance(a, Quantified) or isinstance(b, Quantified):
+        kinds = {x.every for x in (a, b) if isinstance(x, Quantified)}
+        others = [truth(x) for x in (a, b) if not isinstance(x, Quantified)]
+        if len(kinds) == 1 and not any(x.per_element for x in (condition, *others)):
+            sides = (x.condition if isinstance(x, Quantified) else truth(x) for x in (a, b))
+            return Quantified(kinds.pop(), select(condition, *sides))
+    else:
+        first, second = parts(freeze(a)), parts(freeze(b))
+        if first is not None and second is not None and outline(a) == outline(b):
+            return freeze(like(a, map(partial(merge, condition), first, second)))
     raise KernelError(
         f"one branch gives {describe(a)} and another {describe(b)}; every path must give a "
         "number, or tuples of one length"
         + ("" if condition.per_element else ", unless the condition's parameters are `static`")
     )
+
+
+def _optional(x: Any) -> tuple[Any, Node]:
+    return (x.value, x.is_none) if isinstance(x, Maybe) else (x, TRUE if x is None else FALSE)
+
+
+def no_value(model: Any) -> Any:
+    """What an element has in place of a result that it has none of: NaN, or 0 for integers."""
+    if isinstance(model, tuple | list):
+        return like(model, map(no_value, model))
+    if not isinstance(model, NUMERIC):
+        return model
+    value = as_value(model)
+    return Value(const(math.nan if value.dtype.is_inexact else 0, value.node.dtype), *value.typed)
 
 
 def describe(x: Any) -> str:
@@ -78,17 +128,21 @@ def describe(x: Any) -> str:
 
 
 def merge_variables(condition: Node, a: Variables, b: Variables) -> Variables:
-    merged = dict.fromkeys(b, UNSET)
-    for name, x in a.items():
-        y = b.get(name, UNSET)
+    merged = {}
+    for name in a | b:
+        x, y = a.get(name, UNSET), b.get(name, UNSET)
         if x is y:
             merged[name] = x
         elif isinstance(x, Unusable) or isinstance(y, Unusable):
-            merged[name] = Unusable((x if isinstance(x, Unusable) else y).reason)
+            broken = [z for z in (x, y) if type(z) is Unusable and z is not UNSET]
+            later = partial(_merge_tentative, condition, x, y)
+            merged[name] = broken[0] if broken else Tentative(later)
         else:
             try:
                 merged[name] = merge(condition, x, y)
             except (KernelError, TypeError) as error:
+                if is_final(error):
+                    raise
                 merged[name] = Unusable(f"has no single type here: {error.args[0]}")
     return merged
 

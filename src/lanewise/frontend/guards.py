@@ -7,6 +7,7 @@ next call. `planning/replay.py` has the C launcher check the first four kinds it
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from numbers import Number
 from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any
 
@@ -33,7 +34,7 @@ class ItemGuard(Guard):
 
     __slots__ = ("holder", "key")
 
-    def __init__(self, holder: Mapping[str, Any], key: str) -> None:
+    def __init__(self, holder: Mapping[Any, Any], key: Any) -> None:
         self.holder = holder
         self.key = key
         self.expected = self.look()
@@ -90,11 +91,17 @@ class AttributeGuard(Guard):
         self.expected = self.look()
 
     def look(self) -> Any:
-        return getattr(self.holder, self.name, MISSING)
+        try:
+            return getattr(self.holder, self.name, MISSING)
+        except Exception as error:
+            return error
 
 
 class AnswerGuard(Guard):
-    """A question about some objects, such as whether one is true, has the answer that it had."""
+    """A question about some objects, such as whether one is true, has the answer that it had.
+
+    An error counts as an answer, since a `try` in the function may have handled it.
+    """
 
     __slots__ = ("operands", "question")
 
@@ -104,7 +111,10 @@ class AnswerGuard(Guard):
         self.expected = self.look()
 
     def look(self) -> Any:
-        return self.question(*self.operands)
+        try:
+            return self.question(*self.operands)
+        except Exception as error:
+            return error
 
 
 def same(a: Any, b: Any) -> bool:
@@ -119,9 +129,10 @@ def same(a: Any, b: Any) -> bool:
         return same(_entries(a), _entries(b))
     if isinstance(a, np.generic):
         return bool(a.tobytes() == b.tobytes())
-    if type(a) in (float, complex):
-        return repr(a) == repr(b)
-    return type(a) in (int, str, MethodType, BuiltinMethodType) and a == b
+    if type(a) in (int, str, bytes, MethodType, BuiltinMethodType):
+        return bool(a == b)
+    is_plain_number = isinstance(a, Number) and not hasattr(a, "__dict__")
+    return (is_plain_number or isinstance(a, Exception)) and repr(a) == repr(b)
 
 
 def _entries(mapping: dict[Any, Any]) -> list[Any]:

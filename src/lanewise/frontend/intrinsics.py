@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from lanewise.frontend.calls import native
 from lanewise.frontend.conversion import as_value, cast_value, choose, common, convert_all, truth
-from lanewise.frontend.trace import current
+from lanewise.frontend.trace import current, native
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, DType, of_kind
 from lanewise.ir.evaluate import convert

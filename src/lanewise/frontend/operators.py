@@ -5,25 +5,32 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from numbers import Number
-from types import FunctionType
 from typing import Any
 
-from lanewise.frontend.captures import is_ours, read_attribute
+from lanewise.frontend import integers
+from lanewise.frontend.captures import admit
 from lanewise.frontend.conversion import (
     NUMBER,
     NUMERIC,
+    Maybe,
     as_value,
+    derive,
     is_weak_integer,
+    present,
     refuse_array,
     unwrap,
     weaken,
 )
-from lanewise.frontend.errors import KernelError
-from lanewise.frontend.observation import observe
-from lanewise.frontend.trace import current
+from lanewise.frontend.domains import check_operator
+from lanewise.frontend.errors import KernelError, final, instead_of
+from lanewise.frontend.mutation import CHANGES_AN_ARGUMENT, reshape, sharers, write
+from lanewise.frontend.observation import ask, observe, special
+from lanewise.frontend.structure import holds_values, own, parts
+from lanewise.frontend.trace import MOST_STEPS, current, invoke
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
 from lanewise.ir.evaluate import round_ratio
+from lanewise.ir.promotion import can_cast_same_kind
 from lanewise.ir.simplify import const
 
 MOST_MULTIPLICATIONS = 16
@@ -55,24 +62,70 @@ PYTHON: dict[str, Callable[..., Any]] = {
     "gt": operator.gt,
     "ge": operator.ge,
 }
-_COUNT_BOOLS = frozenset(("add", "sub", "neg", "pos"))
 MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+# Python makes integers of two bools in all other operators. A product of bools stays a mask.
+_KEEP_BOOLS = frozenset(
+    (*MIRRORED, "mul", "div", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not")
+)
+_EXACT_TYPES = frozenset((Value, *NUMBER))
 
 
 def operate(name: str, *operands: Any) -> Any:
     """Applies the operator that stands for a built-in."""
-    if not all(isinstance(x, NUMERIC) for x in operands):
-        return _on_objects(name, operands)
-    if all(isinstance(x, NUMBER) for x in operands):
+    if not _EXACT_TYPES.issuperset(map(type, operands)):
+        if (answer := _by_own_method(name, operands)) is not NotImplemented:
+            return answer
+        if not _are(NUMERIC, operands):
+            return _on_objects(name, operands)
+    if Value not in map(type, operands):
         folded = _on_constants(name, operands)
         if folded is not None:
             return folded
-    if name == "pow":
-        return unwrap(_power(as_value(operands[0]), operands[1]))
     values = [as_value(x) for x in operands]
-    if name in _COUNT_BOOLS and all(x.dtype is BOOL for x in values):
+    if name not in _KEEP_BOOLS and all(x.dtype is BOOL for x in values):
         values = [weaken(x, INT64) for x in values]
-    return unwrap(values[0] if name == "pos" else current().resolver.builtin(name)(*values))
+    if name == "pow":
+        result = _power(values[0], unwrap(values[1]))
+    else:
+        result = values[0] if name == "pos" else apply_builtin(name, *values)
+    if len(current().scopes) > 1:
+        check_operator(name, values, result)
+    return unwrap(derive(result, operands))
+
+
+def apply_builtin(name: str, *values: Value) -> Value:
+    """A built-in, but with Python's arithmetic where all its operands are Python's integers."""
+    if integers.are_python_integers(name, values):
+        return integers.compute(name, values)
+    result: Value = current().resolver.builtin(name)(*values)
+    return result
+
+
+def update(name: str, old: Any, other: Any) -> Any:
+    """What `old += other` and its like give. A list or an array is changed in place."""
+    if not isinstance(old, Value):
+        if method := special(old, f"__i{_stem(name)}__"):
+            return invoke(method, old, other)
+        if not isinstance(old, list | set | dict):
+            return operate(name, old, other)
+        joined = operate(
+            name, old, invoke(list, other) if type(old) is list and name == "add" else other
+        )
+        reshape(
+            old, lambda: (old.clear(), (old.extend if type(old) is list else old.update)(joined))
+        )
+        return old
+    new, reading = operate(name, old, other), current().reading
+    if not (old.is_array or old.inputs) or reading.as_elements or not isinstance(new, Value):
+        return new
+    if old.is_array and any(x.is_argument for x in sharers(old)):
+        raise KernelError(CHANGES_AN_ARGUMENT)
+    if not (old.is_array or (reading.as_arrays and not reading.branched)):
+        reading.assumed_elements = True
+        return new
+    if not (can_cast_same_kind(new.dtype, old.dtype) and (old.strength or not new.strength)):
+        return new
+    return write(old, new, to_argument=True)
 
 
 def _on_constants(name: str, operands: tuple[Any, ...]) -> Any:
@@ -105,60 +158,91 @@ def _check_size(name: str, first: int, last: int) -> None:
         bits = bits * abs(last) if bits > 1 else bits
     else:
         bits += last if name == "bitwise_left_shift" and first else last.bit_length()
+    require_small(bits)
+
+
+def require_small(bits: float) -> None:
+    """Refuses a huge integer constant, and counts the work on a large one."""
     if bits > MOST_CONSTANT_BITS:
         raise KernelError(
             f"an integer constant grows beyond {MOST_CONSTANT_BITS:,} bits; "
             'for arithmetic that wraps, start from lw.cast(n, "int64")'
         )
+    current().step(int(bits / 8192) ** 2)
 
 
-def _are(kind: type, operands: tuple[Any, ...]) -> bool:
+def _are(kind: type | tuple[type, ...], operands: tuple[Any, ...]) -> bool:
     return all(isinstance(x, kind) for x in operands)
 
 
 def _on_objects(name: str, operands: tuple[Any, ...]) -> Any:
     """An operator on strings, tuples, dtypes and their like."""
+    if any(isinstance(x, Maybe) for x in operands):
+        if name in ("eq", "ne"):
+            raise KernelError("this may be None; test it with `is None` before comparing it")
+        return operate(name, *map(present, operands))
     for x in operands:
         refuse_array(x)
     first, last = operands[0], operands[-1]
-    if (answer := _by_own_method(name, operands)) is not NotImplemented:
-        return answer
     if name in ("eq", "ne") and any(_are(kind, operands) for kind in (tuple, list)):
-        equal: Any = len(first) == len(last)
-        for a, b in zip(first, last, strict=False):
-            equal = operate("bitwise_and", equal, operate("eq", a, b))
+        left, right = (invoke(list, x) if (found := parts(x)) is None else found for x in operands)
+        equal: Any = len(left) == len(right)
+        for a, b in zip(left, right, strict=True) if equal else ():
+            found_equal = a is b or invoke(bool, operate("eq", admit(a), admit(b)))
+            equal = operate("bitwise_and", equal, found_equal)
         return equal if name == "eq" else operate("bitwise_not", equal)
-    if name == "remainder" and isinstance(first, str):
+    if name == "remainder" and isinstance(first, str) and holds_values(last):
         # A message is formatted when its check fails, and the numbers are known.
         entries = last if isinstance(last, tuple) else (last,)
-        is_known = not any(isinstance(x, Value) for x in entries)
-        return first % last if is_known else f"{first} % {entries}"
+        known = [x.node.attr if isinstance(x, Value) else x for x in entries]
+        is_known = all(x.node.op == "const" for x in entries if isinstance(x, Value))
+        return observe(operator.mod, first, tuple(known)) if is_known else f"{first} % {entries}"
+    if name in ("add", "mul") and any(isinstance(x, tuple | list | str | bytes) for x in operands):
+        _check_length(name, operands)
     symbolic = any(isinstance(x, Value) for x in operands)
     if symbolic and name in ("eq", "ne") and not any(isinstance(x, Number) for x in operands):
         return name == "ne"
-    if not symbolic:
-        try:
-            return observe(PYTHON[name], *operands)
-        except TypeError:
-            pass
     kinds = " and ".join("number" if isinstance(x, NUMERIC) else type(x).__name__ for x in operands)
-    raise KernelError(f"`{name}` does not work on {kinds}")
+    message = f"`{name}` does not work on {kinds}"
+    if symbolic:
+        raise (
+            instead_of(TypeError(message), message)
+            if first is None or last is None
+            else KernelError(message)
+        )
+    try:
+        answer = observe(PYTHON[name], *operands)
+    except TypeError as error:
+        raise instead_of(error, message) from None
+    return own(answer.copy()) if type(answer) in (list, dict, set) else admit(answer)
+
+
+def _check_length(name: str, operands: tuple[Any, ...]) -> None:
+    """Doubling a sequence, or repeating it, could use up all memory."""
+    sizes = [x if isinstance(x, int) else operator.length_hint(x, 1) for x in operands]
+    length = PYTHON[name](*sizes)
+    if length > MOST_STEPS:
+        raise final(KernelError(f"a tuple, list or string grows beyond {MOST_STEPS:,} entries"))
+    current().step(max(length, 0) // 256)
+
+
+def _stem(name: str) -> str:
+    return PYTHON[name].__name__.rstrip("_")
 
 
 def _by_own_method(name: str, operands: tuple[Any, ...]) -> Any:
-    """The answer of a named tuple's own operator, which is inlined like any other method."""
-    # Calls are built on the operators, so they cannot be imported first.
-    from lanewise.frontend.calls import call
-
-    stem = PYTHON[name].__name__.rstrip("_")
-    ways = (stem, operands), (MIRRORED.get(stem, f"r{stem}"), operands[::-1])
-    for special, ordered in ways[: len(operands)]:
-        if isinstance(ordered[0], tuple) and not is_ours(type(ordered[0]).__module__):
-            method = getattr(type(ordered[0]), f"__{special}__", None)
-            if isinstance(method, FunctionType):
-                method = read_attribute(type(ordered[0]), f"__{special}__")
-                if (answer := call(method, ordered, {})) is not NotImplemented:
-                    return answer
+    """The answer of an object's own operator, in the order in which Python tries them."""
+    stem, first, last = _stem(name), operands[0], operands[-1]
+    ways = [(stem, operands), (MIRRORED.get(stem, f"r{stem}"), operands[::-1])][: len(operands)]
+    if type(last) is not type(first) and isinstance(last, type(first)):
+        ways.reverse()
+    for side, ordered in ways:
+        if method := special(ordered[0], f"__{side}__"):
+            refuse_array(ordered[0])
+            if (answer := ask(f"__{side}__", method, *ordered)) is not NotImplemented:
+                return admit(answer)
+        elif side == "ne" and special(ordered[0], "__eq__") and not isinstance(ordered[0], tuple):
+            return invoke(operator.not_, operate("eq", *operands))
     return NotImplemented
 
 
@@ -172,8 +256,10 @@ def _power(x: Value, exponent: Any) -> Any:
     if negative and is_weak_integer(x) and is_weak_integer(as_value(exponent)):
         x = weaken(x, FLOAT64)
     if not literal or x.dtype is BOOL or (exponent < 0 and not x.dtype.is_inexact):
-        return builtin("pow")(x, exponent)
-    power = x if exponent else Value(const(1, x.node.dtype), *x.typed)
+        return apply_builtin("pow", x, as_value(exponent))
+    power = (
+        x if exponent else Value(const(1, INT64 if is_weak_integer(x) else x.node.dtype), *x.typed)
+    )
     for _ in range(abs(exponent) - 1):
-        power = power * x
-    return power if exponent >= 0 else 1 / power
+        power = apply_builtin("mul", power, x)
+    return power if exponent >= 0 else builtin("div")(1, power)

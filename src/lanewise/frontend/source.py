@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import ast
+import copy
 import linecache
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from types import CodeType, FunctionType
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from lanewise.frontend.bytecode import compiles_to
-from lanewise.frontend.captures import is_ours
+from lanewise.frontend.origins import home, is_ours
 from lanewise.locks import PLANNING
 
 Tree = ast.FunctionDef | ast.Lambda
+_NAME_FIELDS: dict[type, str] = {
+    ast.Name: "id",
+    ast.Attribute: "attr",
+    ast.arg: "arg",
+    ast.FunctionDef: "name",
+}
 
 
 class Source(NamedTuple):
@@ -55,9 +63,10 @@ def _find_source(function: FunctionType) -> Source | None:
     if (adopted := _adopted.get(function)) and adopted[0] is code:
         return adopted[1]
     if code not in _found:
-        trusted = is_ours(function.__globals__.get("__name__")) and code.co_name != "<lambda>"
+        trusted = is_ours(home(function)) and code.co_name != "<lambda>"
         for lines in _versions(function):
-            for tree in _candidates(code, lines):
+            for written in _candidates(code, lines):
+                tree = _mangled(written, code.co_qualname)
                 if trusted or compiles_to(tree, code):
                     _found[code] = Source(tree, lines[tree.lineno - 1 : tree.end_lineno])
                     return _found[code]
@@ -65,13 +74,39 @@ def _find_source(function: FunctionType) -> Source | None:
 
 
 def _read(function: FunctionType) -> list[str]:
-    return linecache.getlines(function.__code__.co_filename, function.__globals__)
+    code = function.__code__
+    # Python 3.13 files the text of its prompt, and of `python -c`, under the code object.
+    typed = getattr(linecache, "_getlines_from_code", None)
+    return (typed and typed(code)) or linecache.getlines(code.co_filename, function.__globals__)
 
 
 def _versions(function: FunctionType) -> Iterator[list[str]]:
     yield _texts.get(function.__code__) or _read(function)
     linecache.checkcache(function.__code__.co_filename)
     yield _read(function)
+    # A frozen module's code names no file, and that of a moved one names the old place.
+    if isinstance(file := function.__globals__.get("__file__"), str):
+        yield linecache.getlines(file, function.__globals__)
+
+
+def _mangled(tree: Tree, qualname: str) -> Tree:
+    """The tree with each private name, such as `__slope`, as Python spells it inside a class."""
+    scopes = pairwise(qualname.split("."))
+    classes = [name for name, inner in scopes if "<" not in name and inner != "<locals>"]
+    prefix = classes[-1].lstrip("_") if classes else ""
+    if prefix and any(_private_names(tree)):
+        tree = copy.deepcopy(tree)
+        for part, field in _private_names(tree):
+            setattr(part, field, f"_{prefix}{getattr(part, field)}")
+    return tree
+
+
+def _private_names(tree: Tree) -> Iterator[tuple[ast.AST, str]]:
+    for part in ast.walk(tree):
+        field = _NAME_FIELDS.get(type(part), "")
+        name = getattr(part, field, "")
+        if part is not tree and name.startswith("__") and not name.endswith("__"):
+            yield part, field
 
 
 def _candidates(code: CodeType, lines: list[str]) -> Iterator[Tree]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import reduce
-from typing import Any, Protocol
+from functools import partial, reduce
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from lanewise.frontend.errors import KernelError
+from lanewise.frontend.errors import KernelError, final
 from lanewise.frontend.guards import Guard
+from lanewise.frontend.modes import Reading
 from lanewise.ir.dtypes import COMPLEX128, FLOAT64, DType, complex_of
 from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.promotion import Rules, Strength, Typed
@@ -19,17 +20,50 @@ from lanewise.ir.simplify import both, either, negate
 MOST_STEPS = 250_000
 DEEPEST_CALL = 32
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 _current: ContextVar[Trace] = ContextVar("lanewise trace")
 
 
 class Resolver(Protocol):
-    """Knows the built-ins, which the front end does not."""
+    """Knows the built-ins, and leads from the front end's lower layers back to its top."""
 
     def builtin(self, name: str) -> Callable[..., Any]:
         """The built-in of this name."""
 
     def resolve(self, function: object) -> Callable[..., Any] | None:
         """The built-in that a library's function, such as `math.sin`, stands for."""
+
+    def attribute(self, x: Any, name: str) -> Any:
+        """An attribute or a bound method of an array or a dtype, or MISSING."""
+
+    def call(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """`calls.call`."""
+
+    def operate(self, name: str, *operands: Any) -> Any:
+        """`operators.operate`."""
+
+
+class Raised(NamedTuple):
+    """An error that only some elements raise."""
+
+    condition: Node
+    error: BaseException
+    possible: Node
+    """What the call's Python numbers must satisfy for any element to raise it."""
+    variables: Mapping[Any, dict[str, Any]]
+    """For each frame that has a `try` around it, the variables at that moment."""
+
+
+class Scope:
+    """A kernel, a loop's body or a `try`. Its conditions count from the path at its start."""
+
+    def __init__(self, depth: int, catches: tuple[type, ...] = (), frame: Any = None) -> None:
+        self.depth = depth
+        self.catches = catches
+        self.frame = frame
+        self.raised: tuple[Raised, ...] = ()
+        self.failed: Node = FALSE
 
 
 class Trace:
@@ -47,6 +81,7 @@ class Trace:
         self.guards: dict[object, Guard] = {}
         self.checks: dict[Node, BaseException] = {}
         """Conditions of Python numbers, each with the error that it stands for."""
+        self.scopes = [Scope(0)]
         self.path: list[Node] = []
         """The conditions under which the code being read would run."""
         self.wanted: Node = TRUE
@@ -54,7 +89,27 @@ class Trace:
         self.decide: Callable[[Node], bool] | None = None
         """Chooses a side for a condition of Python numbers, in a function with no source."""
         self.steps = 0
-        self.depth = 0
+        self.calls: list[tuple[object, object, int]] = []
+        """Each function being read, its arguments, and how many conditions it was called under."""
+        self.made: dict[int, tuple[object, frozenset[Node] | None]] = {}
+        """The lists, dicts and objects that the function made. See `structure.own`."""
+        self.journal: list[Callable[[], object]] = []
+        """What takes back each change to an array or an object."""
+        self.assigned: dict[tuple[int, str], Any] = {}
+        """The globals that a `with` statement has set for its duration."""
+        self.shapes: dict[frozenset[int], tuple[Any, ...]] | None = None
+        """If the caller has passed the inputs' shapes: the one that some inputs broadcast to."""
+        self.device: str | None = None
+        """The arrays' device, if the caller has passed it."""
+        self.flattened: object = None
+        """The definition whose result the caller flattens, so that it may be any structure."""
+        self.scalars: frozenset[int] = frozenset()
+        """The positions of the inputs that are NumPy scalars, and not arrays."""
+        self.reading = Reading()
+
+    @property
+    def depth(self) -> int:
+        return len(self.calls)
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -74,11 +129,39 @@ class Trace:
         finally:
             del self.path[depth:]
 
+    @contextmanager
+    def scope(self, catches: tuple[type, ...] = (), frame: Any = None) -> Iterator[Scope]:
+        """Collects the errors of elements apart. The caller handles them or passes them on."""
+        self.scopes.append(Scope(len(self.path), catches, frame))
+        try:
+            yield self.scopes[-1]
+        finally:
+            self.scopes.pop()
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Returns a function that takes back all that is read from now on, but for guards."""
+        scope, checks, changes = self.scopes[-1], len(self.checks), len(self.journal)
+        state = scope.raised, scope.failed
+
+        def undo() -> None:
+            scope.raised, scope.failed = state
+            while len(self.checks) > checks:
+                self.checks.popitem()
+            while len(self.journal) > changes:
+                self.journal.pop()()
+
+        return undo
+
     def reached(self, *, by_any: bool = False) -> Node:
         """Whether an element gets here, or any might, in a call that passes its checks."""
         failed = reduce(either, self.checks, FALSE)
-        steps = (step for step in self.path if not (by_any and step.per_element))
-        return reduce(both, steps, negate(failed))
+        steps = (*self.path, *(negate(scope.failed) for scope in self.scopes))
+        return reduce(both, (x for x in steps if not (by_any and x.per_element)), negate(failed))
+
+    def catches(self, kind: type) -> bool:
+        """Whether a `try` around the code being read handles errors of this class."""
+        is_pythons = not issubclass(kind, KernelError)
+        return is_pythons and any(issubclass(kind, scope.catches) for scope in self.scopes)
 
     def check(self, failure: Node, error: BaseException) -> None:
         """Has the call raise, before any launch, where a uniform condition holds."""
@@ -88,12 +171,33 @@ class Trace:
         if failure is not FALSE:
             self.checks.setdefault(failure, error)
 
-    def step(self) -> None:
-        self.steps += 1
+    def fail(self, failure: Node, error: BaseException) -> None:
+        """Has each element raise that gets here and meets a condition."""
+        caught = (negate(scope.failed) for scope in self.scopes if scope.catches)
+        steps = [failure, *self.path, *caught]
+        if all(x.is_uniform for x in steps) and not self.catches(type(error)):
+            self.check(reduce(both, steps), error)
+        else:
+            possible = reduce(both, map(_uniform_part, steps), TRUE)
+            frames = {x.frame: dict(x.frame.variables) for x in self.scopes if x.frame}
+            self.pass_on(Raised(both(failure, self.wanted), error, possible, frames))
+
+    def pass_on(self, raised: Raised) -> None:
+        """Adds an error to the innermost scope, for the elements that have none yet."""
+        scope = self.scopes[-1]
+        condition = reduce(both, self.path[scope.depth :], raised.condition)
+        if (first := both(condition, negate(scope.failed))) is not FALSE:
+            scope.raised += (raised._replace(condition=first),)
+            scope.failed = either(scope.failed, condition)
+
+    def step(self, count: int = 1) -> None:
+        self.steps += count
         if self.steps > MOST_STEPS:
-            raise KernelError(
-                f"the kernel is too large: with its helpers inlined and its loops unrolled it has "
-                f"more than {MOST_STEPS:,} expressions; split it, or loop over a range"
+            raise final(
+                KernelError(
+                    "the kernel is too large: with its helpers inlined and its loops unrolled it "
+                    f"has more than {MOST_STEPS:,} expressions; split it, or loop over a range"
+                )
             )
 
     def computed(self, typed: Typed, per_element: bool) -> DType:
@@ -114,9 +218,38 @@ class Trace:
         return self.rules.default(weak)
 
 
+def _uniform_part(condition: Node, wanted: bool = True, depth: int = 8) -> Node:
+    """A condition of Python numbers that holds wherever a condition has the wanted truth."""
+    if condition.is_uniform:
+        return condition if wanted else negate(condition)
+    if depth and condition.op == "bitwise_not":
+        return _uniform_part(condition.args[0], not wanted, depth - 1)
+    if depth and condition.op in ("bitwise_and", "bitwise_or"):
+        join = both if (condition.op == "bitwise_and") == wanted else either
+        return join(*map(partial(_uniform_part, wanted=wanted, depth=depth - 1), condition.args))
+    return TRUE
+
+
 def current() -> Trace:
     """The translation in progress."""
     trace = _current.get(None)
     if trace is None:
         raise KernelError("a value from inside a kernel was used after the kernel was compiled")
     return trace
+
+
+def invoke(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls a function as the kernel would."""
+    return current().resolver.call(function, args, kwargs)
+
+
+def native(function: F) -> F:
+    """Marks a function or class that works on values itself, so it is run and not read."""
+    function.runs_natively = True  # type: ignore[attr-defined]
+    return function
+
+
+def keeps_identity(function: F) -> F:
+    """Marks a native function that may return or change the very array that it is given."""
+    function.keeps_identity = True  # type: ignore[attr-defined]
+    return native(function)

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+import numpy as np
+
 from lanewise.frontend.errors import KernelError
-from lanewise.frontend.trace import current
+from lanewise.frontend.exact import Exact
+from lanewise.frontend.trace import current, invoke
 from lanewise.ir.dtypes import BOOL, DType
 from lanewise.ir.node import Node
 from lanewise.ir.promotion import Strength, Typed
@@ -18,12 +23,19 @@ Operator = Callable[["Value", Any], "Value"]
 PLACEHOLDER = "<a run-time "
 
 
-def _operate(name: str, *operands: Any) -> Value:
-    # The operators are built on values, so they cannot be imported first.
-    from lanewise.frontend.operators import operate
+NO_INPUTS: frozenset[int] = frozenset()
+next_serial = itertools.count().__next__
 
-    outcome: Value = operate(name, *operands)
+
+def _operate(name: str, *operands: Any) -> Value:
+    if hasattr(type(operands[-1]), "stands_in"):
+        return NotImplemented  # type: ignore[no-any-return]
+    outcome: Value = current().resolver.operate(name, *operands)
     return outcome
+
+
+def _python(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *operands: invoke(function, *operands)
 
 
 def _binary(name: str) -> Operator:
@@ -43,10 +55,14 @@ class Value:
     """One element: its node, and the type that its array library would give it.
 
     The node's dtype is the one that is computed in, so it is float32 where `dtype` is float16.
+    In code for whole arrays it stands for an array, and `mutation.py` may replace its node.
     """
 
-    __slots__ = ("dtype", "node", "strength", "wide")
-    __array_ufunc__ = None
+    __slots__ = (
+        *("node", "dtype", "strength", "wide", "exact"),
+        *("inputs", "serial", "shares", "is_argument", "is_array"),
+    )
+    __array_ufunc__ = __iter__ = None
 
     def __init__(
         self, node: Node, dtype: DType, strength: Strength = Strength.STRONG, wide: bool = False
@@ -55,12 +71,41 @@ class Value:
         self.dtype = dtype
         self.strength = strength
         self.wide = wide
+        self.exact: Exact | None = None
+        """The true value of a Python integer whose node may have wrapped."""
+        self.inputs = NO_INPUTS
+        """The positions of the inputs whose shapes broadcast to the array's."""
+        self.serial = next_serial()
+        self.shares: tuple[Value, ...] = ()
+        """Other values that may be the same memory."""
+        self.is_argument = False
+        self.is_array = False
+        """Whether it is certainly an array, so that `+=` changes it in place."""
 
     def __repr__(self) -> str:
-        return f"{PLACEHOLDER}{self.dtype}>"
+        return format(self)
 
     def __format__(self, specification: str) -> str:
-        return repr(self)
+        if self.node.op != "const":
+            return f"{PLACEHOLDER}{self.dtype}>"
+        number = np.dtype(self.node.dtype.name).type(self.node.attr)
+        return format(number, specification) if specification else str(number)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "node":
+            raise KernelError(
+                "this array may share its memory with one that was changed in place; "
+                "copy it first, or use the changed one"
+            )
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return invoke(getattr, self, name)
+
+    def duplicate(self) -> Value:
+        """An equal value that is not the same array."""
+        twin = Value(self.node, self.dtype, self.strength, self.wide)
+        twin.exact, twin.inputs = self.exact, self.inputs
+        return twin
 
     @property
     def typed(self) -> Typed:
@@ -105,6 +150,20 @@ class Value:
     __gt__ = _reflected("lt")
     __le__ = _binary("le")
     __ge__ = _reflected("le")
+    __iadd__ = _python(operator.iadd)
+    __isub__ = _python(operator.isub)
+    __imul__ = _python(operator.imul)
+    __itruediv__ = _python(operator.itruediv)
+    __ifloordiv__ = _python(operator.ifloordiv)
+    __imod__ = _python(operator.imod)
+    __ipow__ = _python(operator.ipow)
+    __iand__ = _python(operator.iand)
+    __ior__ = _python(operator.ior)
+    __ixor__ = _python(operator.ixor)
+    __ilshift__ = _python(operator.ilshift)
+    __irshift__ = _python(operator.irshift)
+    __getitem__ = _python(operator.getitem)
+    __setitem__ = _python(operator.setitem)
 
     def __eq__(self, other: Any) -> Value:  # type: ignore[override]
         return _operate("eq", self, other)

@@ -5,9 +5,9 @@ Each derivation is a small record of plain values, so a job that has some can be
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from inspect import Parameter, Signature
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from lanewise.frontend.conversion import as_value, truth
 from lanewise.frontend.trace import current
@@ -96,7 +96,9 @@ def _positional(
     ]
     own = [*parameters[:count], *parameters[count + extra :]]
     static, signature = [own[x.source].name for x in slots if x.static], Signature(parameters)
-    return Derived(f"{role}({source.name})", signature, static, derivation.trace, source)
+    definition = Derived(f"{role}({source.name})", signature, static, derivation.trace, source)
+    definition.errors = None  # the forward pass has checked the elements
+    return definition
 
 
 def _primal_call(
@@ -145,4 +147,5 @@ class Present(NamedTuple):
         return (*terms, *counts) if counts or isinstance(returned, tuple) else terms[0]
 
 
-Derivation = Tangent | Gradient | Present
+class Derivation(Protocol):
+    def define(self, source: Definition) -> Definition: ...

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lanewise.ir.dtypes import DType
 from lanewise.ir.promotion import Rules
-from lanewise.kernel import registry
+from lanewise.kernel import raising, registry
 from lanewise.kernel.derivations import Derivation, Tangent
 from lanewise.ops.reducers import Reducer
 from lanewise.planning.call import Call
@@ -18,6 +19,7 @@ from lanewise.planning.reduction import Reduction
 from lanewise.planning.replay import record, teach
 from lanewise.runtime._native import Replay, Replayer, call_natively
 from lanewise.variants.specialiser import Selection, store
+from lanewise.variants.variant import MayRaise
 
 if TYPE_CHECKING:
     from lanewise.kernel.kernel import Kernel
@@ -100,6 +102,11 @@ class Job(Replayer):
         flat = {"count": self.count + extra, "keywords": ()}
         return self.replace(derivations=(*self.derivations, derivation), **flat | changes)
 
+    def counted_as_own(self) -> Job:
+        """Has `Kernel.cache_info` count what this job compiles, since it stands for the call."""
+        self._specialiser.counters = self.kernel._specialiser.counters
+        return self
+
     def tangent(self, positions: tuple[int, ...]) -> Job:
         """Takes the values and a tangent for some of them, and gives each output's tangent."""
         return self.derived(Tangent(self.count, self.keywords, positions), len(positions))
@@ -171,18 +178,30 @@ class Job(Replayer):
         results = self.replay_each(values, out, ran)
         if results is not NotImplemented:
             return results
-        return run_foreach(self._specialiser, self.entries(values, out))
+        return self._each_in_python(values, out)
 
     def run_in_python(self, values: Values, out: Any = None) -> Any:
         call = Call(self._specialiser, self._binding, values, out)
         teach(call.adapter, values)
-        return run_call(call, self.reduction, self.dtypes)
+        if not call.variant.may_always_raise:
+            with suppress(MayRaise):
+                return run_call(call, self.reduction, self.dtypes)
+        return raising.checked(self, [(call, values)]).run(values, out)
+
+    def _each_in_python(self, values: Values, out: Any) -> Any:
+        entries = self.entries(values, out)
+        with suppress(MayRaise):
+            return run_foreach(self._specialiser, entries)
+        calls = [(Call(self._specialiser, self._binding, row), row) for row in entries.rows()]
+        return raising.checked(self, calls).run_each(values, out)
 
     def _record(
         self, values: Values, _: Any, out: Any, options: Any, batched: bool
     ) -> Replay | None:
         """Plans a call that the fast path has not met. `Kernel.sum` adds its `options`."""
         call = Call(self._specialiser, self._binding, values, out)
+        if call.variant.may_always_raise:
+            return None
         job = (
             self.reducing(options[0], options[1], options[2], len(call.shape)) if options else self
         )

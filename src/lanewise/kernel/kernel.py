@@ -2,7 +2,8 @@
 
 A call tries three things in turn. The C base class replays a call like an earlier one, asking
 `_record` to plan it the first time. Failing that, a `Library` may claim the call.
-Failing that, Python runs it, and raises whatever is wrong with it.
+Failing that, Python runs it, and raises whatever is wrong with it. A function that needs more
+of a call than its types goes through `staging`, and one whose elements may raise through `raising`.
 """
 
 from __future__ import annotations
@@ -11,12 +12,13 @@ from collections.abc import Callable, Iterable
 from copy import deepcopy
 from inspect import Signature
 from types import FunctionType
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, Literal, NamedTuple, TypeVar, overload
 
+from lanewise.frontend.errors import KernelError
 from lanewise.frontend.guards import Guard
 from lanewise.frontend.value import Value
-from lanewise.kernel import registry
-from lanewise.kernel.job import Job, job_for
+from lanewise.kernel import methods, registry, staging
+from lanewise.kernel.job import Job, Values, job_for
 from lanewise.ops.record import Op
 from lanewise.ops.reducers import MEAN, SUM, Reducer
 from lanewise.planning.explain import explain
@@ -45,6 +47,10 @@ class Kernel(Replayer):
         self._definition = definition
         self._specialiser = Specialiser(definition)
         self._jobs: dict[object, Job] = {}
+        self._needs: dict[object, dict[str, Any]] = {}
+        """For each kind of call that is staged, what it was found to need."""
+        self._bound: tuple[Any, Kernel] | None = None
+        """For a method's kernel, the instance and the kernel in its class."""
         self._reserved = [n for n in ("axis", "keepdims") if n in definition.signature.parameters]
         self.__name__ = definition.name
         self.__qualname__ = qualname
@@ -66,8 +72,13 @@ class Kernel(Replayer):
             if out is not None:
                 raise TypeError("'out' has no meaning inside a kernel; use the returned value")
             return self._definition(*args, **kwargs)
-        job = job_for(self, len(values), tuple(kwargs))
-        return library.call(job, values, out) if library else job.run_in_python(values, out)
+
+        def run(job: Job, given: Values) -> Any:
+            if library:
+                return library.call(job, given, out)
+            return job.run(given, out) if job.derivations else job.run_in_python(given, out)
+
+        return staging.attempt(run, job_for(self, len(values), tuple(kwargs)), values)
 
     def sum(self, /, *args: Any, axis: Any = None, keepdims: bool = False, **kwargs: Any) -> Any:
         """The sum of the results over `axis` (all axes, one or a tuple), with no temporary."""
@@ -103,12 +114,23 @@ class Kernel(Replayer):
         With `assembly=True`, also the machine code or PTX. Nothing is run.
         """
         values = (*args, *kwargs.values())
-        return explain(job_for(self, len(values), tuple(kwargs)).describe(values, out), assembly)
+
+        def run(job: Job, given: Values) -> str:
+            return explain(job.describe(given, out), assembly)
+
+        return str(staging.attempt(run, job_for(self, len(values), tuple(kwargs)), values))
 
     def cache_info(self) -> CacheInfo:
         """How many variants of this kernel were compiled, and how many read from disk."""
         counters = self._specialiser.counters
         return CacheInfo(counters.compiled, counters.loaded)
+
+    @property
+    def __wrapped__(self) -> Callable[..., Any]:
+        """The plain function. A built-in or a derivative has none."""
+        if type(self._definition) is not Definition:
+            raise AttributeError("__wrapped__")
+        return self._definition.function
 
     def __repr__(self) -> str:
         return f"<lanewise.Kernel {self.__name__}{self.__signature__}>"
@@ -144,15 +166,37 @@ class Kernel(Replayer):
         if results is not NotImplemented:
             return results
         values = (*args, *kwargs.values())
-        job = job_for(self, len(values), tuple(kwargs))
-        if library := registry.find(values):
-            return library.reduce(job, values, *options)
-        return job.reducing(*options, len(job.describe(values).shape)).run_in_python(values)
+
+        def run(job: Job, given: Values) -> Any:
+            if library := registry.find(values):
+                return library.reduce(job, given, *options)
+            job = job.reducing(*options, len(job.describe(given).shape))
+            return job.run(given) if job.derivations else job.run_in_python(given)
+
+        return staging.attempt(run, job_for(self, len(values), tuple(kwargs)), values)
 
     def _record(
         self, values: tuple[Any, ...], keywords: tuple[str, ...], out: Any, options: Any, _: bool
     ) -> Replay | None:
-        return job_for(self, len(values), keywords)._record(values, (), out, options, False)
+        job = job_for(self, len(values), keywords)
+        if self._needs and staging.is_staged(job, values):
+            return None
+        try:
+            return job._record(values, (), out, options, False)
+        except KernelError as error:
+            if staging.may_help(job, values, error):
+                return None
+            raise
+
+
+class Method(Kernel):
+    """The kernel of a method, which binds `self` as the plain method would."""
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Kernel:
+        return self if instance is None else methods.bound(self, instance, Kernel)
+
+    def __call__(self, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return self.__get__(instance)(*args, **kwargs)
 
 
 def guards_of(kernel: Kernel) -> list[Guard]:
@@ -172,6 +216,7 @@ def kernel(
     like: str | tuple[str, ...] | None = None,
     compute: Any = None,
     max_ulp: float | None = None,
+    errors: Literal["raise", "nan"] = "raise",
 ) -> Kernel: ...
 
 
@@ -182,6 +227,7 @@ def kernel(
     like: str | tuple[str, ...] | None = None,
     compute: Any = None,
     max_ulp: float | None = None,
+    errors: Literal["raise", "nan"] = "raise",
 ) -> Callable[[Callable[..., Any]], Kernel]: ...
 
 
@@ -193,6 +239,7 @@ def kernel(
     like: str | tuple[str, ...] | None = None,
     compute: Any = None,
     max_ulp: float | None = None,
+    errors: Literal["raise", "nan"] = "raise",
 ) -> Kernel | Callable[[Callable[..., Any]], Kernel]:
     """Makes a `Kernel` of a scalar function; use it as `@kernel` or `@kernel(...)`.
 
@@ -200,13 +247,15 @@ def kernel(
     dtype the output takes, or is a tuple of names for several outputs. `compute="float64"` widens
     floating arithmetic and leaves the outputs' dtypes as they were. `max_ulp` lets each function
     and division err by that many ULP, for speed; there are cheaper versions within 4 and 256.
+    With `errors="nan"`, an element for which the function would raise gives NaN instead.
     """
 
     def make(function: Callable[..., Any]) -> Kernel:
         definition = Definition(
-            function, static=static, like=like, compute=compute, max_ulp=max_ulp
+            function, static=static, like=like, compute=compute, max_ulp=max_ulp, errors=errors
         )
         module = getattr(function, "__module__", None) or "__main__"
-        return Kernel(definition, module, getattr(function, "__qualname__", definition.name))
+        kind = Method if definition.binds_self else Kernel
+        return kind(definition, module, getattr(function, "__qualname__", definition.name))
 
     return make if function is None else make(function)

@@ -60,6 +60,9 @@ def _is_importable(kernel: Kernel) -> bool:
 
 def _in_parts(kernel: Kernel) -> tuple[Any, ...]:
     """Made blank and then filled, since its function or its rule may refer back to it."""
+    if kernel._bound:
+        instance, unbound = kernel._bound
+        return getattr, (instance, unbound.__name__)
     method = getattr(kernel._definition.function, "__func__", None)
     source = find_source(method) if isinstance(method, FunctionType) else None
     state = (kernel._definition, kernel.__module__, kernel.__qualname__, source)

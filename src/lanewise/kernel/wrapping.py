@@ -32,6 +32,7 @@ class Derived(Definition):
         super().__init__(native(partial(derive, source, *options)), static=static)
         self.name = name
         self.doc = None
+        self.errors = getattr(source, "_definition", source).errors and "raise"
         self.max_ulp = self.origin.max_ulp
         self.bakes_defaults = self.origin.bakes_defaults
         self.keeps_keywords = self.origin.keeps_keywords

@@ -46,3 +46,7 @@ def complex_neg(z: Value) -> Value:
 
 def conj(z: Value) -> Value:
     return make_complex(z.real, -z.imag)
+
+
+def same(x: Value) -> Value:
+    return x

@@ -181,7 +181,6 @@ FMA = Op(
     "`a * b + c`; for real floats, rounded once.",
     partials=lambda y, a, b, c: (b, a, 1),
     formula=fma,
-    spellings="math.fma",
 )
 LERP = Op(
     "lerp",

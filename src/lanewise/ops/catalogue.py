@@ -19,6 +19,8 @@ from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
+from lanewise.frontend.calls import call
+from lanewise.frontend.operators import operate
 from lanewise.ir.primitives import STRUCTURE
 from lanewise.locks import imported
 from lanewise.ops.record import Op, Typing
@@ -36,6 +38,7 @@ FAMILIES = (
     "activations",
     "rectifiers",
     "special",
+    "idioms",
     "representation",
     "general",
     "counting",
@@ -138,6 +141,17 @@ def _functions_of(family: str, module: str) -> dict[int, tuple[object, _Meaning]
 
 class Catalogue:
     """The front end's resolver. It imports no library: a kernel can name only loaded ones."""
+
+    call = staticmethod(call)
+    operate = staticmethod(operate)
+
+    def attribute(self, x: Any, name: str) -> Any:
+        return load("methods").attribute(x, name)
+
+    def spelled(self, module: str, name: str) -> _Meaning | None:
+        """The meaning of a library's function, whether or not the library is loaded."""
+        found = (_by_module(family).get(module, {}).get(name) for family in FAMILIES)
+        return next(filter(None, found), None)
 
     def builtin(self, name: str) -> _Meaning:
         return EVERY_OP[name]

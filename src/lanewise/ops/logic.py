@@ -56,7 +56,22 @@ def cast(x: Any, /, dtype: Any) -> Value:
     return cast_value(x, found)
 
 
+def detach(x: Any, /) -> Value:
+    x = as_value(x)
+    return DETACH.atom(x) if x.dtype.is_inexact and x.node.op not in ("const", "detach") else x
+
+
+DETACH = Op(
+    "detach",
+    "x",
+    "`x`, with no gradient.",
+    bodies={"fc": "exact.same"},
+    formula=detach,
+    spellings="torch.detach jax.lax.stop_gradient",
+)
+
 RECORDS = (
+    DETACH,
     _logical("and", both),
     _logical("or", either),
     _logical("xor", partial(build, "bitwise_xor", BOOL)),
@@ -84,7 +99,6 @@ RECORDS = (
         "",
         "`a` where the condition is true, and `b` elsewhere.",
         formula=where,
-        spellings=in_array_libraries("where"),
     ),
     Op(
         "cast",

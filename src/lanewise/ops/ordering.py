@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lanewise.frontend.conversion import as_value, convert, is_weak_integer, outside
+from lanewise.frontend.integers import difference
 from lanewise.frontend.intrinsics import where
 from lanewise.frontend.operators import MIRRORED
 from lanewise.frontend.trace import current
@@ -52,7 +53,9 @@ def _leads(a: Value, b: Value) -> bool:
 def _comparison(name: str, symbol: str, spellings: str) -> Op:
     def formula(a: Any, b: Any, /) -> Value:
         a, b = as_value(a), as_value(b)
-        if _leads(a, b):
+        if (gap := difference(a, b)) is not None:
+            node = _primitive(name, gap, const(0, FLOAT64))
+        elif _leads(a, b):
             node = _by_value(name, a.node, b.node)
         elif _leads(b, a):
             node = _by_value(MIRRORED[name], b.node, a.node)

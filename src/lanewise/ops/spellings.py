@@ -9,7 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.frontend.conversion import as_value
+from lanewise.frontend.conversion import as_value, convert, derive, is_weak_integer
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.objects.masks import Positions
+from lanewise.frontend.observation import observe
+from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BY_NAME, FROM_ML_DTYPES, DType, find_dtype
 from lanewise.ops.record import lw
@@ -23,7 +27,7 @@ def floating(x: Any) -> Value:
 
 def _complex(x: Any) -> Value:
     value = as_value(x)
-    return value if value.dtype.kind == "c" else lw.complex(value, 0.0)
+    return value if value.dtype.kind == "c" else lw.complex(floating(value), 0.0)
 
 
 def _log(x: Any, base: Any = None) -> Value:
@@ -42,13 +46,43 @@ def _numpy_sign(x: Any) -> Value:
 
 
 def _numpy_reciprocal(x: Any) -> Value:
-    if as_value(x).dtype.is_inexact:
+    if as_value(x).dtype.is_inexact or current().rules.library == "JAX":
         return lw.reciprocal(x)
     return lw.div(1, x, rounding_mode="trunc")
 
 
-def _full_like(x: Any, fill_value: Any) -> Value:
-    return lw.cast(fill_value, as_value(x).dtype)
+def _where(condition: Any, *choices: Any, **named: Any) -> Any:
+    """With no choices it gives the mask's positions."""
+    if not choices and not named:
+        return Positions(derive(lw.cast(condition, "bool"), [condition]))
+    return lw.where(condition, *choices, *(named[x] for x in ("input", "other") if x in named))
+
+
+def _torch_extreme(name: str, input: Any, other: Any = None, *more: Any, **options: Any) -> Value:
+    is_axis = isinstance(other, int) or (
+        isinstance(other, Value) and is_weak_integer(other) and not other.node.per_element
+    )
+    if other is None or is_axis or more or options:
+        raise KernelError(
+            f"`{name[:3]}` with no second tensor is a reduction, and an integer is its axis; for "
+            f"each element, write lw.{name}(x, y)"
+        )
+    outcome: Value = getattr(lw, name)(input, other)
+    return outcome
+
+
+def _as_floating_function(x: Any) -> Value:
+    """An integer in the dtype that its library's `sin` would compute in."""
+    value = as_value(x)
+    return value if value.dtype.is_inexact else lw.copysign(value, value)
+
+
+def _scalar_type(dtype: DType, x: Any = 0) -> Value:
+    """As `np.int8(x)`, which refuses a Python integer that does not fit."""
+    value = as_value(invoke(float, x) if isinstance(x, str) else x)
+    if dtype.is_integer and is_weak_integer(value):
+        convert(value, dtype)
+    return lw.cast(value, dtype)
 
 
 class _Limits(NamedTuple):
@@ -63,15 +97,15 @@ class _Limits(NamedTuple):
 
 
 def _limits(spelling: Any) -> _Limits:
-    dtype = _dtype(spelling).part
+    dtype = dtype_named(spelling).part
     if dtype.kind != "f":
         return _Limits(dtype.bits, dtype.min, dtype.max)
     form = dtype.format
     return _Limits(dtype.bits, -form.largest, form.largest, form.epsilon, *[form.least_normal] * 2)
 
 
-def _dtype(spelling: Any) -> DType:
-    found = find_dtype(spelling) or find_dtype(np.dtype(spelling))
+def dtype_named(spelling: Any) -> DType:
+    found = find_dtype(spelling) or find_dtype(observe(np.dtype, spelling))
     if found is None:
         raise TypeError(f"{spelling!r} is not one of the dtypes {', '.join(BY_NAME)}")
     return found
@@ -86,6 +120,11 @@ def _angle(z: Any) -> Value:
     return lw.atan2(lw.imag(z), lw.real(z))
 
 
+def _torch_angle(z: Any) -> Value:
+    """A real zero has the angle 0 there, whatever its sign."""
+    return _angle(z if as_value(z).dtype.kind == "c" else as_value(z) + 0)
+
+
 def _rect(radius: Any, angle: Any) -> Value:
     return lw.complex(radius * lw.cos(angle), radius * lw.sin(angle))
 
@@ -96,32 +135,38 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "math.log": _log,
     "math.pow": lambda a, b: lw.pow(floating(a), b),
     "math.fmod": lambda a, b: lw.fmod(floating(a), b),
-    "math.fabs numpy.fabs": lambda x: lw.abs(floating(x)),
-    "math.hypot": lambda x, *more: reduce(lw.hypot, more, lw.abs(floating(x))),
-    "math.radians numpy.radians numpy.deg2rad torch.deg2rad": lambda x: x * (math.pi / 180),
-    "math.degrees numpy.degrees numpy.rad2deg torch.rad2deg": lambda x: x * (180 / math.pi),
+    "math.fabs": lambda x: lw.abs(floating(x)),
+    "numpy.fabs": lambda x: lw.abs(_as_floating_function(x)),
+    "math.fma": lambda a, b, c: lw.fma(*map(floating, (a, b, c))),
+    "math.hypot": lambda x=0, *more: reduce(lw.hypot, map(floating, more), lw.abs(floating(x))),
+    "math.radians": lambda x: x * (math.pi / 180),
+    "math.degrees": lambda x: x * (180 / math.pi),
+    "numpy.radians numpy.deg2rad torch.deg2rad": lambda x: (
+        _as_floating_function(x) * (math.pi / 180)
+    ),
+    "numpy.degrees numpy.rad2deg torch.rad2deg": lambda x: (
+        _as_floating_function(x) * (180 / math.pi)
+    ),
     "cmath.log": lambda x, *base: _log(*map(_complex, (x, *base))),
-    "cmath.phase numpy.angle torch.angle": _angle,
-    "cmath.polar": lambda z: (lw.abs(floating(z)), _angle(z)),
-    "cmath.rect torch.polar": _rect,
+    "cmath.phase": lambda z: _angle(floating(z)),
+    "numpy.angle": _angle,
+    "torch.angle": _torch_angle,
+    "cmath.polar": lambda z: (lw.abs(floating(z)), _angle(floating(z))),
+    "cmath.rect": lambda r, phi: _rect(floating(r), floating(phi)),
+    "torch.polar": _rect,
     **{f"cmath.{name}": partial(_in_cmath, name) for name in _IN_CMATH.split()},
     "numpy.sign": _numpy_sign,
     "numpy.reciprocal": _numpy_reciprocal,
-    # The copysign changes nothing but an integer's dtype, to that of a floating function.
-    "numpy.rint": lambda x: lw.round(lw.copysign(x, x)),
-    "numpy.zeros_like torch.zeros_like": lambda x: _full_like(x, 0),
-    "numpy.ones_like torch.ones_like": lambda x: _full_like(x, 1),
-    "numpy.full_like torch.full_like": _full_like,
+    "numpy.rint": lambda x: lw.round(_as_floating_function(x)),
+    "numpy.where torch.where": _where,
     "numpy.finfo numpy.iinfo torch.finfo torch.iinfo ml_dtypes.finfo": _limits,
-    "numpy.dtype": _dtype,
+    "numpy.dtype": dtype_named,
     "numpy.clip": _clip,
-    "torch.max": lambda a, b: lw.maximum(a, b),
-    "torch.min": lambda a, b: lw.minimum(a, b),
+    "torch.max": partial(_torch_extreme, "maximum"),
+    "torch.min": partial(_torch_extreme, "minimum"),
     "torch.nn.functional.tanh": lambda x: lw.tanh(x),
     **{
-        f"{'ml_dtypes' if dtype in FROM_ML_DTYPES else 'numpy'}.{name}": partial(
-            lambda dtype, x: lw.cast(x, dtype), dtype
-        )
+        f"{'ml_dtypes' if dtype in FROM_ML_DTYPES else 'numpy'}.{name}": partial(_scalar_type, dtype)
         for name, dtype in BY_NAME.items()
     },
 }

@@ -116,7 +116,9 @@ class Call:
 
     def _take_numpy_input(self, value: Any, slot: Slot) -> Argument:
         if self.rules.library == NUMPY.name:
-            return self._take_array(NUMPY.read(value, slot.label), slot)
+            return self._take_array(
+                NUMPY.read(value, slot.label), slot, isinstance(value, np.generic)
+            )
         if not isinstance(value, np.generic):
             raise TypeError(
                 f"'{slot.label}' is a {type(value).__name__}, which counts as a NumPy array and "
@@ -125,10 +127,11 @@ class Call:
         from_numpy_dtype(value.dtype, slot.label)
         return self._take_number(value.item(), slot)
 
-    def _take_array(self, operand: Operand, slot: Slot) -> Argument:
+    def _take_array(self, operand: Operand, slot: Slot, is_scalar: bool = False) -> Argument:
         self.inputs.append(operand)
         self.input_sources.append(slot.source)
-        return _array_kind(operand.dtype, Strength.ZERO_D if slot.scalar else operand.strength)
+        strength = Strength.ZERO_D if slot.scalar else operand.strength
+        return _array_kind(operand.dtype, strength, is_scalar)
 
     def _take_number(self, number: Any, slot: Slot) -> Argument:
         self.numbers.append(number)

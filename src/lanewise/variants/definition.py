@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from numbers import Real
 from types import FunctionType
@@ -11,18 +12,21 @@ from typing import Any
 
 from lanewise.frontend.calls import call
 from lanewise.frontend.captures import admit, read_item
-from lanewise.frontend.conversion import NUMERIC, as_value, convert
-from lanewise.frontend.errors import KernelError
-from lanewise.frontend.flow import describe
+from lanewise.frontend.conversion import NUMERIC, as_value, convert, is_array
+from lanewise.frontend.errors import KernelError, NeedsCall
+from lanewise.frontend.flow import describe, merge, no_value
 from lanewise.frontend.guards import same
+from lanewise.frontend.objects.wrappers import plain_function
 from lanewise.frontend.source import remember
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType, find_dtype
+from lanewise.ir.node import FALSE
 from lanewise.ir.promotion import Strength
 from lanewise.locks import imported
 from lanewise.ops.catalogue import BUILT_INS
 from lanewise.ops.record import Op
+from lanewise.variants.results import flatten, layout_of, replaced
 
 _Names = str | Iterable[str]
 
@@ -36,6 +40,9 @@ class Definition:
     keeps_keywords = False
     """Whether the function must get each argument as it was given, by keyword or by position."""
     any_out_dtype = False
+    errors: str | None = "raise"
+    """What an element that raises does. With None, the caller knows that none does."""
+    binds_self = False
     max_ulp: float | None = None
     """The error that each function may have, or None for the usual bounds. Inlining ignores it."""
 
@@ -47,6 +54,7 @@ class Definition:
         like: str | Sequence[str | None] | None = None,
         compute: Any = None,
         max_ulp: float | None = None,
+        errors: str = "raise",
     ) -> None:
         if not callable(function):
             raise TypeError(f"lw.kernel takes a function, not {type(function).__name__}")
@@ -54,7 +62,10 @@ class Definition:
         self.name: str = getattr(function, "__name__", type(function).__name__)
         self.doc = getattr(function, "__doc__", None)
         self.static = (static,) if isinstance(static, str) else tuple(static)
-        self.like = like if like is None or isinstance(like, str) else tuple(like)
+        self.like = _checked_like(like)
+        if errors not in ("raise", "nan"):
+            raise ValueError(f"errors is 'raise' or 'nan', not {errors!r}")
+        self.errors = errors
         self.widened = compute is not None and find_dtype(compute) is FLOAT64
         self.max_ulp = _checked_max_ulp(max_ulp)
         self.rule: Callable[..., Any] | None = None
@@ -67,6 +78,9 @@ class Definition:
         self.static += tuple(x.name for x in parameters if isinstance(x.default, tuple))
         if isinstance(function, FunctionType):
             remember(function)
+            *scopes, _ = function.__qualname__.split(".")
+            is_in_class = bool(scopes) and scopes[-1] != "<locals>" and "self" not in self.static
+            self.binds_self = is_in_class and [x.name for x in parameters][:1] == ["self"]
 
     @property
     def origin(self) -> Definition:
@@ -129,25 +143,38 @@ class Definition:
             self._check_unchanged()
         outer, trace.widened = trace.widened, trace.widened or self.widened
         try:
-            returned = call(self.function, args, kwargs)
+            with trace.scope() if self.errors == "nan" else nullcontext() as scope:
+                returned = call(self.function, args, kwargs)
             results = self._results(returned)
-            several = isinstance(returned, tuple | list)
+            layout = layout_of(returned)
+            if layout and not (trace.reading.entered or trace.flattened is self):
+                raise NeedsCall(
+                    f"`{self.name}` returns {describe(returned)} that is not a flat tuple of "
+                    "numbers, which works only in a direct call outside torch.compile",
+                    layout=layout,
+                )
+            several = isinstance(returned, tuple | list) or bool(layout)
             if self.like is not None:
                 dtypes = self._like_dtypes(len(results), self.bind(args, kwargs).arguments)
                 results = [_as(x, d) if d else x for x, d in zip(results, dtypes, strict=True)]
             if trace.differentiating and (rule := read_item(vars(self), "rule")):
                 attach = imported("lanewise.autodiff.custom").attach_rule
                 results = attach(self.name, rule, results, several, self.bind(args, kwargs))
+            if scope and scope.failed is not FALSE:
+                results = [as_value(merge(scope.failed, no_value(x), x)) for x in results]
         finally:
             trace.widened = outer
+        if layout:
+            return replaced(returned, iter(results))
         return tuple(results) if several else results[0]
 
     def _results(self, returned: Any) -> list[Value]:
-        results = returned if isinstance(returned, tuple | list) and returned else [returned]
+        results = [x for x in flatten(returned) if x is not None] or [returned]
         for x in results:
             if not isinstance(x, NUMERIC):
                 raise KernelError(
-                    f"`{self.name}` must return a number or a tuple of numbers, not {describe(x)}"
+                    f"`{self.name}` must return a number, or a tuple or dict of numbers, "
+                    f"not {describe(x)}"
                 )
         return [as_value(x) for x in results]
 
@@ -162,6 +189,17 @@ class Definition:
         return [stored_dtype(as_value(arguments[name])) if name else None for name in names]
 
 
+def _checked_like(like: Any) -> str | tuple[str | None, ...] | None:
+    if like is None or isinstance(like, str):
+        return like
+    if not isinstance(like, Iterable) or is_array(like):
+        raise TypeError(
+            f'like takes the name of a parameter, as in like="x", not a {type(like).__name__}; '
+            "for a dtype of your choice, return lw.cast(result, dtype)"
+        )
+    return tuple(like)
+
+
 def _checked_max_ulp(max_ulp: object) -> float | None:
     if max_ulp is None:
         return None
@@ -174,6 +212,7 @@ def _checked_max_ulp(max_ulp: object) -> float | None:
 
 def _passes_on(function: Callable[..., Any]) -> bool:
     """Whether it is a wrapper that takes `*args` for the function that it wraps."""
+    function = plain_function(function)
     own = inspect.signature(function, follow_wrapped=False).parameters
     if not any(x.kind is x.VAR_POSITIONAL for x in own.values()):
         return False
@@ -181,7 +220,7 @@ def _passes_on(function: Callable[..., Any]) -> bool:
 
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:
-    return inspect.signature(function, follow_wrapped=_passes_on(function))
+    return inspect.signature(plain_function(function), follow_wrapped=_passes_on(function))
 
 
 def _outline(signature: inspect.Signature) -> list[tuple[object, ...]]:

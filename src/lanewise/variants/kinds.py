@@ -25,6 +25,8 @@ NUMBER_DTYPES = {
 class ArrayArgument(NamedTuple):
     dtype: DType
     strength: Strength = Strength.STRONG
+    is_scalar: bool = False
+    """Whether it is a NumPy scalar, which is read as an array but which code can tell from one."""
 
 
 class NumberArgument(NamedTuple):

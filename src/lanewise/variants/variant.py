@@ -5,25 +5,25 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
 from hashlib import blake2b
 from itertools import count
 from types import FunctionType
 from typing import Any
 
 from lanewise.frontend.captures import admit
-from lanewise.frontend.errors import KernelError, Location, locate
+from lanewise.frontend.errors import KernelError, Location, locate, locations
 from lanewise.frontend.flow import Unreachable
 from lanewise.frontend.source import find_source
 from lanewise.frontend.trace import Trace
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import COMPLEX128, FLOAT64, INT32, DType
 from lanewise.ir.lowering import element
-from lanewise.ir.node import Node, node, postorder
+from lanewise.ir.node import FALSE, TRUE, Node, node, postorder
 from lanewise.ir.printer import listing
 from lanewise.ir.program import Program, finishing_program, make_program
 from lanewise.ir.promotion import Rules, Strength, Typed
-from lanewise.ir.simplify import build, cast, const, select
+from lanewise.ir.simplify import build, cast, const, either, select
 from lanewise.ops.catalogue import Catalogue
 from lanewise.ops.expansion import expand
 from lanewise.ops.levels import level_for
@@ -37,6 +37,16 @@ from lanewise.variants.kinds import (
     ConstantArgument,
     NumberArgument,
 )
+
+
+class MayRaise(KernelError):
+    """The call's numbers leave it open whether an element raises. See `kernel/raising.py`."""
+
+    def __str__(self) -> str:
+        return (
+            f"an element of `{self.args[0]}` may raise, and under jit or graph capture a call "
+            'cannot wait to see whether one does; use lw.kernel(errors="nan")'
+        )
 
 
 class Variant:
@@ -66,9 +76,17 @@ class Variant:
         self.strengths = tuple(x.strength for x in results)
         self.guards = tuple(trace.guards.values())
         self._results = [x.node for x in results]
-        self._errors = list(trace.checks.values())
+        self._raised = trace.scopes[0].raised if definition.errors else ()
+        checks = [*trace.checks.items()]
+        checks += [(x.condition, x.error) for x in self._raised if x.condition.is_uniform]
+        varying = (x.possible for x in self._raised if not x.condition.is_uniform)
+        if (possible := reduce(either, varying, FALSE)) is not FALSE:
+            checks.append((possible, MayRaise(definition.name)))
+        self.may_always_raise = possible is TRUE
+        """Whether an element may raise, whatever the call's numbers are."""
+        self._errors = [error for _, error in checks]
         self._status = const(0, INT32)
-        for number, failure in reversed(list(enumerate(trace.checks, 1))):
+        for number, (failure, _) in reversed(list(enumerate(checks, 1))):
             self._status = select(failure, const(number, INT32), self._status)
         self._programs: dict[object, Any] = {}
 
@@ -76,8 +94,11 @@ class Variant:
         return Variant(self._definition, arguments, self._keywords, self._rules)
 
     def _new_trace(self) -> Trace:
-        arrays = (Typed(*x) for x in self._arguments if isinstance(x, ArrayArgument))
-        return Trace(Catalogue(), self._rules, self._rules.weak_float(arrays))
+        arrays = [x for x in self._arguments if isinstance(x, ArrayArgument)]
+        types = (Typed(x.dtype, x.strength) for x in arrays)
+        trace = Trace(Catalogue(), self._rules, self._rules.weak_float(types))
+        trace.scalars = frozenset(i for i, x in enumerate(arrays) if x.is_scalar)
+        return trace
 
     def _values(self, trace: Trace) -> Iterator[Any]:
         """What the function is given for each argument."""
@@ -86,7 +107,7 @@ class Variant:
             if isinstance(x, ConstantArgument):
                 yield admit(x.value)
             elif isinstance(x, ArrayArgument):
-                typed = trace.rules.promote([Typed(*x)])
+                typed = trace.rules.promote([Typed(x.dtype, x.strength)])
                 stored = element(next(positions), x.dtype)
                 yield Value(cast(stored, typed.dtype.computed), *typed)
             else:
@@ -178,19 +199,47 @@ class Variant:
         return programs
 
     def failure(self, check: int, numbers: Sequence[complex]) -> BaseException:
-        """The error of a failed check. Tracing on the actual numbers puts them in its text."""
+        """The error of a failed check."""
         recorded = self._errors[check - 1]
-        trace, actual = self._new_trace(), iter(numbers)
+        if isinstance(recorded, MayRaise):
+            return copy.copy(recorded)
+        return self._retraced(recorded, numbers)
+
+    def element_failure(
+        self, code: int, numbers: Sequence[complex], elements: Sequence[complex]
+    ) -> BaseException:
+        """The error that an element with these inputs raises."""
+        return self._retraced(self._raised[code - 1].error, numbers, elements)
+
+    def _retraced(
+        self, recorded: BaseException, numbers: Sequence[complex], elements: Sequence[complex] = ()
+    ) -> BaseException:
+        """Tracing on the actual numbers puts them in an error's text."""
+        trace, actual, inputs = self._new_trace(), iter(numbers), enumerate(elements)
+        found: list[BaseException] = []
+
+        def known(argument: Argument, x: Any) -> Any:
+            if isinstance(argument, NumberArgument):
+                return admit(next(actual))
+            if elements and isinstance(argument, ArrayArgument):
+                position, number = next(inputs)
+                x.node = const(number, x.node.dtype)
+                x.inputs = frozenset([position]) - trace.scalars
+            return x
+
         try:
             with trace.active():
-                pairs = zip(self._arguments, self._values(trace), strict=True)
-                self._inline(
-                    [next(actual) if isinstance(a, NumberArgument) else x for a, x in pairs]
-                )
+                self._inline(list(map(known, self._arguments, self._values(trace))))
         except Exception as error:
-            if type(error) is type(recorded):
+            found.append(error)
+        found += [*trace.checks.values(), *(x.error for x in trace.scopes[0].raised)]
+        place = locations(recorded)[:1]
+        for error in found:
+            if type(error) is type(recorded) and place in ([], locations(error)[:1]):
                 return error.with_traceback(None)
         try:
-            return copy.copy(recorded)
+            made = copy.copy(recorded)
         except TypeError:
             return recorded.with_traceback(None)
+        made.__notes__ = list(getattr(recorded, "__notes__", ()))
+        return made

@@ -13,8 +13,10 @@ from lanewise.interop.jax import derivatives
 from lanewise.interop.jax.primitive import apply_typed
 from lanewise.interop.jax.typed import operand_for, present_rules, typed_job
 from lanewise.ir.promotion import Rules
+from lanewise.kernel import raising
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
+from lanewise.variants.variant import MayRaise
 
 
 class Jax(Library):
@@ -37,7 +39,10 @@ class Jax(Library):
     def call(self, job: Job, values: Values, out: Any) -> Any:
         self.refuse_out(out)
         typed = typed_job(job, values)
-        results = apply_typed(typed, values)
+        try:
+            results = apply_typed(typed, values)
+        except MayRaise:
+            return self.call(raising.checked(job, [(typed.call, values)]), values, out)
         return tuple(results) if typed.call.variant.returns_tuple else results[0]
 
     def foreach(self, job: Job, values: Values, out: Any) -> Any:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
-from lanewise.frontend.captures import is_ours, read_cell, read_global
-from lanewise.frontend.errors import KernelError, Location, locate
+from lanewise.frontend.captures import read_cell, read_global
+from lanewise.frontend.errors import KernelError, Location, final, instead_of, is_final, locate
 from lanewise.frontend.flow import (
     Exit,
     Outcome,
@@ -23,13 +24,61 @@ from lanewise.frontend.flow import (
     settle,
 )
 from lanewise.frontend.guards import MISSING
+from lanewise.frontend.origins import home, is_library, is_ours
 from lanewise.frontend.source import Source
-from lanewise.frontend.trace import current
+from lanewise.frontend.trace import DEEPEST_CALL, current
+from lanewise.frontend.value import Value
 from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.simplify import negate
 
 # Reads some statements. None stands for simply going on, with the frame's variables.
 Step = Callable[[], Outcome | None]
+T = TypeVar("T")
+
+# How many times a function is inlined into itself where run-time values decide when that ends.
+DEEPEST_RECURSION = 4
+_WRITE_A_LOOP = "helpers are inlined, so deep recursion must end on constants; write a loop instead"
+
+
+def nested(
+    function: object, reader: Callable[..., T], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> T:
+    """Reads a function one call deeper."""
+    trace = current()
+    if trace.depth >= DEEPEST_CALL:
+        raise KernelError(f"calls nest more than {DEEPEST_CALL} deep; {_WRITE_A_LOOP}")
+    given, branches = (*args, *kwargs.values()), sum(x is not TRUE for x in trace.path)
+    earlier = [
+        entry
+        for entry in trace.calls
+        if entry[0] is function and entry[2] < branches and _match(entry[1], given, Value)
+    ]
+    if len(earlier) > DEEPEST_RECURSION or any(_repeats(entry[1], given) for entry in earlier):
+        message = f"a kernel's recursion goes at most {DEEPEST_RECURSION} deep; {_WRITE_A_LOOP}"
+        is_uniform = all(x.is_uniform for x in trace.path)
+        trace.fail(TRUE, KernelError(message) if is_uniform else final(RecursionError(message)))
+        raise Unreachable
+    trace.calls.append((function, given, branches))
+    try:
+        return reader(args, kwargs)
+    finally:
+        trace.calls.pop()
+
+
+def _match(first: Any, second: Any, free: type) -> bool:
+    """Whether two calls have the same constants, so that no constant will end the recursion."""
+    return len(first) == len(second) and all(
+        a is b
+        or (type(a) is type(b) and (type(a) is free or (type(a) in (int, float, str) and a == b)))
+        for a, b in zip(first, second, strict=True)
+    )
+
+
+def _repeats(first: Any, second: Any) -> bool:
+    """Whether two calls have the same numbers, so that the recursion would never end."""
+    is_plain = all(isinstance(x, Value | int | float | str | None) for x in first)
+    pairs = zip(first, second, strict=True)
+    return is_plain and all(a.node is b.node for a, b in pairs if isinstance(a, Value))
 
 
 def assigned_names(statements: Iterable[ast.AST]) -> list[str]:
@@ -62,16 +111,16 @@ class Frame:
         self.local_names = frozenset(local_names)
         self.parent = parent
         self.trace = current()
+        self.global_names: set[str] = set()
         self.endings = 0
         """How many `return` and `raise` statements were read."""
 
     def read(self, name: str) -> Any:
         found = self.variables.get(name, MISSING)
         if isinstance(found, Tentative):
-            self.trace.check(
-                found.unset, UnboundLocalError(f"the loop that sets `{name}` is empty")
-            )
-            return found.value
+            value, unset = found.state
+            self.trace.fail(unset, UnboundLocalError(f"`{name}` has not been given a value"))
+            return value
         if isinstance(found, Unusable):
             raise KernelError(f"`{name}` {found.reason}")
         if found is not MISSING:
@@ -86,13 +135,14 @@ class Frame:
         else:
             found = read_global(self.function, name)
         if found is MISSING:
-            raise KernelError(f"the name `{name}` is not defined")
+            message = f"the name `{name}` is not defined"
+            raise instead_of(NameError(message), message)
         return found
 
     def blame(self, error: BaseException, line: int) -> None:
         """Notes the line at which an error arose, if it is the user's."""
-        code = self.function.__code__
-        if not is_ours(self.function.__globals__.get("__name__")) or not self.trace.depth:
+        code, module = self.function.__code__, home(self.function)
+        if not is_ours(module) and not (isinstance(error, KernelError) and is_library(module)):
             locate(error, Location(code.co_filename, line, code.co_name, self.source.line(line)))
 
     def proceed(self) -> Outcome:
@@ -124,12 +174,36 @@ class Frame:
         if condition is TRUE or condition is FALSE:
             with self.trace.under(TRUE):
                 return self._take(taken if condition is TRUE else other)
-        before, outcomes = self.variables, []
-        for side, step in ((condition, taken), (negate(condition), other)):
+        outcomes = self._sides(condition, partial(self._take, taken), partial(self._take, other))
+        return fork(condition, *(outcome or {} for outcome, _ in outcomes))
+
+    def _sides(
+        self, condition: Node, taken: Callable[[], T], other: Callable[[], T]
+    ) -> list[tuple[T | None, Variables | None]]:
+        """What each side of a branch gives, and its variables. One that raises has neither."""
+        before, reading = self.variables, self.trace.reading
+        reading.branched |= condition.per_element
+        sides: list[tuple[T | None, Variables | None]] = []
+        refusal = None
+        for side, read in ((condition, taken), (negate(condition), other)):
             self.variables = dict(before)
+            undo = self.trace.checkpoint() if reading.defers else None
             with self.trace.under(side):
-                outcomes.append(self._take(step))
-        return fork(condition, *outcomes)
+                try:
+                    sides.append((read(), self.variables))
+                except Unreachable:
+                    sides.append((None, None))
+                except KernelError as error:
+                    reading.could_defer |= condition.is_uniform
+                    if not (undo and condition.is_uniform) or is_final(error):
+                        raise
+                    if refusal:
+                        raise refusal from None
+                    # Only the calls whose numbers take this side are refused.
+                    undo()
+                    self.trace.check(TRUE, refusal := error)
+                    sides.append((None, None))
+        return sides
 
     def _take(self, step: Step) -> Outcome:
         outcome = step()
@@ -139,14 +213,9 @@ class Frame:
         """The value of `taken() if condition else other()`."""
         if condition is TRUE or condition is FALSE:
             return taken() if condition is TRUE else other()
-        before, sides = self.variables, []
-        for side, compute in ((condition, taken), (negate(condition), other)):
-            self.variables = dict(before)
-            try:
-                with self.trace.under(side):
-                    sides.append((compute(), self.variables))
-            except Unreachable:
-                continue
+        sides = [
+            (x, after) for x, after in self._sides(condition, taken, other) if after is not None
+        ]
         if not sides:
             raise Unreachable
         (a, after_a), (b, after_b) = sides[0], sides[-1]

@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 import ast
-import inspect
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from functools import partial, reduce
-from operator import contains
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from operator import not_
 from typing import Any
 
-from lanewise.frontend.calls import call, native, nested
-from lanewise.frontend.captures import read_attribute
-from lanewise.frontend.conversion import NUMERIC, refuse_array, truth, unwrap
-from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError
-from lanewise.frontend.frame import Frame, assigned_names
-from lanewise.frontend.observation import may_change, observe
+from lanewise.frontend.captures import assign_global
+from lanewise.frontend.conversion import IS_A_REDUCTION, NUMERIC, Maybe, Quantified, truth, unwrap
+from lanewise.frontend.errors import KernelError, original, rename
+from lanewise.frontend.flow import Outcome, Unreachable, merge
+from lanewise.frontend.objects.attributes import read_attribute, set_attribute
+from lanewise.frontend.objects.sequences import contains, entries, items, set_item, subscript
 from lanewise.frontend.operators import operate
-from lanewise.frontend.sequences import items, subscript
+from lanewise.frontend.reading.frame import Frame, assigned_names, nested
+from lanewise.frontend.reading.parameters import bind, name_defaults
 from lanewise.frontend.source import Tree
+from lanewise.frontend.structure import own
+from lanewise.frontend.trace import invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, DType
 from lanewise.ir.node import FALSE, TRUE
-from lanewise.ir.promotion import Strength
-from lanewise.ir.simplify import negate
+from lanewise.ir.simplify import both, either
 
 OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -49,76 +50,48 @@ OPERATORS: dict[type[ast.AST], str] = {
 }
 
 
-def apply(operator: ast.AST, *operands: Any) -> Any:
+def operator_name(operator: ast.AST) -> str:
     if type(operator) not in OPERATORS:
         raise KernelError("a kernel works on single elements, so it has no matrix product")
-    return operate(OPERATORS[type(operator)], *operands)
+    return OPERATORS[type(operator)]
 
 
-def _not(x: Any) -> Any:
-    strength = x.strength if isinstance(x, Value) else Strength.WEAK
-    return unwrap(Value(negate(truth(x)), BOOL, strength))
+def apply(operator: ast.AST, *operands: Any) -> Any:
+    return operate(operator_name(operator), *operands)
 
 
 def _compare(operator: ast.cmpop, a: Any, b: Any) -> Any:
     if isinstance(operator, ast.IsNot | ast.NotIn):
-        return _not(_compare(ast.Is() if isinstance(operator, ast.IsNot) else ast.In(), a, b))
+        return invoke(
+            not_, _compare(ast.Is() if isinstance(operator, ast.IsNot) else ast.In(), a, b)
+        )
     if isinstance(operator, ast.Is):
         return _is(a, b)
-    if not isinstance(operator, ast.In):
-        return apply(operator, a, b)
-    if isinstance(b, str | range) and not isinstance(a, Value):
-        return observe(contains, b, a)
-    if isinstance(b, Container) and may_change(b) and not isinstance(a, Value | tuple):
-        refuse_array(b)
-        return observe(contains, b, a)
-    return reduce(partial(operate, "bitwise_or"), (operate("eq", a, x) for x in items(b)), False)
+    return contains(b, a) if isinstance(operator, ast.In) else apply(operator, a, b)
 
 
 def _is(a: Any, b: Any) -> Any:
+    if a is b:
+        return True
     if isinstance(a, DType) or isinstance(b, DType):
         return a == b
     for x, other in ((a, b), (b, a)):
+        if isinstance(x, Maybe):
+            return merge(x.is_none, other is None, _is(x.value, other))
         if isinstance(x, Value) and isinstance(other, bool):
             return x.dtype is BOOL and x == other
         if isinstance(x, Value) and isinstance(other, NUMERIC):
             raise KernelError("compare numbers with ==, not with `is`")
-    return a is b
+    return False
 
 
-def bind(parameters: ast.arguments, defaults: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
-    """The variables that a call starts with."""
-    names = [parameter.arg for parameter in (*parameters.posonlyargs, *parameters.args)]
-    plain = not (kwargs or parameters.kwonlyargs or parameters.vararg or parameters.kwarg)
-    if plain and len(args) == len(names):
-        return dict(zip(names, args, strict=True))
-    kind = inspect.Parameter
-    groups = (
-        (parameters.posonlyargs, kind.POSITIONAL_ONLY),
-        (parameters.args, kind.POSITIONAL_OR_KEYWORD),
-        ([parameters.vararg] if parameters.vararg else [], kind.VAR_POSITIONAL),
-        (parameters.kwonlyargs, kind.KEYWORD_ONLY),
-        ([parameters.kwarg] if parameters.kwarg else [], kind.VAR_KEYWORD),
-    )
-    signature = inspect.Signature(
-        [
-            inspect.Parameter(x.arg, how, default=defaults.get(x.arg, kind.empty))
-            for group, how in groups
-            for x in group
-        ]
-    )
-    try:
-        bound = signature.bind(*args, **kwargs)
-    except TypeError as error:
-        raise KernelError(f"the call does not fit the parameters {signature}: {error}") from None
-    bound.apply_defaults()
-    return dict(bound.arguments)
-
-
-def name_defaults(parameters: ast.arguments, values: Sequence[Any]) -> dict[str, Any]:
-    """Pairs the defaults of positional parameters with their names."""
-    positional = reversed((*parameters.posonlyargs, *parameters.args))
-    return {x.arg: value for x, value in zip(positional, reversed(values), strict=False)}
+def _join(is_and: bool, first: Quantified, rest: Any) -> Quantified:
+    """`all(a) and all(b)` is `all(a & b)`, and so for `any` with `or`, or with a Python number."""
+    second = rest.condition if isinstance(rest, Quantified) else truth(rest)
+    is_alike = isinstance(rest, Quantified) and first.every == rest.every == is_and
+    if second.per_element and not is_alike:
+        raise KernelError(IS_A_REDUCTION)
+    return Quantified(first.every, (both if is_and else either)(first.condition, second))
 
 
 class Expressions(Frame):
@@ -128,32 +101,52 @@ class Expressions(Frame):
         """The value that a function's body returns."""
         raise NotImplementedError
 
+    def block(self, statements: Sequence[ast.stmt]) -> Outcome:
+        raise NotImplementedError
+
     def evaluate(self, tree: ast.expr) -> Any:
         try:
             self.trace.step()
             return getattr(self, f"_{type(tree).__name__}", self._unsupported)(tree)
         except Exception as error:
-            self.blame(error, tree.lineno)
+            self.report(error, tree.lineno)
             raise
+
+    def report(self, error: Exception, line: int) -> None:
+        """Notes where an error arose. One that Python would raise too goes to a `try` around it."""
+        if isinstance(error, Unreachable):
+            return
+        if (pythons := original(error)) and self.trace.catches(type(pythons)):
+            self.trace.fail(TRUE, pythons)
+            raise Unreachable from None
+        self.blame(error, line)
 
     def _unsupported(self, tree: ast.AST) -> None:
         text = ast.unparse(tree).partition("\n")[0]
         raise KernelError(
             f"`{text}` is not part of the kernel language, which has assignments, if, while, for, "
-            "return, assert, raise and calls"
+            "try, with, return, assert, raise and calls"
         )
 
     def assign(self, target: ast.expr, x: Any) -> None:
         if isinstance(target, ast.Name):
-            self.variables[target.id] = x
-            return
-        if not isinstance(target, ast.Tuple | ast.List):
-            raise KernelError(ASSIGNS_OUTSIDE)
-        values, targets = items(x), list(target.elts)
+            if target.id in self.global_names:
+                assign_global(self.function, target.id, x)
+            else:
+                self.variables[target.id] = x
+        elif isinstance(target, ast.Attribute):
+            set_attribute(self.evaluate(target.value), target.attr, x)
+        elif isinstance(target, ast.Subscript):
+            set_item(self.evaluate(target.value), self.evaluate(target.slice), x)
+        else:
+            assert isinstance(target, ast.Tuple | ast.List)
+            self._unpack(list(target.elts), items(x))
+
+    def _unpack(self, targets: list[ast.expr], values: list[Any]) -> None:
         for i, part in enumerate(targets):
             if isinstance(part, ast.Starred) and len(values) >= len(targets) - 1:
                 end = len(values) - (len(targets) - i - 1)
-                values[i:end], targets[i] = [values[i:end]], part.value
+                values[i:end], targets[i] = [own(values[i:end])], part.value
         if len(values) != len(targets):
             raise KernelError(f"cannot unpack {len(values)} values into {len(targets)} names")
         for part, value in zip(targets, values, strict=True):
@@ -168,11 +161,11 @@ class Expressions(Frame):
                 defaults[parameter.arg] = self.evaluate(default)
         names = assigned_names(tree.body) if isinstance(tree, ast.FunctionDef) else ()
 
-        def inner(*args: Any, **kwargs: Any) -> Any:
+        def read(args: Any, kwargs: Any) -> Any:
             variables = bind(parameters, defaults, args, kwargs)
-            return nested(type(self)(self.function, self.source, variables, names, self).run, tree)
+            return type(self)(self.function, self.source, variables, names, self).run(tree)
 
-        return native(inner)
+        return keeps_identity(lambda *args, **kwargs: nested(read, read, args, kwargs))
 
     def _spread(self, trees: Sequence[ast.expr]) -> list[Any]:
         values: list[Any] = []
@@ -207,29 +200,38 @@ class Expressions(Frame):
         return tuple(self._spread(tree.elts))
 
     def _Set(self, tree: ast.Set) -> set[Any]:
-        return set(self._spread(tree.elts))
+        return own(set(self._spread(tree.elts)))
 
     def _List(self, tree: ast.List) -> list[Any]:
-        return self._spread(tree.elts)
+        return own(self._spread(tree.elts))
 
     def _Dict(self, tree: ast.Dict) -> dict[Any, Any]:
         made: dict[Any, Any] = {}
         for key, value in zip(tree.keys, tree.values, strict=True):
-            made |= {self.evaluate(key): self.evaluate(value)} if key else self.evaluate(value)
-        return made
+            made |= (
+                {self.evaluate(key): self.evaluate(value)} if key else entries(self.evaluate(value))
+            )
+        return own(made)
 
     def _JoinedStr(self, tree: ast.JoinedStr) -> str:
         return "".join(self._spread(tree.values))
 
     def _FormattedValue(self, tree: ast.FormattedValue) -> str:
-        value = self.evaluate(tree.value)
-        value = observe(repr, value) if tree.conversion == ord("r") else value
-        spec = self.evaluate(tree.format_spec) if tree.format_spec else ""
-        return str(observe(format, value, spec))
+        try:
+            value = self.evaluate(tree.value)
+            if tree.conversion >= 0:
+                value = invoke(str if tree.conversion == ord("s") else repr, value)
+            return str(
+                invoke(format, value, self.evaluate(tree.format_spec) if tree.format_spec else "")
+            )
+        except KernelError:
+            if not self.trace.reading.in_message:
+                raise
+            return f"{{{ast.unparse(tree.value)}}}"
 
     def _UnaryOp(self, tree: ast.UnaryOp) -> Any:
         operand = self.evaluate(tree.operand)
-        return _not(operand) if isinstance(tree.op, ast.Not) else apply(tree.op, operand)
+        return invoke(not_, operand) if isinstance(tree.op, ast.Not) else apply(tree.op, operand)
 
     def _BinOp(self, tree: ast.BinOp) -> Any:
         # A long sum nests to the left, deeper than Python lets us recurse.
@@ -253,6 +255,8 @@ class Expressions(Frame):
         first = operands[0]()
         if len(operands) == 1:
             return first
+        if isinstance(first, Quantified):
+            return _join(go_on_if, first, self._short_circuit(go_on_if, operands[1:]))
         sides = (lambda: self._short_circuit(go_on_if, operands[1:])), (lambda: first)
         return self.pick(truth(first), *(sides if go_on_if else reversed(sides)))
 
@@ -268,22 +272,38 @@ class Expressions(Frame):
 
     def _Call(self, tree: ast.Call) -> Any:
         function, args = self.evaluate(tree.func), self._spread(tree.args)
+        if function is super and not args:
+            args = [self.read("__class__"), self.read(self.function.__code__.co_varnames[0])]
         kwargs: dict[str, Any] = {}
         for keyword in tree.keywords:
             value = self.evaluate(keyword.value)
-            kwargs |= {keyword.arg: value} if keyword.arg else value
-        return call(function, args, kwargs)
+            kwargs |= {keyword.arg: value} if keyword.arg else entries(value)
+        try:
+            return self.trace.resolver.call(function, args, kwargs)
+        except KernelError as error:
+            rename(error, ast.unparse(tree.func))
+            raise
 
     def _Lambda(self, tree: ast.Lambda) -> Any:
         return self.closure(tree)
 
     def _ListComp(self, tree: ast.ListComp | ast.GeneratorExp) -> list[Any]:
+        return own(self._comprehend(tree, tree.elt))
+
+    _GeneratorExp = _ListComp
+
+    def _SetComp(self, tree: ast.SetComp) -> set[Any]:
+        return own(set(self._comprehend(tree, tree.elt)))
+
+    def _DictComp(self, tree: ast.DictComp) -> dict[Any, Any]:
+        pair = ast.copy_location(ast.Tuple([tree.key, tree.value]), tree)
+        return own(dict(self._comprehend(tree, pair)))
+
+    def _comprehend(self, tree: Any, entry: ast.expr) -> list[Any]:
         if any(isinstance(part, ast.NamedExpr) for part in ast.walk(tree)):
             raise KernelError("a comprehension cannot assign with := in a kernel; use a loop")
         scope = type(self)(self.function, self.source, {}, (), self)
-        return [scope.evaluate(tree.elt) for _ in scope._generate(tree.generators)]
-
-    _GeneratorExp = _ListComp
+        return [scope.evaluate(entry) for _ in scope._generate(tree.generators)]
 
     def _generate(self, clauses: Sequence[ast.comprehension]) -> Iterator[None]:
         if not clauses:

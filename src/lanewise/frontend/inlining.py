@@ -1,0 +1,139 @@
+"""Inlines a Python function, and reads it again where the first reading chose badly."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+from lanewise.frontend.captures import watch_function
+from lanewise.frontend.conversion import Quantified, as_value, convert, present
+from lanewise.frontend.errors import KernelError, is_final, locations, unusable
+from lanewise.frontend.flow import Unreachable
+from lanewise.frontend.objects.arrays import inputs_of
+from lanewise.frontend.objects.masks import refuse_selections
+from lanewise.frontend.origins import home, is_library, is_ours
+from lanewise.frontend.reading import sourceless, statements
+from lanewise.frontend.reading.frame import nested
+from lanewise.frontend.source import find_source
+from lanewise.frontend.structure import leaves, like, parts
+from lanewise.frontend.trace import current
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import FLOAT64, INT64
+
+_Reader = Callable[[Sequence[Any], Mapping[str, Any]], Any]
+
+
+def inline(function: FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    source = find_source(function)
+    reader = (
+        partial(statements.read, function, source) if source else partial(sourceless.run, function)
+    )
+    read = partial(nested, function, reader, args, kwargs)
+    if is_ours(home(function)):
+        return read()
+    if not is_library(home(function)):
+        watch_function(function)
+        return _for_arrays_or_elements(read)
+    try:
+        return read()
+    except KernelError as error:
+        is_outermost = not any(is_library(home(f)) for f in _functions()[-1:])
+        if is_outermost and not (is_final(error) or locations(error)):
+            reason = f", since inside it {error.args[0]}"
+            raise unusable(function.__qualname__, reason) from None
+        raise
+
+
+def _functions() -> list[FunctionType]:
+    return [entry[0] for entry in current().calls if isinstance(entry[0], FunctionType)]
+
+
+def _for_arrays_or_elements(read: Callable[[], Any]) -> Any:
+    """A function whose branch for arrays cannot be compiled is read through that for numbers."""
+    trace = current()
+    reading, undo = trace.reading, trace.checkpoint()
+    answers, uses_arrays = reading.array_answers, reading.uses_arrays
+    try:
+        return read()
+    except Exception as error:
+        if reading.array_answers == answers or is_final(error):
+            raise
+        undo()
+        try:
+            with reading.setting(as_elements=True, falls_back=True):
+                result = read()
+        except Exception:
+            if isinstance(error, Unreachable):
+                undo()
+                return read()
+            raise error from None
+        reading.uses_arrays = uses_arrays
+        return result
+
+
+def enter(read: _Reader, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Reads a kernel's own function, in the first of a few ways that suits it."""
+    trace = current()
+    reading, undo = trace.reading, trace.checkpoint()
+    unknown = dict.fromkeys(
+        ("as_arrays", "uses_arrays", "assumed_elements", "branched", "could_defer", "defers"), False
+    )
+
+    def is_array_code() -> bool:
+        return (
+            reading.uses_arrays
+            and reading.assumed_elements
+            and not (reading.as_arrays or reading.branched)
+        )
+
+    with reading.setting(entered=True, **unknown):
+        while True:
+            try:
+                given = {name: _argument(x) for name, x in kwargs.items()}
+                result = _finish(read([_argument(x) for x in args], given))
+                if not is_array_code():
+                    return result
+                reading.as_arrays = True
+            except KernelError as error:
+                if is_final(error) or not (is_array_code() or reading.could_defer > reading.defers):
+                    raise
+                if is_array_code():
+                    reading.as_arrays = True
+                else:
+                    reading.defers = True
+            undo()
+
+
+def _argument(x: Any) -> Any:
+    """The function's own handle on an argument, so that nothing it does reaches the caller's."""
+    if not isinstance(x, Value):
+        return x
+    handle = x.duplicate()
+    handle.is_argument = True
+    handle.inputs = x.inputs or inputs_of([x.node]) - current().scalars
+    return handle
+
+
+def _finish(result: Any) -> Any:
+    """Checks what the function returned, and takes a copy that can no longer change."""
+    result = _returned(result)
+    trace = current()
+    if trace.reading.has_selections:
+        conditions = [raised.condition for raised in trace.scopes[-1].raised]
+        refuse_selections([*conditions, *(x.node for x in leaves(result) if isinstance(x, Value))])
+    return result
+
+
+def _returned(x: Any) -> Any:
+    x = present(x)
+    if isinstance(x, Value | Quantified):
+        value = as_value(x).duplicate()
+        if value.exact and value.node.dtype is FLOAT64 and value.node.op != "const":
+            value.node = convert(value, INT64)
+        return value
+    if isinstance(x, tuple | list | dict):
+        inner = parts(x)
+        return x if inner is None else like(x, map(_returned, inner))
+    return x

@@ -1,0 +1,81 @@
+"""Decides which results of arithmetic on Python's integers need their true value kept."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lanewise.frontend import exact
+from lanewise.frontend.conversion import exact_of, is_weak_integer, require_known
+from lanewise.frontend.trace import current
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
+from lanewise.ir.node import Node
+from lanewise.ir.promotion import Strength
+
+# A counter that takes steps no larger than this would need years to leave int64.
+_LARGEST_STEP = 256
+
+_SIZES = {
+    **dict.fromkeys(("add", "sub"), lambda a, b: a + b),
+    **dict.fromkeys(("neg", "abs"), lambda a: a),
+    "mul": lambda a, b: a * b,
+    "bitwise_left_shift": lambda a, b: a << min(b, 64),
+}
+_KEEP_SIZE = frozenset(f"bitwise_{name}" for name in ("and", "or", "xor", "not", "right_shift")) | {
+    "floor_divide",
+    "remainder",
+}
+
+
+def are_python_integers(name: str, values: Sequence[Value]) -> bool:
+    """Whether an operator on these values gives one of Python's integers."""
+    if not any(map(is_weak_integer, values)):
+        return False
+    is_whole = all(x.strength is Strength.WEAK and not x.dtype.is_inexact for x in values)
+    return is_whole and (name in _SIZES or name in _KEEP_SIZE or name == "pow")
+
+
+def _may_overflow(name: str, values: Sequence[Value]) -> bool:
+    nodes = [x.node for x in values]
+    if name == "bitwise_and" and any(_is_mask(x) for x in nodes):
+        return any(x.exact and x.exact.low is not x.node for x in values)
+    if any(x.exact or x.node.dtype not in (INT64, BOOL) for x in values):
+        return True
+    if name in _KEEP_SIZE:
+        return name == "floor_divide" and nodes[1].op != "const" and nodes[0].is_uniform
+    sizes = [exact.greatest(x) for x in nodes]
+    if name in ("add", "sub") and min(sizes) <= _LARGEST_STEP and any(x.free for x in nodes):
+        return False
+    return name == "pow" or _SIZES[name](*sizes) > INT64.max
+
+
+def _is_mask(x: Node) -> bool:
+    return bool(x.op == "const" and x.dtype is INT64 and x.attr >= 0)
+
+
+def compute(name: str, values: Sequence[Value]) -> Value:
+    """An operator on Python's integers: its wrapped result, and the true one if need be."""
+    builtin = current().resolver.builtin(name)
+    if not _may_overflow(name, values):
+        fits: Value = builtin(*values)
+        return fits
+    true = exact.apply(name, *map(exact_of, values))
+    is_huge = any(x.node.dtype not in (INT64, BOOL) for x in values)
+    is_rough = any(x.node.dtype is FLOAT64 and not x.exact for x in values)
+    if is_huge and true.high.is_uniform and not (is_rough and name in _KEEP_SIZE):
+        # Like a constant beyond 64 bits, this is held in a float, which no integer can join.
+        result = Value(exact.to_float(true), INT64, Strength.WEAK)
+    else:
+        result = builtin(*values)
+    result.exact = true
+    return result
+
+
+def difference(a: Value, b: Value) -> Node | None:
+    """For comparing integers that may have wrapped: a float with the sign of `a - b`."""
+    if not (a.exact or b.exact) or a.dtype.is_inexact or b.dtype.is_inexact:
+        return None
+    sides = exact_of(a), exact_of(b)
+    for side in sides:
+        require_known(side)
+    return exact.difference(*sides)

@@ -1,0 +1,63 @@
+"""How a function is being read, and what has been learnt about it on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class Setting:
+    """What stands for a library's context manager: the modes in which its block is read."""
+
+    def __init__(self, **modes: Any) -> None:
+        self.modes = modes
+
+
+class Reading:
+    """Part of a trace. `inlining.py` reads a function again when it learns that it chose badly."""
+
+    def __init__(self) -> None:
+        self.entered = False
+        """Whether the kernel's own function has been entered."""
+        self.as_elements = False
+        """Whether an array must be taken for one of its elements, whatever is asked of it."""
+        self.falls_back = False
+        """Whether that is so because the function could not be compiled for whole arrays."""
+        self.as_arrays = False
+        """Whether the function is known to be written for whole arrays."""
+        self.uses_arrays = False
+        """Whether it has done something that works only on arrays, such as `x.exp()`."""
+        self.assumed_elements = False
+        """Whether something was read that would mean another thing in code for whole arrays."""
+        self.branched = False
+        """Whether it has branched on an element, which code for whole arrays cannot do."""
+        self.array_answers = 0
+        """How many times `isinstance` has answered for the array and not for its element."""
+        self.has_selections = False
+        """Whether `x[mask]` has been read."""
+        self.could_defer = False
+        """Whether a branch on Python numbers could not be compiled."""
+        self.defers = False
+        """Whether such a branch becomes an error of the calls that take it."""
+        self.no_grad = False
+        """Whether results carry no gradient, as under `torch.no_grad`."""
+        self.sets_globals = False
+        """Whether a `with` statement is being entered or left, which may set a global."""
+        self.ignores_warnings: bool | None = None
+        """Whether warnings are ignored. It is None outside `warnings.catch_warnings`."""
+        self.in_message = False
+        """Whether an error's message is being read, whose text need not be complete."""
+        self.loop_start = -1
+        """The serial number of the first value that the innermost loop's body made."""
+        self.counted: set[object] = set()
+        """The `for` statements that were found too large to unroll."""
+
+    @contextmanager
+    def setting(self, **modes: Any) -> Iterator[None]:
+        before = {name: getattr(self, name) for name in modes}
+        vars(self).update(modes)
+        try:
+            yield
+        finally:
+            vars(self).update(before)

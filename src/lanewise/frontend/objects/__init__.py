@@ -1,0 +1,1 @@
+"""What Python's objects, containers and own functions mean inside a kernel."""

@@ -1,0 +1,148 @@
+"""What a kernel's code can ask of the array that an element comes from: its class and its shape."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterable
+from functools import reduce
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend.conversion import as_value, choose, truth
+from lanewise.frontend.errors import KernelError, NeedsCall
+from lanewise.frontend.trace import current
+from lanewise.frontend.value import NO_INPUTS, Value
+from lanewise.ir.node import Node, postorder
+
+_CLASS_OF_KIND = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
+_ARRAY_CLASSES = {
+    "NumPy": ("numpy", "ndarray"),
+    "CuPy": ("cupy", "ndarray"),
+    "PyTorch": ("torch", "Tensor"),
+    "JAX": ("jax", "Array"),
+}
+
+
+def is_whole(x: Any) -> bool:
+    """Whether a value would be an array if the plain function were run on the whole arrays."""
+    return isinstance(x, Value) and bool(x.inputs or x.is_array)
+
+
+def note_array_code() -> None:
+    """Records that the function has done something that works only on arrays."""
+    reading = current().reading
+    if reading.falls_back:
+        raise KernelError("this function mixes code for numbers with code for arrays")
+    reading.uses_arrays = True
+
+
+def array_class() -> type:
+    module, name = _ARRAY_CLASSES[current().rules.library]
+    found: type = getattr(sys.modules[module], name)
+    return found
+
+
+def element_classes(x: Value) -> tuple[type, ...]:
+    """An array's element is both a Python number and a NumPy scalar."""
+    scalar = getattr(np, x.dtype.name, np.floating) if x.strength else object
+    return _CLASS_OF_KIND[x.dtype.kind], scalar
+
+
+def _is_taken_whole(x: Value, *, is_asked: bool) -> bool:
+    """Settles a question that an array and its element answer differently.
+
+    Code that asks for an array's class is array code. Other code is taken to be written for
+    elements until it shows otherwise, and then `inlining.py` reads it again.
+    """
+    reading = current().reading
+    if reading.as_elements or not is_whole(x):
+        return False
+    reading.uses_arrays |= is_asked
+    if (
+        is_asked
+        or x.is_array
+        or reading.as_arrays
+        or (reading.uses_arrays and not reading.branched)
+    ):
+        reading.array_answers += 1
+        return True
+    reading.assumed_elements = True
+    return False
+
+
+def is_instance(x: Value, classes: Any) -> bool:
+    element = any(issubclass(kind, classes) for kind in element_classes(x))
+    whole = is_whole(x) and issubclass(array_class(), classes)
+    return whole if whole != element and _is_taken_whole(x, is_asked=whole) else element
+
+
+def class_of(x: Value) -> type:
+    return array_class() if _is_taken_whole(x, is_asked=False) else element_classes(x)[0]
+
+
+def has_attribute(x: Value, name: str) -> bool:
+    if is_whole(x) and not current().reading.as_elements:
+        return hasattr(array_class(), name)
+    return any(hasattr(kind, name) for kind in element_classes(x))
+
+
+def inputs_of(nodes: Iterable[Node]) -> frozenset[int]:
+    """The positions of the inputs that some nodes are computed from."""
+    return frozenset(x.attr[0] for x in postorder(nodes) if x.op == "input")
+
+
+_IN_A_DIRECT_CALL = (
+    "is known only in a direct call of the kernel, or of its `sum` or `mean`, outside "
+    "torch.compile; pass what you need of it as an argument"
+)
+
+
+def known_device() -> str:
+    if (device := current().device) is None:
+        raise NeedsCall(f"an array's device {_IN_A_DIRECT_CALL}", device=True)
+    return device
+
+
+def size_of(x: Any) -> Any:
+    return math.prod(shape_of(x))
+
+
+def shape_of(x: Any) -> tuple[Any, ...]:
+    """The array's shape. Its length is compiled in, and its sizes are run-time numbers."""
+    value = as_value(x)
+    if current().reading.has_selections and any(
+        y.op == "selected" for y in postorder([value.node])
+    ):
+        raise KernelError("the size of `x[mask]` is a reduction, which a kernel cannot work out")
+    return broadcast_shape(value.inputs | inputs_of([value.node]) - current().scalars)
+
+
+def broadcast_shape(inputs: frozenset[int]) -> tuple[Any, ...]:
+    if not inputs:
+        return ()
+    if (shapes := current().shapes) is None:
+        raise NeedsCall(f"an array's shape {_IN_A_DIRECT_CALL}", shapes=True)
+    if inputs not in shapes:
+        axes = zip_longest(*(reversed(shapes[frozenset((i,))]) for i in sorted(inputs)))
+        shapes[inputs] = tuple(reduce(_broadcast, axis) for axis in axes)[::-1]
+    return shapes[inputs]
+
+
+def _broadcast(a: Any, b: Any) -> Any:
+    return b if a is None else a if b is None else choose(truth(a == 1), b, a)
+
+
+def inputs_with_shape(shape: Any) -> frozenset[int]:
+    """The inputs that a shape was read from. No other shape can be given to an array."""
+    if isinstance(shape, tuple | list):
+        sizes = [as_value(size).node for size in shape]
+        for inputs, known in {NO_INPUTS: (), **(current().shapes or {})}.items():
+            if sizes == [as_value(size).node for size in known]:
+                return inputs
+    raise KernelError(
+        "an array that a kernel makes must have the shape of its arguments, such as `x.shape`; "
+        "reshape outside the kernel, and use a tuple for several numbers"
+    )

@@ -1,0 +1,238 @@
+"""Python's own functions of objects and sequences, as they work inside a kernel."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import operator
+import typing
+import warnings
+from collections import OrderedDict
+from collections.abc import Callable, Sized
+from functools import partial, reduce
+from typing import Any
+
+from lanewise.frontend.conversion import Maybe, Quantified, present, refuse_array, truth
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.modes import Setting
+from lanewise.frontend.objects import arrays, numbers
+from lanewise.frontend.objects.attributes import (
+    has,
+    read_attribute,
+    set_attribute,
+    set_plain_attribute,
+)
+from lanewise.frontend.objects.containers import make_dict
+from lanewise.frontend.objects.instances import new_object, new_tuple
+from lanewise.frontend.objects.sequences import (
+    as_index,
+    contains,
+    items,
+    make_range,
+    set_item,
+    subscript,
+)
+from lanewise.frontend.observation import ask, observe, special
+from lanewise.frontend.structure import holds_values, is_own, own
+from lanewise.frontend.trace import current, invoke
+from lanewise.frontend.value import PLACEHOLDER, Value
+from lanewise.ir.dtypes import BOOL, DType
+from lanewise.ir.node import FALSE, TRUE
+from lanewise.ir.promotion import Strength
+from lanewise.ir.simplify import both, either
+
+
+def _quantifier(every: bool, values: Any) -> Any:
+    if arrays.is_whole(values):
+        return Quantified(every, truth(values))
+    join, empty = (both, TRUE) if every else (either, FALSE)
+    return Value(reduce(join, map(truth, items(values)), empty), BOOL, Strength.WEAK)
+
+
+def _isinstance(x: Any, classes: Any) -> Any:
+    if isinstance(x, Maybe):
+        answers = (_isinstance(y, classes) for y in (None, x.value))
+        return current().resolver.builtin("where")(Value(x.is_none, BOOL, Strength.WEAK), *answers)
+    if isinstance(x, Value):
+        return arrays.is_instance(x, classes)
+    if isinstance(x, DType):
+        return any(getattr(kind, "__name__", "") == "dtype" for kind in _flat(classes))
+    return issubclass(_type(x), classes) or isinstance(x, classes)
+
+
+def _flat(classes: Any) -> tuple[Any, ...]:
+    return classes if isinstance(classes, tuple) else typing.get_args(classes) or (classes,)
+
+
+def _type(x: Any) -> Any:
+    x = present(x)
+    if isinstance(x, Value):
+        return arrays.class_of(x)
+    can_be_assigned = hasattr(x, "__dict__") and not callable(x) and not is_own(x)
+    return observe(type, x) if can_be_assigned else type(x)
+
+
+def _len(x: Any) -> Any:
+    x = present(x)
+    if arrays.is_whole(x):
+        arrays.note_array_code()
+        return subscript(arrays.shape_of(x), 0)
+    refuse_array(x)
+    if type(x) is tuple or (is_own(x) and isinstance(x, list | dict | set)):
+        return len(x)
+    return ask("__len__", len, x) if isinstance(x, Sized) else len(items(x))
+
+
+def _reversed(x: Any) -> Any:
+    if method := special(x, "__reversed__"):
+        if is_own(x) or holds_values(x):
+            return invoke(method, x)
+        return observe(lambda y: tuple(reversed(y)), x, watched=True)
+    return x[::-1] if isinstance(x, range) else tuple(reversed(items(x)))
+
+
+def _iter(x: Any) -> tuple[Any, ...]:
+    return tuple(items(x))
+
+
+def _zip(*sequences: Any, strict: Any = False) -> tuple[Any, ...]:
+    return tuple(zip(*map(items, sequences), strict=_constant(strict)))
+
+
+def _constant(condition: Any) -> bool:
+    found = truth(condition)
+    if found is not TRUE and found is not FALSE:
+        raise KernelError("this needs a constant condition; write a loop with an `if`")
+    return found is TRUE
+
+
+def _map(function: Any, *sequences: Any) -> tuple[Any, ...]:
+    return tuple(invoke(function, *row) for row in _zip(*sequences))
+
+
+def _filter(function: Any, values: Any) -> tuple[Any, ...]:
+    return tuple(x for x in items(values) if _constant(invoke(function or bool, x)))
+
+
+def _reduce(function: Any, values: Any, *start: Any) -> Any:
+    return reduce(partial(invoke, function), [*start, *items(values)])
+
+
+def _sorted(values: Any, *, key: Any = None, reverse: Any = False) -> list[Any]:
+    values = items(values)
+    keys = _map(key, values) if key else tuple(values)
+    if holds_values(keys):
+        raise KernelError("sorted takes only constants inside a kernel; use min and max")
+    order = observe(_order, keys, _constant(reverse))
+    return own([values[i] for i in order])
+
+
+def _order(keys: tuple[Any, ...], reverse: bool) -> list[int]:
+    return sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)
+
+
+def _text(name: str, function: Callable[..., str], x: Any = "", *more: Any) -> Any:
+    if isinstance(x, Value):
+        return function(x, *more)
+    if isinstance(x, Maybe) or (is_own(x) and not isinstance(x, list | dict | set)):
+        method = special(x, name)
+        return invoke(method, x, *more) if method else f"{PLACEHOLDER}{type(x).__name__}>"
+    return observe(function, x, *more, watched=bool(special(x, name)))
+
+
+def _partial(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    made = partial(function, *args, **kwargs)
+    own(made.keywords)
+    return made
+
+
+def _warn(message: Any, category: Any = None, stacklevel: int = 1, **options: Any) -> None:
+    """A warning that does not depend on the arguments is given when the kernel is compiled."""
+    trace = current()
+    if trace.reading.ignores_warnings:
+        return
+    if any(x is not TRUE for x in trace.path):
+        raise KernelError(
+            "a kernel cannot warn under a condition that is known only when it runs; raise an "
+            'error instead, or put warnings.simplefilter("ignore") in a `catch_warnings` block'
+        )
+    warnings.warn(message, category, stacklevel=1)
+
+
+def _filter_warnings(action: str, *which: Any, **options: Any) -> None:
+    reading = current().reading
+    if reading.ignores_warnings is None or action == "error":
+        raise KernelError("a kernel can only ignore warnings, inside `warnings.catch_warnings()`")
+    reading.ignores_warnings |= action == "ignore" and not (which or options)
+
+
+def _catch_warnings(*, action: str | None = None) -> Setting:
+    if action not in (None, "ignore"):
+        raise KernelError("a kernel can only ignore warnings")
+    return Setting(ignores_warnings=bool(action or current().reading.ignores_warnings))
+
+
+def _eagerly(function: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:
+    """A function of `itertools` whose arguments are all sequences."""
+
+    def apply(*sequences: Any, **options: Any) -> tuple[Any, ...]:
+        found = function(*map(items, sequences), **options)
+        return tuple(current().step() or x for x in found)  # type: ignore[func-returns-value]
+
+    return apply
+
+
+FUNCTIONS: dict[object, Callable[..., Any]] = {
+    **numbers.FUNCTIONS,
+    any: partial(_quantifier, False),
+    all: partial(_quantifier, True),
+    isinstance: _isinstance,
+    issubclass: partial(observe, issubclass),
+    callable: callable,
+    type: _type,
+    super: super,
+    getattr: read_attribute,
+    hasattr: has,
+    setattr: set_attribute,
+    vars: lambda x: read_attribute(x, "__dict__"),
+    object.__new__: new_object,
+    object.__setattr__: set_plain_attribute,
+    object.__init__: lambda x: None,
+    tuple.__new__: new_tuple,
+    len: _len,
+    range: make_range,
+    slice: slice,
+    reversed: _reversed,
+    sorted: _sorted,
+    zip: _zip,
+    map: _map,
+    filter: _filter,
+    iter: _iter,
+    enumerate: lambda values, start=0: tuple(
+        (as_index(start) + i, x) for i, x in enumerate(items(values))
+    ),
+    tuple: lambda values=(): tuple(items(values)),
+    list: lambda values=(): own(items(values)),
+    set: lambda values=(): own(set(items(values))),
+    frozenset: lambda values=(): frozenset(items(values)),
+    dict: partial(make_dict, dict),
+    OrderedDict: partial(make_dict, OrderedDict),
+    str: partial(_text, "__str__", str),
+    repr: partial(_text, "__repr__", repr),
+    format: partial(_text, "__format__", format),
+    operator.contains: contains,
+    operator.getitem: subscript,
+    operator.setitem: set_item,
+    functools.reduce: _reduce,
+    functools.partial: _partial,
+    functools.wraps: lambda wrapped: partial(typing.cast, None),
+    typing.cast: lambda kind, x: x,
+    contextlib.nullcontext: lambda: Setting(),
+    warnings.warn: _warn,
+    warnings.catch_warnings: _catch_warnings,
+    warnings.simplefilter: _filter_warnings,
+    warnings.filterwarnings: _filter_warnings,
+    **{function: _eagerly(function) for function in (itertools.chain, itertools.product)},
+    **{function: _eagerly(function) for function in (itertools.pairwise, itertools.zip_longest)},
+}

@@ -1,0 +1,96 @@
+"""`x[mask]` and `y[mask] = ...`, as in `y[mask] = f(x[mask])`.
+
+A selection is shorter than its array, so it can only be assigned back through the same mask. It is
+marked by a `selected` node, which that assignment removes. One that is left over is refused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from lanewise.frontend.conversion import as_value, truth
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.mutation import write
+from lanewise.frontend.objects.arrays import broadcast_shape, note_array_code, shape_of
+from lanewise.frontend.trace import current
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import BOOL
+from lanewise.ir.node import Node, node, postorder
+from lanewise.ir.simplify import rewrite
+
+_SHORTER = (
+    "`x[mask]` is shorter than `x`, so it can only be assigned back through the same mask, as in "
+    "`y[mask] = f(x[mask])`; or write lw.where(mask, f(x), y)"
+)
+
+
+class Positions:
+    """What `np.where(mask)` gives, which indexes as its mask does."""
+
+    def __init__(self, mask: Value) -> None:
+        self.mask = mask
+
+
+def _is_everything(index: Any) -> bool:
+    if isinstance(index, tuple):
+        return all(map(_is_everything, index))
+    return index is ... or (
+        isinstance(index, slice) and index.start is index.stop is index.step is None
+    )
+
+
+def _mask(x: Any, index: Any) -> Node:
+    mask = index.mask if isinstance(index, Positions) else index
+    if not (isinstance(x, Value) and isinstance(mask, Value) and mask.dtype is BOOL):
+        raise KernelError(
+            "inside a kernel this is one element, which cannot be indexed but by a mask; "
+            "pass slices of the array as separate arguments"
+        )
+    # A mask lines up with the first axes and does not broadcast, so the shapes must be equal.
+    if mask.inputs and mask.inputs != x.inputs and (inner := shape_of(mask)):
+        outer = shape_of(x)
+        if len(inner) < len(outer):
+            raise KernelError("a mask must have all the axes of its array; broadcast it first")
+        differs = current().resolver.operate("ne", inner, outer)
+        current().check(truth(differs), IndexError("the mask does not have its array's shape"))
+    return mask.node
+
+
+def selection(x: Any, index: Any) -> Any:
+    """The value of `x[index]`."""
+    if _is_everything(index) and isinstance(x, Value):
+        note_array_code()
+        return x
+    mask = _mask(x, index)
+    note_array_code()
+    current().reading.has_selections = True
+    selected = Value(node("selected", x.node.dtype, (x.node, mask)), *x.typed)
+    selected.inputs = x.inputs
+    return selected
+
+
+def assign_selection(x: Any, index: Any, new: Any) -> None:
+    """Does `x[index] = new`."""
+    if _is_everything(index):
+        note_array_code()
+        write(x, new)
+        return
+    mask, new = _mask(x, index), as_value(new)
+    note_array_code()
+
+    def is_selected(y: Node) -> bool:
+        return y.op == "selected" and y.args[1] is mask
+
+    found = postorder([new.node], edges=lambda y: () if is_selected(y) else y.args)
+    if broadcast_shape(frozenset(y.attr[0] for y in found if y.op == "input")):
+        raise KernelError(_SHORTER)
+    (plain,) = rewrite([new.node], replacements={y: y.args[0] for y in found if is_selected(y)})
+    stored = Value(plain, *new.typed)
+    stored.exact = new.exact
+    write(x, stored, mask)
+
+
+def refuse_selections(roots: Iterable[Node]) -> None:
+    if any(x.op == "selected" for x in postorder(roots)):
+        raise KernelError(_SHORTER)

@@ -1,0 +1,161 @@
+"""Callables that wrap a Python function: `nn.Module`, caches, `np.vectorize` and Numba's."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend.captures import admit
+from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.objects.attributes import read_attribute
+from lanewise.frontend.objects.numbers import as_number
+from lanewise.frontend.observation import observe
+from lanewise.frontend.origins import loaded
+from lanewise.frontend.structure import holds_values, own
+from lanewise.frontend.trace import current, invoke
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import BY_NAME, DType, find_dtype
+
+_CACHE = type(functools.cache(abs))
+
+
+def plain_function(function: Any) -> Any:
+    """The Python function whose parameters a wrapper has, or the callable itself."""
+    if isinstance(function, loaded("torch.nn", "Module")):
+        has_own_call = type(function).__call__ is not sys.modules["torch.nn"].Module.__call__
+        return function if has_own_call else function.forward  # type: ignore[attr-defined]
+    if isinstance(function, np.vectorize):
+        return function.pyfunc
+    if type(function).__module__.startswith("numba."):
+        return getattr(function, "py_func", None) or getattr(function, "__wrapped__", function)
+    return function.__wrapped__ if isinstance(function, _CACHE) else function
+
+
+def unwrapped(function: Any) -> Callable[..., Any] | None:
+    """What stands for a wrapper, if this is one."""
+    if any(function is kind.__call__ for kind in loaded("torch.nn", "Module")):
+        return _call_module
+    if isinstance(function, _CACHE):
+        return partial(_cached, function)
+    if isinstance(function, np.vectorize):
+        return partial(_vectorised, function)
+    if type(function).__module__.startswith("numba.") and plain_function(function) is not function:
+        return partial(_jitted, function)
+    if getattr(getattr(function, "__code__", None), "co_qualname", "").startswith(
+        "errstate.__call__"
+    ):
+        return partial(invoke, function.__wrapped__)
+    return None
+
+
+def _hooks(module: Any) -> tuple[Any, ...]:
+    """Whether a module has backward hooks, and its hooks before and after the forward pass."""
+    shared = sys.modules["torch.nn.modules.module"]
+    backward = module._backward_hooks or module._backward_pre_hooks
+    return (
+        bool(backward or shared._global_backward_hooks or shared._global_backward_pre_hooks),
+        [*shared._global_forward_pre_hooks.items(), *module._forward_pre_hooks.items()],
+        [*shared._global_forward_hooks.items(), *module._forward_hooks.items()],
+    )
+
+
+def _call_module(module: Any, /, *args: Any, **kwargs: Any) -> Any:
+    has_backward_hooks, before, after = observe(_hooks, module)
+    if has_backward_hooks:
+        raise KernelError(
+            f"this {type(module).__name__} has a backward hook, which a kernel cannot run; "
+            "remove the hook, or call the module outside the kernel"
+        )
+    own(kwargs)
+    for key, hook in before:
+        if key in module._forward_pre_hooks_with_kwargs:
+            args, kwargs = invoke(hook, module, args, kwargs) or (args, kwargs)
+        elif (changed := invoke(hook, module, args)) is not None:
+            args = changed if isinstance(changed, tuple) else (changed,)
+    result = invoke(read_attribute(module, "forward"), *args, **kwargs)
+    shared = getattr(
+        sys.modules["torch.nn.modules.module"], "_global_forward_hooks_with_kwargs", ()
+    )
+    for key, hook in after:
+        named = (kwargs,) if key in module._forward_hooks_with_kwargs or key in shared else ()
+        changed = invoke(hook, module, args, *named, result)
+        result = result if changed is None else changed
+    return result
+
+
+def _call(function: Any, args: tuple[Any, ...], keywords: tuple[Any, ...]) -> Any:
+    return function(*args, **dict(keywords))
+
+
+def _cached(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """On constants the cache itself is asked, since it may remember what the function would not."""
+    if holds_values((*args, *kwargs.values())) or current().assigned:
+        return invoke(function.__wrapped__, *args, **kwargs)
+    return admit(observe(_call, function, args, tuple(kwargs.items()), watched=True))
+
+
+def _on_elements(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Applies a function of numbers to arrays."""
+    reading = current().reading
+    with reading.setting(as_elements=True, branched=reading.branched):
+        result = invoke(
+            function, *map(as_number, args), **{k: as_number(x) for k, x in kwargs.items()}
+        )
+    results = result if isinstance(result, tuple) else (result,)
+    arrays = tuple(as_value(x).duplicate() for x in results)
+    return derive(arrays if isinstance(result, tuple) else arrays[0], (*args, *kwargs.values()))
+
+
+def _cast(x: Any, dtype: DType | None) -> Any:
+    if dtype is None:
+        raise KernelError("a wrapper declares a dtype that a kernel does not have")
+    return derive(cast_value(x, dtype), [x])
+
+
+def _vectorised(wrapper: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if read_attribute(wrapper, "signature"):
+        raise KernelError("np.vectorize with a signature does not work element by element")
+    result = _on_elements(read_attribute(wrapper, "pyfunc"), args, kwargs)
+    if not (codes := read_attribute(wrapper, "otypes")):
+        return result
+    dtypes = [find_dtype(np.dtype(code)) for code in codes]
+    return (
+        tuple(map(_cast, result, dtypes)) if isinstance(result, tuple) else _cast(result, dtypes[0])
+    )
+
+
+def _jitted(wrapper: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A function of Numba's. One with declared signatures converts its arguments and its result."""
+    function, is_ufunc = plain_function(wrapper), not hasattr(wrapper, "py_func")
+    if getattr(wrapper, "signature", None):
+        raise KernelError("Numba's guvectorize does not work element by element")
+    signatures = _declared(wrapper, is_ufunc)
+    if signatures:
+        if kwargs or not all(isinstance(x, NUMERIC) for x in args):
+            raise KernelError("a Numba function with a signature takes numbers, by position")
+        given = [as_value(x).dtype.computed.name for x in args]
+        fitting = [x for x in signatures if x[:-1] == given]
+        fitting += [
+            x for x in signatures if len(x) == len(given) + 1 and all(map(np.can_cast, given, x))
+        ]
+        *parameters, returned = (fitting or signatures)[0]
+        args = tuple(map(_cast, args, map(BY_NAME.get, parameters)))
+    result = _on_elements(function, args, kwargs) if is_ufunc else invoke(function, *args, **kwargs)
+    is_declared = signatures and isinstance(result, Value | int | float | complex)
+    return _cast(result, BY_NAME.get(returned)) if is_declared else result
+
+
+def _declared(wrapper: Any, is_ufunc: bool) -> list[list[str]]:
+    """The dtypes of each signature, with the result's last. None if Numba compiles on demand."""
+    if is_ufunc:
+        loops = wrapper.types if wrapper._frozen else ()
+        return [[np.dtype(code).name for code in loop.replace("->", "")] for loop in loops]
+    signatures = () if wrapper._can_compile else wrapper.nopython_signatures
+    types = ([getattr(x, "dtype", x) for x in (*s.args, s.return_type)] for s in signatures)
+    return [[str(x).replace("boolean", "bool") for x in row] for row in types]

@@ -1,0 +1,35 @@
+"""Tells lanewise's own code, and that of Python and the array libraries, from the user's."""
+
+from __future__ import annotations
+
+import sys
+from types import FunctionType
+
+_LIBRARIES = frozenset(("numpy", "scipy", "torch", "jax", "jaxlib", "cupy", "ml_dtypes", "numba"))
+
+
+def is_ours(module: str | None) -> bool:
+    return (module or "").startswith("lanewise.")
+
+
+def is_library(module: str | None) -> bool:
+    """Whether a module is part of Python or of an array library, whose functions do not change."""
+    package = (module or "").partition(".")[0]
+    if package in _LIBRARIES:
+        return True
+    if package not in sys.stdlib_module_names or package not in sys.modules:
+        return False
+    # A user's own module may have the name of a standard one.
+    file = getattr(sys.modules[package], "__file__", None)
+    return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
+
+
+def home(function: FunctionType) -> str | None:
+    """The module that a function was written in, whatever a decorator has made it claim."""
+    return function.__globals__.get("__name__")
+
+
+def loaded(module: str, name: str) -> tuple[type, ...]:
+    """A library's class for `isinstance`, or no class if the library has not been imported."""
+    found = getattr(sys.modules.get(module), name, None)
+    return () if found is None else (found,)

@@ -1,0 +1,149 @@
+"""The values that a loop node carries from one iteration to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from lanewise.frontend.conversion import (
+    IS_A_REDUCTION,
+    NUMERIC,
+    Maybe,
+    Quantified,
+    as_value,
+    common,
+    convert,
+    exact_of,
+)
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.exact import Exact
+from lanewise.frontend.mutation import is_stale
+from lanewise.frontend.structure import freeze, like, outline, parts
+from lanewise.frontend.trace import current
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
+from lanewise.ir.node import Node, fresh, loop, result
+from lanewise.ir.promotion import Strength, Typed
+from lanewise.ir.simplify import const, rewrite
+
+
+class Slot(NamedTuple):
+    """The type of one carried number."""
+
+    typed: Typed
+    per_element: bool
+    is_exact: bool
+    """Whether it is a Python integer whose true value is carried too."""
+
+    @staticmethod
+    def of(*values: Value) -> Slot:
+        typed = common(values) if values[1:] else values[0].typed
+        is_pythons = typed.strength is Strength.WEAK and typed.dtype.is_integer
+        nodes = [node for x in values for node in (x.node, *(x.exact or ()))]
+        return Slot(
+            typed, any(x.per_element for x in nodes), is_pythons and any(x.exact for x in values)
+        )
+
+    def leaf(self) -> Value:
+        dtypes = [current().computed(self.typed, self.per_element), INT64, FLOAT64]
+        nodes = [
+            fresh("carried", x, per_element=self.per_element)
+            for x in dtypes[: 1 + 2 * self.is_exact]
+        ]
+        return _value(nodes, self.typed)
+
+
+def _value(nodes: Sequence[Node], typed: Typed) -> Value:
+    value = Value(nodes[0], *typed)
+    value.exact = Exact(*nodes[1:]) if nodes[1:] else None
+    return value
+
+
+def _nodes(x: Value, leaf: Value) -> list[Node]:
+    """A value's nodes, as a leaf carries them."""
+    return [convert(x, leaf.node.dtype), *(exact_of(x) if leaf.exact else ())]
+
+
+def numbers_in(x: Any) -> list[Value] | None:
+    """The numbers in a number or a nest of tuples and objects; None if it holds anything else."""
+    if isinstance(x, NUMERIC):
+        return None if isinstance(x, Value) and is_stale(x) else [as_value(x)]
+    if (inner := parts(x)) is None:
+        return None
+    found = list(map(numbers_in, inner))
+    return (
+        None if any(x is None for x in found) else [y for numbers in found for y in numbers or ()]
+    )
+
+
+def refill(model: Any, numbers: Iterator[Any]) -> Any:
+    """The model's nest, holding other numbers."""
+    if (inner := parts(model)) is None:
+        return next(numbers)
+    return freeze(like(freeze(model), [refill(item, numbers) for item in inner]))
+
+
+def nesting(x: Any) -> Any:
+    inner = parts(x)
+    return None if inner is None else (outline(x), list(map(nesting, inner)))
+
+
+class Carried:
+    """Collects the slots of a loop node, and reads their final values."""
+
+    def __init__(self) -> None:
+        self._slots: list[tuple[Node, Node, Node]] = []
+
+    def add(self, leaf: Node, first: Node, following: Node) -> int:
+        self._slots.append((leaf, first, following))
+        return len(self._slots) - 1
+
+    def carry(
+        self, model: Any, leaves: list[Value], firsts: list[Value], last: Any
+    ) -> Callable[[], Any]:
+        """Carries a variable, which starts as `firsts`, and is `last` after an iteration."""
+        lasts = numbers_in(last) or leaves
+        positions = [
+            list(map(self.add, _nodes(leaf, leaf), _nodes(a, leaf), _nodes(b, leaf)))
+            for leaf, a, b in zip(leaves, firsts, lasts, strict=True)
+        ]
+        return lambda: self._read(model, positions, leaves, lasts)
+
+    def keep(self, x: Any) -> Callable[[], Any]:
+        """Carries out something that is set in every iteration, and is not read by the next."""
+        if isinstance(x, Maybe):
+            value, is_none = self.keep(x.value), self.keep(Value(x.is_none, BOOL))
+            return lambda: Maybe(value(), is_none().node)
+        if isinstance(x, Quantified):
+            raise KernelError(IS_A_REDUCTION)
+        if (inner := parts(x)) is not None:
+            kept = list(map(self.keep, inner))
+            return lambda: freeze(like(x, [read() for read in kept]))
+        if not isinstance(x, NUMERIC):
+            return lambda: x
+        x = as_value(x)
+        nodes = (x.node, *(x.exact or ()))
+        positions = [self.add(fresh("carried", y.dtype), const(0, y.dtype), y) for y in nodes]
+        return lambda: self._read(x, [positions], [x], [x])
+
+    def _read(
+        self, model: Any, positions: list[list[int]], types: list[Value], lasts: list[Value]
+    ) -> Any:
+        values = []
+        for group, x, last in zip(positions, types, lasts, strict=True):
+            values.append(_value([self._results[i] for i in group], x.typed))
+            values[-1].inputs = last.inputs
+        return refill(model, iter(values))
+
+    @cached_property
+    def _results(self) -> list[Node]:
+        """Slots that no element touches get a loop of their own, so that they stay uniform."""
+        whole = loop(*zip(*self._slots, strict=True))
+        results = [result(whole, i) for i in range(len(self._slots))]
+        shared = [i for i, slot in enumerate(self._slots) if not any(x.per_element for x in slot)]
+        if whole.per_element and 0 in shared:
+            (apart,) = rewrite([loop(*zip(*(self._slots[i] for i in shared), strict=True))])
+            for position, i in enumerate(shared):
+                results[i] = result(apart, position)
+        return results

@@ -1,0 +1,286 @@
+"""Library functions that convert, make or describe arrays, and compute nothing of their own."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend.conversion import NUMERIC, Quantified, as_value, cast_value, derive, truth
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.flow import Unreachable, entangle
+from lanewise.frontend.modes import Setting
+from lanewise.frontend.objects.arrays import (
+    broadcast_shape,
+    inputs_with_shape,
+    is_whole,
+    known_device,
+    note_array_code,
+    shape_of,
+    size_of,
+)
+from lanewise.frontend.objects.masks import Positions
+from lanewise.frontend.objects.sequences import items
+from lanewise.frontend.observation import observe
+from lanewise.frontend.trace import current, invoke, keeps_identity
+from lanewise.frontend.value import NO_INPUTS, Value
+from lanewise.ir.dtypes import BOOL, DType
+from lanewise.ir.promotion import Strength, Typed
+from lanewise.ops.record import lw
+from lanewise.ops.spellings import dtype_named
+
+
+def new_array(x: Any, dtype: Any = None, inputs: frozenset[int] | None = None) -> Value:
+    """A copy of a number or an array as an array, with the shape of some inputs if given."""
+    if isinstance(x, tuple | list):
+        raise KernelError(
+            "a kernel cannot make an array of several numbers; keep them in a tuple, which can "
+            "be indexed and looped over"
+        )
+    value, trace = as_value(x), current()
+    inputs = value.inputs if inputs is None else inputs
+    if dtype is None and value.strength is Strength.WEAK and trace.rules.library != "JAX":
+        dtype = trace.settled(value.dtype) if value.inputs else trace.rules.default(value.dtype)
+    made = derive(value if dtype is None else cast_value(value, dtype_named(dtype)), [value])
+    if trace.rules.library == "PyTorch" and not (inputs and value.inputs == inputs):
+        made.strength = Strength.STRONG if inputs else Strength.ZERO_D
+    made.inputs, made.is_array = inputs, True
+    return made  # type: ignore[no-any-return]
+
+
+@keeps_identity
+def as_array(x: Any, dtype: Any = None, *placement: Any, copy: Any = None, **options: Any) -> Value:
+    """The array itself if it has the dtype already. Memory order and device change no value."""
+    _refuse_options(options, "order", "subok", "like", "device", "non_blocking", "memory_format")
+    if is_whole(x):
+        note_array_code()
+        if not copy and x.strength and (dtype is None or x.dtype == dtype_named(dtype)):
+            x.is_array = True
+            return x  # type: ignore[no-any-return]
+    return new_array(x, dtype)
+
+
+def _refuse_options(options: dict[str, Any], *harmless: str) -> None:
+    for name, given in options.items():
+        if name not in harmless and given is not None and given is not False:
+            raise KernelError(f"a kernel cannot make an array with `{name}`; leave it out")
+    device = options.get("device")
+    if device is not None and not isinstance(device, Device) and Device() != device:
+        raise KernelError("a kernel cannot move an array to another device; do so before the call")
+
+
+@keeps_identity
+def _array(x: Any, dtype: Any = None, *, copy: Any = True, **options: Any) -> Value:
+    return as_array(x, dtype, copy=copy, **options)
+
+
+@keeps_identity
+def tensor(data: Any, dtype: Any = None, **options: Any) -> Value:
+    return as_array(lw.detach(data) if is_whole(data) else data, dtype, copy=True, **options)
+
+
+@keeps_identity
+def full_like(x: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Value:
+    _refuse_options(options, "order", "subok", "device", "layout", "memory_format")
+    model = as_value(x)
+    stored = current().settled(model.dtype) if model.inputs and not model.strength else model.dtype
+    made = new_array(
+        fill_value, stored if dtype is None else dtype, model.inputs | as_value(fill_value).inputs
+    )
+    made.strength = model.strength or made.strength
+    return made
+
+
+@keeps_identity
+def full(shape: Any, fill_value: Any, dtype: Any = None, *order: Any, **options: Any) -> Value:
+    _refuse_options(options, "order", "like", "device", "layout")
+    inputs = inputs_with_shape(shape if isinstance(shape, tuple | list) else (shape,))
+    note_array_code()
+    return new_array(fill_value, dtype, inputs | as_value(fill_value).inputs)
+
+
+def _filled(fill: float, make: Callable[..., Value]) -> Callable[..., Value]:
+    return keeps_identity(lambda x, *more, **options: make(x, fill, *more, **options))
+
+
+def spread(x: Any, inputs: frozenset[int]) -> Value:
+    """A view of an array, broadcast with some inputs."""
+    source = as_array(x)
+    if inputs <= source.inputs:
+        return source
+    view = source.duplicate()
+    view.inputs, view.strength = source.inputs | inputs, source.strength
+    entangle(view, source)
+    return view
+
+
+@keeps_identity
+def _broadcast(*arrays: Any) -> tuple[Value, ...]:
+    inputs = reduce(frozenset.union, (as_value(x).inputs for x in arrays), NO_INPUTS)
+    views = tuple(spread(x, inputs) for x in arrays)
+    for view in views if any(x.strength is Strength.STRONG for x in views) else ():
+        view.strength = view.strength and Strength.STRONG
+    return views
+
+
+@keeps_identity
+def _broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
+    return broadcast_shape(reduce(frozenset.union, map(inputs_with_shape, shapes), NO_INPUTS))
+
+
+class Device:
+    """The device of a call's arrays. Only a question about it makes the kernel depend on it."""
+
+    def __str__(self) -> str:
+        return known_device()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device) or str(other) in (str(self), self.type)
+
+    def __hash__(self) -> int:
+        return 0
+
+    @property
+    def type(self) -> str:
+        return str(self).partition(":")[0]
+
+
+def _quantified(every: bool, x: Any) -> Any:
+    if isinstance(x, tuple | list):
+        parts = [_quantified(every, part) for part in items(x)]
+        if not any(isinstance(part, Quantified) for part in parts):
+            return invoke(all if every else any, parts)
+        x = reduce(lw.logical_and if every else lw.logical_or, items(x))
+        return Quantified(every, truth(x))
+    return invoke(all if every else any, x) if is_whole(x) else invoke(bool, x)
+
+
+def _is_scalar(x: Any) -> bool:
+    if is_whole(x) and not current().reading.as_elements:
+        note_array_code()
+        return False
+    return isinstance(x, (*NUMERIC, str))
+
+
+def _is_tensor(x: Any) -> bool:
+    if not isinstance(x, Value):
+        return isinstance(x, sys.modules["torch"].Tensor)
+    return current().rules.library == "PyTorch" and not _is_scalar(x)
+
+
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    pairs = list(zip(items(condlist), items(choicelist), strict=True))
+    chosen = reduce(lambda rest, pair: lw.where(*pair, rest), reversed(pairs), default)
+    return derive(chosen, [x for pair in pairs for x in pair])
+
+
+def _piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Value:
+    """Later pieces win, and the result has the dtype of `x`, as in NumPy."""
+    conditions = items(condlist) if isinstance(condlist, tuple | list) else [condlist]
+    pieces, x = items(funclist), new_array(x)
+    if len(pieces) == len(conditions) + 1:
+        conditions.append(lw.logical_not(reduce(lw.logical_or, conditions)))
+    result = cast_value(0, x.dtype)
+    for condition, piece in zip(conditions, pieces, strict=True):
+        with suppress(Unreachable), current().under(truth(condition)):
+            value = invoke(piece, x.duplicate(), *args, **kw) if callable(piece) else piece
+            result = lw.where(condition, cast_value(value, x.dtype), result)
+    return result
+
+
+def _error_state(**actions: str) -> Setting:
+    if not {"ignore", "warn"}.issuperset(actions.values()):
+        raise KernelError("a kernel's arithmetic cannot raise; test the values, and `raise`")
+    return Setting()
+
+
+def _autocast(device_type: Any = None, dtype: Any = None, enabled: Any = True) -> Setting:
+    if enabled is not False:
+        raise KernelError("a kernel has no autocast; choose its dtypes with `.to(dtype)`")
+    return Setting()
+
+
+def _result_type(*operands: Any) -> DType:
+    types = (
+        as_value(x).typed if isinstance(x, NUMERIC) else Typed(dtype_named(x), Strength.STRONG)
+        for x in operands
+    )
+    return current().rules.promote(types).dtype
+
+
+def _is_subdtype(dtype: Any, kind: Any) -> bool:
+    numpys = (
+        np.dtype(x.computed.name if x.name == "bfloat16" else x.name) if isinstance(x, DType) else x
+        for x in (dtype, kind)
+    )
+    return bool(observe(np.issubdtype, *numpys))
+
+
+def _default_dtype() -> DType:
+    return dtype_named(observe(sys.modules["torch"].get_default_dtype, watched=True))
+
+
+def _has_kind(kind: str, x: Any) -> bool:
+    return as_value(x).dtype.kind == kind
+
+
+def _described(describe: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A size is a Python number, whatever it is the size of."""
+    return keeps_identity(lambda x: describe(x))
+
+
+_FOR_EAGER_CODE = (
+    "torch.jit.is_scripting torch.jit.is_tracing torch.compiler.is_compiling "
+    "torch.compiler.is_exporting torch.onnx.is_in_onnx_export torch.overrides.has_torch_function "
+    "torch.overrides.has_torch_function_unary torch.overrides.has_torch_function_variadic"
+)
+
+ADAPTED: dict[str, Callable[..., Any]] = {
+    "numpy.asarray numpy.asanyarray numpy.ascontiguousarray": as_array,
+    "torch.asarray torch.as_tensor": as_array,
+    "numpy.atleast_1d": keeps_identity(
+        lambda *x: tuple(map(as_array, x)) if x[1:] else as_array(*x)
+    ),
+    "numpy.array numpy.copy": _array,
+    "torch.tensor torch.scalar_tensor": tensor,
+    "numpy.full_like torch.full_like": full_like,
+    "numpy.zeros_like torch.zeros_like numpy.empty_like torch.empty_like": _filled(0, full_like),
+    "numpy.ones_like torch.ones_like": _filled(1, full_like),
+    "numpy.full torch.full": full,
+    "numpy.zeros torch.zeros numpy.empty torch.empty": _filled(0.0, full),
+    "numpy.ones torch.ones": _filled(1.0, full),
+    "numpy.broadcast_arrays torch.broadcast_tensors": _broadcast,
+    "numpy.broadcast_to torch.broadcast_to": keeps_identity(
+        lambda x, shape: spread(x, inputs_with_shape(shape))
+    ),
+    "numpy.broadcast_shapes torch.broadcast_shapes": _broadcast_shapes,
+    "numpy.shape": _described(shape_of),
+    "numpy.ndim": _described(lambda x: len(shape_of(x))),
+    "numpy.size torch.numel": _described(size_of),
+    "torch.Size": keeps_identity(lambda sizes=(): tuple(items(sizes))),
+    "numpy.any torch.any torch._is_any_true": _described(partial(_quantified, False)),
+    "numpy.all torch.all torch._is_all_true": _described(partial(_quantified, True)),
+    "numpy.nonzero": lambda x: Positions(
+        derive(lw.ne(x, 0) if as_value(x).dtype is not BOOL else x, [x])
+    ),
+    "numpy.select": _select,
+    "numpy.piecewise": _piecewise,
+    "numpy.polyval": lambda p, x: reduce(lambda y, c: y * x + c, items(p), 0 * x),
+    "numpy.isscalar": _is_scalar,
+    "torch.is_tensor torch.overrides.is_tensor_like": _is_tensor,
+    "numpy.iscomplexobj torch.is_complex": partial(_has_kind, "c"),
+    "numpy.isrealobj": lambda x: not _has_kind("c", x),
+    "torch.is_floating_point": partial(_has_kind, "f"),
+    "numpy.issubdtype": _is_subdtype,
+    "numpy.result_type numpy.promote_types torch.result_type torch.promote_types": _result_type,
+    "torch.get_default_dtype": _default_dtype,
+    _FOR_EAGER_CODE: lambda *arguments: False,
+    "numpy.errstate": _error_state,
+    "torch.autocast": _autocast,
+    "torch.no_grad": lambda: Setting(no_grad=True),
+    "torch.enable_grad": lambda: Setting(no_grad=False),
+}

@@ -1,0 +1,218 @@
+"""The attributes and methods of arrays and dtypes inside a kernel.
+
+`x.f(...)` is its library's function `f`, or else the built-in of that name, and `x.f_(...)` stores
+that result in `x`. Only the methods that follow no such rule are listed here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from lanewise.frontend.conversion import as_value, truth, weaken
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.flow import entangle
+from lanewise.frontend.guards import MISSING
+from lanewise.frontend.mutation import store, write
+from lanewise.frontend.objects.arrays import (
+    has_attribute,
+    inputs_with_shape,
+    note_array_code,
+    shape_of,
+    size_of,
+)
+from lanewise.frontend.objects.numbers import as_number
+from lanewise.frontend.objects.sequences import subscript
+from lanewise.frontend.trace import current, invoke, keeps_identity, native
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import DType, find_dtype
+from lanewise.ir.node import TRUE
+from lanewise.ir.promotion import Strength
+from lanewise.ir.simplify import build, cast
+from lanewise.ops.catalogue import OPS, Catalogue
+from lanewise.ops.idioms import Device, as_array, full, new_array, spread, tensor
+from lanewise.ops.record import lw
+
+_CONVERSIONS = {
+    "half": "float16",
+    "bfloat16": "bfloat16",
+    "float": "float32",
+    "double": "float64",
+    "char": "int8",
+    "short": "int16",
+    "int": "int32",
+    "long": "int64",
+    "byte": "uint8",
+    "bool": "bool",
+    "cfloat": "complex64",
+    "cdouble": "complex128",
+}
+
+
+def _stored_dtype(x: Any) -> DType:
+    value = as_value(x)
+    return value.dtype if value.strength else current().settled(value.dtype)
+
+
+def _to(x: Value, *targets: Any, **options: Any) -> Value:
+    for target in targets:
+        if isinstance(target, Value):
+            options["dtype"] = _stored_dtype(target)
+        elif not isinstance(target, bool):
+            options["dtype" if find_dtype(target) else "device"] = target
+    return as_array(x, **options)
+
+
+def _view(x: Value, *target: Any) -> Value:
+    dtype = find_dtype(target[0]) if len(target) == 1 else None
+    if dtype is None:
+        return _reshape(x, *target)
+    own = _stored_dtype(x)
+    if dtype is own:
+        return x
+    if dtype.itemsize != own.itemsize or not {dtype.kind, own.kind} <= set("iuf"):
+        raise KernelError(f"a kernel can view {own} only as another real dtype of that size")
+    bits = cast(lw.detach(x).node, own)
+    view = Value(
+        cast(build("bitcast", dtype, bits), dtype.computed), dtype, x.strength or Strength.STRONG
+    )
+    entangle(view, x)
+    return view
+
+
+def _shape(sizes: tuple[Any, ...]) -> Any:
+    return sizes[0] if len(sizes) == 1 and isinstance(sizes[0], tuple | list) else sizes
+
+
+def _reshape(x: Value, *sizes: Any) -> Value:
+    if truth(invoke(tuple, _shape(sizes)) == shape_of(x)) is not TRUE:
+        raise KernelError("a kernel cannot change an array's shape; reshape it before the call")
+    return x
+
+
+def _detach(x: Value) -> Value:
+    view = lw.detach(x).duplicate()
+    entangle(view, x)
+    return view
+
+
+def _item(x: Value) -> Any:
+    if shape_of(x):
+        raise KernelError("in a kernel, `item` takes only an array without axes")
+    return as_number(
+        weaken(
+            lw.detach(x), current().rules.promote([x.typed._replace(strength=Strength.WEAK)]).dtype
+        )
+    )
+
+
+def _new(make: Callable[..., Value], *fill: Any) -> Callable[..., Value]:
+    """`x.new_zeros(shape)` and its like, which take the dtype of `x` by default."""
+
+    def method(x: Value, first: Any, *more: Any, dtype: Any = None, **options: Any) -> Value:
+        return make(first, *fill, *more, dtype=dtype or _stored_dtype(x), **options)
+
+    return method
+
+
+def _fill(x: Value, value: Any = 0) -> Value:
+    return write(x, value)
+
+
+def _extreme(name: str, x: Value, *others: Any, **options: Any) -> Any:
+    if options or len(others) != 1 or current().rules.library != "PyTorch":
+        raise KernelError(f"`{name}` of an array is a reduction; for each element, use {name}imum")
+    return _by_rule(Catalogue().spelled("torch", name), x, *others)
+
+
+_PROPERTIES: dict[str, Callable[[Value], Any]] = {
+    "shape": shape_of,
+    "ndim": lambda x: len(shape_of(x)),
+    "device": lambda x: Device(),
+    "is_cuda": lambda x: Device().type == "cuda",
+    "is_cpu": lambda x: Device().type == "cpu",
+    "data": lambda x: derive(_detach(x), [x]) if current().rules.library == "PyTorch" else MISSING,
+    "itemsize": lambda x: _stored_dtype(x).itemsize,
+}
+_METHODS: dict[str, Callable[..., Any]] = {
+    **{name: partial(as_array, dtype=dtype) for name, dtype in _CONVERSIONS.items()},
+    "to": _to,
+    "type": as_array,
+    "type_as": _to,
+    "astype": lambda x, dtype, *, copy=True: as_array(x, dtype, copy=copy),
+    "contiguous": as_array,
+    "clone": partial(as_array, copy=True),
+    "copy": lambda x, order=None: new_array(x),
+    "detach": _detach,
+    "view": _view,
+    "reshape": _reshape,
+    "expand": lambda x, *sizes: spread(x, inputs_with_shape(_shape(sizes))),
+    "expand_as": lambda x, other: spread(x, other.inputs),
+    "item": _item,
+    "size": lambda x, dim=None: shape_of(x) if dim is None else subscript(shape_of(x), dim),
+    "dim": lambda x: len(shape_of(x)),
+    "new_tensor": _new(tensor),
+    "new_full": _new(full),
+    "new_zeros": _new(full, 0),
+    "new_ones": _new(full, 1),
+    "where": lambda x, condition, other: _by_rule(lw.where, condition, x, other),
+    "polygamma": lambda x, n: _by_rule(lw.polygamma, n, x),
+    "max": partial(_extreme, "max"),
+    "min": partial(_extreme, "min"),
+    "fill_": _fill,
+    "zero_": _fill,
+    "copy_": _fill,
+    "fill": lambda x, value: (_fill(x, value), None)[1],
+}
+_OF_A_DTYPE: dict[str, Callable[[DType], Any]] = {
+    "type": lambda dtype: dtype,
+    "is_floating_point": lambda dtype: dtype.kind == "f",
+    "is_complex": lambda dtype: dtype.kind == "c",
+    "is_signed": lambda dtype: dtype.kind in "ifc",
+}
+
+
+def _by_rule(meaning: Any, /, *args: Any, **kwargs: Any) -> Any:
+    result = invoke(
+        meaning if hasattr(meaning, "runs_natively") else native(partial(meaning)), *args, **kwargs
+    )
+    if isinstance(result, Value) and result.inputs:
+        result.is_array = True
+    return result
+
+
+def _method(x: Value, name: str) -> Callable[..., Any] | None:
+    if name in _METHODS:
+        return _METHODS[name]
+    if name.endswith("_") and not name.startswith("_"):
+        plain = (
+            _method(x, name[:-1])
+            if name[:-1] in ("polygamma", *OPS) or has_attribute(x, name)
+            else None
+        )
+        return plain and (lambda x, *args, **kwargs: store(x, plain(x, *args, **kwargs)))
+    library = "torch" if current().rules.library == "PyTorch" else "numpy"
+    meaning = Catalogue().spelled(library, name) if has_attribute(x, name) else None
+    meaning = meaning or OPS.get(name)
+    return meaning and partial(_by_rule, meaning)
+
+
+def attribute(x: Value | DType, name: str) -> Any:
+    """MISSING if a kernel has no such attribute."""
+    if isinstance(x, DType):
+        return _OF_A_DTYPE[name](x) if name in _OF_A_DTYPE else MISSING
+    if not x.strength and not x.inputs and current().catches(AttributeError):
+        return MISSING
+    if name == "size" and current().rules.library != "PyTorch":
+        found = size_of(x)
+    elif name in _PROPERTIES:
+        found = _PROPERTIES[name](x)
+    elif method := _method(x, name):
+        found = keeps_identity(partial(method, x))
+        found.__name__ = name
+    else:
+        return MISSING
+    if x.inputs:
+        note_array_code()
+    return found

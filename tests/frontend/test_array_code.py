@@ -1,0 +1,301 @@
+"""Code for NumPy or PyTorch means in a kernel what it means on the whole arrays."""
+
+import functools
+import warnings
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.support.paths import warm
+
+torch = pytest.importorskip("torch")
+F = torch.nn.functional
+
+X = np.array([[-2.0, -0.5, 0.25], [0.75, 1.5, 3.0]])
+Y = np.array([0.5, 2.0, -1.0])
+NUMPY, TORCH = [], []
+
+
+def case(group):
+    return lambda function: group.append(function) or function
+
+
+@case(NUMPY)
+def conversions(x, y):
+    a, b = np.broadcast_arrays(np.asarray(x, dtype=float), np.asanyarray(y))
+    with np.errstate(divide="ignore"):
+        c = np.array(a / b, np.float32).copy().clip(-1, 1).round(2)
+    return (c * np.asarray(2.0)).astype(np.int32) + np.isscalar(x) + 2 * np.isscalar(1.0)
+
+
+@case(NUMPY)
+def masks(x, y):
+    result = np.zeros_like(x)
+    alias, high = result, x > 0.5
+    result[high] = np.log(x[high]) * 2
+    result[~high] += x[~high]
+    result[np.where(x < -1)] = 7
+    alias *= y
+    return result
+
+
+@case(NUMPY)
+def pieces(x, y):
+    chosen = np.select([x < 0, x < 1], [y, x * x], default=9)
+    return chosen + np.piecewise(x, [x < 0, x < -1], [lambda v: -v, 5, np.sqrt])
+
+
+@case(NUMPY)
+def shapes(x, y):
+    z = np.full(x.shape, 2.0) * y
+    np.add(z, 1, out=z, where=x > 0)
+    return z * x.shape[-1] ** -0.5 + x.ndim + 10 * y.ndim + (x * y).size + len(x) + np.ones(y.shape)
+
+
+@case(NUMPY)
+def accumulates_in_place(x, y, count=30):
+    total = np.zeros_like(x, dtype=np.float32)
+    alias = total
+    for _ in range(count):
+        total += np.float32(0.5) * x
+    return alias
+
+
+@case(NUMPY)
+def asks_for_types(x, y):
+    a = x * 2 if isinstance(x, np.ndarray) else x
+    b = y if isinstance(y, float) or not hasattr(y, "astype") else -y
+    return a + b + np.issubdtype(x.dtype, np.floating) + x.dtype.type(0.5) + x.view(np.int64) % 7
+
+
+@case(NUMPY)
+def vectorised(x, y):
+    return _STEP(x, y) * _doubled(3) + _doubled(2.5)
+
+
+_STEP = np.vectorize(lambda a, b: a if a > b else 0.0, otypes=[np.float32])
+
+
+@functools.cache
+def _doubled(n):
+    return 2 * n
+
+
+@pytest.mark.parametrize("function", NUMPY, ids=lambda function: function.__name__)
+def test_numpy_code(function):
+    expected, found = function(X.copy(), Y.copy()), warm(lw.kernel(function), X, Y)
+    assert found.dtype == expected.dtype
+    np.testing.assert_allclose(found, expected, 1e-14)
+
+
+@case(TORCH)
+def methods(x, y):
+    z = x.mul(y).tanh().add(1, alpha=2).clamp(min=1.5).pow(2).masked_fill(x < -1, 0.0)
+    return (z.where(y > 0, x).max(y) + x.float().abs().sqrt().type_as(x)).to(torch.float32)
+
+
+@case(TORCH)
+def in_place(x, y):
+    z = x * y
+    alias, copy = z, z.clone()
+    z.add_(1).div_(2)
+    alias -= y
+    F.relu(z, inplace=True)
+    return alias + copy.masked_fill_(x > 1, 3.0) + torch.empty_like(x).fill_(2)
+
+
+@case(TORCH)
+def straight_through(x, y):
+    with torch.no_grad():
+        scale = (x * y).abs() + 1
+    return (x + (x.round() - x).detach()) * scale + _frozen(y) + lw.detach(y) * y
+
+
+@torch.no_grad()
+def _frozen(y):
+    return y * y
+
+
+@case(TORCH)
+def checks(x, y, scale=2.0):
+    if torch.jit.is_scripting() or not torch.is_tensor(x) or x.device.type != "cpu":
+        raise TypeError
+    s = torch.as_tensor(scale, dtype=x.dtype, device=x.device) * x.new_ones(x.size())
+    a = x * torch.exp(y) if isinstance(y, torch.Tensor) else x * y
+    return a * s * (2 if isinstance(y, int | float) else 3) + x.dim() * x.size(-1)
+
+
+@case(TORCH)
+def distributions(x, y):
+    normal = torch.distributions.Normal(y, y.abs() + 0.5)
+    return normal.log_prob(x) + torch.distributions.LogNormal(x, 2.0).cdf(y * y)
+
+
+@case(TORCH)
+def modules(x, y):
+    return _NETWORK(x) * torch.nn.Softplus(beta=2)(y)
+
+
+class Swish(torch.nn.Module):
+    def __init__(self, beta):
+        super().__init__()
+        self.beta = beta
+
+    def forward(self, x, inplace=False):
+        return x.mul_(x.sigmoid()) if inplace else x * (self.beta * x).sigmoid()
+
+
+_NETWORK = torch.nn.Sequential(Swish(1.5), torch.nn.ReLU(inplace=True), torch.nn.Identity())
+
+
+def tensors():
+    return [torch.tensor(array, requires_grad=True) for array in (X, Y)]
+
+
+@pytest.mark.parametrize("function", TORCH, ids=lambda function: function.__name__)
+def test_pytorch_code_and_its_gradients(function):
+    ours, theirs = tensors(), tensors()
+    found, expected = lw.kernel(function)(*ours), function(*theirs)
+    torch.testing.assert_close(found, expected)
+    found.sum().backward()
+    expected.sum().backward()
+    torch.testing.assert_close([x.grad for x in ours], [x.grad for x in theirs])
+
+
+def test_every_built_in_is_a_method():
+    x = np.array([0.25, 0.5])
+    assert lw.kernel(lambda x: x.ndtr().xlogy(x))(x).tolist() == lw.xlogy(lw.ndtr(x), x).tolist()
+
+
+def test_a_new_size_compiles_nothing():
+    kernel = lw.kernel(lambda x: x / x.shape[0])
+    assert [kernel(np.ones(n))[0] for n in (2, 4, 5)] == [0.5, 0.25, 0.2]
+    assert sum(kernel.cache_info()) == 1
+    assert kernel.sum(np.ones(8)) == 1
+
+
+def test_a_shape_is_the_callers_and_not_that_of_a_chunk_or_a_batch():
+    kernel = lw.kernel(lambda x: x * x.shape[0] + x.ndim)
+    assert torch.vmap(kernel)(torch.ones(2, 3)).tolist() == [[4] * 3] * 2
+    chunked = pytest.importorskip("dask.array").ones(6, chunks=2)
+    assert kernel(chunked).compute().tolist() == [7] * 6
+    jax = pytest.importorskip("jax")
+    assert jax.jit(jax.vmap(jax.grad(kernel.sum)))(jax.numpy.ones((2, 3))).tolist() == [[3] * 3] * 2
+    with pytest.raises(lw.KernelError, match="only in a direct call"):
+        kernel.foreach([np.ones(2)])
+
+
+def test_a_numpy_scalar_is_no_array():
+    kernel = lw.kernel(lambda x, s: x + isinstance(s, np.ndarray) + 2 * np.isscalar(s))
+    assert [kernel(np.zeros(()), s) for s in (np.float64(1), np.ones(()), 1.0)] == [2, 1, 2]
+
+
+def test_where_the_branch_for_arrays_cannot_be_compiled_the_other_is_taken():
+    def magnitude(x):
+        if isinstance(x, np.ndarray):
+            return np.array([magnitude(y) for y in x])
+        return x if x > 0 else -x
+
+    def for_numbers(x):
+        if isinstance(x, np.ndarray):
+            raise TypeError
+        return x / 2 if isinstance(x, float) else x // 2
+
+    assert lw.kernel(magnitude)(Y).tolist() == [0.5, 2, 1]
+    assert lw.kernel(for_numbers)(Y).tolist() == [0.25, 1, -0.5]
+
+
+def test_in_code_for_elements_an_augmented_assignment_makes_a_new_number():
+    def function(x):
+        y = z = np.exp(x)
+        y += 1
+        x += 1
+        return y - z + x
+
+    np.testing.assert_allclose(lw.kernel(function)(Y), Y + 2)
+
+
+def test_a_modules_hooks_are_run_or_refused():
+    module, x = Swish(2.0), torch.tensor(X)
+    kernel = lw.kernel(module)
+    assert list(kernel.__signature__.parameters) == ["x", "inplace"]
+    for change in (
+        lambda: None,
+        lambda: setattr(module, "beta", 3.0),
+        lambda: module.register_forward_hook(lambda _, given, result: result + given[0]),
+        lambda: module.register_forward_pre_hook(lambda _, given: given[0] * 2),
+    ):
+        change()
+        torch.testing.assert_close(warm(kernel, x), module(x))
+    module.register_full_backward_hook(lambda *_: None)
+    with pytest.raises(lw.KernelError, match="backward hook"):
+        kernel(x)
+
+
+def chosen_then_changed(x, y):
+    a, b = x * 2, x * 3
+    (a if y > 0 else b).add_(1)
+    return a
+
+
+def assigns(x, y):
+    x[x < 0] = 0
+    return x
+
+
+def adds_to_an_argument(x, y):
+    x = np.asarray(x)
+    x += 1
+    return x
+
+
+def assigns_through_another_mask(x, y):
+    z = x.copy()
+    z[x > 0] = x[x > 1]
+    return z
+
+
+def masks_by_fewer_axes(x, y):
+    z = x.copy()
+    z[y > 0] = 0
+    return z
+
+
+def branches_on_any(x, y):
+    if np.any(x < 0):
+        x = x + 1
+    return x
+
+
+def warns_for_an_element(x, y):
+    if x < 0:
+        warnings.warn("negative", stacklevel=1)
+    return x
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (assigns, "out="),
+        (adds_to_an_argument, "out="),
+        (lambda x, y: x.detach().mul_(2), "out="),
+        (lambda x, y: F.relu(x, inplace=True), "out="),
+        (chosen_then_changed, "share its memory"),
+        (lambda x, y: x[x > 0], "shorter"),
+        (assigns_through_another_mask, "shorter"),
+        (masks_by_fewer_axes, "all the axes"),
+        (branches_on_any, "reduction"),
+        (lambda x, y: np.all(x), "reduction"),
+        (lambda x, y: torch.max(x, 1), "an integer is its axis"),
+        (lambda x, y: x.max(), "reduction"),
+        (lambda x, y: x + np.zeros(3), "shape of its arguments"),
+        (lambda x, y: x.to("cuda"), "another device"),
+        (warns_for_an_element, "cannot warn"),
+        (lambda x, y, rng=np.random.default_rng(0): x + rng.normal(), "`rng.normal` cannot"),  # noqa: B008
+        (lambda x, y: F.normalize(x), "`F.normalize` cannot"),
+    ],
+)
+def test_what_would_lose_its_meaning_is_refused(function, words):
+    with pytest.raises(lw.KernelError, match=words):
+        lw.kernel(function)(X, Y)

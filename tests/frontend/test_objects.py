@@ -1,0 +1,205 @@
+"""Lists, dicts, objects and library code inside a kernel, and what it may return."""
+
+import colorsys
+import copy
+import dataclasses
+import functools
+import pickle
+import statistics
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.support.paths import warm
+
+X = np.array([-2.0, 0.25, 0.75, 3.0])
+FUNCTIONS = []
+MODE = "plain"
+
+
+def checked(function):
+    FUNCTIONS.append(function)
+    return function
+
+
+@checked
+def lists(x):
+    terms = [1.0]
+    alias = terms
+    for k in range(1, 300):
+        terms.append(terms[-1] * x / k if k < 5 else 0.0)
+    alias += [x]
+    if x > 0:
+        terms[0] = 5.0
+    terms[1] *= 2
+    return terms.pop() + sum(terms) + len(terms)
+
+
+@checked
+def appends_after_an_early_return(x):
+    terms = []
+    if x < 0:
+        return 0.0
+    terms.append(x)
+    return terms[0]
+
+
+@checked
+def dicts(x):
+    table = {name: x * i for i, name in enumerate("abc")}
+    table["d"] = table.pop("a") + 1
+    table.update(e=table.setdefault("f", 2.0))
+    chosen = {"y": x} if x > 0 else {"y": 1.0}
+    return sum(table.values()) * chosen["y"]
+
+
+@dataclasses.dataclass
+class State:
+    position: float
+    speed: float = 1.0
+
+    def __post_init__(self):
+        self.energy = self.speed**2 / 2
+
+    def advance(self):
+        self.position += self.speed
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Point:
+    a: float
+    b: float
+
+    def __add__(self, other):
+        return Point(self.a + other.a, self.b + other.b)
+
+    @property
+    def product(self):
+        return self.a * self.b
+
+
+@checked
+def dataclasses_as_values(x):
+    state, point = State(x, speed=x + 1), Point(x, 1.0)
+    if x > 0:
+        state.advance()
+    while point.a < 4:
+        point += Point(1.0, x)
+    return state.position + state.energy + point.product + dataclasses.replace(point, a=2).a
+
+
+class Shape:
+    def __init__(self, side):
+        self.side = side
+
+    @functools.cached_property
+    def area(self):
+        return self.side * self.side
+
+
+class Layer(Shape):
+    def __init__(self, side):
+        super().__init__(side)
+        if side > 0.5:
+            self.kind = 1
+        else:
+            self.kind = 2
+
+
+@checked
+def classes(x):
+    layer = Layer(x)
+    return layer.area + layer.kind + isinstance(layer, Shape)
+
+
+class mode:
+    def __init__(self, name):
+        self.name, self.before = name, MODE
+
+    def __enter__(self):
+        global MODE
+        MODE = self.name
+
+    def __exit__(self, *error):
+        global MODE
+        MODE = self.before
+
+
+@checked
+def a_setting_for_a_while(x):
+    with mode("double"):
+        y = 2 * x if MODE == "double" else x
+    return y + (MODE == "plain")
+
+
+@checked
+def the_standard_library(x):
+    red = colorsys.hsv_to_rgb(abs(x) / 4, 0.5, 1.0)[0]
+    return red + statistics.NormalDist(x, 2.0).cdf(1.0) + max((x, 1.0), key=abs) + copy.copy(x)
+
+
+@pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
+def test_a_kernel_matches_plain_python(function):
+    np.testing.assert_allclose(lw.kernel(function)(X), list(map(function, X.tolist())), 1e-14)
+
+
+def components(x, parts=False):
+    if parts:
+        return {"sum": x + 1, "rest": (None, Point(x, 2 * x))}
+    return x + 1
+
+
+def test_a_result_may_be_any_structure_and_depend_on_a_flag(library):
+    kernel, x = lw.kernel(components), library.array(X)
+    for _ in range(2):
+        found = kernel(x, parts=True)
+        assert list(found) == ["sum", "rest"] and found["rest"][0] is None
+        assert library.numpy(found["rest"][1].b).tolist() == (2 * X).tolist()
+        assert library.numpy(kernel(x)).tolist() == (X + 1).tolist()
+    assert kernel.sum(x, True)["sum"] == 6
+    assert lw.grad(lw.kernel(lambda x: kernel(x, True)["rest"][1].product))(X).tolist() == [*4 * X]
+
+
+def test_gradients_reach_a_returned_dict():
+    x = pytest.importorskip("torch").ones(2, requires_grad=True)
+    lw.kernel(lambda x: {"a": x * 3, "b": None})(x)["a"].sum().backward()
+    assert x.grad.tolist() == [3, 3]
+
+
+def test_a_branch_that_cannot_be_compiled_is_refused_only_when_it_is_taken():
+    kernel = lw.kernel(lambda x, p: np.sort(x) if p > 0 else x * 2)
+    assert warm(kernel, X, 0.0).tolist() == (X * 2).tolist()
+    with pytest.raises(lw.KernelError, match=r"`np\.sort` cannot"):
+        kernel(X, 0.5)
+
+
+class Leaky:
+    def __init__(self, slope):
+        self.slope = slope
+
+    @lw.kernel
+    def apply(self, x):
+        return x if x > 0 else self.slope * x
+
+    @lw.kernel
+    def halved(x):
+        return x / 2
+
+
+def test_a_kernel_that_is_a_method_binds_self():
+    first, second = Leaky(0.5), Leaky(2.0)
+    assert first.apply is first.apply
+    assert [first.apply(X)[0], second.apply(X)[0], Leaky.apply(first, X)[0]] == [-1, -4, -1]
+    assert first.halved(X)[0] == -1
+    assert lw.kernel(lambda x: first.apply(x) + Leaky(x).apply(x))(X)[0] == 3
+    for twin in (copy.copy(first), copy.deepcopy(first), pickle.loads(pickle.dumps(first))):
+        twin.slope = 3.0
+        assert twin.apply(X)[0] == -6
+    assert pickle.loads(pickle.dumps(first.apply))(X)[0] == lw.grad(first.apply)(X)[0] * -2 == -1
+    assert first.apply.__wrapped__(-4.0) == -2 and not hasattr(lw.exp, "__wrapped__")
+
+
+def test_like_takes_a_name():
+    with pytest.raises(TypeError, match=r"name of a parameter.*lw\.cast"):
+        lw.kernel(lambda x: x, like=np.dtype("float32"))
