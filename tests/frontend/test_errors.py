@@ -1,7 +1,5 @@
 """What cannot be compiled gets a KernelError that shows the user's own line."""
 
-import math
-
 import numpy as np
 import pytest
 
@@ -19,9 +17,9 @@ def refused(words):
     return note
 
 
-@refused("`math.gamma` cannot be used")
+@refused("`np.cumsum` cannot be used")
 def unknown_call(x):
-    return math.gamma(x)  # here
+    return np.cumsum(x)  # here
 
 
 @refused("cannot be used")
@@ -48,8 +46,8 @@ def unsupported_statement(x):
 
 
 @refused("recursion must end on constants")
-def recursion(x, depth=0):
-    return x if x < 1 else recursion(x - 1, depth + 1)  # here
+def recursion(x, path=()):
+    return x if x < 1 else recursion(x - 1, (*path, 0))  # here
 
 
 @refused("cannot change a list from outside")
@@ -120,7 +118,7 @@ def test_the_error_names_the_cause_and_the_line(function, words):
 
 
 def test_an_error_in_a_helper_shows_its_caller_too():
-    with pytest.raises(lw.KernelError, match=r"(?s)math\.gamma\(x\).*1 \+ unknown_call"):
+    with pytest.raises(lw.KernelError, match=r"(?s)np\.cumsum\(x\).*1 \+ unknown_call"):
         lw.kernel(lambda x: 1 + unknown_call(x))(np.ones(3))
 
 

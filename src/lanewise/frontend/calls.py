@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from types import FunctionType, MethodType, MethodWrapperType
@@ -38,7 +38,7 @@ _ADVICE = (
 def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Applies a built-in, or inlines a kernel or a helper."""
     if isinstance(function, DType):
-        return derive(cast_value(*args, function), args)
+        return derive(cast_value(args[0] if args else 0, function), args)
     if not callable(function):
         raise KernelError(f"a {type(function).__name__} cannot be called")
     trace = current()
@@ -52,7 +52,7 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         return inline(function, args, kwargs)
     if not trace.reading.entered:
         return enter(partial(call, function), args, kwargs)
-    if type(function).__hash__ and (known := FUNCTIONS.get(function)):
+    if isinstance(function, Hashable) and (known := FUNCTIONS.get(function)):
         return _apply(known, function, args, kwargs)
     if any(function is x for x in EXACT) and not holds_values(tuple(args)):
         return on_constants(function, *args)

@@ -8,6 +8,7 @@ good as float64 beyond. These nodes are used only where the integer meets a floa
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT64
@@ -180,7 +181,7 @@ def greatest(x: Node, depth: int = 5) -> int:
     return min(limit, _BOUNDS[x.op](*(greatest(y, depth - 1) for y in x.args)))
 
 
-_BOUNDS = {
+_BOUNDS: dict[str, Callable[..., int]] = {
     **dict.fromkeys(("cast", "neg", "abs", "bitwise_and"), lambda a: a),
     **dict.fromkeys(("add", "sub"), lambda a, b: a + b),
     **dict.fromkeys(("select", "minimum", "maximum"), lambda *sizes: max(sizes)),

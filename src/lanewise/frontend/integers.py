@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from lanewise.frontend import exact
 from lanewise.frontend.conversion import exact_of, is_weak_integer, require_known
@@ -15,7 +15,7 @@ from lanewise.ir.promotion import Strength
 # A counter that takes steps no larger than this would need years to leave int64.
 _LARGEST_STEP = 256
 
-_SIZES = {
+_SIZES: dict[str, Callable[..., int]] = {
     **dict.fromkeys(("add", "sub"), lambda a, b: a + b),
     **dict.fromkeys(("neg", "abs"), lambda a: a),
     "mul": lambda a, b: a * b,

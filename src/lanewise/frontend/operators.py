@@ -108,13 +108,7 @@ def update(name: str, old: Any, other: Any) -> Any:
             return invoke(method, old, other)
         if not isinstance(old, list | set | dict):
             return operate(name, old, other)
-        joined = operate(
-            name, old, invoke(list, other) if type(old) is list and name == "add" else other
-        )
-        reshape(
-            old, lambda: (old.clear(), (old.extend if type(old) is list else old.update)(joined))
-        )
-        return old
+        return _update_container(name, old, other)
     new, reading = operate(name, old, other), current().reading
     if not (old.is_array or old.inputs) or reading.as_elements or not isinstance(new, Value):
         return new
@@ -126,6 +120,14 @@ def update(name: str, old: Any, other: Any) -> Any:
     if not (can_cast_same_kind(new.dtype, old.dtype) and (old.strength or not new.strength)):
         return new
     return write(old, new, to_argument=True)
+
+
+def _update_container(name: str, old: Any, other: Any) -> Any:
+    is_list = type(old) is list
+    joined = operate(name, old, invoke(list, other) if is_list and name == "add" else other)
+    reshape(old, old.clear)
+    (old.extend if is_list else old.update)(joined)
+    return old
 
 
 def _on_constants(name: str, operands: tuple[Any, ...]) -> Any:

@@ -147,5 +147,5 @@ class Present(NamedTuple):
         return (*terms, *counts) if counts or isinstance(returned, tuple) else terms[0]
 
 
-class Derivation(Protocol):
+class Derivation(Hashable, Protocol):
     def define(self, source: Definition) -> Definition: ...

@@ -195,8 +195,8 @@ class Method(Kernel):
     def __get__(self, instance: Any, owner: type | None = None) -> Kernel:
         return self if instance is None else methods.bound(self, instance, Kernel)
 
-    def __call__(self, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return self.__get__(instance)(*args, **kwargs)
+    def __call__(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+        return self.__get__(args[0])(*args[1:], out=out, **kwargs)
 
 
 def guards_of(kernel: Kernel) -> list[Guard]:

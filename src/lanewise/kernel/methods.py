@@ -19,7 +19,7 @@ class _Bound(dict[int, Any]):
         return dict, ()
 
 
-def bound(method: Kernel, instance: Any, kind: type[Kernel]) -> Kernel:
+def bound(method: Kernel, instance: Any, kind: Any) -> Kernel:
     """The one kernel of a method for an instance."""
     if not hasattr(instance, "__dict__"):
         return _bind_by_identity(method, _Identity(instance), kind)
@@ -56,6 +56,6 @@ class _Identity:
 
 
 @lru_cache(maxsize=256)
-def _bind_by_identity(method: Kernel, instance: _Identity, kind: type[Kernel]) -> Kernel:
+def _bind_by_identity(method: Kernel, instance: _Identity, kind: Any) -> Kernel:
     """For an instance with no dict to hold its kernels, such as a named tuple."""
     return _bind(method, instance.target, kind)

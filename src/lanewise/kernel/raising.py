@@ -88,8 +88,8 @@ def _is_capturing(call: Call) -> bool:
 
 
 def _first_error(call: Call, values: Sequence[Any], codes: Any) -> BaseException:
-    position = np.unravel_index(int(codes.reshape(-1).clip(0, 1).argmax()), tuple(codes.shape))
-    position = tuple(map(int, position))
+    index = np.unravel_index(int(codes.reshape(-1).clip(0, 1).argmax()), tuple(codes.shape))
+    position = tuple(map(int, index))
     elements = [_element(values[source], position) for source in call.input_sources]
     numbers = [values[source] for source in call.number_sources]
     with DefaultFloatMode():

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from lanewise.frontend.conversion import as_value, truth, weaken
+from lanewise.frontend.conversion import as_value, derive, truth, weaken
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import entangle
 from lanewise.frontend.guards import MISSING
@@ -210,7 +210,7 @@ def attribute(x: Value | DType, name: str) -> Any:
         found = _PROPERTIES[name](x)
     elif method := _method(x, name):
         found = keeps_identity(partial(method, x))
-        found.__name__ = name
+        vars(found)["__name__"] = name
     else:
         return MISSING
     if x.inputs:

@@ -230,8 +230,8 @@ class Variant:
         try:
             with trace.active():
                 self._inline(list(map(known, self._arguments, self._values(trace))))
-        except Exception as error:
-            found.append(error)
+        except Exception as raised:
+            found.append(raised)
         found += [*trace.checks.values(), *(x.error for x in trace.scopes[0].raised)]
         place = locations(recorded)[:1]
         for error in found:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from types import MethodType
 from typing import Any
@@ -70,7 +70,7 @@ def _sort(owner: Any, **options: Any) -> None:
     set_item(owner, slice(None), invoke(sorted, owner, **options))
 
 
-_METHODS: dict[type, Mapping[str, Callable[..., Any]]] = {
+_METHODS: dict[type, dict[str, Any]] = {
     dict: {
         "get": _get,
         "keys": lambda owner: tuple(items(owner)),

@@ -83,7 +83,7 @@ class Iteration(Expressions):
         """A real loop if the body allows it. One that needs constant iterations is unrolled."""
         before, undo, reading = self.variables, self.trace.checkpoint(), self.trace.reading
         ways = [(looped, False), (unrolled, reading.defers), (looped, True)][: 2 + reading.defers]
-        refusals = []
+        refusals: list[KernelError] = []
         for read, defers in ways:
             self.variables = dict(before)
             try:

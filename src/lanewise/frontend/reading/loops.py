@@ -46,6 +46,10 @@ class _Iteration(NamedTuple):
     raised: tuple[Raised, ...]
 
 
+def _pair(value: Any, unset: Node) -> tuple[Any, Node]:
+    return value, unset
+
+
 class Loop:
     """`while test(): body()`, then `otherwise()` for the elements that did not break."""
 
@@ -99,7 +103,7 @@ class Loop:
         for name in finals.keys() - leaves.keys() if entry is not TRUE else ():
             state = frame.variables[name], negate(entry)
             is_new = name not in start and state[0] is not UNSET
-            frame.variables[name] = Tentative(partial(tuple, state)) if is_new else UNSET
+            frame.variables[name] = Tentative(partial(_pair, *state)) if is_new else UNSET
         for name, handle in handles.items():
             self._relate(name, start[name], firsts[name], ends.get(name) is handle)
         if iteration.endless and entry is TRUE:
