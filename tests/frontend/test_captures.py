@@ -21,7 +21,7 @@ def define(expression, scope, has_source):
     text = f"def kernel(x):\n    return {expression}\n"
     if has_source:
         return with_source(text, f"<{expression}>", scope)
-    exec(text, scope)
+    exec(f"\n{text}", scope)  # on another line, since equal code objects share their source
     return scope["kernel"]
 
 

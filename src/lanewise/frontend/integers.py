@@ -42,7 +42,9 @@ def _may_overflow(name: str, values: Sequence[Value]) -> bool:
     if any(x.exact or x.node.dtype not in (INT64, BOOL) for x in values):
         return True
     if name in _KEEP_SIZE:
-        return name == "floor_divide" and nodes[1].op != "const" and nodes[0].is_uniform
+        # Only the least integer over -1 leaves int64.
+        may_negate = nodes[-1].op != "const" or nodes[-1].attr == -1
+        return name == "floor_divide" and may_negate and all(x.is_uniform for x in nodes)
     sizes = [exact.greatest(x) for x in nodes]
     if name in ("add", "sub") and min(sizes) <= _LARGEST_STEP and any(x.free for x in nodes):
         return False

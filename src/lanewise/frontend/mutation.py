@@ -9,15 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
+from itertools import islice
 from typing import Any
 
 from lanewise.frontend.conversion import as_value, cast_value, convert
 from lanewise.frontend.errors import KernelError
-from lanewise.frontend.flow import merge
+from lanewise.frontend.flow import Tentative, merge, merge_variables
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
-from lanewise.ir.node import TRUE, Node
+from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.promotion import Strength, can_cast_same_kind
 from lanewise.ir.simplify import both, negate, select
 
@@ -108,10 +109,24 @@ def _changeable(x: object) -> Node:
             f"a kernel cannot change {name} that a branch or loop has chosen or passed on; "
             "make a copy"
         )
+    current().changed.append(id(x))
     conditions = _conditions(path)
     if any(x.op == "carried" for x in conditions):
         raise KernelError(_IN_A_LOOP.format(name))
     return reduce(both, conditions, TRUE)
+
+
+def ignore_exit(condition: Node, first_made: int, first_changed: int) -> None:
+    """Lets the objects of one call change freely on the path that goes on after a `return`.
+
+    The elements that returned cannot see them again, unless they were put in an older object.
+    """
+    trace = current()
+    newer = list(islice(trace.made, first_made, None))
+    if set(trace.changed[first_changed:]).issubset(newer):
+        for key in newer:
+            x, path = trace.made[key]
+            trace.made[key] = x, None if path is None else path | {condition}
 
 
 def reshape(x: Any, change: Callable[[], Any]) -> Any:
@@ -130,9 +145,13 @@ def replace(
     """Sets one entry or attribute, whose `old` content may be MISSING."""
     condition = _changeable(x)
     if condition is not TRUE:
-        if old is MISSING:
+        if old is MISSING and isinstance(x, dict):
             raise _varies(x)
-        new = merge(condition, new, old)
+        if old is MISSING or isinstance(old, Tentative):
+            partly = merge_variables(condition, {"": new}, {} if old is MISSING else {"": old})[""]
+            new = partly.state[0] if partly.state[1] is FALSE else partly
+        else:
+            new = merge(condition, new, old)
     put(new)
     current().journal.append(remove if old is MISSING else partial(put, old))
 

@@ -193,6 +193,8 @@ def _on_objects(name: str, operands: tuple[Any, ...]) -> Any:
             found_equal = a is b or invoke(bool, operate("eq", admit(a), admit(b)))
             equal = operate("bitwise_and", equal, found_equal)
         return equal if name == "eq" else operate("bitwise_not", equal)
+    if name == "remainder" and isinstance(first, str):
+        _charge(len(first))
     if name == "remainder" and isinstance(first, str) and holds_values(last):
         # A message is formatted when its check fails, and the numbers are known.
         entries = last if isinstance(last, tuple) else (last,)
@@ -222,7 +224,15 @@ def _on_objects(name: str, operands: tuple[Any, ...]) -> Any:
 def _check_length(name: str, operands: tuple[Any, ...]) -> None:
     """Doubling a sequence, or repeating it, could use up all memory."""
     sizes = [x if isinstance(x, int) else operator.length_hint(x, 1) for x in operands]
-    length = PYTHON[name](*sizes)
+    _charge(PYTHON[name](*sizes))
+
+
+def require_short(text: str) -> str:
+    _charge(len(text))
+    return text
+
+
+def _charge(length: int) -> None:
     if length > MOST_STEPS:
         raise final(KernelError(f"a tuple, list or string grows beyond {MOST_STEPS:,} entries"))
     current().step(max(length, 0) // 256)

@@ -93,6 +93,8 @@ class Trace:
         """Each function being read, its arguments, and how many conditions it was called under."""
         self.made: dict[int, tuple[object, frozenset[Node] | None]] = {}
         """The lists, dicts and objects that the function made. See `structure.own`."""
+        self.changed: list[int] = []
+        """The identity of the object in each change to one of those."""
         self.journal: list[Callable[[], object]] = []
         """What takes back each change to an array or an object."""
         self.assigned: dict[tuple[int, str], Any] = {}

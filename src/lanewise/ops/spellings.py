@@ -166,7 +166,9 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "torch.min": partial(_torch_extreme, "minimum"),
     "torch.nn.functional.tanh": lambda x: lw.tanh(x),
     **{
-        f"{'ml_dtypes' if dtype in FROM_ML_DTYPES else 'numpy'}.{name}": partial(_scalar_type, dtype)
+        f"{'ml_dtypes' if dtype in FROM_ML_DTYPES else 'numpy'}.{name}": partial(
+            _scalar_type, dtype
+        )
         for name, dtype in BY_NAME.items()
     },
 }

@@ -82,8 +82,8 @@ class Variant:
         varying = (x.possible for x in self._raised if not x.condition.is_uniform)
         if (possible := reduce(either, varying, FALSE)) is not FALSE:
             checks.append((possible, MayRaise(definition.name)))
-        self.may_always_raise = possible is TRUE
-        """Whether an element may raise, whatever the call's numbers are."""
+        self.may_raise, self.may_always_raise = possible is not FALSE, possible is TRUE
+        """Whether an element may raise: with some numbers, and whatever the call's numbers are."""
         self._errors = [error for _, error in checks]
         self._status = const(0, INT32)
         for number, (failure, _) in reversed(list(enumerate(checks, 1))):

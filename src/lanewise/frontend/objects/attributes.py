@@ -10,7 +10,7 @@ from typing import Any
 from lanewise.frontend.captures import admit, read_item
 from lanewise.frontend.conversion import NUMBER, as_value, derive, is_array, present, refuse_array
 from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, instead_of
-from lanewise.frontend.flow import Unreachable, entangle
+from lanewise.frontend.flow import Tentative, Unreachable, entangle, merge
 from lanewise.frontend.guards import MISSING, AttributeGuard
 from lanewise.frontend.mutation import replace
 from lanewise.frontend.objects.arrays import class_of, has_attribute
@@ -31,6 +31,8 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
         if default is not MISSING and not has_attribute(as_value(x), name):
             return default
         return _of_a_value(as_value(x), name)
+    if default is not MISSING:
+        _require_certain(x, name)
     found = _find(x, name)
     found = default if found is MISSING else found
     if found is MISSING:
@@ -43,7 +45,13 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
 def has(x: Any, name: str) -> bool:
     if isinstance(x, Value):
         return has_attribute(x, name)
+    _require_certain(x, name)
     return bool(observe(hasattr, x, name)) if is_array(x) else _find(x, name) is not MISSING
+
+
+def _require_certain(x: Any, name: str) -> None:
+    if is_own(x) and isinstance(fields(x).get(name), Tentative):
+        raise KernelError(f"only some paths set `{name}`; set it before the branch")
 
 
 def _of_a_value(x: Value, name: str) -> Any:
@@ -121,8 +129,14 @@ def _of_an_own_object(x: Any, name: str) -> Any:
         return vars(x)
     member = class_member(type(x), name)
     if name in getattr(x, "__dict__", ()) and not hasattr(type(member), "__set__"):
-        return vars(x)[name]
-    found = _bind(member, x, name)
+        found = vars(x)[name]
+    else:
+        found = _bind(member, x, name)
+    if isinstance(found, Tentative):
+        found, unset = found.state
+        if member is not MISSING and not hasattr(type(member), "__set__"):
+            return merge(unset, _bind(member, x, name), found)
+        current().fail(unset, AttributeError(f"`{name}` has not been given a value"))
     if found is MISSING and (fallback := special(x, "__getattr__")):
         with current().scope((AttributeError,)) as scope:
             found = _unless_raised(partial(invoke, fallback, x, name))

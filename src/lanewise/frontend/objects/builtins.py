@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import itertools
 import operator
 import typing
 import warnings
 from collections import OrderedDict
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Mapping, Sized
 from functools import partial, reduce
 from typing import Any
 
-from lanewise.frontend.conversion import Maybe, Quantified, present, refuse_array, truth
+from lanewise.frontend.conversion import NUMERIC, Maybe, Quantified, present, refuse_array, truth
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.modes import Setting
 from lanewise.frontend.objects import arrays, numbers
@@ -28,13 +29,14 @@ from lanewise.frontend.objects.instances import new_object, new_tuple
 from lanewise.frontend.objects.sequences import (
     as_index,
     contains,
+    entries,
     items,
     make_range,
     set_item,
     subscript,
 )
 from lanewise.frontend.observation import ask, observe, special
-from lanewise.frontend.structure import holds_values, is_own, own
+from lanewise.frontend.structure import holds_values, is_own, like, own, parts
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import PLACEHOLDER, Value
 from lanewise.ir.dtypes import BOOL, DType
@@ -141,6 +143,22 @@ def _text(name: str, function: Callable[..., str], x: Any = "", *more: Any) -> A
     return observe(function, x, *more, watched=bool(special(x, name)))
 
 
+def _copy(x: Any) -> Any:
+    if method := special(x, "__copy__"):
+        return invoke(method, x)
+    if isinstance(x, Value):
+        twin = x.duplicate()
+        twin.is_array = x.is_array
+        return twin
+    if type(x) in (list, dict, set):
+        return invoke(type(x), x)
+    if is_own(x):
+        return like(x, parts(x) or ())
+    if not isinstance(x, (*NUMERIC, str, tuple, type(None))):
+        raise KernelError(f"a kernel cannot copy a {type(x).__name__} from outside it")
+    return x
+
+
 def _partial(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     made = partial(function, *args, **kwargs)
     own(made.keywords)
@@ -221,6 +239,9 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     str: partial(_text, "__str__", str),
     repr: partial(_text, "__repr__", repr),
     format: partial(_text, "__format__", format),
+    Mapping.keys: lambda x: tuple(items(x)),
+    Mapping.values: lambda x: tuple(entries(x).values()),
+    Mapping.items: lambda x: tuple(entries(x).items()),
     operator.contains: contains,
     operator.getitem: subscript,
     operator.setitem: set_item,
@@ -228,6 +249,7 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     functools.partial: _partial,
     functools.wraps: lambda wrapped: partial(typing.cast, None),
     typing.cast: lambda kind, x: x,
+    copy.copy: _copy,
     contextlib.nullcontext: lambda: Setting(),
     warnings.warn: _warn,
     warnings.catch_warnings: _catch_warnings,

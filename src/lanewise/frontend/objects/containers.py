@@ -14,6 +14,7 @@ from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import reshape
 from lanewise.frontend.objects.sequences import as_index, entries, items, key_in, set_item
 from lanewise.frontend.observation import observe
+from lanewise.frontend.operators import require_short
 from lanewise.frontend.structure import holds_values, is_own, own
 from lanewise.frontend.trace import invoke
 from lanewise.frontend.value import Value
@@ -106,6 +107,8 @@ def _ask(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     if name in _SEARCHES and holds_values((owner, args)):
         raise KernelError(f"`{name}` takes only constants inside a kernel; compare in a loop")
     answer = observe(_call_method, owner, name, args, tuple(kwargs.items()))
+    if isinstance(answer, str):
+        return require_short(answer)
     return own(answer.copy()) if isinstance(answer, list | set) else answer
 
 

@@ -14,7 +14,7 @@ from lanewise.frontend.errors import KernelError, original, rename
 from lanewise.frontend.flow import Outcome, Unreachable, merge
 from lanewise.frontend.objects.attributes import read_attribute, set_attribute
 from lanewise.frontend.objects.sequences import contains, entries, items, set_item, subscript
-from lanewise.frontend.operators import operate
+from lanewise.frontend.operators import operate, require_short
 from lanewise.frontend.reading.frame import Frame, assigned_names, nested
 from lanewise.frontend.reading.parameters import bind, name_defaults
 from lanewise.frontend.source import Tree
@@ -214,7 +214,7 @@ class Expressions(Frame):
         return own(made)
 
     def _JoinedStr(self, tree: ast.JoinedStr) -> str:
-        return "".join(self._spread(tree.values))
+        return require_short("".join(self._spread(tree.values)))
 
     def _FormattedValue(self, tree: ast.FormattedValue) -> str:
         try:

@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 from lanewise.frontend.captures import read_cell, read_global
+from lanewise.frontend.conversion import NUMERIC
 from lanewise.frontend.errors import KernelError, Location, final, instead_of, is_final, locate
 from lanewise.frontend.flow import (
     Exit,
@@ -24,6 +25,7 @@ from lanewise.frontend.flow import (
     settle,
 )
 from lanewise.frontend.guards import MISSING
+from lanewise.frontend.mutation import ignore_exit
 from lanewise.frontend.origins import home, is_library, is_ours
 from lanewise.frontend.source import Source
 from lanewise.frontend.trace import DEEPEST_CALL, current
@@ -94,6 +96,13 @@ def assigned_names(statements: Iterable[ast.AST]) -> list[str]:
     return list(names)
 
 
+def _returns_numbers(outcome: Outcome) -> bool:
+    returned = outcome["return"].payload if outcome.keys() == {"return"} else ...
+    return all(
+        isinstance(x, NUMERIC) for x in (returned if isinstance(returned, tuple) else [returned])
+    )
+
+
 class Frame:
     """`parent` is the frame that a nested function or a comprehension was written in."""
 
@@ -111,6 +120,7 @@ class Frame:
         self.local_names = frozenset(local_names)
         self.parent = parent
         self.trace = current()
+        self._history = len(self.trace.made), len(self.trace.changed)
         self.global_names: set[str] = set()
         self.endings = 0
         """How many `return` and `raise` statements were read."""
@@ -163,6 +173,8 @@ class Frame:
                     self.variables = dict(self.variables)
                     earlier.append((any_exit(outcome), settle(outcome)))
                     self.trace.path.append(negate(earlier[-1][0]))
+                    if len(self.trace.made) > self._history[0] and _returns_numbers(outcome):
+                        ignore_exit(self.trace.path[-1], *self._history)
             else:
                 outcome = self.proceed()
         for left, exits in reversed(earlier):

@@ -98,7 +98,8 @@ def _joined_mask(values: Values) -> Any:
 
 
 def _must_skip(job: Job, values: Values, mask: Any) -> bool:
-    return bool(mask.any()) and job.describe(values).variant.has_loops
+    variant = job.describe(values).variant if mask.any() else None
+    return variant is not None and (variant.has_loops or variant.may_raise)
 
 
 def _attach_all(results: Any, mask: Any, out: Any, values: Values) -> Any:
