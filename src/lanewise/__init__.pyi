@@ -364,6 +364,13 @@ class _cosh(Kernel):
 cosh: _cosh
 """The hyperbolic cosine. Takes bool, integer, floating and complex dtypes."""
 
+class _detach(Kernel):
+    def __call__(self, x: Any, /, *, out: Any = None) -> Any:
+        """`x`, with no gradient. Takes bool, integer, floating and complex dtypes."""
+
+detach: _detach
+"""`x`, with no gradient. Takes bool, integer, floating and complex dtypes."""
+
 class _digamma(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
         """The derivative of `lgamma`. Takes bool, integer and floating dtypes."""

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from lanewise.frontend.python_builtins import FUNCTIONS
+from lanewise.frontend.objects.builtins import FUNCTIONS
 from lanewise.ops.catalogue import Catalogue
 
 TORCH_MODULES = (torch, torch.special, torch.nn.functional)

@@ -174,18 +174,20 @@ def greatest(x: Node, depth: int = 5) -> int:
     if x.op == "const":
         return abs(int(x.attr)) if x.dtype.kind != "f" else 2**64
     limit = 2**64 if x.dtype.is_inexact else max(x.dtype.max, -x.dtype.min)
-    if not depth or x.op not in _BOUNDS or x.dtype.is_inexact:
+    if not depth or x.op not in BOUNDS or x.dtype.is_inexact:
         return max(map(abs, x.attr)) if x.op == "lookup" else limit
     if x.op == "bitwise_and":
         return min([limit, *(y.attr for y in x.args if y.op == "const" and y.attr >= 0)])
-    return min(limit, _BOUNDS[x.op](*(greatest(y, depth - 1) for y in x.args)))
+    return min(limit, BOUNDS[x.op]([greatest(y, depth - 1) for y in x.args]))
 
 
-_BOUNDS: dict[str, Callable[..., int]] = {
-    **dict.fromkeys(("cast", "neg", "abs", "bitwise_and"), lambda a: a),
-    **dict.fromkeys(("add", "sub"), lambda a, b: a + b),
-    **dict.fromkeys(("select", "minimum", "maximum"), lambda *sizes: max(sizes)),
-    "mul": lambda a, b: a * b,
-    "floor_divide": lambda a, b: a,
-    "remainder": lambda a, b: b,
+# From bounds on the operands' sizes, one on the result's.
+BOUNDS: dict[str, Callable[[list[int]], int]] = {
+    **dict.fromkeys(("cast", "neg", "abs", "select", "minimum", "maximum", "bitwise_and"), max),
+    "add": sum,
+    "sub": sum,
+    "mul": math.prod,
+    "floor_divide": lambda sizes: sizes[0],
+    "remainder": lambda sizes: sizes[1],
+    "bitwise_left_shift": lambda sizes: sizes[0] << min(sizes[1], 64),
 }

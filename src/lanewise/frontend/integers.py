@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from lanewise.frontend import exact
 from lanewise.frontend.conversion import exact_of, is_weak_integer, require_known
@@ -15,12 +15,7 @@ from lanewise.ir.promotion import Strength
 # A counter that takes steps no larger than this would need years to leave int64.
 _LARGEST_STEP = 256
 
-_SIZES: dict[str, Callable[..., int]] = {
-    **dict.fromkeys(("add", "sub"), lambda a, b: a + b),
-    **dict.fromkeys(("neg", "abs"), lambda a: a),
-    "mul": lambda a, b: a * b,
-    "bitwise_left_shift": lambda a, b: a << min(b, 64),
-}
+_GROW = frozenset(("add", "sub", "neg", "abs", "mul", "pow", "bitwise_left_shift"))
 _KEEP_SIZE = frozenset(f"bitwise_{name}" for name in ("and", "or", "xor", "not", "right_shift")) | {
     "floor_divide",
     "remainder",
@@ -32,7 +27,7 @@ def are_python_integers(name: str, values: Sequence[Value]) -> bool:
     if not any(map(is_weak_integer, values)):
         return False
     is_whole = all(x.strength is Strength.WEAK and not x.dtype.is_inexact for x in values)
-    return is_whole and (name in _SIZES or name in _KEEP_SIZE or name == "pow")
+    return is_whole and (name in _GROW or name in _KEEP_SIZE)
 
 
 def _may_overflow(name: str, values: Sequence[Value]) -> bool:
@@ -48,7 +43,7 @@ def _may_overflow(name: str, values: Sequence[Value]) -> bool:
     sizes = [exact.greatest(x) for x in nodes]
     if name in ("add", "sub") and min(sizes) <= _LARGEST_STEP and any(x.free for x in nodes):
         return False
-    return name == "pow" or _SIZES[name](*sizes) > INT64.max
+    return name == "pow" or exact.BOUNDS[name](sizes) > INT64.max
 
 
 def _is_mask(x: Node) -> bool:
