@@ -32,7 +32,8 @@ _SPELLINGS = """
 Each takes its own library's arguments and defaults: `jax.nn.gelu` is the tanh form, and PyTorch's
 `softplus` has a threshold of 20. These differ from their libraries:
 
-- `inplace=True` and `copy=False` are refused, since a kernel does not change its arguments.
+- `inplace=True` changes an array that the kernel made, and is refused for an argument. So is
+  `copy=False` in `nan_to_num`.
 - A loss needs `reduction="none"`; call the kernel as `k.mean(...)` or `k.sum(...)`. `lw.kl_div` is
   SciPy's function, so PyTorch's loss is
   `lw.kernel(lambda x, t: F.kl_div(x, t, reduction="none")).mean(x, t)`.

@@ -155,9 +155,9 @@ def test_prelu_broadcasts_its_weight_and_learns_it():
 @pytest.mark.parametrize(
     ("function", "error", "words"),
     [
-        (lambda x: F.relu(x, inplace=True), lw.KernelError, "inplace=True"),
-        (lambda x: F.silu(x, True), lw.KernelError, "inplace=True"),
-        (lambda x, inplace=True: F.elu(x, 1.0, inplace), lw.KernelError, "inplace=True"),
+        (lambda x: F.relu(x, inplace=True), lw.KernelError, "out="),
+        (lambda x: F.silu(x, True), lw.KernelError, "out="),
+        (lambda x, inplace=True: F.elu(x, 1.0, inplace), lw.KernelError, "out="),
         (lambda x: F.rrelu(x, training=True), lw.KernelError, "random"),
         (lambda x: F.elu(x, beta=2), lw.KernelError, "takes .input, alpha=1.0, inplace=False."),
         (lambda x: lw.gelu(x, approximate="fast"), ValueError, "'none' or 'tanh'"),

@@ -27,7 +27,7 @@ from lanewise.frontend.structure import holds_values, is_own
 from lanewise.frontend.trace import current
 from lanewise.frontend.trace import native as native
 from lanewise.ir.dtypes import DType
-from lanewise.ir.node import FALSE, TRUE
+from lanewise.ir.node import TRUE
 
 _ADVICE = (
     "; work it out before the call and pass the result as an argument, or write it with "
@@ -159,6 +159,8 @@ def _without_inplace(
 
 def _in_place_if(flag: Any, x: Any, result: Any) -> Any:
     condition = truth(flag)
-    if condition is not TRUE and condition is not FALSE:
-        raise KernelError("`inplace` must be a constant; name it in lw.kernel(static=...)")
-    return store(x, result) if condition is TRUE else result
+    if condition is TRUE:
+        return store(x, result)
+    refusal = KernelError("`inplace=True` must be a constant; name it in lw.kernel(static=...)")
+    current().fail(condition, refusal)
+    return result
