@@ -50,6 +50,20 @@ class Tail(NamedTuple):
     factor: tuple[float, ...]
 
 
+class FineTail(NamedTuple):
+    """The same as exp(−rate·x²)·(1 + u·excess(u))/(start + slope·x), where u = x/(x + shift).
+
+    The excess is small, so its rounding errors count little. At `limit` the Gaussian has vanished.
+    """
+
+    rate: float
+    limit: float
+    shift: float
+    start: float
+    slope: float
+    excess: tuple[float, ...]
+
+
 def per_level(
     fit: Callable[[Format, int], T], fine: int = 0, coarse: int = 0, double: int = 0
 ) -> dict[Format, dict[int, T]]:
@@ -147,6 +161,19 @@ def tail(
     return Tail(rate, shift, fit(format, terms))
 
 
+def fine_tail(function: Callable[[Real], Real], rate: float, shift: float, terms: int) -> FineTail:
+    limit = SINGLE.round(mp.sqrt(SINGLE.max_exponent * mp.ln2 / rate))
+    start = float(1 / function(0))
+    slope = SINGLE.round(1.5 * start * mp.sqrt(rate))
+
+    def factor(u: Real) -> Real:
+        x = shift * u / (1 - u)
+        return function(x) * mp.exp(rate * x * x) * (start + slope * x)
+
+    excess = polynomial(factor, 0, limit / (limit + shift), 1)(SINGLE, terms)
+    return FineTail(rate, limit, shift, start, slope, excess)
+
+
 def tables() -> dict[str, object]:
     edge = mp.ln2 / 2 * OVERSHOOT
     root2 = mp.sqrt(2)
@@ -178,5 +205,7 @@ def tables() -> dict[str, object]:
         "COARSE_ERF": {SINGLE: saturating(mp.erf, 10.0, 3, 3)},
         "ERFC": per_level(partial(tail, mp.erfc, 1.0, 2.0), coarse=7),
         "NORMAL_TAIL": per_level(partial(tail, lambda x: mp.ncdf(-x), 0.5, 3.0), coarse=7),
+        "FINE_ERFC": {SINGLE: fine_tail(mp.erfc, 1.0, 2.0, 10)},
+        "FINE_NORMAL_TAIL": {SINGLE: fine_tail(lambda x: mp.ncdf(-x), 0.5, 3.0, 10)},
         "ERFINV": per_level(inverse_near, 10, 7),
     }

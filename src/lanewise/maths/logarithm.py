@@ -55,7 +55,7 @@ def log1p(x: Value) -> Value:
         return _log(f, exponent) if (x > 0) & (x < INF) else log_at_edge(1.0 + x)
     if x.dtype is FLOAT32:
         # With 1 + f between 3/4 and 3/2, f needs no low part: it is exact for all but one x.
-        return copysign(short_log1p(x, 0.75, LOG1P[FLOAT32]), x)
+        return short_log1p(x, 0.75, LOG1P[FLOAT32])
     return copysign(rounded(log1p_of(x)), x)
 
 

@@ -7,7 +7,7 @@ Nothing here tests its argument: outside the stated domain the results mean noth
 
 from lanewise.frontend.intrinsics import bounded_div, cast, fma, from_bits, to_bits
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import FLOAT32
+from lanewise.ir.dtypes import FLOAT32, INT32
 from lanewise.maths.coefficients.exponential import EXPONENTIAL
 from lanewise.maths.coefficients.logarithm import LOGARITHM
 from lanewise.maths.floats import FORMATS, constant_bits, split_any_exponent, split_exponent
@@ -87,27 +87,30 @@ def log1p_of(x: Value) -> TwoFloat:
 
 def short_log(x: Value, series: tuple[float, ...], leading: int = 2) -> Value:
     """log x in one float, for a positive normal x."""
-    least = LOGARITHM[x.dtype].least
-    f = split_exponent(x, least)[0] - 1.0
-    return _add_exponent_of(x, least, fma(*tail_factors(f, series, leading), f))
+    field = _negated_field(x, LOGARITHM[x.dtype].least)
+    return _short_log(from_bits(to_bits(x) + field) - 1.0, field, series, leading)
 
 
 def short_log1p(x: Value, least: float, series: tuple[float, ...], leading: int = 2) -> Value:
-    """`log1p_of` in one float, with a series for least ≤ 1 + f ≤ 2·least."""
-    factor = _unscaling(1.0 + x, 1.0, least)
-    f = fma(x, factor, factor - 1.0)
-    return _add_exponent_of(1.0 + x, least, fma(*tail_factors(f, series, leading), f))
+    """`log1p_of` in one float, with a series for least ≤ 1 + f ≤ 2·least. −0 gives −0."""
+    field = _negated_field(1.0 + x, least)
+    factor = from_bits(constant_bits(1.0, x.dtype) + field)
+    return _short_log(fma(x, factor, -(1.0 - factor)), field, series, leading)
 
 
-def _add_exponent_of(x: Value, least: float, reduced: Value) -> Value:
-    """reduced + e·ln 2, for the e that `split_exponent` finds. ln 2 has no low part here."""
-    significand, exponent = split_exponent(x, least)
-    ln2 = EXPONENTIAL[x.dtype].ln2[0]
-    if x.dtype is not FLOAT32:
-        return fma(exponent, ln2, reduced)
-    # The exponent's field is converted where it lies, which saves a shift.
-    field = cast(to_bits(x) - to_bits(significand), FLOAT32)
-    return fma(field, ln2 * FORMATS[FLOAT32].epsilon, reduced)
+def _negated_field(x: Value, least: float) -> Value:
+    """−e in the place of a float's exponent, for the e that `split_exponent` finds."""
+    one = 1 << FORMATS[x.dtype].fraction_bits
+    return (constant_bits(least, x.dtype) + one - 1 - to_bits(x)) & -one
+
+
+def _short_log(f: Value, field: Value, series: tuple[float, ...], leading: int) -> Value:
+    """e·ln 2 + log(1 + f), without the low part of ln 2."""
+    # The field is converted where it lies, which saves a shift. AVX2 converts only 32 bits.
+    dropped = f.dtype.bits - 32
+    whole = cast(cast(cast(field, FORMATS[f.dtype].unsigned) >> dropped, INT32), f.dtype)
+    unit = FORMATS[f.dtype].epsilon * 2.0**dropped * EXPONENTIAL[f.dtype].ln2[0]
+    return fma(whole, -unit, fma(*tail_factors(f, series, leading), f))
 
 
 def long_log(f: Value, exponent: Value) -> TwoFloat:
@@ -129,9 +132,9 @@ def long_log(f: Value, exponent: Value) -> TwoFloat:
     return add_exponent(fast_add(twice, multiply(cube, TwoFloat(series, series_low))), exponent)
 
 
-def _unscaling(x: Value, factor: float, least: float | None = None) -> Value:
-    """factor·2^-e, for a constant power of two and the e that `split_exponent` finds."""
-    significand, _ = split_exponent(x, least or LOGARITHM[x.dtype].least)
+def _unscaling(x: Value, factor: float) -> Value:
+    """factor·2^-e, for the e that `reduce` finds and a constant power of two."""
+    significand, _ = split_exponent(x, LOGARITHM[x.dtype].least)
     return from_bits(constant_bits(factor, x.dtype) + (to_bits(significand) - to_bits(x)))
 
 

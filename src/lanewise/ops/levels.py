@@ -26,7 +26,7 @@ _MODULES: dict[str, dict[str, Levels]] = {
     "trigonometric": {"sin cos tan": _EVERY},
     "inverse_trigonometric": {"asin": _EVERY, "acos atan atan2": _SINGLE},
     "hyperbolic": {"sinh cosh tanh asinh acosh atanh": _EVERY},
-    "error_function": {"erf erfinv": _SINGLE, "erfc ndtr": _COARSE},
+    "error_function": {"erf erfc ndtr erfinv": _SINGLE},
     "power": {"pow": _EVERY, "rsqrt": _SINGLE, "div hypot": _FINE},
     "activations": {"gelu gelu_tanh mish gelu_slope gelu_tanh_slope mish_slope": _COARSE},
     "slopes": {"sigmoid_slope silu_slope softplus_slope tanh_slope": _EVERY, "bell": _COARSE},

@@ -1,6 +1,6 @@
 """The logarithms, as e·ln 2 + log(1 + f) with no low parts."""
 
-from lanewise.frontend.intrinsics import cast, copysign, fma, rare
+from lanewise.frontend.intrinsics import cast, fma, rare
 from lanewise.frontend.value import Value
 from lanewise.maths import logarithm as usual
 from lanewise.maths import logistic
@@ -45,7 +45,7 @@ def log1p(level: int, x: Value) -> Value:
     """e·ln 2 + log(1 + f), where f = x·2^-e + (2^-e − 1) is rounded once."""
     if rare((x <= -1) | (x > FORMATS[x.dtype].largest / 4)):
         return usual.log1p(x)
-    return copysign(log1p_of(level, x), x)
+    return log1p_of(level, x)
 
 
 def log_of(level: int, x: Value) -> Value:
@@ -62,6 +62,6 @@ def log2_of(level: int, x: Value) -> Value:
 
 
 def log1p_of(level: int, x: Value) -> Value:
-    """log(1 + x) for x above −1 and below a quarter of the largest float. −0 gives +0."""
+    """log(1 + x) for x above −1 and below a quarter of the largest float."""
     series = LOG[x.dtype][level]
     return short_log1p(x, LOGARITHM[x.dtype].least, series, leading=len(series))

@@ -35,6 +35,20 @@ class Tail(NamedTuple):
     factor: tuple[float, ...]
 
 
+class FineTail(NamedTuple):
+    """The same as exp(−rate·x²)·(1 + u·excess(u))/(start + slope·x), where u = x/(x + shift).
+
+    The excess is small, so its rounding errors count little. At `limit` the Gaussian has vanished.
+    """
+
+    rate: float
+    limit: float
+    shift: float
+    start: float
+    slope: float
+    excess: tuple[float, ...]
+
+
 EXP: dict[DType, dict[int, tuple[float, ...]]] = {
     FLOAT32: {
         4: (
@@ -506,6 +520,50 @@ NORMAL_TAIL: dict[DType, dict[int, Tail]] = {
             ),
         ),
     },
+}
+
+FINE_ERFC: dict[DType, FineTail] = {
+    FLOAT32: FineTail(
+        rate=1.0,
+        limit=9.382413864135742,
+        shift=2.0,
+        start=1.0,
+        slope=1.5,
+        excess=(
+            0.7432403564453125,
+            -2.0269594192504883,
+            1.1832395792007446,
+            0.3378053605556488,
+            -0.36323779821395874,
+            0.03825733810663223,
+            -0.4371296465396881,
+            0.5890997648239136,
+            -0.24074140191078186,
+            0.022649332880973816,
+        ),
+    ),
+}
+
+FINE_NORMAL_TAIL: dict[DType, FineTail] = {
+    FLOAT32: FineTail(
+        rate=0.5,
+        limit=13.268736839294434,
+        shift=3.0,
+        start=2.0,
+        slope=2.1213202476501465,
+        excess=(
+            0.7883256673812866,
+            -2.328171730041504,
+            1.6919240951538086,
+            0.14018425345420837,
+            -0.5273876786231995,
+            0.09860023856163025,
+            -0.4242359399795532,
+            0.7763658761978149,
+            -0.4622631072998047,
+            0.0929035171866417,
+        ),
+    ),
 }
 
 ERFINV: dict[DType, dict[int, tuple[float, ...]]] = {
