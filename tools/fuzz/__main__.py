@@ -9,22 +9,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from importlib import import_module
 
 from lanewise.devices.cuda_code import CAPABILITIES
 from tools.fuzz.compilers import compile_with
 from tools.fuzz.control_flow import expressions, language, logic
 from tools.fuzz.formulas import formula
+from tools.fuzz.gradients import gradient, modes
 from tools.fuzz.workers import Worker
 
 
-def _with_pytorch(name: str, seed: int) -> None:
-    """Only the workers that run these kinds import PyTorch."""
-    getattr(import_module("tools.fuzz.gradients"), name)(seed)
-
-
-KINDS = {trial.__name__: trial for trial in (language, logic, expressions, formula)}
-KINDS |= {name: partial(_with_pytorch, name) for name in ("gradient", "modes")}
+KINDS = {x.__name__: x for x in (language, logic, expressions, formula, gradient, modes)}
 
 
 def main() -> int:
