@@ -17,7 +17,7 @@ PHASE_LIMIT = {FLOAT32: 2.0**11, FLOAT64: 2.0**32}
 def airy_ai(x: Value) -> Value:
     """Ai(x): a polynomial on each side of 0, then an exponential or a wave in ⅔|x|^(3/2).
 
-    Worst error: float32 3.53 ULP at 13.598569; float64 2.21 ULP at 1.9999999999999998.
+    Worst error: float32 3.53 ULP at 13.598569; float64 2.80 ULP at 11.252006371681276.
     """
     return _airy(0, x)
 

@@ -18,7 +18,7 @@ from lanewise.maths.trigonometric import sin
 def bessel_j0(x: Value) -> Value:
     """J₀(x): a polynomial in x², then a wave.
 
-    Worst error: float32 3.02 ULP at 48.071217; float64 1.75 ULP at 9.792719520746066e+221.
+    Worst error: float32 3.02 ULP at 48.071217; float64 2.40 ULP at -5.393372201774198e+166.
     """
     table = PLAIN[0][x.dtype]
     return horner(x * x, table.first) if abs(x) < table.split else _far(abs(x), table, 0)
@@ -27,7 +27,7 @@ def bessel_j0(x: Value) -> Value:
 def bessel_j1(x: Value) -> Value:
     """J₁(x): an odd polynomial, then a wave.
 
-    Worst error: float32 3.65 ULP at 2.651011; float64 2.08 ULP at 9.792719520746066e+221.
+    Worst error: float32 3.65 ULP at 2.651011; float64 2.40 ULP at 10464.014206909917.
     """
     table = PLAIN[1][x.dtype]
     if abs(x) < table.split:
@@ -38,7 +38,7 @@ def bessel_j1(x: Value) -> Value:
 def bessel_y0(x: Value) -> Value:
     """Y₀(x): a polynomial plus log(x) times another, then a wave.
 
-    Worst error: float32 3.06 ULP at 2.5644279; float64 2.08 ULP at 9.792719520746066e+221.
+    Worst error: float32 3.06 ULP at 2.5644279; float64 2.79 ULP at 0.003246508809626895.
     """
     table = PLAIN[0][x.dtype]
     return second_kind(x, table.second) if x < table.split else _far(x, table, 1)
@@ -47,7 +47,7 @@ def bessel_y0(x: Value) -> Value:
 def bessel_y1(x: Value) -> Value:
     """Y₁(x): as Y₀, with a pole.
 
-    Worst error: float32 3.06 ULP at 3.871455; float64 2.08 ULP at 3.734141693462326.
+    Worst error: float32 3.06 ULP at 3.871455; float64 2.50 ULP at 49911.495540011754.
     """
     table = PLAIN[1][x.dtype]
     return second_kind(x, table.second) if x < table.split else _far(x, table, 2)
@@ -56,7 +56,7 @@ def bessel_y1(x: Value) -> Value:
 def spherical_bessel_j0(x: Value) -> Value:
     """sin(x)/x, with its limits at 0 and infinity.
 
-    Worst error: float32 1.66 ULP at 11.769057; float64 1.20 ULP at 2.5665432413734646.
+    Worst error: float32 1.66 ULP at 11.769057; float64 1.42 ULP at 0.032261086588398186.
     """
     return where(x == 0, 1.0, where(isinf(x), 0.0, sin(x) / x))
 

@@ -17,7 +17,7 @@ from lanewise.maths.power import rsqrt
 def i0(x: Value) -> Value:
     """I₀(x), which overflows only where its value does.
 
-    Worst error: float32 3.16 ULP at 8.791868; float64 2.50 ULP at 5.1290871434947185.
+    Worst error: float32 3.16 ULP at 8.791868; float64 3.55 ULP at 5.789682796520183.
     """
     return _growing(0, abs(x), scaled=False)
 
@@ -25,7 +25,7 @@ def i0(x: Value) -> Value:
 def i0e(x: Value) -> Value:
     """exp(−|x|)·I₀(x).
 
-    Worst error: float32 2.40 ULP at 2.9766788; float64 2.87 ULP at 5.999999999999916.
+    Worst error: float32 2.40 ULP at 2.9766788; float64 3.34 ULP at 5.999999999999031.
     """
     return _growing(0, abs(x), scaled=True)
 
@@ -33,7 +33,7 @@ def i0e(x: Value) -> Value:
 def i1(x: Value) -> Value:
     """I₁(x), which overflows only where its value does.
 
-    Worst error: float32 3.06 ULP at 24.660175; float64 2.78 ULP at 5.999999999999999.
+    Worst error: float32 3.06 ULP at 24.660175; float64 3.52 ULP at 5.99999999999901.
     """
     return copysign(_growing(1, abs(x), scaled=False), x)
 
@@ -41,7 +41,7 @@ def i1(x: Value) -> Value:
 def i1e(x: Value) -> Value:
     """exp(−|x|)·I₁(x).
 
-    Worst error: float32 2.71 ULP at 0.34389135; float64 2.18 ULP at 46.386845734898955.
+    Worst error: float32 2.71 ULP at 0.34389135; float64 2.55 ULP at 5.6870912855373135.
     """
     return copysign(_growing(1, abs(x), scaled=True), x)
 
@@ -49,7 +49,7 @@ def i1e(x: Value) -> Value:
 def modified_bessel_k0(x: Value) -> Value:
     """K₀(x), which underflows gradually.
 
-    Worst error: float32 3.68 ULP at 3.731759; float64 2.05 ULP at 44.086525461527025.
+    Worst error: float32 3.68 ULP at 3.731759; float64 2.41 ULP at 247.01302522253434.
     """
     return _decaying(0, x, scaled=False)
 
@@ -57,7 +57,7 @@ def modified_bessel_k0(x: Value) -> Value:
 def scaled_modified_bessel_k0(x: Value) -> Value:
     """exp(x)·K₀(x).
 
-    Worst error: float32 3.21 ULP at 0.34820995; float64 1.62 ULP at 0.5918536940188266.
+    Worst error: float32 3.21 ULP at 0.34820995; float64 2.43 ULP at 0.3643824061359964.
     """
     return _decaying(0, x, scaled=True)
 
@@ -65,7 +65,7 @@ def scaled_modified_bessel_k0(x: Value) -> Value:
 def modified_bessel_k1(x: Value) -> Value:
     """K₁(x), which underflows gradually.
 
-    Worst error: float32 3.49 ULP at 3.8283362; float64 1.96 ULP at 53.79133108976074.
+    Worst error: float32 3.49 ULP at 3.8283362; float64 2.71 ULP at 250.4726679904784.
     """
     return _decaying(1, x, scaled=False)
 
@@ -73,7 +73,7 @@ def modified_bessel_k1(x: Value) -> Value:
 def scaled_modified_bessel_k1(x: Value) -> Value:
     """exp(x)·K₁(x).
 
-    Worst error: float32 3.20 ULP at 0.9862312; float64 2.53 ULP at 0.9999999999704933.
+    Worst error: float32 3.20 ULP at 0.9862312; float64 2.82 ULP at 0.9999999999999648.
     """
     return _decaying(1, x, scaled=True)
 

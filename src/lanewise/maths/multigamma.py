@@ -16,8 +16,8 @@ MOST_DIMENSIONS = 4096
 def multigammaln(x: Value, p: Value) -> Value:
     """p(p − 1)/4·log π + Σ lgamma(x − j/2) over j < p, as a compensated sum.
 
-    Worst error: float32 1.38 ULP at (2.4297605, 5.0);
-    float64 0.93 ULP at (27.011110733433476, 2.0).
+    Worst error: float32 1.49 ULP at (2.1341896, 5.0);
+    float64 1.15 ULP at (2.6445583313930157, 1.0).
     """
     return _sum(0, x, p, p * (p - 1.0) * (math.log(math.pi) / 4))
 

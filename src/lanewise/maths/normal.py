@@ -26,7 +26,7 @@ _RATIO_NEGLIGIBLE = 2.0**40
 def erfcx(x: Value) -> Value:
     """exp(x²)·erfc(x): erfc's own polynomial, and the asymptotic series beyond its range.
 
-    Worst error: float32 2.60 ULP at -0.51390266; float64 1.90 ULP at -0.00821986874799495.
+    Worst error: float32 2.60 ULP at -0.51390266; float64 2.29 ULP at -0.0010849601647690754.
 
     For x < 0 it is 2·exp(x²) − erfcx(−x), with x² exact.
     """
@@ -46,7 +46,7 @@ def erfcx(x: Value) -> Value:
 def log_ndtr(x: Value) -> Value:
     """log(ratio) − x²/2 for x < 0, and log(1 − ratio·exp(−x²/2)) otherwise, with ndtr's ratio.
 
-    Worst error: float32 3.38 ULP at 0.7753838; float64 2.75 ULP at -180.5636377776373.
+    Worst error: float32 3.38 ULP at 0.7753838; float64 2.81 ULP at -180.9319540966708.
 
     Beyond its range, the ratio's polynomial loses accuracy more slowly than x² grows.
     """
@@ -65,7 +65,7 @@ def log_ndtr(x: Value) -> Value:
 def ndtri(p: Value) -> Value:
     """The inverse of ndtr, by erfinv's method, and a polynomial in log(−log p) in the far tails.
 
-    Worst error: float32 2.67 ULP at 0.31439766; float64 2.19 ULP at 0.9999999999999979.
+    Worst error: float32 2.99 ULP at 0.00024225815; float64 2.19 ULP at 0.9999999999999979.
     """
     table = QUANTILE[p.dtype]
     tail = where(p < 0.5, p, 1.0 - p)

@@ -24,8 +24,8 @@ STEEPEST = 16.0
 def zeta(s: Value, q: Value) -> Value:
     """ζ(s, q) for s > 1, with each base and each logarithm in two floats.
 
-    Worst error: float32 1.75 ULP at (1.7922972, 45.2847);
-    float64 2.16 ULP at (1.0006650991308945, 1.163315334562752).
+    Worst error: float32 2.54 ULP at (1.1255032, 1.8141999);
+    float64 3.41 ULP at (6.3622058144822535, 98516260953554.05).
 
     For q < 0 the terms with negative bases are the difference of two more such sums.
     """
