@@ -38,6 +38,8 @@ MOST_LOW_CAPPED_NODES = 80
 # Lanes that go through a program in step share its branches and constants, but each needs its own
 # registers. A thread has too few predicates for more than two to hold a truth value over a branch.
 FEWEST_IN_STEP, MOST_IN_STEP = 2, 4
+# With wider inputs memory sets the pace, and beyond this too few threads fit to keep it busy.
+MOST_WIDE_REGISTERS = 56
 # The registers that addresses and constants take.
 RESERVED = 8
 # A program up to this cost has too few values to matter.
@@ -51,11 +53,14 @@ def most_lanes(program: Program) -> int:
     lanes = MOST_LANES
     if diverges(program):
         lanes = 1 if program.cost >= COSTLY_LOOP else MOST_DIVERGING_LANES
-    is_narrow = all(dtype.itemsize <= 2 for dtype in program.inputs)
-    most_nodes = MOST_NARROW_NODES if is_narrow else MOST_NODES
+    most_nodes = MOST_NARROW_NODES if _is_narrow(program) else MOST_NODES
     while lanes > 1 and lanes * len(program.usual) > most_nodes:
         lanes //= 2
     return lanes
+
+
+def _is_narrow(program: Program) -> bool:
+    return all(dtype.itemsize <= 2 for dtype in program.inputs)
 
 
 def register_cap(program: Program) -> int:
@@ -76,7 +81,8 @@ def lanes_in_step(program: Program, lanes: int) -> int:
     if program.cost <= CHEAP_COST:
         return lanes
     pressure = _pressure(program)
-    fits = pressure.registers(MOST_IN_STEP) <= (register_cap(program) or REGISTER_CAP)
+    most = REGISTER_CAP if _is_narrow(program) else MOST_WIDE_REGISTERS
+    fits = pressure.registers(MOST_IN_STEP) <= min(most, register_cap(program) or most)
     return min(lanes, MOST_IN_STEP if fits and not pressure.holds_predicates else FEWEST_IN_STEP)
 
 
