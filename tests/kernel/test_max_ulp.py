@@ -62,13 +62,12 @@ def test_a_half_type_rounds_the_float32_result():
     assert_same_bits(coarse(x), coarse(x.astype(np.float32)).astype(x.dtype))
 
 
-def test_a_divisor_gives_the_same_bits_as_a_literal_a_number_and_an_array():
-    divide = lw.kernel(lambda a, b: a / b, max_ulp=4)
-    expected = X * (np.float32(1) / np.float32(7))
-    assert (expected != X / 7).any()
-    assert_same_bits(lw.kernel(lambda a: a / 7, max_ulp=4)(X), expected)
-    assert_same_bits(divide(X, 7), expected)
-    assert_same_bits(divide(X, np.full_like(X, 7)), expected)
+def test_only_a_constant_divisor_becomes_a_factor():
+    product, divide = X * (np.float32(1) / np.float32(7)), lw.kernel(lambda a, b: a / b, max_ulp=4)
+    assert (product != X / 7).any()
+    assert_same_bits(lw.kernel(lambda a: a / 7, max_ulp=4)(X), product)
+    assert_same_bits(divide(X, 7), X / 7)
+    assert_same_bits(divide(X, np.full_like(X, 7)), X / 7)
 
 
 def test_an_inlined_kernel_follows_the_kernel_that_is_called():

@@ -69,6 +69,20 @@ def test_simple_values_are_exact(level):
     assert at_zero == [1, 1, 1, 0.5]
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_division_by_any_constant_is_within_two_roundings(dtype):
+    info = np.finfo(dtype)
+    sizes = (3 * info.smallest_subnormal, 1.9 * info.smallest_normal, info.max / 4.1, info.max)
+    divisors = tuple(map(float, dtype([*sizes, 0, -0.0, np.inf, np.nan, -0.3, 49])))
+    x = np.concatenate([special_values(dtype), every_binade(dtype)])
+    found = lw.kernel(lambda x: [x / divisor for divisor in divisors], max_ulp=4)(x)
+    for quotient, divisor in zip(found, divisors, strict=True):
+        expected = x / dtype(divisor)
+        assert_same_bits(np.isnan(quotient), np.isnan(expected))
+        bits = [y[y == y].view(f"i{info.bits // 8}").astype(object) for y in (quotient, expected)]
+        assert max(abs(bits[0] - bits[1]), default=0) <= 2, divisor
+
+
 def logistic(x):
     return 1 / (1 + mp.exp(-x))
 

@@ -18,8 +18,8 @@ from tools.accuracy.subjects import Subject, all_subjects
 NOTE = """\
 `lw.kernel(f, max_ulp=n)` uses the version with the highest bound that is at most `n`, and the usual
 one where there is none. Here a result below the least normal number counts as right if it is 0.
-Square roots and complex functions have no cheaper version. `python -m tools.accuracy --max-ulp 4`
-measures one level alone."""
+Division by a constant is rounded twice, so it is within 1.5 ULP. Other divisions, square roots and
+complex functions have no cheaper version. The command's `--max-ulp 4` measures one level."""
 
 
 def _program(subject: Subject) -> str:
@@ -41,8 +41,7 @@ def _levels_of(subject: Subject) -> Sequence[int]:
 
 @functools.cache
 def cheap_subjects() -> list[Subject]:
-    """Every version but those of the ops that only derivatives use, which the tests measure."""
+    """Every version but those of division and of the derivatives, which the tests measure."""
     dtypes = ("float32", "float64")
     usual = [subject for subject in all_subjects() if subject.dtype in dtypes]
-    usual += [Subject("div", dtype) for dtype in dtypes]
     return [subject._replace(level=level) for subject in usual for level in _levels_of(subject)]

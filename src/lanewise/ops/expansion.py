@@ -63,7 +63,7 @@ def expand(roots: Sequence[Node], level: int = 0) -> list[Node]:
 def _body_of(x: Node, level: int) -> _Body | None:
     if x.op in _KEPT or x.op in _MARKS:
         return None
-    version = cheapest(x.op, x.args[0].dtype, level)
+    version = cheapest(x, level)
     if version is None and is_primitive(x.op, x.args[-1].dtype.kind):
         return None
     options: tuple[Any, ...] = () if x.attr is None else (x.attr,)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType
+from lanewise.ir.node import Node
 
 LEVELS = (4, 256)
 
@@ -50,8 +51,11 @@ def level_for(max_ulp: float | None) -> int:
     return max((level for level in LEVELS if level <= (max_ulp or 0)), default=0)
 
 
-def cheapest(name: str, dtype: DType, level: int) -> Version | None:
+def cheapest(x: Node, level: int) -> Version | None:
     """A built-in's cheapest version within a level, or None if that is the usual one."""
-    path, levels = VERSIONS.get(name, ("", {}))
-    allowed = [own for own in levels.get(dtype, ()) if own <= level]
+    # For any other divisor, testing the reciprocal's range costs more than the product saves.
+    if x.op == "div" and x.args[1].op != "const":
+        return None
+    path, levels = VERSIONS.get(x.op, ("", {}))
+    allowed = [own for own in levels.get(x.args[0].dtype, ()) if own <= level]
     return Version(path, max(allowed)) if allowed else None

@@ -14,10 +14,7 @@ def _moderate_powers(rng: Any, count: int, dtype: str) -> tuple[Any, ...]:
     return x, rng.uniform(24, 33, count) * rng.choice((-1, 1), count) / np.log2(x)
 
 
-_DIVISOR_EDGES = (2.0**-126, 2.0**126, 2.0**-1022, 2.0**1022)
-
 POINTS = {
-    "div": Points(near=tuple((b, b) for b in _DIVISOR_EDGES), spans=(((1.0, 2.0), (1.0, 2.0)),)),
     "pow": Points(draw=(_moderate_powers,)),
     "hypot": Points(near=((2.0**-63, 2.0**-63), (2.0**-511, 2.0**-511), (2.0**63.5, 2.0**63.5))),
 }

@@ -1,6 +1,6 @@
 """Division, pow, rsqrt and hypot."""
 
-from lanewise.frontend.intrinsics import bounded_div, fma, rare, sqrt, to_bits
+from lanewise.frontend.intrinsics import bounded_div, fma, rare, sqrt
 from lanewise.frontend.value import Value
 from lanewise.maths import exponential_core, logarithm_core
 from lanewise.maths import power as usual
@@ -16,13 +16,9 @@ POWER_RANGE = 32.0
 
 
 def div(level: int, a: Value, b: Value) -> Value:
-    """a·(1/b). Divisions by one b share the reciprocal, which for a number is taken once a call."""
-    # Doubling the bits drops the sign. Adding 3 to the exponent then takes both ends of its range,
-    # where b or 1/b is not normal, to the four least values.
-    one, least = 2 << FORMATS[b.dtype].fraction_bits, FORMATS[b.dtype].signed.min
-    if rare((to_bits(b) << 1) + (least + 3 * one) < least + 4 * one):
-        return a / b
-    return a * bounded_div(1.0, b)
+    """a·(1/b) for a constant b, within 1.5 ULP, if that reciprocal is a normal number."""
+    least = FORMATS[b.dtype].smallest_normal
+    return a * (1.0 / b) if (abs(b) >= least) & (abs(b) <= 1 / least) else a / b
 
 
 def pow(level: int, x: Value, y: Value) -> Value:
