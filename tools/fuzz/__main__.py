@@ -17,7 +17,6 @@ from tools.fuzz.formulas import formula
 from tools.fuzz.gradients import gradient, modes
 from tools.fuzz.workers import Worker
 
-
 KINDS = {x.__name__: x for x in (language, logic, expressions, formula, gradient, modes)}
 
 

@@ -48,6 +48,7 @@ class Truth(NamedTuple):
         return mp.isfinite(self.value * weight) and self.spread * _spread(weight) < _MODERATE
 
     def is_finite(self, dtype: torch.dtype, weight: float, *, unknown: bool) -> bool:
+        """Whether all paths together fit a dtype. `unknown` is the answer where it is NaN."""
         size = self.size * abs(weight)
         return unknown if mp.isnan(size) else size < torch.finfo(dtype).max / 2
 

@@ -198,6 +198,7 @@ def _check(
 
         return function
 
+    result = known[steps[-1].name]
     exact = {name: x.double().tolist() for name, x in known.items()}
     is_double = all(x.dtype is torch.float64 for x in known.values())
     # Separate steps would round a cotangent to 0 in a narrower dtype, which hides what follows.
@@ -224,10 +225,8 @@ def _check(
         for peer, gradients in () if has_loops else peers.items():
             theirs = gradients[i][element]
             told = f"autograd {found}, {peer} {theirs} {place}"
-            is_bound = truth.is_finite(
-                found.dtype, scale, unknown=peer == "the steps" and one_range
-            )
-            if is_bound and theirs.isfinite():
+            is_trusted = peer == "the steps" and one_range and not result[element].isnan()
+            if theirs.isfinite() and truth.is_finite(found.dtype, scale, unknown=is_trusted):
                 assert found.isfinite(), told
                 assert truth.matches(found, scale) or not truth.matches(theirs, scale), told
     _compare_devices(kernel, inputs, (twice,), weight, fused)
