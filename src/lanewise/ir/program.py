@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from _blake2 import blake2b  # hashlib's own, without the 4 ms of loading OpenSSL
 from collections.abc import Callable, Sequence
-from hashlib import blake2b
 
 from lanewise.ir.dtypes import FLOAT64, INT32, UINT16, UINT64, DType
 from lanewise.ir.loops import use_signs

@@ -7,7 +7,7 @@ from functools import partial
 from inspect import Signature
 from typing import Any
 
-from lanewise.frontend.calls import native
+from lanewise.frontend.trace import native
 from lanewise.variants.definition import Definition
 
 

@@ -19,12 +19,9 @@ from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
-from lanewise.frontend.calls import call
-from lanewise.frontend.operators import operate
 from lanewise.ir.primitives import STRUCTURE
 from lanewise.locks import imported
 from lanewise.ops.record import Op, Typing
-from lanewise.ops.spellings import floating
 
 FAMILIES = (
     "arithmetic",
@@ -117,7 +114,7 @@ def spellings(
 
 
 def _on_floats(function: _Meaning, *operands: Any) -> Any:
-    return function(*map(floating, operands))
+    return function(*map(load("spellings").floating, operands))
 
 
 @cache
@@ -142,8 +139,10 @@ def _functions_of(family: str, module: str) -> dict[int, tuple[object, _Meaning]
 class Catalogue:
     """The front end's resolver. It imports no library: a kernel can name only loaded ones."""
 
-    call = staticmethod(call)
-    operate = staticmethod(operate)
+    def __init__(self) -> None:
+        """The interpreter is loaded with the first trace."""
+        self.call = imported("lanewise.frontend.calls").call
+        self.operate = imported("lanewise.frontend.operators").operate
 
     def attribute(self, x: Any, name: str) -> Any:
         return load("methods").attribute(x, name)

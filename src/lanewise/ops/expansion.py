@@ -7,7 +7,6 @@ from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from lanewise.frontend.calls import call
 from lanewise.frontend.conversion import as_value
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.trace import Trace
@@ -88,7 +87,7 @@ def _trace_body(
     arguments = [Value(x, x.dtype) for x in parameters]
     trace = Trace(Catalogue(), NUMPY, source.part if source.is_inexact else FLOAT64)
     with trace.active():
-        value = as_value(call(body, [*options, *arguments], {}))
+        value = as_value(trace.resolver.call(body, [*options, *arguments], {}))
     assert not trace.checks and (value.dtype is dtype or not value.strength), (path, value)
     # A body's error was measured with the usual versions of the built-ins that it calls.
     (result,) = expand([cast(value.node, dtype)])

@@ -9,10 +9,10 @@ import os
 import stat
 import threading
 import time
+from _blake2 import blake2b  # hashlib's own, without the 4 ms of loading OpenSSL
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from hashlib import blake2b
 
 DEFAULT_SIZE_CAP = 256 << 20
 

@@ -10,7 +10,6 @@ from numbers import Real
 from types import FunctionType
 from typing import Any
 
-from lanewise.frontend.calls import call
 from lanewise.frontend.captures import admit, read_item
 from lanewise.frontend.conversion import NUMERIC, as_value, convert, is_array
 from lanewise.frontend.errors import KernelError, NeedsCall
@@ -144,7 +143,7 @@ class Definition:
         outer, trace.widened = trace.widened, trace.widened or self.widened
         try:
             with trace.scope() if self.errors == "nan" else nullcontext() as scope:
-                returned = call(self.function, args, kwargs)
+                returned = trace.resolver.call(self.function, args, kwargs)
             results = self._results(returned)
             layout = layout_of(returned)
             if layout and not (trace.reading.entered or trace.flattened is self):

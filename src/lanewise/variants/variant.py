@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import copy
+from _blake2 import blake2b  # hashlib's own, without the 4 ms of loading OpenSSL
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
-from hashlib import blake2b
 from itertools import count
 from types import FunctionType
 from typing import Any

@@ -20,12 +20,13 @@ from lanewise.arrays.torch_private import FORWARD_LEVEL, FORWARD_STATE
 from lanewise.interop.torch.captured import refuse_pending
 from lanewise.interop.torch.names import from_token, token_for
 from lanewise.interop.torch.operator import OVERLOADS
+from lanewise.interop.torch.sites import PACKED
 from lanewise.interop.torch.subclasses import result_class
 from lanewise.kernel.job import job_for
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.registry import KERNELS
 from lanewise.planning.foreach import flatten
-from lanewise.planning.results import as_tuple, map_results, map_with_outs
+from lanewise.planning.results import map_results, map_with_outs
 from lanewise.runtime.cache import package_version
 
 _LITERALS = (Tensor, bool, int, float, complex, str, torch.dtype, type(None))
@@ -119,29 +120,30 @@ def _dual_level() -> int:
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _call(
-    token: str, method: str, keywords: Any, encoded: Any, options: Any, level: int, gives: str = ""
+    token: str, method: str, keywords: Any, encoded: Any, options: Any, level: int, sites: str = ""
 ) -> Any:
     """A graph enters forward mode without telling Python, where a kernel looks for its `level`.
 
-    The dtypes that the call `gives` are all that compiled code assumes of the kernel's function.
-    They are written into the graph, whose text is the key of the compiler's disk cache.
+    The call's `sites` say all that compiled code assumes of the kernel's function. They are written
+    into the graph, whose text is the key of the compiler's disk cache.
     """
     kernel, count = from_token(token), len(encoded) - len(keywords)
     static = job_for(kernel, len(encoded), tuple(keywords)).static
     values = [_decode(value, position in static) for position, value in enumerate(encoded)]
     kwargs = dict(zip(keywords, values[count:], strict=True))
     kwargs |= {name: _decode(value, fixed=True) for name, value in options.items()}
-    outer = FORWARD_STATE[FORWARD_LEVEL]
+    packed: list[str] = []
+    outer, mark = FORWARD_STATE[FORWARD_LEVEL], PACKED.set(packed)
     FORWARD_STATE[FORWARD_LEVEL] = max(level, outer)
     try:
         results = getattr(kernel, method)(*values[:count], **kwargs)
     finally:
         FORWARD_STATE[FORWARD_LEVEL] = outer
+        PACKED.reset(mark)
     if (node := private.node_being_added()) is not None:
         refuse_pending(kernel)
         if node.target is _call:
-            dtypes = [each.dtype for each in flatten(as_tuple(results), None)[:-1]]
-            node.update_kwarg("gives", f"{type(results).__name__} of {dtypes}")
+            node.update_kwarg("sites", repr(packed))
     return results
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -91,6 +92,9 @@ class _Sites(dict[str, Site]):
 SITES = _Sites()
 """By name. Nothing tells when the last graph that holds one is gone."""
 
+PACKED: ContextVar[list[str] | None] = ContextVar("lanewise sites", default=None)
+"""A list that is told the text of each site that is packed, if one is set."""
+
 
 def pack(
     job: Job, is_foreach: bool, rows: Sequence[Values], outputs: Sequence[Sequence[abstract.Output]]
@@ -118,6 +122,8 @@ def pack(
     sources = [tuple([(x,) if i in job.static else add(x) for i, x in enumerate(y)]) for y in rows]
     promised = tuple([tuple(map(tuple, row)) for row in outputs])
     text = names.write((job, is_foreach, tuple(sources), promised))
+    if (packed := PACKED.get()) is not None:
+        packed.append(text)
     return f"{job.name.replace(':', '')}: {text}", tensors, numbers
 
 
