@@ -34,6 +34,7 @@ from lanewise.frontend.trace import current
 from lanewise.ir.dtypes import BOOL
 from lanewise.ir.node import Node, postorder
 from lanewise.ir.simplify import both, build, const, rewrite, select
+from lanewise.ops.catalogue import EVERY_OP
 
 # Forward sweeps take code for each leaf apart. Beyond this many products in all they would take
 # seconds to compile, so a graph that large gets the guarded sweep alone.
@@ -169,14 +170,15 @@ def _by_forward_sweep(edges: Edges, weights: Weights, leaf: Node) -> Node:
 
 
 def _recomputed(roots: Sequence[Node], wanted: Node) -> list[Node]:
-    """A copy of a graph that shares only its operands and its loops with the original.
+    """A copy of a graph that shares only its operands, loops and large built-ins with the original.
 
     Were more shared, the usual path would have to compute all of it and hold it in registers.
     """
 
     def is_shared(x: Node) -> bool:
         is_operand = x.op == "input" or (x.op == "cast" and x.args[0].op == "input")
-        return is_operand or x.is_uniform or x.op in ("seed", "result", "carried")
+        is_large = x.op in EVERY_OP and EVERY_OP[x.op].is_large
+        return is_operand or is_large or x.is_uniform or x.op in ("seed", "result", "carried")
 
     shared = filter(is_shared, postorder(roots, edges=lambda x: () if is_shared(x) else x.args))
     copies: Mapping[Node, Node] = {

@@ -7,16 +7,26 @@ are reflected, on the rare path.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lanewise.frontend.intrinsics import cast, fma, isinf, isnan, minimum, rare, rint, where
+from lanewise.frontend.intrinsics import (
+    cast,
+    copysign,
+    fma,
+    isinf,
+    isnan,
+    maximum,
+    minimum,
+    rare,
+    rint,
+    where,
+)
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.maths.exponential_core import exp_reduced, reduce
 from lanewise.maths.floats import FORMATS, INF, NAN, split_any_exponent
-from lanewise.maths.gamma import digamma
 from lanewise.maths.logarithm import log1p
 from lanewise.maths.logarithm_core import log_of_sum, long_log, reduce_any
 from lanewise.maths.logarithm_core import reduce as reduce_normal
-from lanewise.maths.reflection import sine_magnitude
+from lanewise.maths.reflection import cotangent, sine_magnitude
 from lanewise.maths.stirling import (
     digamma_excess,
     divided,
@@ -145,15 +155,21 @@ def binom(n: Value, k: Value) -> Value:
 
 def digamma_rise(z: Value, step: Value) -> Value:
     """ψ(z + step) − ψ(z), without the cancellation of the logarithms at a large z."""
-    wide, change = cast(z, FLOAT64), cast(step, FLOAT64)
-    total = wide + change
-    if rare(~((minimum(wide, total) >= 1.0) & (total < INF))):
-        return cast(digamma(total) - digamma(wide), z.dtype)
-    share = change / wide
-    small = (digamma_excess(total) - digamma_excess(wide)) + share / total
-    if rare(share < -0.5):
-        return cast(small - log1p(-change / total), z.dtype)
-    return cast(small + log1p(share), z.dtype)
+    start, change = cast(z, FLOAT64), cast(step, FLOAT64)
+    end = start + change
+    before, after = maximum(abs(start), 1.0), maximum(abs(end), 1.0)
+    growth = change if minimum(start, end) >= 1.0 else after - before
+    logs = copysign(log1p(abs(growth) / minimum(before, after)), growth)
+    if rare(~((minimum(start, end) > 0) & (end < INF))):
+        poles = _pole_term(start) - _pole_term(end)
+    else:
+        poles = change / end / start
+    return cast(logs + ((digamma_excess(abs(end)) - digamma_excess(abs(start))) + poles), z.dtype)
+
+
+def _pole_term(z: Value) -> Value:
+    """ψ(1 + |z|) − ψ(z)."""
+    return 1.0 / z if z > -FORMATS[FLOAT64].epsilon else rounded(cotangent(z))
 
 
 def _beta(a: Value, b: Value) -> Signed:

@@ -10,8 +10,8 @@ from typing import Any
 
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.value import Value
-from lanewise.ops.factorials import in_scipy
-from lanewise.ops.record import Bound, Op, Typing, floating_function, lw
+from lanewise.ops.factorials import in_scipy, large_function
+from lanewise.ops.record import Bound, Op, Typing, lw
 
 HIGHEST_ORDER = 2
 
@@ -23,7 +23,7 @@ def _slope_record(name: str, module: str, operands: str) -> Op:
         return _slopes(op, *values, orders=orders)
 
     doc = f"A derivative of `{name}`."
-    op = floating_function(f"{name}_slope", doc, module, operands=operands, partials=partials)
+    op = large_function(f"{name}_slope", doc, module, operands=operands, partials=partials)
     return op
 
 
@@ -57,7 +57,7 @@ def betaincinv(a: Any, b: Any, p: Any, /) -> Value:
 
 
 RECORDS = (
-    floating_function(
+    large_function(
         "gammainc",
         "The regularised lower incomplete gamma function: the gamma distribution function.",
         "incomplete_gamma",
@@ -66,7 +66,7 @@ RECORDS = (
         spellings=f"torch.igamma torch.special.gammainc jax.lax.igamma {in_scipy('gammainc')}",
         bound=Bound(1, 16),
     ),
-    floating_function(
+    large_function(
         "gammaincc",
         "`1 - gammainc(a, x)`, accurate in the tail.",
         "incomplete_gamma",
@@ -75,7 +75,7 @@ RECORDS = (
         spellings=f"torch.igammac torch.special.gammaincc jax.lax.igammac {in_scipy('gammaincc')}",
         bound=Bound(1, 16),
     ),
-    floating_function(
+    large_function(
         "betainc",
         "The regularised incomplete beta function: the beta distribution function.",
         "incomplete_beta",
@@ -84,7 +84,7 @@ RECORDS = (
         spellings=f"jax.lax.betainc {in_scipy('betainc')}",
         bound=Bound(1, 16),
     ),
-    floating_function(
+    large_function(
         "stdtr",
         "The distribution function of Student's t, with `df` degrees of freedom.",
         "student",
@@ -93,7 +93,7 @@ RECORDS = (
         spellings="scipy.special.stdtr",
         bound=Bound(1, 16),
     ),
-    floating_function(
+    large_function(
         "gammaincinv",
         "The `x` at which `gammainc(a, x)` is `p`.",
         "quantiles",
@@ -118,7 +118,7 @@ INTERNAL = (
     GAMMAINC_SLOPE,
     BETAINC_SLOPE,
     STDTR_SLOPE,
-    floating_function(
+    large_function(
         "betaincinv_offset",
         "`betaincinv` less the nearer of 0 and 1, so that its derivatives keep their digits.",
         "quantiles",

@@ -36,7 +36,13 @@ class _Body(NamedTuple):
 
 def expand(roots: Sequence[Node], level: int = 0) -> list[Node]:
     """The graph in primitives, with the cheapest versions that are within `level` ULP."""
-    order = postorder(roots, edges=lambda x: x.args[:1] if x.op in _MARKS else x.args)
+    order = postorder(roots)
+    if any(x.op in _MARKS for x in order):
+        # Without the marks, equal calls become one node. Loops in their bodies would not merge.
+        roots = rewrite(
+            roots, lambda old, args: args[0] if old.op in _MARKS else rebuild(old, args)
+        )
+        order = postorder(roots)
     bodies = {x: body for x in order if (body := _body_of(x, level))}
     size = len(order) + sum(body.size for body in bodies.values())
     if size > MOST_NODES:
@@ -45,12 +51,10 @@ def expand(roots: Sequence[Node], level: int = 0) -> list[Node]:
             f"and the limit is {MOST_NODES:,}; split it into several kernels"
         )
 
-    if not bodies and not any(x.op in _MARKS for x in order):
+    if not bodies:
         return list(roots)
 
     def change(old: Node, args: list[Node]) -> Node:
-        if old.op in _MARKS:
-            return args[0]
         if old not in bodies:
             return rebuild(old, args)
         parameters, result, _ = bodies[old]
@@ -60,7 +64,7 @@ def expand(roots: Sequence[Node], level: int = 0) -> list[Node]:
 
 
 def _body_of(x: Node, level: int) -> _Body | None:
-    if x.op in _KEPT or x.op in _MARKS:
+    if x.op in _KEPT:
         return None
     version = cheapest(x, level)
     if version is None and is_primitive(x.op, x.args[-1].dtype.kind):

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 from lanewise.frontend.value import Value
 from lanewise.ops.record import Bound, Op, Typing, floating_function, lw
+
+large_function = partial(floating_function, is_large=True)
 
 
 def in_scipy(name: str) -> str:
@@ -20,9 +23,31 @@ def loggamma(x: Any, /) -> Value:
     return lw.lgamma(x + lw.where(x < 0, math.nan, 0.0))
 
 
-def _binom_partials(y: Value, n: Value, k: Value) -> tuple[Any, Any]:
-    rest = n - k + 1
-    return (y, lw.digamma_rise(rest, k)), (y, lw.digamma(rest) - lw.digamma(k + 1))
+def _beta_partials(y: Value, a: Value, b: Value) -> tuple[Value, ...]:
+    """A result of 0 that is no underflow comes of a pole, where the product must stay NaN."""
+    rises = lw.digamma_rise(a, b), lw.digamma_rise(b, a)
+    return tuple(lw.where(a + b > 0, lw.scale(y, -rise), y * -rise) for rise in rises)
+
+
+def _is_negative_integer(x: Value) -> Value:
+    return (x < 0) & (x == lw.round(x))
+
+
+def _binom_partials(y: Value, n: Value, k: Value) -> tuple[Value, Value]:
+    """The result is 0 where n − w is a negative integer, for w = k or for w = n − k.
+
+    There it is taken in the reflected form sin(π(w − n))/π·B(n + 1, w − n), which has no pole.
+    """
+    is_mirrored = _is_negative_integer(k)
+    w = lw.where(is_mirrored, n - k, k)
+    gap = lw.where(is_mirrored, -k, k - n)
+    is_zero = _is_negative_integer(-gap) & (y == 0)
+    slope = lw.where(is_zero, (1 - 2 * (lw.round(gap) % 2)) * lw.beta(n + 1, gap), 0.0)
+    value = lw.where(is_zero, (gap - lw.round(gap)) * slope, y)
+    start, step = lw.where(is_zero, gap, n - k + 1), lw.where(is_zero, n + 1 - gap, k)
+    by_n = value * lw.digamma_rise(start, step) - slope
+    by_w = value * lw.digamma_rise(w + 1, lw.where(is_zero, -n - 1, n - 2 * k)) + slope
+    return lw.where(is_mirrored, by_n + by_w, by_n), lw.where(is_mirrored, -by_w, by_w)
 
 
 LOGGAMMA = Op(
@@ -37,7 +62,7 @@ LOGGAMMA = Op(
 )
 
 RECORDS = (
-    floating_function(
+    large_function(
         "gamma",
         "The gamma function. It is NaN at the negative integers.",
         "factorials",
@@ -46,16 +71,16 @@ RECORDS = (
         bound=Bound(3, 3),
     ),
     LOGGAMMA,
-    floating_function(
+    large_function(
         "beta",
         "`gamma(a) * gamma(b) / gamma(a + b)`.",
         "factorials",
         operands="a b",
-        partials=lambda y, a, b: ((y, -lw.digamma_rise(a, b)), (y, -lw.digamma_rise(b, a))),
+        partials=_beta_partials,
         spellings=in_scipy("beta"),
         bound=Bound(4, 8),
     ),
-    floating_function(
+    large_function(
         "betaln",
         "The logarithm of the absolute value of `beta`.",
         "factorials",
@@ -64,7 +89,7 @@ RECORDS = (
         spellings=in_scipy("betaln"),
         bound=Bound(4, 8),
     ),
-    floating_function(
+    large_function(
         "binom",
         "The binomial coefficient of real numbers. It is NaN where `n` is a negative integer.",
         "factorials",
@@ -76,7 +101,7 @@ RECORDS = (
 )
 
 INTERNAL = (
-    floating_function(
+    large_function(
         "digamma_rise",
         "`digamma(z + step) - digamma(z)`.",
         "factorials",

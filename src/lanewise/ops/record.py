@@ -80,6 +80,8 @@ class Op:
     """Other libraries' functions that mean the same in a kernel, with spaces between."""
     bound: Bound | None = None
     static: tuple[str, ...] = ()
+    is_large: bool = False
+    """Whether its body takes so long to compile that a derivative must not repeat it."""
 
     runs_natively = True
 
