@@ -65,6 +65,23 @@ ROWS = (
     _polynomial("hermite_polynomial_he", (-4, 4), "eval_hermitenorm"),
     _polynomial("laguerre_polynomial_l", (0, 20), "eval_laguerre"),
     _polynomial("legendre_polynomial_p", (-1, 1), "eval_legendre"),
+    Row("gamma", ((0, 30),)),
+    Row("loggamma", ((0, 30),), torch="gammaln", jax="gammaln"),
+    *(Row(name, ((0, 20), (0, 20))) for name in ("beta", "betaln")),
+    Row("binom", ((20, 40), (0, 20))),
+    Row("erfcinv", ((0, 2),)),
+    Row("log_expit", ((-10, 10),), torch=lambda special, x: torch.nn.functional.logsigmoid(x)),
+    Row("exprel", ((-10, 10),)),
+    *(Row(name, ((0, 2), (0, 2))) for name in ("rel_entr", "kl_div")),
+    # JAX's own is left out: it takes over 10 seconds on a sixteenth of this array.
+    Row("exp1", ((0, 10),), jax=None),
+    *(Row(name, ((0, 1),)) for name in ("ellipk", "ellipe")),
+    Row("lambertw", ((-0.36, 10),), lambda special, x: special.lambertw(x).real),
+    *(Row(name, ((0.1, 20), (0, 30))) for name in ("gammainc", "gammaincc")),
+    Row("betainc", ((0.1, 20), (0.1, 20), (0, 1))),
+    Row("stdtr", ((1, 30), (-5, 5))),
+    Row("gammaincinv", ((0.1, 20), (0, 1))),
+    Row("betaincinv", ((0.1, 20), (0.1, 20), (0, 1))),
 )
 
 

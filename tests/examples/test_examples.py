@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from examples import activations, adamw, implied_volatility
+from examples import activations, adamw, censored_fits, implied_volatility
 
 
 @pytest.fixture(autouse=True)
@@ -42,6 +42,10 @@ def test_implied_volatility(torch_library):
     inputs = [torch_library.array([x]).requires_grad_() for x in (7.0, 100.0, 105.0, 0.5, 0.03)]
     assert torch.autograd.gradcheck(implied_volatility.implied_volatility, inputs)
     assert implied_volatility.implied_volatility(inputs[1] + 1, *inputs[1:]).isnan()
+
+
+def test_censored_fits():
+    assert max(censored_fits.main()) < 1e-5
 
 
 def test_gpt2(torch_library):
