@@ -61,7 +61,8 @@ def main(count=1000):
     readings = 10 + 2 * rng.standard_t(4, count)
     data = np.minimum(readings, 12), readings > 12
     ours = fit(student_loss, *data, df=10.0, location=8.0, scale=1.0)
-    theirs = stats.t.fit(stats.CensoredData.right_censored(*data), 5.0, optimizer=_closely)
+    censored = stats.CensoredData.right_censored(*data)
+    theirs = stats.t.fit(censored, 10.0, loc=8.0, scale=1.0, optimizer=_closely)
     fits["Student-t"] = ours, np.array(theirs)
 
     for name, (ours, theirs) in fits.items():

@@ -12,6 +12,7 @@ from mpmath import mp
 import lanewise as lw
 from lanewise.maths import quantiles, tails
 from lanewise.maths.incomplete_beta import betainc
+from tests.support.libraries import LIBRARIES
 from tests.support.special_functions import assert_lanes_independent
 from tools.accuracy import incomplete, measure
 from tools.accuracy.oracle import exact_values
@@ -224,6 +225,19 @@ def test_float32_derivatives_do_not_cancel_at_a_large_shape():
     found = lw.grad(lw.gammaincc, wrt="a")(a, x)
     assert found.dtype == np.float32
     assert found == pytest.approx(difference(incomplete.gammaincc, (1e6, 1.001e6), [0]), 2e-7)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["gammainc", "betainc", "stdtr", "gammaincinv", "betaincinv"])
+def test_the_gpu_gives_the_gradients_of_the_cpu(name):
+    if not LIBRARIES["torch-cuda"].is_available():
+        pytest.skip("needs PyTorch with CUDA")
+    import torch
+
+    gradient = lw.grad(getattr(lw, name), wrt=operands(name))
+    arguments = measure.inputs_for(Subject(name, "float64"), 20_000, 0)
+    found = gradient(*(torch.from_numpy(x).cuda() for x in arguments))
+    np.testing.assert_array_equal([x.cpu().numpy() for x in found], gradient(*arguments))
 
 
 def test_a_third_derivative_is_refused_by_name():

@@ -86,6 +86,11 @@ def test_the_derivative_of_betaln_keeps_its_digits_at_a_large_argument():
     assert found == pytest.approx(float(mp.psi(0, 10**6) - mp.psi(0, 10**6 + 0.5)), 1e-6)
 
 
+def test_the_derivative_of_beta_keeps_its_digits_beside_a_tiny_argument():
+    found = lw.grad(lw.beta, wrt="b")(np.array([1e-200, 1e-14]), 1.0)
+    np.testing.assert_allclose(found, -(math.pi**2) / 6, 1e-13)
+
+
 def test_binom_has_its_derivatives_where_it_is_zero():
     points = [(3, 5), (0, 1), (1, 4), (2.5, -1), (4, -2), (-0.5, 1.5), (6, 2), (-2.5, 3)]
     rows = [lw.grad(lw.grad(lw.binom, wrt=name), wrt=("n", "k")) for name in "nk"]

@@ -5,12 +5,15 @@ import pytest
 from tests.support.libraries import LIBRARIES
 from tools.accuracy import measure, report, results, samples, special_functions, stated
 from tools.accuracy.formats import HALVES, parse_input
-from tools.accuracy.subjects import all_subjects
+from tools.accuracy.subjects import FOR_LIKELIHOODS, all_subjects
 
 QUICK_SAMPLES = 600
 # Half types only round the float32 result, so a few orders of polygamma and a few of the other
 # special functions stand for the rest.
 ONLY_IN_FULL_PRECISION = special_functions.FORMULAS.keys() - {"i0e", "hermite_polynomial_h"}
+ONLY_IN_FULL_PRECISION |= FOR_LIKELIHOODS - {"gamma", "gammainc"}
+# Their exact values take about a millisecond each.
+WITH_SLOW_ORACLES = ("betainc", "stdtr", "gammaincinv", "betaincinv")
 SUBJECTS = [s for s in all_subjects() if s.dtype not in HALVES or s.order in (None, 1, 2, 20)]
 SUBJECTS = [s for s in SUBJECTS if s.dtype not in HALVES or s.name not in ONLY_IN_FULL_PRECISION]
 DOCUMENTED = [s for s in all_subjects() if s.dtype not in HALVES and stated.docstring_of(s)]
@@ -23,7 +26,8 @@ def key(subject):
 @pytest.mark.parametrize("subject", SUBJECTS, ids=key)
 def test_errors_are_within_the_bound(subject):
     """Where nothing is promised, errors are held to twice the worst that was ever measured."""
-    finding = measure.sample(subject, QUICK_SAMPLES, seed=1)
+    count = QUICK_SAMPLES // 4 if subject.name in WITH_SLOW_ORACLES else QUICK_SAMPLES
+    finding = measure.sample(subject, count, seed=1)
     recorded = results.worst_finding(results.project_results()[subject.key])
     assert finding.error <= (subject.bound or 2 * recorded.error), finding
 

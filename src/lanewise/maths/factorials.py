@@ -34,6 +34,7 @@ from lanewise.maths.stirling import (
     exp_times,
     long_log_of,
     remainder,
+    trigamma_excess,
 )
 from lanewise.maths.twofloat import (
     TwoFloat,
@@ -164,6 +165,13 @@ def digamma_rise(z: Value, step: Value) -> Value:
         poles = _pole_term(start) - _pole_term(end)
     else:
         poles = change / end / start
+    share = abs(change) / before
+    if rare((share * share * abs(change) < FORMATS[FLOAT64].epsilon) & (minimum(start, end) > 0)):
+        # So short a step loses less by the midpoint rule than by the difference.
+        middle = fma(0.5, change, start)
+        return cast(
+            fma(change, trigamma_excess(middle) + 1.0 / maximum(middle, 1.0), poles), z.dtype
+        )
     return cast(logs + ((digamma_excess(abs(end)) - digamma_excess(abs(start))) + poles), z.dtype)
 
 

@@ -26,6 +26,7 @@ CALLS = {
     "zeta": lambda s, q: lw.zeta(s + 1, q),
 }
 CALLS |= {name: lambda x, f=name: builtin(f)(x, 5) for name in BUILT_INS if "_polynomial_" in name}
+LARGE = {"betaincinv", *(name for name, op in BUILT_INS.items() if op.is_large)}
 
 
 def operands(name, dtype, device):
@@ -45,5 +46,7 @@ def test_first_and_second_derivatives(device, name, dtype):
     result = function(*inputs)
     assert result.requires_grad == (result.dtype is not torch.bool)
     if result.requires_grad:
-        assert gradcheck(function, inputs, check_forward_ad=True)
+        # The full check compiles a variant for each subset of the operands.
+        quick = {"fast_mode": True, "check_undefined_grad": False} if name in LARGE else {}
+        assert gradcheck(function, inputs, check_forward_ad=True, **quick)
         assert gradgradcheck(function, inputs, fast_mode=True, check_undefined_grad=False)
