@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lanewise.layout.broadcast import broadcast_shape, normalise_axes, stretched_axes
+from lanewise.layout.broadcast import broadcast_shape, normalise_axes
 from lanewise.layout.iteration import axis_order, dense_strides, merge_axes
 
 shapes = st.lists(st.integers(0, 3), max_size=4).map(tuple)
@@ -58,7 +58,6 @@ def test_any_permutation_of_a_dense_array_keeps_its_order_and_merges_to_one_axis
 def test_reduction_axes():
     assert normalise_axes(None, 2) == [0, 1]
     assert normalise_axes((np.int64(-1), 0), 3) == [2, 0]
-    assert stretched_axes((1, 4), (2, 3, 4)) == [0, 1]
     with pytest.raises(ValueError, match="out of range"):
         normalise_axes(2, 2)
     with pytest.raises(ValueError, match="twice"):

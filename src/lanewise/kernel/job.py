@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from lanewise.arrays.libraries import adapter_for
 from lanewise.ir.dtypes import DType
 from lanewise.ir.promotion import Rules
 from lanewise.kernel import raising, registry
@@ -66,6 +67,11 @@ class Job(Replayer):
         self.labels = [slot.label for slot in sorted(slots)[:count]]
         self.static = frozenset([x.source for x in slots if x.static and x.source < count])
         """The positions of the values that go to static parameters."""
+        defaults = [
+            (x.label, binding.defaults[x.source - count]) for x in slots if x.source >= count
+        ]
+        self.array_defaults = [label for label, x in defaults if adapter_for(type(x))]
+        """The parameters whose defaults, which no library sees, are arrays."""
         self._memory: dict[Hashable, Any] = {}
         super().__init__(sum([1 << position for position in self.static]) % 2**64, frozenset())
 
@@ -162,9 +168,6 @@ class Job(Replayer):
 
     def foreach(self, values: Values, out: Any = None) -> Any:
         """Runs on lists of the values of any library."""
-        results = self.replay_each(values, out, None)
-        if results is not NotImplemented:
-            return results
         library = registry.find(flatten(values, out))
         return library.foreach(self, values, out) if library else self.run_each(values, out)
 

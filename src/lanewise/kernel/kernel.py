@@ -96,8 +96,10 @@ class Kernel(Replayer):
         """
         if registry.is_compiling():
             return registry.compiler().enter(self, "foreach", args, kwargs, {"out": out})
-        values = (*args, *kwargs.values())
-        return job_for(self, len(values), tuple(kwargs)).foreach(values, out)
+        values, keywords = ((*args, *kwargs.values()), tuple(kwargs)) if kwargs else (args, ())
+        job = self._jobs.get((len(values), keywords)) or job_for(self, len(values), keywords)
+        results = job.replay_each(values, out, None)
+        return job.foreach(values, out) if results is NotImplemented else results
 
     def partials(self, rule: Rule) -> Rule:
         """Decorates a rule that gives the kernel's derivatives in place of its body's.

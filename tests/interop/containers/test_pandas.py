@@ -189,3 +189,11 @@ def test_levels_and_repeated_labels_are_joined_as_pandas_joins_them(a, b):
 def test_the_mean_of_a_mixed_frame_does_not_overflow():
     frame = pd.DataFrame({"time": np.full(10, 17 * 10**17), "zero": np.zeros(10)})
     assert lw.abs.mean(frame) == 8.5e17
+
+
+def test_sums_of_signed_and_unsigned_columns_are_exact():
+    frame = pd.DataFrame({"a": [2**60 + 1, 2], "b": np.uint8([1, 255]), "c": [True, False]})
+    same = lw.kernel(lambda x: x)
+    assert same.sum(frame[["a", "b"]], axis=1).tolist() == [2**60 + 2, 257]
+    assert same.sum(frame[["a", "b"]]) == 2**60 + 259
+    assert same.sum(frame[["b", "c"]], axis=0).tolist() == [256, 1]

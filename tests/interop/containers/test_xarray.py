@@ -108,3 +108,12 @@ def test_refusals(misuse, error, message):
 def test_attributes_that_conflict_are_dropped():
     a, b = (xr.DataArray([1.0], attrs={"units": units, "site": "x"}) for units in "CK")
     assert lw.add(a, b).attrs == {"site": "x"}
+
+
+@pytest.mark.parametrize("name", ["sum", "mean"])
+def test_variables_that_lack_the_reduced_dimension_are_left_alone(name):
+    data = xr.Dataset({"v": ("x", [np.nan, 2]), "i": ("x", np.int8([1, 2])), "w": ("y", [1.0, 4])})
+    result, expected = getattr(lw.abs, name)(data, axis="y"), getattr(data, name)("y")
+    xr.testing.assert_identical(result, expected)
+    assert result.dtypes == expected.dtypes
+    assert len(getattr(lw.kernel(lambda x: (x, x)), name)(xr.Dataset())) == 2

@@ -221,8 +221,12 @@ def _reduce_columns(job: Job, call: _Aligned, reducer: Reducer, axes: tuple[int,
     seen: list[Pieces] = []
 
     def terms(bare: Values) -> Any:
-        seen.append(Pieces(job, job.describe(_filled(bare))))
-        return _run(seen[-1].unrounded().replace(reduction=Reduction(seen[-1].combiners, ())), bare)
+        described = job.describe(_filled(bare))
+        seen.append(Pieces(job, described))
+        # pandas widens integers itself, and would add int64 to uint64 as floats.
+        pairs = zip(seen[-1].accumulators, described.variant.dtypes, strict=True)
+        dtypes = tuple([held if held.is_inexact else own for held, own in pairs])
+        return _run(job.replace(reduction=Reduction(seen[-1].combiners, ()), dtypes=dtypes), bare)
 
     unrounded, totals = call.results(terms), []
     for output, each in enumerate(as_tuple(unrounded)):

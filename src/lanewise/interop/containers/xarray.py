@@ -61,9 +61,10 @@ def _reduce_variables(
     for name, variable in aligned[0].data_vars.items():
         own = replaced(values, {i: x[name] for i, x in zip(labelled, aligned, strict=True)})
         dims = [dim for dim in summed if dim in variable.dims]
-        rows.append(LIBRARY.reduce(job, own, reducer, dims, keepdims))
+        rows.append(LIBRARY.reduce(job, own, reducer, dims, keepdims) if dims else job(*own))
     frame = aligned[0].drop_vars(aligned[0].data_vars).drop_dims(summed, errors="ignore")
-    names = list(aligned[0].data_vars)
+    if not (names := list(aligned[0].data_vars)):
+        return map_results(lambda _: frame.copy(), job(*values))
     return map_results(lambda x: frame.assign(dict(zip(names, x, strict=True))), by_output(rows))
 
 

@@ -12,6 +12,7 @@ from torch import Tensor, is_grad_enabled
 from lanewise.arrays import torch_private as private
 from lanewise.arrays.torch_private import has_storage, in_forward_mode, transforms_are_active
 from lanewise.arrays.torch_tensors import needs_gradient
+from lanewise.frontend.errors import KernelError
 from lanewise.interop.torch.batching import is_batched_gradient, over_batch, over_batched_gradients
 from lanewise.interop.torch.captured import require_unchanged, selections
 from lanewise.interop.torch.launching import launch
@@ -87,6 +88,11 @@ def _save_for_tangents(ctx: Any, values: Values, results: Any) -> None:
 def restore(ctx: Any) -> tuple[Job, Sequence[Any]]:
     job, others, ran = ctx.call
     require_unchanged(job, ran)
+    if job.array_defaults:
+        raise KernelError(
+            f"autograd did not see the default of `{job.array_defaults[0]}`, so `{job.name}` "
+            "cannot be differentiated; pass that tensor as an argument"
+        )
     if not others:
         return job, ctx.saved_tensors
     values = list(ctx.saved_tensors)

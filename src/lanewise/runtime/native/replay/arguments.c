@@ -158,7 +158,7 @@ static Outcome read_value(const Request *request, int index, Context *context, R
     if (request->keywords[index])
         add_pair(reading, TAG_KEYWORD, (uintptr_t)request->keywords[index]);
     if (!(request->static_mask >> index & 1)) {
-        const Library *library = library_of(Py_TYPE(value));
+        const Reader *library = library_of(Py_TYPE(value));
         if (library == context->library) return read_array(value, context, reading, argument);
         int tag = read_number(value, argument->slots);
         if (tag) {
@@ -185,7 +185,7 @@ static Outcome read_out(const Request *request, int index, Context *context, Rea
         add_constant(reading, array, 0);
         return DONE;
     }
-    const Library *library = context->library;
+    const Reader *library = context->library;
     if (library_of(Py_TYPE(array)) != library) return DECLINED;
     if (library->is_writable && !library->is_writable(array)) return DECLINED;
     for (int i = 0; i < request->value_count; i++) {
@@ -213,7 +213,7 @@ static void add_overlaps(const Request *request, Reading *reading) {
 
 /* The library of the first array, or NumPy if there is none. */
 static Outcome choose_library(const Request *request, Context *context) {
-    const Library *library = NULL;
+    const Reader *library = NULL;
     for (int i = 0; i < request->value_count && !library; i++)
         if (!(request->static_mask >> i & 1)) library = library_of(Py_TYPE(request->values[i]));
     for (int i = 0; i < request->out_count && !library; i++)

@@ -26,7 +26,7 @@ typedef struct {
 
 /* What all the arrays of a call, or of a foreach, must agree on. Starts zeroed. */
 typedef struct {
-    const Library *library;
+    const Reader *library;
     Settings settings;
     int device;
     bool has_device;

@@ -88,14 +88,14 @@ static Outcome read_numpy_pointer(PyObject *array, char **pointer) {
     return DONE;
 }
 
-const Library numpy_library = {
+const Reader numpy_library = {
     .read = read_numpy, .is_writable = is_numpy_writable, .read_pointer = read_numpy_pointer};
 
 bool is_numpy_scalar(PyObject *value) {
     return numpy.scalar && PyObject_TypeCheck(value, numpy.scalar);
 }
 
-PyObject *convert_numpy_scalar(PyObject *scalar, const Library *library) {
+PyObject *convert_numpy_scalar(PyObject *scalar, const Reader *library) {
     if (library == &numpy_library) return PyObject_CallOneArg(numpy.asarray, scalar);
     return PyObject_CallMethodNoArgs(scalar, names.item);
 }
@@ -218,7 +218,7 @@ static int mark_torch_written(PyObject *tensors) {
     return consume_truth(PyObject_CallOneArg(torch.increment_version, tensors)) < 0 ? -1 : 0;
 }
 
-static const Library torch_library = {.read_settings = read_torch_settings,
+static const Reader torch_library = {.read_settings = read_torch_settings,
                                       .read = read_torch,
                                       .read_pointer = read_torch_pointer,
                                       .mark_written = mark_torch_written};
@@ -267,11 +267,11 @@ static Outcome read_cupy_pointer(PyObject *array, char **pointer) {
     return read_cupy_memory(array, pointer, NULL);
 }
 
-static const Library cupy_library = {.read = read_cupy, .read_pointer = read_cupy_pointer};
+static const Reader cupy_library = {.read = read_cupy, .read_pointer = read_cupy_pointer};
 
 /* Registration */
 
-const Library *library_of(PyTypeObject *type) {
+const Reader *library_of(PyTypeObject *type) {
     if (type == numpy.array) return &numpy_library;
     if (type == torch.tensor || type == torch.parameter) return &torch_library;
     return type == cupy_array ? &cupy_library : NULL;

@@ -46,17 +46,17 @@ typedef struct {
     bool (*is_writable)(PyObject *array); /* NULL if all are */
     Outcome (*read_pointer)(PyObject *new_array, char **pointer);
     int (*mark_written)(PyObject *tuple_of_arrays); /* NULL if it need not be told */
-} Library;
+} Reader;
 
-extern const Library numpy_library;
+extern const Reader numpy_library;
 
 /* The library whose plain array type this is, or NULL. */
-const Library *library_of(PyTypeObject *type);
+const Reader *library_of(PyTypeObject *type);
 
 bool is_numpy_scalar(PyObject *value);
 
 /* A new reference to what a NumPy scalar counts as beside arrays of `library`. */
-PyObject *convert_numpy_scalar(PyObject *scalar, const Library *library);
+PyObject *convert_numpy_scalar(PyObject *scalar, const Reader *library);
 
 PyObject *teach_library(PyObject *module, PyObject *args);
 

@@ -188,7 +188,7 @@ static Outcome launch_batch(Batch *batch, int out_count) {
     if (read_stream(batch->replays[0], &stream) < 0) return FAILED;
     int check = run_entries(batch, stream);
     if (check > 0) return DECLINED;
-    const Library *library = batch->context.library;
+    const Reader *library = batch->context.library;
     for (int i = 0; i < out_count && library->mark_written; i++)
         if (mark_written(library, PyTuple_GET_ITEM(batch->columns, i)) < 0) check = RUN_FAILED;
     return check < 0 ? FAILED : DONE;

@@ -314,7 +314,7 @@ int read_stream(const Replay *replay, void **stream) {
     return PyErr_Occurred() ? -1 : 0;
 }
 
-int mark_written(const Library *library, PyObject *arrays) {
+int mark_written(const Reader *library, PyObject *arrays) {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     int status = library->mark_written(arrays);

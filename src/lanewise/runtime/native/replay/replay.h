@@ -66,7 +66,7 @@ int report_variant(const Replay *replay, const Request *request);
 int read_stream(const Replay *replay, void **stream);
 
 /* Tells the library of a write to a tuple of arrays, keeping any exception of the run's. */
-int mark_written(const Library *library, PyObject *arrays);
+int mark_written(const Reader *library, PyObject *arrays);
 
 /* `kernel.foreach`, given a request whose values and outs are still lists. */
 Outcome replay_foreach(Replayer *replayer, const Request *lists, PyObject **result);
