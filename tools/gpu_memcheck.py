@@ -18,7 +18,7 @@ from numpy.lib.array_utils import byte_bounds
 import lanewise as lw
 from lanewise.devices.cuda import cuda_device
 from lanewise.devices.device import Counters
-from lanewise.devices.tables import TablingDevice
+from lanewise.devices.memo import MemoisingDevice
 from lanewise.runtime import _native
 from lanewise.runtime.cuda import Driver
 from tests.support.gpu_launch import (
@@ -194,10 +194,10 @@ def check_lookups(gpu: Any) -> None:
         assert_same_bits(out, lw.kernel(function)(*inputs))
 
 
-def check_tables(gpu: Any) -> None:
+def check_memos(gpu: Any) -> None:
     x, out = _any_bits("float16"), laid_out((1031,), "float16")
     x.view(np.uint16)[:2] = 0, 2**16 - 1
-    device = TablingDevice(gpu.device, 0, gpu.device.upload)
+    device = MemoisingDevice(gpu.device, 0, gpu.device.upload)
     with gpu.memory([x, out]) as pointers:
         program = variant_of(costly, [x]).program()
         device.plan(program, layout_of([x], [out], 1), pointers, Counters()).run(pointers, [])
@@ -206,7 +206,7 @@ def check_tables(gpu: Any) -> None:
 
 CHECKS = (
     *(check_layouts, check_sums, check_gradients, check_batches),
-    *(check_lookups, check_tables, check_wide_offsets),
+    *(check_lookups, check_memos, check_wide_offsets),
 )
 
 

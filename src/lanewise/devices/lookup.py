@@ -13,13 +13,13 @@ from lanewise.locks import PLANNING
 def device_for(index: int) -> Device:
     """The CPU, or a GPU. Its back end is imported on first use, which keeps `import` quick."""
     with PLANNING:
-        from lanewise.devices import tables
+        from lanewise.devices import memo
 
         if index == CPU:
             from lanewise.devices.cpu import cpu_device
 
-            return tables.TablingDevice(cpu_device(), tables.CPU_LEAST_COST, tables.keep_on_host)
+            return memo.MemoisingDevice(cpu_device(), memo.CPU_LEAST_COST, memo.keep_on_host)
         from lanewise.devices.cuda import cuda_device
 
         gpu = cuda_device(index)
-        return tables.TablingDevice(gpu, tables.GPU_LEAST_COST, gpu.upload)
+        return memo.MemoisingDevice(gpu, memo.GPU_LEAST_COST, gpu.upload)

@@ -86,8 +86,8 @@ def finishing_program(
     return Program(inputs, outputs, split_complex(results), [FLOAT64])
 
 
-def table_program(source: DType, output: DType) -> Program:
-    """Reads each result from a table of 65,536, whose address is the program's one number."""
+def memo_program(source: DType, output: DType) -> Program:
+    """Reads each result from a memo of 65,536, whose address is the program's one number."""
     index = build("bitcast", UINT16, element(0, source))
     entry = build("gather", output, uniform(0, UINT64), index)
     prologue = [const(0, INT32), node("number", UINT64, attr=0)]

@@ -1,6 +1,6 @@
-"""Serves a costly kernel of one 16-bit operand from a table of its own 65,536 results.
+"""Serves a costly kernel of one 16-bit operand from a memo: its own 65,536 results.
 
-Every device gives the same bits, so the table is always computed on the CPU. Nothing is launched
+Every device gives the same bits, so the memo is always computed on the CPU. Nothing is launched
 on the caller's stream to build it, and a CUDA graph that is being captured is not disturbed. The
 choice does not depend on the array's size, so a new size never compiles anything.
 """
@@ -14,22 +14,22 @@ import numpy as np
 
 from lanewise.devices.cpu import cpu_device
 from lanewise.devices.device import Counters, Device
-from lanewise.ir.program import Program, table_program
+from lanewise.ir.program import Program, memo_program
 from lanewise.layout.iteration import Layout
 from lanewise.runtime import _native
 
 ENTRIES = 1 << 16
-# Tables are never freed, since a CUDA graph may hold one's address. Further kernels are computed.
-MOST_TABLES = 256
-# The cost from which reading a table is quicker than computing.
+# Memos are never freed, since a CUDA graph may hold one's address. Further kernels are computed.
+MOST_MEMOS = 256
+# The cost from which reading a memo is quicker than computing.
 CPU_LEAST_COST = 48
 GPU_LEAST_COST = 30
 
-_reader = cache(table_program)
+_reader = cache(memo_program)
 
 
-class TablingDevice:
-    """A device, with tables. `upload` copies one to memory that is never freed."""
+class MemoisingDevice:
+    """A device, with memos. `upload` copies one to memory that is never freed."""
 
     def __init__(self, device: Device, least_cost: int, upload: Callable[[bytes], int]) -> None:
         self._device = device
@@ -63,7 +63,7 @@ class TablingDevice:
             return self._device.explain(program, layout, pointers, assembly)
         reader = _reader(*program.inputs, *program.outputs)
         return (
-            f"table: all {ENTRIES:,} results are computed once and then looked up, because the "
+            f"memo: all {ENTRIES:,} results are computed once and then looked up, because the "
             f"kernel is costly and has one 16-bit operand\n"
             f"{self._device.explain(reader, layout, pointers, assembly)}"
         )
@@ -76,22 +76,22 @@ class TablingDevice:
             and not program.number_count
             # A user's loop need not end for values that the array does not hold.
             and all(x.op != "loop" for x in program.usual)
-            and (program.key in self._addresses or len(self._addresses) < MOST_TABLES)
+            and (program.key in self._addresses or len(self._addresses) < MOST_MEMOS)
         )
 
 
 def _all_results(program: Program, counters: Counters) -> bytes:
-    table = np.arange(ENTRIES, dtype=np.uint16)
-    pointers = [table.ctypes.data] * 2
+    memo = np.arange(ENTRIES, dtype=np.uint16)
+    pointers = [memo.ctypes.data] * 2
     layout = Layout((ENTRIES,), ((2,), (2,)), (2, 2), 1, (False, False))
     cpu_device().plan(program, layout, pointers, counters).run(pointers, ())
-    return table.tobytes()
+    return memo.tobytes()
 
 
-_host_tables: list[np.ndarray] = []
+_host_memos: list[np.ndarray] = []
 
 
-def keep_on_host(table: bytes) -> int:
-    kept = np.frombuffer(table, np.uint16)
-    _host_tables.append(kept)
+def keep_on_host(memo: bytes) -> int:
+    kept = np.frombuffer(memo, np.uint16)
+    _host_memos.append(kept)
     return kept.ctypes.data

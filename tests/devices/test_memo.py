@@ -5,7 +5,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.devices.device import Counters
-from lanewise.devices.tables import TablingDevice
+from lanewise.devices.memo import MemoisingDevice
 from tests.support.gpu_launch import laid_out, layout_of, on_each_gpu, variant_of
 from tests.support.libraries import assert_same_bits, numpy_dtype
 
@@ -51,7 +51,7 @@ def test_every_value(library, dtype):
 def test_any_layout_on_the_gpu(gpu, shape, arrangement):
     x, out = laid_out(shape, "float16", **arrangement), laid_out(shape, "float16")
     x[...] = np.random.default_rng(0).choice(every_value("float16"), shape)
-    device = TablingDevice(gpu().device, 0, gpu().device.upload)
+    device = MemoisingDevice(gpu().device, 0, gpu().device.upload)
     with gpu().memory([x, out]) as pointers:
         program = variant_of(costly, [x]).program()
         device.plan(program, layout_of([x], [out], 1), pointers, Counters()).run(pointers, [])
