@@ -19,6 +19,9 @@ import lanewise as lw
 from lanewise.devices.cuda import cuda_device
 from lanewise.devices.device import Counters
 from lanewise.devices.memo import MemoisingDevice
+from lanewise.kernel.job import job_for
+from lanewise.ops.reducers import SUM
+from lanewise.planning.tables import table_slots
 from lanewise.runtime import _native
 from lanewise.runtime.cuda import Driver
 from tests.support.gpu_launch import (
@@ -32,6 +35,7 @@ from tests.support.gpu_launch import (
     variant_of,
 )
 from tests.support.libraries import assert_same_bits, numpy_dtype
+from tests.support.plans import guarded_bytes
 
 # A shape, and the arguments of `laid_out` for the second input and for the output.
 LAYOUTS = [
@@ -204,9 +208,54 @@ def check_memos(gpu: Any) -> None:
     assert_same_bits(out, lw.kernel(costly)(x))
 
 
+def indexing(i, x, t):
+    entry = t[int(x), i] if x > 0 else t[i, -1]
+    return entry, t[0, i]
+
+
+def searching(x, t):
+    return np.interp(x, t, t), np.searchsorted(t, x)
+
+
+def _at_an_edge(values: np.ndarray, at_end: bool) -> np.ndarray:
+    """The simulated GPU does not check a table's loads, so an unreadable page does."""
+    table = guarded_bytes(values.nbytes, at_end=at_end).view(values.dtype).reshape(values.shape)
+    table[...] = values
+    return table
+
+
+def _run_with_table(gpu: Any, function: Any, *arrays: np.ndarray) -> None:
+    """Elementwise, batched and summed, against the CPU."""
+    kernel = lw.kernel(function, tables="t")
+    job = job_for(kernel, len(arrays))
+    for each, batched in ((job, False), (job, True), (job.reducing(SUM, None, False, 1), False)):
+        call = each.describe(arrays)
+        planned, expected = each.launch(call), each.run(arrays)
+        outs = [laid_out(shape or (1,), dtype.name) for shape, _, dtype in planned.results]
+        with gpu.memory([*arrays, *outs, laid_out((2**16,), "uint8")]) as pointers:
+            plan = planned.plan(gpu.device, pointers[:-1], batched)
+            assert plan.run(pointers[:-1], table_slots(call), 0, pointers[-1]) == 0
+        for out, wanted in zip(outs, expected, strict=True):
+            np.testing.assert_allclose(out, wanted, 1e-5 if each.reduction else 0)
+
+
+def check_tables(gpu: Any) -> None:
+    """Wild, negative and NaN-derived indices, in lanes past the end and branches not taken."""
+    x = _any_bits("float32")
+    x[::2] = np.linspace(-4, 4, x[::2].size)
+    for index, dtype in (("uint8", "uint8"), ("int64", "complex64"), ("int8", "float64")):
+        i = _any_bits(index)
+        i[::3] = (np.arange(i[::3].size) % 17 - 8).astype(index)
+        for at_end in (False, True):
+            table = _at_an_edge(filled(np.empty((3, 7), dtype)), at_end)
+            _run_with_table(gpu, indexing, i, x, table[::-1].T if at_end else table)
+    for length in (1, 2, 37):
+        _run_with_table(gpu, searching, x, _at_an_edge(np.linspace(-3, 3, length), True))
+
+
 CHECKS = (
     *(check_layouts, check_sums, check_gradients, check_batches),
-    *(check_lookups, check_memos, check_wide_offsets),
+    *(check_lookups, check_memos, check_tables, check_wide_offsets),
 )
 
 

@@ -50,6 +50,15 @@ SUITES = {
         "products with sums, which changes results; the other column is with `--fmad=false`. The "
         "last six rows were held out from tuning, but for one change that bisection prompted.",
     ),
+    "gpu-tables": Suite(
+        "cuda",
+        "tables.on_gpu",
+        None,
+        _SHARE,
+        "Tables",
+        "Random indices into 256 entries. The table's own bytes are not counted. PyTorch takes "
+        "no bytes as indices, so it widens them first.",
+    ),
     "gpu-bfloat16": Suite(
         "cuda", "models.in_bfloat16", None, _SHARE, "Models' formulas in bfloat16", _MODELS
     ),
@@ -122,6 +131,9 @@ SUITES = {
         "Loops, one core",
         "2^16 elements. Numba runs the same Python function, without `fastmath`. The last six "
         "rows were held out from tuning, but for changes that the least factor prompted.",
+    ),
+    "cpu-tables": Suite(
+        "cpu", "tables.on_cpu", 1, _EACH, "Tables, one core", "2^18 elements; floats are float64."
     ),
     "cpu-layouts": Suite(
         "cpu", "layouts.on_cpu", 2, _EACH, "Layouts, two cores", "2^24 elements or 4096×4096."

@@ -39,7 +39,7 @@ def test_every_value(library, dtype):
     if not library.supports(dtype):
         pytest.skip(f"{library} has no {dtype}")
     x, kernel = every_value(dtype), lw.kernel(costly)
-    assert "table" in kernel.explain(library.array(x))
+    assert "memo" in kernel.explain(library.array(x))
     assert_same_bits(library.numpy(kernel(library.array(x))), computed(x))
 
 
@@ -62,4 +62,4 @@ def test_any_layout_on_the_gpu(gpu, shape, arrangement):
     ("function", "numbers"), [(lambda x: -x, ()), (with_a_number, (2.0,)), (with_a_loop, ())]
 )
 def test_kernels_that_get_no_table(function, numbers):
-    assert "table" not in lw.kernel(function).explain(np.ones(4, np.float16), *numbers)
+    assert "memo" not in lw.kernel(function).explain(np.ones(4, np.float16), *numbers)

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from examples import activations, adamw, censored_fits, implied_volatility
+from examples import activations, adamw, censored_fits, colour_table, implied_volatility
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +46,11 @@ def test_implied_volatility(torch_library):
 
 def test_censored_fits():
     assert max(censored_fits.main()) < 1e-5
+
+
+def test_colour_table(torch_library):
+    error, compiled = colour_table.main(torch_library.device)
+    assert error < 1e-5 and compiled == 0
 
 
 def test_gpt2(torch_library):

@@ -89,7 +89,7 @@ def test_lists(name):
 @pytest.mark.parametrize("name", ["float16", "bfloat16"])
 def test_tables_on_any_bits(name):
     rng = np.random.default_rng(3)
-    assert "table" in lw.lgamma.explain(np.ones(1, numpy_dtype(name)))
+    assert "memo" in lw.lgamma.explain(np.ones(1, numpy_dtype(name)))
     for _ in range(30):
         shape = random_shape(rng, 30_000)
         x, _ = random_view(rng, shape, dtype_in_either_order(rng, name), broadcast=True)

@@ -103,6 +103,13 @@ def check_within_shard_map():
     equal(jax.jit(jax.grad(lambda y: local(x, y).sum()))(y), 2 * X.sum(0))
 
 
+def check_each_device_reads_the_whole_table():
+    kernel, mesh = lw.kernel(lambda x, t: t[int(x) % 8], tables="t"), mesh_of(AxisType.Explicit)
+    for spec in (("rows", "columns"), ()):
+        for table in (placed(mesh, Y), placed(mesh, Y, "rows")):
+            equal(kernel(placed(mesh, X, *spec), table), X % 8)
+
+
 if __name__ == "__main__":
     for name, check in list(globals().items()):
         if name.startswith("check_"):

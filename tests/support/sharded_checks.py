@@ -149,6 +149,16 @@ def check_refusals(mesh):
         snake(sharded, spread(x[:3], mesh, Shard(0)))
 
 
+def check_tables(mesh):
+    kernel = lw.kernel(lambda x, t: x * t[int(x > 0)], tables="t")
+    x, table = sample("cpu", 4, 3).detach(), torch.tensor([2.0, 3.0, 5.0, 7.0, 9.0])
+    sharded = spread(x, mesh, Shard(0))
+    assert torch.equal(whole(kernel(sharded, table)), kernel(x, table))
+    torch.testing.assert_close(whole(kernel.sum(sharded, table)), kernel.sum(x, table))
+    with pytest.raises(TypeError, match="takes a plain array, and no DTensor"):
+        kernel(sharded, spread(table, mesh, Shard(0)))
+
+
 def check_compiled(mesh):
     function = torch.compile(lambda x, a: snake(x, a), backend="aot_eager", fullgraph=True)
     inputs = (sample("cpu", 4, 3), Shard(0)), (sample("cpu", 3), Replicate())

@@ -18,6 +18,7 @@ SAMPLE = {
     "logic": 20,
     "expressions": 20,
     "formula": 120,
+    "table": 20,
     "gradient": 12,
     "modes": 5,
 }

@@ -15,9 +15,10 @@ from tools.fuzz.compilers import compile_with
 from tools.fuzz.control_flow import expressions, language, logic
 from tools.fuzz.formulas import formula
 from tools.fuzz.gradients import gradient, modes
+from tools.fuzz.tables import table
 from tools.fuzz.workers import Worker
 
-KINDS = {x.__name__: x for x in (language, logic, expressions, formula, gradient, modes)}
+KINDS = {x.__name__: x for x in (language, logic, expressions, formula, table, gradient, modes)}
 
 
 def main() -> int:

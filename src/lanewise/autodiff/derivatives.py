@@ -13,6 +13,7 @@ from lanewise.autodiff.products import at_precision, conjugate, from_parts, real
 from lanewise.autodiff.reverse import pull_back
 from lanewise.frontend.conversion import NUMERIC, as_value, weaken
 from lanewise.frontend.errors import KernelError
+from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT64, DType
@@ -50,7 +51,8 @@ class _Seeded:
 def _primal_float_dtype(values: Sequence[Any]) -> DType:
     """That of the call that ran, in which no tangent or cotangent had a say."""
     arrays = (x.typed for x in values if isinstance(x, Value) and x.node.per_element)
-    return current().rules.weak_float(arrays)
+    tables = (x.stored for x in values if isinstance(x, Table))
+    return current().rules.weak_float([*arrays, *tables])
 
 
 def _typed_as(derivative: Node | None, model: Value) -> Value:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from lanewise.codegen.builder import I32, I64, PTR, VOID, Function, Module, Val, constant, raw_type
 from lanewise.codegen.element import Emitter, emit_elements
+from lanewise.codegen.lookups import addresses
 from lanewise.codegen.operations import Operations
 from lanewise.codegen.target import Target
 from lanewise.ir.dtypes import DType
@@ -81,6 +82,7 @@ def _loop(module: Module, program: Program, broadcast: Sequence[bool]) -> None:
     dtypes = program.inputs + program.outputs
     bases = [f.load(PTR, f.offset(pointers, 8 * i), 8) for i in range(len(dtypes))]
     uniforms = [_slot(f, slots, slot) for slot in range(len(program.uniforms))]
+    uniforms += addresses(f, program, bases)
     inputs = [
         _load(f, bases[i], dtype, [0]) if program.used[i] and broadcast[i] else None
         for i, dtype in enumerate(program.inputs)

@@ -50,6 +50,8 @@ def emit_elements(
             assert stored is not None
             raw = stored if isinstance(stored, Val) else stored[x.attr[1]]
             leaves[x] = operations.from_storage(raw, x.dtype)
+        elif x.op == "address":
+            leaves[x] = uniforms[len(program.uniforms) + program.tables.index(x.attr)]
         elif x.op == "uniform":
             raw = function.resize(uniforms[x.attr], x.dtype.bits)
             leaves[x] = operations.from_storage(raw, x.dtype)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lanewise.codegen.builder import GLOBAL_PTR, I32, PTR, Function, Type, Val, constant
+from lanewise.codegen.builder import GLOBAL_PTR, I32, I64, PTR, Function, Type, Val, constant
 from lanewise.codegen.casts import register_type
 from lanewise.ir.evaluate import to_bits
 from lanewise.ir.node import Node
+from lanewise.ir.program import Program
 
 # A table that fills no more than this many x86 registers is read by permuting them.
 _MOST_REGISTERS = 4
@@ -39,6 +40,20 @@ def gather(f: Function, node: Node, address: Val, index: Val) -> Val:
     """An entry of a table in the device's memory."""
     table = f.convert("inttoptr", address, GLOBAL_PTR if f.target.is_gpu else PTR)
     return _load_each(f, table, index, register_type(node.dtype, 1))
+
+
+def addresses(f: Function, program: Program, pointers: Sequence[Val]) -> list[Val]:
+    """The addresses of a program's tables, which `emit_elements` takes after the uniforms."""
+    return [f.convert("ptrtoint", pointers[operand], I64) for operand in program.tables]
+
+
+def read(f: Function, node: Node, address: Val, offset: Val) -> Val:
+    """A number at a byte offset in a table. Only on a GPU is it sure to be aligned."""
+    address = f.extract(address, 0)  # a rare branch is given a copy for each lane
+    table = f.convert("inttoptr", address, GLOBAL_PTR if f.target.is_gpu else PTR)
+    type, align = register_type(node.dtype, 1), node.dtype.itemsize if f.target.is_gpu else 1
+    places = [f.offset(table, lane) for lane in f.split(offset, 1)]
+    return f.pack([f.load(type, place, align, invariant=True) for place in places])
 
 
 def _clamp(f: Function, source: Node, index: Val, last: int) -> Val:

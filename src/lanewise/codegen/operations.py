@@ -14,7 +14,7 @@ from lanewise.codegen.float_division import (
     shared_root,
 )
 from lanewise.codegen.integer_division import divide, multiply_high
-from lanewise.codegen.lookups import gather, lookup
+from lanewise.codegen.lookups import gather, lookup, read
 from lanewise.codegen.masks import Masks
 from lanewise.ir.dtypes import BOOL, FLOAT32, DType
 from lanewise.ir.evaluate import to_bits
@@ -93,6 +93,8 @@ class Operations:
             return self.select(args[0], args[1], args[2], source)
         if op == "gather":
             return gather(f, node, *args)
+        if op == "read":
+            return read(f, node, *args)
         lanes = max(arg.type.lanes for arg in args)
         if f.target.is_gpu and source is FLOAT32 and (cheaper := self._on_gpu(node, args, lanes)):
             return cheaper

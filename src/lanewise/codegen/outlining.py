@@ -37,7 +37,7 @@ def outline(roots: Sequence[Node], *, retest: bool) -> list[Node]:
         return list(roots)
     usual = set(postorder(roots, edges=usual_arguments))
     rare = {x for x in usual if is_rare_select(x)}
-    given = usual | {x for x in order if x.op in ("input", "uniform", "number")}
+    given = usual | {x for x in order if x.op in ("input", "address", "uniform", "number")}
 
     # Selects at one depth cannot depend on each other.
     depth: dict[Node, int] = {}

@@ -25,7 +25,7 @@ MAX_LOOPS = 2048
 _TERM_TYPES = {FLOAT32: 1, COMPLEX64: 1, FLOAT64: 2, COMPLEX128: 2, INT64: 3, UINT64: 3}
 
 _ROUTES = {
-    "u": "unused",
+    "u": "unused, or a table",
     "d": "adjacent, used where it lies",
     "b": "one value for each run",
     "s": "not adjacent along a run, so it goes through a buffer",

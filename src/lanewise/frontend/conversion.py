@@ -61,8 +61,9 @@ def is_array(x: object) -> bool:
 def refuse_array(x: object) -> None:
     if is_array(x):
         raise KernelError(
-            f"a kernel cannot capture an array (here a {type(x).__name__}); pass it as an "
-            "argument, or use a tuple for a table of constants"
+            getattr(type(x), "refusal", None)
+            or f"a kernel cannot capture an array (here a {type(x).__name__}); pass it as an "
+            "argument, and name that in lw.kernel(tables=...) if the kernel indexes it"
         )
 
 

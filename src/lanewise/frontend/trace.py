@@ -107,6 +107,8 @@ class Trace:
         """The definition whose result the caller flattens, so that it may be any structure."""
         self.scalars: frozenset[int] = frozenset()
         """The positions of the inputs that are NumPy scalars, and not arrays."""
+        self.labels: dict[int, str] = {}
+        """The parameter that each input goes to, by its position, for errors."""
         self.reading = Reading()
 
     @property

@@ -62,6 +62,8 @@ PRIMITIVES = {
     "lookup": Primitive("iu", 4),
     # The entry of a table in memory: its address, then an index that is within it.
     "gather": Primitive("u", 4),
+    # A number in a table: the table's `address`, then an offset in bytes that is within it.
+    "read": Primitive("i", 4),
     # Whether a body's operand is a constant. This is settled when the body is written out.
     "is_constant": Primitive("iu", 0),
     # Its argument, with the hint that this is seldom true.
@@ -69,9 +71,8 @@ PRIMITIVES = {
 }
 
 # Leaves, and the parts of loops and outlined arms.
-STRUCTURE = frozenset(
-    ("const", "input", "number", "uniform", "variable", "carried", "loop", "outlined", "result")
-)
+_LEAVES = ("const", "input", "address", "number", "uniform", "variable")
+STRUCTURE = frozenset((*_LEAVES, "carried", "loop", "outlined", "result"))
 
 # How many turns a loop is taken to run, where its cost is weighed.
 LOOP_TURNS = 16

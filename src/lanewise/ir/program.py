@@ -41,6 +41,8 @@ class Program:
         _verify([*nodes, *postorder(self.prologue)])
         read = {x.attr[0] for x in nodes if x.op == "input"}
         self.used = tuple(position in read for position in range(len(self.inputs)))
+        self.tables = sorted({x.attr for x in nodes if x.op == "address"})
+        """The inputs that are indexed. They are not `used`, since no loop loads their elements."""
         self.has_prologue = bool(prologue)
         self.has_loops = any(x.op == "loop" for x in nodes)
         self.size = sum(x.op != "const" for x in nodes)

@@ -59,7 +59,10 @@ def plan_backward(
     """
     if not (needed and any(given)):
         return Backward(())
-    joint = joint_shape([shape for shape in shapes if shape is not None], is_one)
+    job.refuse_table_gradients(needed)
+    joint = joint_shape(
+        [shape for shape in job.without_tables(shapes) if shape is not None], is_one
+    )
     rank, reducers = len(joint), job.reducers(len(given))
     patterns: dict[tuple[int, ...], list[int]] = {}
     for position in needed:

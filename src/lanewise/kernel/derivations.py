@@ -96,7 +96,8 @@ def _positional(
     ]
     own = [*parameters[:count], *parameters[count + extra :]]
     static, signature = [own[x.source].name for x in slots if x.static], Signature(parameters)
-    definition = Derived(f"{role}({source.name})", signature, static, derivation.trace, source)
+    name, tables = f"{role}({source.name})", [own[x.source].name for x in slots if x.table]
+    definition = Derived(name, signature, static, derivation.trace, source, tables=tables)
     definition.errors = None  # the forward pass has checked the elements
     return definition
 

@@ -42,6 +42,8 @@ def _check(source: Definition, which: Which) -> None:
         which = which if which < 0 else ""
     if which and which not in named:
         raise ValueError(f"wrt={which!r} is not a parameter of {source.name}{source.signature}")
+    if which in source.tables:
+        raise ValueError(f"`{which}` is a table of `{source.name}`, and a table has no gradient")
     if which in source.static:
         raise ValueError(f"`{which}` is a static parameter of `{source.name}`; choose another wrt")
 

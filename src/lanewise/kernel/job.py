@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -72,6 +72,8 @@ class Job(Replayer):
         ]
         self.array_defaults = [label for label, x in defaults if adapter_for(type(x))]
         """The parameters whose defaults, which no library sees, are arrays."""
+        self.tables = frozenset([x.source for x in slots if x.table and x.source < count])
+        """The positions of the values that go to tables."""
         self._memory: dict[Hashable, Any] = {}
         super().__init__(sum([1 << position for position in self.static]) % 2**64, frozenset())
 
@@ -115,6 +117,7 @@ class Job(Replayer):
 
     def tangent(self, positions: tuple[int, ...]) -> Job:
         """Takes the values and a tangent for some of them, and gives each output's tangent."""
+        self.refuse_table_gradients(positions)
         return self.derived(Tangent(self.count, self.keywords, positions), len(positions))
 
     def batched(self, **changes: Any) -> Job:
@@ -126,6 +129,25 @@ class Job(Replayer):
         return self.replace(**changes)
 
     # Describing
+
+    def without_tables(self, values: Sequence[Any]) -> Sequence[Any]:
+        """The values, with None in place of each table, which has no part in broadcasting."""
+        return [None if i in self.tables else x for i, x in enumerate(values)]
+
+    def refuse_tables(self, positions: Iterable[int], reason: str) -> None:
+        """Raises if the value at one of these positions is a table."""
+        if refused := self.tables.intersection(positions):
+            names = self.derivations and self.kernel._definition.tables
+            label = "' or '".join(names) if names else self.labels[min(refused)]
+            raise TypeError(f"'{label}' is a table of `{self.kernel.__name__}`, so {reason}")
+
+    def refuse_table_gradients(self, positions: Iterable[int]) -> None:
+        self.refuse_tables(
+            positions, "it has no gradient; detach it, or index it outside the kernel"
+        )
+
+    def refuse_table_batches(self, positions: Iterable[int]) -> None:
+        self.refuse_tables(positions, "vmap cannot map it; give it an index for the sample")
 
     def reducers(self, output_count: int) -> tuple[Reducer | None, ...]:
         if self.reduction is None:

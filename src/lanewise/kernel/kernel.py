@@ -215,6 +215,7 @@ def kernel(
     /,
     *,
     static: str | Iterable[str] = (),
+    tables: str | Iterable[str] = (),
     like: str | tuple[str, ...] | None = None,
     compute: Any = None,
     max_ulp: float | None = None,
@@ -226,6 +227,7 @@ def kernel(
 def kernel(
     *,
     static: str | Iterable[str] = (),
+    tables: str | Iterable[str] = (),
     like: str | tuple[str, ...] | None = None,
     compute: Any = None,
     max_ulp: float | None = None,
@@ -238,6 +240,7 @@ def kernel(
     /,
     *,
     static: str | Iterable[str] = (),
+    tables: str | Iterable[str] = (),
     like: str | tuple[str, ...] | None = None,
     compute: Any = None,
     max_ulp: float | None = None,
@@ -250,11 +253,18 @@ def kernel(
     floating arithmetic and leaves the outputs' dtypes as they were. `max_ulp` lets each function
     and division err by that many ULP, for speed; there are cheaper versions within 4 and 256.
     With `errors="nan"`, an element for which the function would raise gives NaN instead.
+    `tables` names the parameters whose arrays the function indexes; they are not broadcast.
     """
 
     def make(function: Callable[..., Any]) -> Kernel:
         definition = Definition(
-            function, static=static, like=like, compute=compute, max_ulp=max_ulp, errors=errors
+            function,
+            static=static,
+            tables=tables,
+            like=like,
+            compute=compute,
+            max_ulp=max_ulp,
+            errors=errors,
         )
         module = getattr(function, "__module__", None) or "__main__"
         kind = Method if definition.binds_self else Kernel

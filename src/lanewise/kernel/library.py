@@ -63,6 +63,11 @@ class Library(ABC):
         """Joins the three parts of the result of `cross`."""
         raise TypeError(f"cross does not take {self.name} objects")
 
+    def refuse_tables(self, job: Job, values: Sequence[Any]) -> None:
+        """For a library whose objects cannot be indexed as plain memory."""
+        own = [i for i in job.tables if isinstance(values[i], self.types)]
+        job.refuse_tables(own, f"it takes a plain array, and no {self.name} object")
+
     def refuse_out(self, out: Any) -> None:
         if out is not None:
             raise TypeError(f"a call on {self.name} objects takes no 'out'; use the value returned")

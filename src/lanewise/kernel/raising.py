@@ -90,7 +90,8 @@ def _is_capturing(call: Call) -> bool:
 def _first_error(call: Call, values: Sequence[Any], codes: Any) -> BaseException:
     index = np.unravel_index(int(codes.reshape(-1).clip(0, 1).argmax()), tuple(codes.shape))
     position = tuple(map(int, index))
-    elements = [_element(values[source], position) for source in call.input_sources]
+    sources = enumerate(call.input_sources)
+    elements = [0 if i in call.tables else _element(values[x], position) for i, x in sources]
     numbers = [values[source] for source in call.number_sources]
     with DefaultFloatMode():
         error = call.variant.element_failure(int(codes[position]), numbers, elements)

@@ -48,7 +48,8 @@ class Stage(NamedTuple):
         static = [names[x.source] for x in slots if x.static]
         names += [f"_size{i}" for i in range(sum(self.ranks or ()))]
         signature = Signature([Parameter(name, Parameter.POSITIONAL_ONLY) for name in names])
-        definition = Derived(source.name, signature, static, self.trace, source)
+        tables = [names[x.source] for x in slots if x.table]
+        definition = Derived(source.name, signature, static, self.trace, source, tables=tables)
         definition.widened = source.widened
         return definition
 

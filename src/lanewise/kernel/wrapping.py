@@ -14,7 +14,8 @@ from lanewise.variants.definition import Definition
 class Derived(Definition):
     """`derive(source, *options, *args, **kwargs)` gives its results.
 
-    The source is a definition, or a kernel if this one is to be pickled.
+    The source is a definition, or a kernel if this one is to be pickled. Its `tables` are the
+    source's, unless its parameters have other names.
     """
 
     function: partial[Any]
@@ -27,9 +28,13 @@ class Derived(Definition):
         derive: Callable[..., Any],
         source: Any,
         *options: Any,
+        tables: Sequence[str] | None = None,
     ) -> None:
         self.signature = signature
         super().__init__(native(partial(derive, source, *options)), static=static)
+        self.tables = (
+            getattr(source, "_definition", source).tables if tables is None else (*tables,)
+        )
         self.name = name
         self.doc = None
         self.errors = getattr(source, "_definition", source).errors and "raise"

@@ -1,6 +1,7 @@
 """Polynomial evaluation. Coefficients are listed from the constant term upwards."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from lanewise.frontend.intrinsics import cast, fma
 from lanewise.frontend.value import Value
@@ -30,3 +31,10 @@ def shallow_horner(x: Value, coefficients: Coefficients, leading: int = 2) -> Va
     if len(coefficients) < leading + 4:
         return horner(x, coefficients)
     return horner(x, (*coefficients[:leading], even_odd(x, coefficients[leading:])))
+
+
+def horner_in_steps(table: Any, x: Value, total: Value) -> Value:
+    """Horner's rule as NumPy rounds it, over a table that starts with the highest power."""
+    for coefficient in table:
+        total = total * x + coefficient
+    return total

@@ -40,6 +40,7 @@ FAMILIES = (
     "general",
     "counting",
     "losses",
+    "tables",
     "probability",
     "factorials",
     "distributions",
@@ -54,7 +55,7 @@ _LIKE_NUMPY = ("numpy", "cupy", "jax.numpy")
 # A function that was defined in any other package is no spelling, and imports no family.
 _LIBRARIES = {"math", "cmath", "numpy", "scipy", "torch", "jax", "jaxlib", "cupy", "ml_dtypes"}
 # The differentiator asks about every kind of node, and a search for these would import each family.
-_NO_RECORD = STRUCTURE | {"select", "seed", "rare"}
+_NO_RECORD = STRUCTURE | {"select", "seed", "rare", "read"}
 
 _Meaning = Callable[..., Any]
 

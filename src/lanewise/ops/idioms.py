@@ -25,6 +25,7 @@ from lanewise.frontend.objects.arrays import (
 )
 from lanewise.frontend.objects.masks import Positions
 from lanewise.frontend.objects.sequences import items
+from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.observation import observe
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import NO_INPUTS, Value
@@ -56,6 +57,8 @@ def new_array(x: Any, dtype: Any = None, inputs: frozenset[int] | None = None) -
 def as_array(x: Any, dtype: Any = None, *placement: Any, copy: Any = None, **options: Any) -> Value:
     """The array itself if it has the dtype already. Memory order and device change no value."""
     _refuse_options(options, "order", "subok", "like", "device", "non_blocking", "memory_format")
+    if isinstance(x, Table) and (dtype is None or x.dtype == dtype_named(dtype)):
+        return x  # type: ignore[return-value]
     if is_whole(x):
         note_array_code()
         if not copy and x.strength and (dtype is None or x.dtype == dtype_named(dtype)):
@@ -269,7 +272,6 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     ),
     "numpy.select": _select,
     "numpy.piecewise": _piecewise,
-    "numpy.polyval": lambda p, x: reduce(lambda y, c: y * x + c, items(p), 0 * x),
     "numpy.isscalar": _is_scalar,
     "torch.is_tensor torch.overrides.is_tensor_like": _is_tensor,
     "numpy.iscomplexobj torch.is_complex": partial(_has_kind, "c"),

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from lanewise.arrays.adapter import Adapter, Operand
 from lanewise.layout.overlap import near_pairs, overlaps_itself, same_elements, share_bytes
 from lanewise.planning.call import Call
+from lanewise.planning.tables import put_table, readable_copy
 
 # Search steps, about a millisecond's worth, after which copying an input is the quicker answer.
 INPUT_EFFORT = 500
@@ -32,26 +33,35 @@ def endangered_inputs(calls: Sequence[Call]) -> list[tuple[Call, int]]:
         # What overlaps an input that is itself an output is refused as overlapping that output.
         written = [id(each.array) for each in call.outs if each is not None]
         for index, operand in enumerate(call.inputs):
-            if id(operand.array) not in written:
+            if index in call.tables:
+                entries += [(call.tables[index], call, index)] * (0 not in call.tables[index].shape)
+            elif id(operand.array) not in written:
                 entries.append((operand, call, index))
     endangered: set[int] = set()
     for first, second in near_pairs([entry[0] for entry in entries], len(outputs)):
-        (output, writer, _), (other, reader, _) = entries[first], entries[second]
+        (output, writer, _), (other, reader, index) = entries[first], entries[second]
         if second < len(outputs):
             if share_bytes(output, other):
                 labels = sorted((output.label, other.label))
                 raise ValueError(f"'{labels[0]}' and '{labels[1]}' overlap; outputs must not")
         elif second not in endangered:
-            in_place = reader is writer and same_elements(output, other)
+            is_own = reader is writer and index not in reader.tables
+            in_place = is_own and same_elements(output, other)
             if not in_place and share_bytes(output, other, INPUT_EFFORT):
                 endangered.add(second)
     return [entries[index][1:] for index in sorted(endangered)]
 
 
 def copy_endangered_inputs(calls: Sequence[Call]) -> None:
-    copies: dict[int, Operand] = {}
+    copies: dict[object, Operand] = {}
     originals = []  # kept alive, so that their ids stay theirs
     for call, index in endangered_inputs(calls):
+        if table := call.tables.get(index):
+            originals.append(table)
+            if (id(table.array), True) not in copies:
+                copies[id(table.array), True] = readable_copy(call.adapter, table)
+            put_table(call, index, copies[id(table.array), True])
+            continue
         operand = call.inputs[index]
         originals.append(operand)
         if id(operand.array) not in copies:

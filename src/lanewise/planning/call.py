@@ -17,6 +17,7 @@ from lanewise.ir.dtypes import find_dtype
 from lanewise.ir.promotion import Rules, Strength, can_cast_same_kind
 from lanewise.layout.broadcast import broadcast_shape
 from lanewise.layout.iteration import Shape
+from lanewise.planning.tables import set_tables_aside
 from lanewise.runtime._native import DefaultFloatMode
 from lanewise.variants.binding import Binding, Slot
 from lanewise.variants.kinds import (
@@ -44,6 +45,7 @@ class Call:
     __slots__ = (
         *("adapter", "device", "input_sources", "inputs", "number_sources", "numbers"),
         *("binding", "kinds", "outs", "rules", "shape", "specialiser", "variant"),
+        *("has_copies", "tables"),
     )
 
     def __init__(
@@ -62,6 +64,9 @@ class Call:
         self.numbers: list[Any] = []
         self.number_sources: list[int] = []
         self.outs: list[Operand | None] = []
+        self.tables: dict[int, Operand] = {}
+        """The inputs that are tables, by their index. See `tables.py`."""
+        self.has_copies = False
         outs = [] if out is None else _label_outs(out, out_suffix)
         values += binding.defaults
         with DefaultFloatMode():
@@ -71,6 +76,8 @@ class Call:
             for array, label in outs:
                 self.outs.append(None if array is None else self._take_output(array, label))
             self.device: int = self._common_device()
+            if specialiser.definition.tables:
+                set_tables_aside(self)
             self.shape: Shape = broadcast_shape(
                 [each.shape for each in self.inputs], [each.label for each in self.inputs]
             )
@@ -92,7 +99,7 @@ class Call:
     def failure(self, check: int, numbers: Sequence[Any]) -> BaseException:
         """The error of a check that these numbers failed."""
         with DefaultFloatMode():
-            return self.variant.failure(check, numbers)
+            return self.variant.failure(check, numbers, [x.shape for x in self.tables.values()])
 
     def _take(self, value: Any, slot: Slot) -> Argument:
         """Files one argument, and returns what the variant depends on."""

@@ -11,6 +11,7 @@ from lanewise.planning.aliasing import copy_endangered_inputs
 from lanewise.planning.call import Call
 from lanewise.planning.launch import Launch
 from lanewise.planning.reduction import Reduction
+from lanewise.planning.tables import table_slots
 from lanewise.runtime._native import DefaultFloatMode, Plan, run_many
 from lanewise.variants.kinds import slots_of
 
@@ -75,7 +76,7 @@ def _run_alone(call: Call, plan: Plan, pointers: list[int]) -> int:
 
 def _slots(call: Call) -> list[int]:
     with DefaultFloatMode():
-        return slots_of(call.numbers)
+        return slots_of(call.numbers) + table_slots(call)
 
 
 def _make_safe(calls: Sequence[Call]) -> None:

@@ -34,6 +34,8 @@ def explain(call: Call, assembly: bool) -> str:
 def _operands(launch: Launch) -> list[str]:
     """A line for each array: its dtype, its shape and its strides over the merged axes."""
     rows = [(each.label, each.dtype, each.shape) for each in launch.call.inputs]
+    for index, table in launch.call.tables.items():
+        rows[index] = f"{table.label} (a table)", table.dtype, table.shape
     for index, result in enumerate(launch.results):
         label = f"out[{index}]" if launch.call.variant.returns_tuple else "out"
         rows.append((label, result.dtype, result.shape))

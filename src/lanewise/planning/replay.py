@@ -13,6 +13,7 @@ from lanewise.ir.dtypes import UINT8, find_dtype
 from lanewise.planning.aliasing import endangered_inputs
 from lanewise.planning.call import Call
 from lanewise.planning.launch import Launch
+from lanewise.planning.tables import table_slots
 from lanewise.runtime import _native
 from lanewise.variants.kinds import number_slots
 from lanewise.variants.specialiser import Selection
@@ -43,7 +44,8 @@ def record(job: object, launch: Launch, given: int, batched: bool) -> _native.Re
     call = launch.call
     has_default_array = max(call.input_sources, default=-1) >= given
     has_no_terms = launch.finish is not None and launch.layout is None
-    if has_default_array or has_no_terms or (any(call.outs) and endangered_inputs([call])):
+    has_copies = call.has_copies or (any(call.outs) and endangered_inputs([call]))
+    if has_default_array or has_no_terms or has_copies:
         return None
     adapter, device = call.adapter, call.device
     plan = launch.plan(device_for(device), launch.expected_pointers(), batched)
@@ -104,7 +106,7 @@ def _number_sources(call: Call, given: int) -> tuple[tuple[int, int], ...]:
     for source, number in zip(call.number_sources, call.numbers, strict=True):
         for part, bits in enumerate(number_slots(number)):
             sources.append((source, part) if source < given else (-1, bits))
-    return tuple(sources)
+    return (*sources, *[(-1, bits) for bits in table_slots(call)])
 
 
 def _variant_of(call: Call) -> tuple[Selection, tuple[tuple[object, int, Any, Any, Any], ...]]:

@@ -18,6 +18,8 @@ class Slot(NamedTuple):
     static: bool
     scalar: bool = False
     """Whether an array here promotes as if it had no axes."""
+    table: bool = False
+    """Whether an array here is indexed by the kernel, and not broadcast."""
 
 
 class Binding(NamedTuple):
@@ -46,19 +48,22 @@ def bind(definition: Definition, count: int, keywords: tuple[str, ...]) -> Bindi
     defaults: list[object] = []
     has_gap = False
     for name, parameter in definition.signature.parameters.items():
-        static = name in definition.static
+        static, table = name in definition.static, name in definition.tables
         if parameter.kind is Parameter.VAR_POSITIONAL:
             sources = enumerate(given.get(name, ()))
-            positional += [Slot(source, f"{name}[{i}]", static) for i, source in sources]
+            positional += [
+                Slot(source, f"{name}[{i}]", static, table=table) for i, source in sources
+            ]
         elif parameter.kind is Parameter.VAR_KEYWORD:
-            named |= {key: Slot(i, key, static) for key, i in given.get(name, {}).items()}
+            named |= {k: Slot(i, k, static, table=table) for k, i in given.get(name, {}).items()}
         elif name not in given and definition.bakes_defaults:
             has_gap = True
         else:
             if name in given:
-                slot = Slot(given[name], name, static)
+                slot = Slot(given[name], name, static, table=table)
             else:
-                slot = Slot(count + len(defaults), name, static or _is_constant(parameter.default))
+                static = static or _is_constant(parameter.default)
+                slot = Slot(count + len(defaults), name, static, table=table and not static)
                 defaults.append(parameter.default)
             stays_named = definition.keeps_keywords and name in by_keyword
             if has_gap or stays_named or parameter.kind is Parameter.KEYWORD_ONLY:

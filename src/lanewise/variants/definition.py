@@ -11,10 +11,11 @@ from types import FunctionType
 from typing import Any
 
 from lanewise.frontend.captures import admit, read_item
-from lanewise.frontend.conversion import NUMERIC, as_value, convert, is_array
+from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, convert, is_array
 from lanewise.frontend.errors import KernelError, NeedsCall
 from lanewise.frontend.flow import describe, merge, no_value
 from lanewise.frontend.guards import same
+from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.objects.wrappers import plain_function
 from lanewise.frontend.source import remember
 from lanewise.frontend.trace import current
@@ -42,6 +43,7 @@ class Definition:
     errors: str | None = "raise"
     """What an element that raises does. With None, the caller knows that none does."""
     binds_self = False
+    tables: tuple[str, ...] = ()
     max_ulp: float | None = None
     """The error that each function may have, or None for the usual bounds. Inlining ignores it."""
 
@@ -50,6 +52,7 @@ class Definition:
         function: Callable[..., Any],
         *,
         static: _Names = (),
+        tables: _Names = (),
         like: str | Sequence[str | None] | None = None,
         compute: Any = None,
         max_ulp: float | None = None,
@@ -61,6 +64,7 @@ class Definition:
         self.name: str = getattr(function, "__name__", type(function).__name__)
         self.doc = getattr(function, "__doc__", None)
         self.static = (static,) if isinstance(static, str) else tuple(static)
+        self.tables = _checked_tables(tables, self.static)
         self.like = _checked_like(like)
         if errors not in ("raise", "nan"):
             raise ValueError(f"errors is 'raise' or 'nan', not {errors!r}")
@@ -74,7 +78,8 @@ class Definition:
         self.bakes_defaults = self.keeps_keywords = _passes_on(function)
         # A tuple is not one element, so a parameter that takes one is compiled in.
         parameters = self.signature.parameters.values()
-        self.static += tuple(x.name for x in parameters if isinstance(x.default, tuple))
+        tuples = [x.name for x in parameters if isinstance(x.default, tuple)]
+        self.static += tuple(name for name in tuples if name not in self.tables)
         if isinstance(function, FunctionType):
             remember(function)
             *scopes, _ = function.__qualname__.split(".")
@@ -99,7 +104,7 @@ class Definition:
                 "give it another name"
             )
         like = (self.like,) if isinstance(self.like, str) else self.like or ()
-        for option, names in (("static", self.static), ("like", like)):
+        for option, names in (("static", self.static), ("tables", self.tables), ("like", like)):
             for name in names:
                 if name is not None and name not in parameters:
                     raise ValueError(f"{option} names {name!r}, not a parameter of `{self.name}`")
@@ -182,10 +187,21 @@ class Definition:
         if len(names) != count:
             raise KernelError(f"`like` names {len(names)} outputs, but `{self.name}` has {count}")
         arguments = {name: admit(arguments[name]) for name in names if name}
+        tables = {name: x for name, x in arguments.items() if isinstance(x, Table)}
+        arguments |= {name: cast_value(0, x.dtype) for name, x in tables.items()}
         for name in names:
             if name and not isinstance(arguments[name], NUMERIC):
                 raise TypeError(f"`like` names `{name}`, which must be an array or a number")
         return [stored_dtype(as_value(arguments[name])) if name else None for name in names]
+
+
+def _checked_tables(tables: Any, static: Sequence[str]) -> tuple[str, ...]:
+    names = tuple(tables) if isinstance(tables, Iterable) and type(tables) is not str else (tables,)
+    if is_array(tables) or not all(isinstance(name, str) for name in names):
+        raise TypeError('tables takes the names of parameters, as in tables="t", and no array')
+    if both := [name for name in names if name in static]:
+        raise ValueError(f"{both[0]!r} cannot be both static and a table")
+    return names
 
 
 def _checked_like(like: Any) -> str | tuple[str | None, ...] | None:

@@ -29,6 +29,15 @@ class ArrayArgument(NamedTuple):
     """Whether it is a NumPy scalar, which is read as an array but which code can tell from one."""
 
 
+class TableArgument(NamedTuple):
+    """An array that is indexed. Code for an empty one loads nothing."""
+
+    dtype: DType
+    strength: Strength
+    rank: int
+    is_empty: bool
+
+
 class NumberArgument(NamedTuple):
     """A Python number. An integer beyond int64 is a "uint", and beyond uint64 is "huge"."""
 
@@ -86,7 +95,7 @@ def identity(value: Any) -> object:
     return type(value), value, repr(value)
 
 
-Argument = ArrayArgument | NumberArgument | ConstantArgument
+Argument = ArrayArgument | TableArgument | NumberArgument | ConstantArgument
 
 
 def number_slots(number: complex) -> tuple[int, ...]:

@@ -14,10 +14,11 @@ from typing import Any
 from lanewise.frontend.captures import admit
 from lanewise.frontend.errors import KernelError, Location, locate, locations
 from lanewise.frontend.flow import Unreachable
+from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.source import find_source
 from lanewise.frontend.trace import Trace
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import COMPLEX128, FLOAT64, INT32, DType
+from lanewise.ir.dtypes import COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
 from lanewise.ir.lowering import element
 from lanewise.ir.node import FALSE, TRUE, Node, node, postorder
 from lanewise.ir.printer import listing
@@ -36,6 +37,7 @@ from lanewise.variants.kinds import (
     ArrayArgument,
     ConstantArgument,
     NumberArgument,
+    TableArgument,
 )
 
 
@@ -64,9 +66,12 @@ class Variant:
         self._keywords = tuple(keywords)
         self._rules = rules
         self._level = level_for(definition.max_ulp)
-        self._inputs = [x.dtype for x in self._arguments if isinstance(x, ArrayArgument)]
+        self._arrays = [x for x in self._arguments if isinstance(x, ArrayArgument | TableArgument)]
+        self._inputs = [x.dtype for x in self._arrays]
         kinds = [x.kind for x in self._arguments if isinstance(x, NumberArgument)]
-        self._number_count = len(kinds) + kinds.count("complex")
+        self._first_table_slot = len(kinds) + kinds.count("complex")
+        ranks = [x.rank for x in self._arrays if isinstance(x, TableArgument)]
+        self._number_count = self._first_table_slot + 2 * sum(ranks)
         trace = self._new_trace()
         with trace.active():
             returned = self._inline(list(self._values(trace)))
@@ -94,15 +99,20 @@ class Variant:
         return Variant(self._definition, arguments, self._keywords, self._rules)
 
     def _new_trace(self) -> Trace:
-        arrays = [x for x in self._arguments if isinstance(x, ArrayArgument)]
-        types = (Typed(x.dtype, x.strength) for x in arrays)
+        types = (Typed(x.dtype, x.strength) for x in self._arrays)
         trace = Trace(Catalogue(), self._rules, self._rules.weak_float(types))
-        trace.scalars = frozenset(i for i, x in enumerate(arrays) if x.is_scalar)
+        arrays = enumerate(self._arrays)
+        trace.scalars = frozenset(i for i, x in arrays if type(x) is ArrayArgument and x.is_scalar)
+        split = len(self._arguments) - len(self._keywords)
+        names = [*self._definition.signature.parameters, *[""] * split][:split]
+        pairs = zip((*names, *self._keywords), self._arguments, strict=True)
+        labels = (name for name, x in pairs if isinstance(x, ArrayArgument | TableArgument))
+        trace.labels = dict(enumerate(labels))
         return trace
 
     def _values(self, trace: Trace) -> Iterator[Any]:
         """What the function is given for each argument."""
-        positions, slots = count(), count()
+        positions, slots, table_slots = count(), count(), count(self._first_table_slot)
         for x in self._arguments:
             if isinstance(x, ConstantArgument):
                 yield admit(x.value)
@@ -110,6 +120,14 @@ class Variant:
                 typed = trace.rules.promote([Typed(x.dtype, x.strength)])
                 stored = element(next(positions), x.dtype)
                 yield Value(cast(stored, typed.dtype.computed), *typed)
+            elif isinstance(x, TableArgument):
+                address = node("address", UINT64, attr=next(positions))
+                sizes = tuple(
+                    node("number", INT64, attr=next(table_slots)) for _ in range(2 * x.rank)
+                )
+                lengths, strides = sizes[: x.rank], sizes[x.rank :]
+                typed = Typed(x.dtype, x.strength)
+                yield Table(typed, None if x.is_empty else address, lengths, strides)
             else:
                 dtype, passed = NUMBER_DTYPES[x.kind]
                 parts = [node("number", part, attr=next(slots)) for part in passed.parts]
@@ -198,12 +216,14 @@ class Variant:
         programs: tuple[Program, Program] = self._programs[key]
         return programs
 
-    def failure(self, check: int, numbers: Sequence[complex]) -> BaseException:
+    def failure(
+        self, check: int, numbers: Sequence[complex], table_shapes: Sequence[Sequence[int]] = ()
+    ) -> BaseException:
         """The error of a failed check."""
         recorded = self._errors[check - 1]
         if isinstance(recorded, MayRaise):
             return copy.copy(recorded)
-        return self._retraced(recorded, numbers)
+        return self._retraced(recorded, numbers, (), table_shapes)
 
     def element_failure(
         self, code: int, numbers: Sequence[complex], elements: Sequence[complex]
@@ -212,16 +232,25 @@ class Variant:
         return self._retraced(self._raised[code - 1].error, numbers, elements)
 
     def _retraced(
-        self, recorded: BaseException, numbers: Sequence[complex], elements: Sequence[complex] = ()
+        self,
+        recorded: BaseException,
+        numbers: Sequence[complex],
+        elements: Sequence[complex] = (),
+        table_shapes: Sequence[Sequence[int]] = (),
     ) -> BaseException:
         """Tracing on the actual numbers puts them in an error's text."""
         trace, actual, inputs = self._new_trace(), iter(numbers), enumerate(elements)
         found: list[BaseException] = []
+        shapes = iter(table_shapes)
 
         def known(argument: Argument, x: Any) -> Any:
             if isinstance(argument, NumberArgument):
                 return admit(next(actual))
-            if elements and isinstance(argument, ArrayArgument):
+            if isinstance(argument, TableArgument):
+                next(inputs, None)
+                if table_shapes:
+                    x.lengths = tuple(const(length, INT64) for length in next(shapes))
+            elif elements and isinstance(argument, ArrayArgument):
                 position, number = next(inputs)
                 x.node = const(number, x.node.dtype)
                 x.inputs = frozenset([position]) - trace.scalars

@@ -11,6 +11,7 @@ from lanewise.codegen.gpu.compute import compute, used_inputs
 from lanewise.codegen.gpu.packs import Operands, Pack, Share, memory_type
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.gpu.walker import Divisor, Offsets, Walker, spread
+from lanewise.codegen.lookups import addresses
 from lanewise.ir.program import Program
 from lanewise.layout.grid import FlatKind, TileKind
 from lanewise.layout.walk import VECTOR_BYTES, ceil_div
@@ -31,6 +32,7 @@ def emit_elementwise(
     else:
         share, inputs = _Tile(operands, reader, kind).load(used_inputs(program))
     uniforms = reader.uniforms(program.uniforms)
+    uniforms += addresses(thread.function, program, reader.pointers)
     share.store(compute(thread.function, program, inputs, uniforms, share.lanes))
     thread.function.finish()
 

@@ -15,6 +15,7 @@ from lanewise.codegen.gpu.compute import compute, used_inputs
 from lanewise.codegen.gpu.packs import Operands, Pack, Share, memory_type
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.gpu.walker import Divisor, Walker, spread
+from lanewise.codegen.lookups import addresses
 from lanewise.ir.dtypes import DType
 from lanewise.ir.program import Program
 from lanewise.layout.reduction_grid import ReductionKind
@@ -42,6 +43,7 @@ def emit_first(
     operands = Operands(thread, reader.pointers, dtypes, kind.addressing)
     reducer = _Reducer(operands, reader, kind, finish.inputs)
     uniforms = reader.uniforms(program.uniforms)
+    uniforms += addresses(function, program, reader.pointers)
 
     share = reducer.begin_turn()
     values = compute(function, program, share.load(used_inputs(program)), uniforms, share.lanes)

@@ -13,7 +13,8 @@ from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, instead_of
 from lanewise.frontend.flow import Tentative, Unreachable, entangle, merge
 from lanewise.frontend.guards import MISSING, AttributeGuard
 from lanewise.frontend.mutation import replace
-from lanewise.frontend.objects.arrays import class_of, has_attribute
+from lanewise.frontend.objects.arrays import array_class, class_of, has_attribute
+from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.observation import class_member, observe, record, special
 from lanewise.frontend.origins import is_library, is_ours
 from lanewise.frontend.structure import fields, holds_values, is_own
@@ -31,6 +32,8 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
         if default is not MISSING and not has_attribute(as_value(x), name):
             return default
         return _of_a_value(as_value(x), name)
+    if isinstance(x, Table):
+        return x.attribute(name)
     if default is not MISSING:
         _require_certain(x, name)
     found = _find(x, name)
@@ -45,6 +48,8 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
 def has(x: Any, name: str) -> bool:
     if isinstance(x, Value):
         return has_attribute(x, name)
+    if isinstance(x, Table):
+        return hasattr(array_class(), name)
     _require_certain(x, name)
     return bool(observe(hasattr, x, name)) if is_array(x) else _find(x, name) is not MISSING
 

@@ -35,6 +35,7 @@ from lanewise.frontend.objects.sequences import (
     set_item,
     subscript,
 )
+from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.observation import ask, observe, special
 from lanewise.frontend.structure import holds_values, is_own, like, own, parts
 from lanewise.frontend.trace import current, invoke
@@ -58,6 +59,8 @@ def _isinstance(x: Any, classes: Any) -> Any:
         return current().resolver.builtin("where")(Value(x.is_none, BOOL, Strength.WEAK), *answers)
     if isinstance(x, Value):
         return arrays.is_instance(x, classes)
+    if isinstance(x, Table):
+        return issubclass(arrays.array_class(), classes)
     if isinstance(x, DType):
         return any(getattr(kind, "__name__", "") == "dtype" for kind in _flat(classes))
     return issubclass(_type(x), classes) or isinstance(x, classes)
@@ -71,12 +74,16 @@ def _type(x: Any) -> Any:
     x = present(x)
     if isinstance(x, Value):
         return arrays.class_of(x)
+    if isinstance(x, Table):
+        return arrays.array_class()
     can_be_assigned = hasattr(x, "__dict__") and not callable(x) and not is_own(x)
     return observe(type, x) if can_be_assigned else type(x)
 
 
 def _len(x: Any) -> Any:
     x = present(x)
+    if isinstance(x, Table):
+        return x.shape[0]
     if arrays.is_whole(x):
         arrays.note_array_code()
         return subscript(arrays.shape_of(x), 0)

@@ -12,7 +12,7 @@ from typing import Any
 from lanewise.frontend.conversion import as_value, truth
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.mutation import write
-from lanewise.frontend.objects.arrays import broadcast_shape, note_array_code, shape_of
+from lanewise.frontend.objects.arrays import broadcast_shape, inputs_of, note_array_code, shape_of
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL
@@ -40,13 +40,22 @@ def _is_everything(index: Any) -> bool:
     )
 
 
+def not_a_table(x: Any) -> KernelError:
+    """For an element that is indexed, or is given where a table is needed."""
+    inputs = inputs_of([x.node]) if isinstance(x, Value) and x.is_argument else ()
+    names = [current().labels.get(position, "") for position in inputs]
+    option = f'"{names[0]}"' if len(names) == 1 and names[0] else "..."
+    return KernelError(
+        "inside a kernel this is one element, which cannot be indexed but by a mask; to look up "
+        f"entries of an argument, name it in lw.kernel(tables={option}), or else pass slices of "
+        "the array as separate arguments"
+    )
+
+
 def _mask(x: Any, index: Any) -> Node:
     mask = index.mask if isinstance(index, Positions) else index
     if not (isinstance(x, Value) and isinstance(mask, Value) and mask.dtype is BOOL):
-        raise KernelError(
-            "inside a kernel this is one element, which cannot be indexed but by a mask; "
-            "pass slices of the array as separate arguments"
-        )
+        raise not_a_table(x)
     # A mask lines up with the first axes and does not broadcast, so the shapes must be equal.
     if mask.inputs and mask.inputs != x.inputs and (inner := shape_of(mask)):
         outer = shape_of(x)

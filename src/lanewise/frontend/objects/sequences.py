@@ -31,6 +31,7 @@ from lanewise.frontend.flow import describe, merge, no_value
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import replace, reshape
 from lanewise.frontend.objects.masks import assign_selection, selection
+from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.observation import ask, observe, special
 from lanewise.frontend.operators import operate
 from lanewise.frontend.structure import holds_values, is_own, like, own
@@ -188,6 +189,8 @@ def subscript(container: Any, index: Any) -> Any:
     ):
         return admit(container[index])
     container = present(container)
+    if isinstance(container, Table):
+        return container.at(as_index(index) if not isinstance(index, slice) else index)
     refuse_array(container)
     if isinstance(container, NUMERIC):
         return selection(container, index)

@@ -11,6 +11,7 @@ from lanewise.frontend.conversion import as_value, truth, unwrap
 from lanewise.frontend.errors import KernelError, NeedsCall, is_final
 from lanewise.frontend.flow import Outcome, fork, merge, resume
 from lanewise.frontend.objects.sequences import Span, items
+from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.operators import operate
 from lanewise.frontend.reading.expressions import Expressions
 from lanewise.frontend.reading.frame import Step, assigned_names
@@ -54,6 +55,8 @@ class Iteration(Expressions):
             rest = [partial(iteration, item) for item in items(source)[len(first) :]]
             return self._unroll(tree, lambda: iter([*first, *rest]))
 
+        if isinstance(source, Table):
+            return self._count(tree, Span(0, source.shape[0], 1), lambda i: iteration(source.at(i)))
         counted = partial(self._count, tree, source, iteration)
         if isinstance(source, Span):
             return counted()

@@ -21,6 +21,7 @@ class Masked(Library):
         return np.asarray(value)
 
     def call(self, job: Job, values: Values, out: Any) -> Any:
+        self.refuse_tables(job, values)
         _check_outs(values, out)
         mask, bare = _joined_mask(values), _bare_values(job, values)
         if job.reduction:
@@ -33,6 +34,7 @@ class Masked(Library):
         entries = job.entries(values, out)
         rows, outs = entries.rows(), entries.outs()
         for row, given in zip(rows, outs, strict=True):
+            self.refuse_tables(job, row)
             _check_outs(row, given)
         masks, bare = list(map(_joined_mask, rows)), _bare_values(job, values)
         if any(_must_skip(job, *entry) for entry in zip(rows, masks, strict=True)):

@@ -20,11 +20,14 @@ from lanewise.kernel.library import Library
 def arrays_of(library: Library, job: Job, values: Values) -> dict[int, Any]:
     """The library's own objects and NumPy's arrays, by position. No other array may join them."""
     arrays = {}
+    library.refuse_tables(job, values)
     for position, (value, label) in enumerate(zip(values, job.labels, strict=True)):
         is_array = adapter_for(type(value)) is not None or registry.find([value]) is not None
         if position in job.static:
             if is_array:
                 raise TypeError(f"'{label}' is static, so it takes a constant, not an array")
+        elif position in job.tables and isinstance(value, (np.ndarray, list, tuple)):
+            continue
         elif isinstance(value, (list, tuple)):
             arrays[position] = NUMPY.read(value, label).array
         elif isinstance(value, (np.ndarray, *library.types)):

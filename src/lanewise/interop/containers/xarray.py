@@ -70,6 +70,7 @@ def _reduce_variables(
 
 def _labelled(job: Job, values: Values) -> dict[int, Any]:
     labelled = {}
+    LIBRARY.refuse_tables(job, values)
     for position, (value, label) in enumerate(zip(values, job.labels, strict=True)):
         if isinstance(value, LIBRARY.types):
             labelled[position] = value

@@ -34,7 +34,8 @@ class Jax(Library):
         return present_rules()
 
     def rank(self, job: Job, values: Values) -> int:
-        return int(max(value.ndim for value in values if isinstance(value, jax.Array)))
+        arrays = [x for x in job.without_tables(values) if isinstance(x, jax.Array)]
+        return int(max([x.ndim for x in arrays], default=0))
 
     def call(self, job: Job, values: Values, out: Any) -> Any:
         self.refuse_out(out)

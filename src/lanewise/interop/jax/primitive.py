@@ -78,7 +78,7 @@ def _on_shards(kernel: Bound, *arrays: Any) -> Any:
         count = math.prod(call.shape[axis] for axis in job.reduction.axes)
         return list(as_tuple(pieces.finished(totals, [count] * len(totals))))
 
-    return sharding.map_shards(local, arrays, call.shape, job.reduction, reducers)
+    return sharding.map_shards(local, arrays, call.shape, job.reduction, reducers, call.tables)
 
 
 _apply_to_shards = jax.jit(_on_shards, static_argnums=0)
@@ -99,7 +99,9 @@ def _stage(*operands: Any, kernel: Bound) -> Any:
 
 def _batch(operands: Sequence[Any], dims: Sequence[int | None], *, kernel: Bound) -> Any:
     """The batch is one more axis to broadcast over, in front of the others."""
-    rank = len(kernel.typed.call.shape)
+    rank, sources = len(kernel.typed.call.shape), kernel.typed.call.input_sources
+    mapped = [source for source, dim in zip(sources, dims, strict=True) if dim is not None]
+    kernel.typed.job.refuse_table_batches(mapped)
 
     def in_front(operand: Any, dim: int | None) -> Any:
         if dim is None:

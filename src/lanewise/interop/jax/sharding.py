@@ -6,7 +6,7 @@ Where the sharding is left to the compiler, types do not show it, and XLA gather
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import jax
@@ -46,11 +46,17 @@ def map_shards(
     shape: tuple[int, ...],
     reduction: Reduction | None,
     reducers: Sequence[object],
+    tables: Container[int],
 ) -> Any:
     """Runs `local(shards, names)`, which combines reduced results over the mesh axes `names`."""
     types = [jax.typeof(array) for array in arrays]
-    mesh, joint = _on_mesh(types).sharding.mesh, _joint_spec(types, len(shape))
-    specs = [_operand_spec(each.shape, shape, joint) for each in types]
+    mesh = _on_mesh(types).sharding.mesh
+    joint = _joint_spec([x for i, x in enumerate(types) if i not in tables], len(shape))
+    # Every device needs the whole of a table.
+    specs = [
+        jax.P(*[None] * x.ndim) if i in tables else _operand_spec(x.shape, shape, joint)
+        for i, x in enumerate(types)
+    ]
     axes, remaining = (reduction.axes, reduction.remaining(len(shape))) if reduction else ((), [])
     across = _names([joint[axis] for axis in axes])
     reduced = [None if axis in axes else joint[axis] for axis in remaining]

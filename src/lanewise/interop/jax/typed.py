@@ -20,6 +20,7 @@ from lanewise.ir.promotion import Rules, Strength, jax_rules
 from lanewise.kernel.job import Job
 from lanewise.locks import PLANNING
 from lanewise.ops.reducers import Reducer
+from lanewise.planning.tables import table_slots
 from lanewise.runtime import _native
 from lanewise.variants.kinds import ConstantArgument, NumberArgument, slots_of
 from lanewise.variants.specialiser import all_hold
@@ -79,7 +80,7 @@ class TypedJob:
     def slots(self, values: Sequence[Any]) -> bytes:
         """The Python numbers, as the prologue reads them."""
         with _native.DefaultFloatMode():
-            slots = slots_of(self._numbers(values))
+            slots = slots_of(self._numbers(values)) + table_slots(self.call)
         return struct.pack(f"={len(slots)}Q", *slots)
 
     def uniforms(self, values: Sequence[Any]) -> tuple[Any, ...]:

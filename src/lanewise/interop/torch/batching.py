@@ -15,10 +15,12 @@ from lanewise.planning.results import map_results
 
 def over_batch(job: Job, values: Sequence[Any], axes: Sequence[Any]) -> tuple[Job, tuple[Any, ...]]:
     """`axes` has the batch's axis in each tensor, or None where all samples share it."""
+    mapped = [position for position, axis in enumerate(axes) if axis is not None]
+    job.refuse_table_batches(mapped)
     ranks = {
         position: value.dim() - (axis is not None)
         for position, (value, axis) in enumerate(zip(values, axes, strict=True))
-        if isinstance(value, Tensor)
+        if isinstance(value, Tensor) and position not in job.tables
     }
     rank = max(ranks.values())
     batched = list(values)
@@ -29,7 +31,10 @@ def over_batch(job: Job, values: Sequence[Any], axes: Sequence[Any]) -> tuple[Jo
 
     scalars = {position for position, own in ranks.items() if own == 0} | set(job.scalars)
     # The rank of an operand matters only beside one that has axes and another dtype.
-    if len(scalars) == len(ranks) or len({each.dtype for each in tensors_in(values)}) == 1:
+    if (
+        len(scalars) == len(tensors_in(values))
+        or len({each.dtype for each in tensors_in(values)}) == 1
+    ):
         scalars = set()
     return job.batched(scalars=tuple(sorted(scalars))), tuple(batched)
 

@@ -41,7 +41,7 @@ class Tensors(Library):
         return value.detach() if value.requires_grad else value
 
     def rank(self, job: Job, values: Values) -> int:
-        return int(max(tensor.dim() for tensor in tensors_in(values)))
+        return int(max([x.dim() for x in tensors_in(job.without_tables(values))], default=0))
 
     def call(self, job: Job, values: Values, out: Any) -> Any:
         if kind := result_class(job.name, *map(type, (*values, *as_tuple(out)))):

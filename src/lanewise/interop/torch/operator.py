@@ -72,8 +72,8 @@ def _run(method: str, name: str, *arguments: list[Any]) -> Any:
 def _fake_call(name: str, tensors: list[Any], numbers: list[Any]) -> list[Any]:
     site, results = SITES[name], []
     for row, outputs in zip(site.rows(tensors, numbers, fake=True), site.outputs, strict=True):
-        operands, reduction = tensors_in(row), site.job.reduction
-        joint, device = abstract.checked_shape(operands), abstract.common_device(operands)
+        operands, reduction = tensors_in(site.job.without_tables(row)), site.job.reduction
+        joint, device = abstract.checked_shape(operands), abstract.common_device(tensors_in(row))
         for output, reducer in zip(outputs, site.job.reducers(len(outputs)), strict=True):
             shape = reduction.result_shape(joint) if reduction and reducer else joint
             results.append(abstract.empty(output, shape, device))
@@ -81,9 +81,10 @@ def _fake_call(name: str, tensors: list[Any], numbers: list[Any]) -> list[Any]:
 
 
 def _fake_call_into(name: str, tensors: list[Any], numbers: list[Any], outs: list[Any]) -> None:
-    rows = SITES[name].rows(tensors, numbers, fake=True)
+    site = SITES[name]
+    rows = site.rows(tensors, numbers, fake=True)
     for row, written in zip(rows, chunks(outs, len(rows)), strict=True):
-        abstract.checked_shape([*tensors_in(row), *written])
+        abstract.checked_shape([*tensors_in(site.job.without_tables(row)), *written])
 
 
 def _differentiate(operator: Any, keys: Any, name: str, *arguments: list[Any]) -> Any:

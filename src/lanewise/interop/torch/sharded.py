@@ -41,8 +41,8 @@ class Sharded(Library):
         return int(max(value.dim() for value in values if isinstance(value, DTensor)))
 
     def call(self, job: Job, values: Values, out: Any) -> Any:
-        spread = _spread(values, out)
-        local = tuple([_local(value, spread) for value in values])
+        spread = _spread(job, values, out)
+        local = _local_values(job, values, spread)
         if job.reduction:
             return _reduce(job, job.reduction, local, spread)
         return _wrap_all(job(*local, out=_local_out(out)), spread, out)
@@ -53,10 +53,10 @@ class Sharded(Library):
         if not rows:
             return job.foreach(tuple(map(_local_out, values)), _local_out(out))
         spreads = [
-            _spread(row, given) if self.claims((*row, *as_tuple(given))) else None
+            _spread(job, row, given) if self.claims((*row, *as_tuple(given))) else None
             for row, given in zip(rows, outs, strict=True)
         ]
-        local = [tuple([_local(x, y) for x in row]) for row, y in zip(rows, spreads, strict=True)]
+        local = [_local_values(job, row, y) for row, y in zip(rows, spreads, strict=True)]
         found = by_entry(job.foreach(job.columns(local), _local_out(entries.out)))
         return by_output(list(map(_wrap_all, found, spreads, outs)))
 
@@ -96,8 +96,10 @@ def _reduce(job: Job, reduction: Reduction, local: Values, spread: Spread) -> An
     return _wrap_all(pieces.finished(totals, [count] * len(totals)), spread, None)
 
 
-def _spread(values: Sequence[Any], out: Any) -> Spread:
+def _spread(job: Job, values: Sequence[Any], out: Any) -> Spread:
     """Results are placed as `out` is, or else as the first operand that is sharded."""
+    LIBRARY.refuse_tables(job, values)
+    values = job.without_tables(values)
     operands = [value for value in values if isinstance(value, DTensor)]
     outs = [given for given in as_tuple(out) if given is not None]
     if any(not isinstance(given, DTensor) for given in outs):
@@ -141,6 +143,11 @@ def _along(shard: Any, axis: int) -> Any:
     if hasattr(shard, "split_factor"):
         return type(shard)(axis, split_factor=shard.split_factor)
     return type(shard)(axis)
+
+
+def _local_values(job: Job, values: Values, spread: Spread | None) -> Values:
+    """Each rank reads its own copy of a table."""
+    return tuple([x if i in job.tables else _local(x, spread) for i, x in enumerate(values)])
 
 
 def _local(value: Any, spread: Spread | None) -> Any:

@@ -1,0 +1,189 @@
+"""NumPy's and PyTorch's functions that search a table or pick from one. A tuple will do for one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from lanewise.frontend.conversion import as_value, truth
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.intrinsics import lookup
+from lanewise.frontend.objects.masks import not_a_table
+from lanewise.frontend.objects.sequences import items, subscript
+from lanewise.frontend.objects.tables import Table
+from lanewise.frontend.trace import current, invoke
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT64
+from lanewise.ir.node import Node, fresh, loop, result
+from lanewise.ir.simplify import build, cast, const, select
+from lanewise.maths.polynomial import horner_in_steps
+from lanewise.ops.idioms import new_array
+from lanewise.ops.record import lw
+
+Row = Table | tuple[Any, ...]
+
+
+def _row(given: Any) -> Row:
+    """A table of one axis, or the entries of a sequence."""
+    if isinstance(given, Value):
+        raise not_a_table(given)
+    if not isinstance(given, Table):
+        return tuple(items(given))
+    if len(given.lengths) != 1:
+        raise KernelError(f"this takes a table with one axis, not {len(given.lengths)}")
+    return given
+
+
+def _entry(row: Row, index: Any) -> Value:
+    if isinstance(row, Table) or not all(isinstance(x, int | float) for x in row):
+        return as_value(subscript(row, index))
+    dtype = current().rules.default(INT64 if all(isinstance(x, int) for x in row) else FLOAT64)
+    return _array(row[index]) if isinstance(index, int) else lookup(row, index, dtype)
+
+
+def _array(x: Any) -> Value:
+    return x if isinstance(x, Value) and x.strength else new_array(x)
+
+
+def _count_leading(row: Row, holds: Callable[[Value], Value]) -> Value:
+    """How many entries meet a condition, where all that do come before all that do not."""
+    if not isinstance(row, Table):
+        counts = (lw.cast(holds(_array(x)), INT64) for x in row)
+        return reduce(lw.add, counts, lw.cast(0, INT64))
+    if row.address is None:
+        return lw.cast(0, INT64)
+    (length,), (stride,), one = row.lengths, row.strides, const(1, INT64)
+
+    def add(a: Node, b: Node) -> Node:
+        return build("add", INT64, a, b)
+
+    # Every element takes the same number of steps, and `first + left` never exceeds the length.
+    again, left = fresh("carried", BOOL), fresh("carried", INT64)
+    first, offset = (fresh("carried", INT64, per_element=True) for _ in range(2))
+    half = build("shift_right", INT64, left, one)
+    rest, middle = build("sub", INT64, left, half), add(offset, build("mul", INT64, half, stride))
+    advances = truth(holds(row.entry(middle)))
+    search = loop(
+        (again, left, first, offset),
+        (build("lt", BOOL, one, length), length, const(0, INT64), row.offset),
+        (
+            *(build("lt", BOOL, one, rest), rest),
+            *(select(advances, add(first, half), first), select(advances, middle, offset)),
+        ),
+    )
+    last = truth(holds(row.entry(result(search, 3))))
+    return Value(add(result(search, 2), cast(last, INT64)), INT64)
+
+
+def _precedes(x: Any, right: Any) -> Callable[[Value], Value]:
+    """Whether an entry goes before `x`, in an order that has NaN last."""
+    if not isinstance(right, bool):
+        raise KernelError("the side of a search must be a constant; name it in static=")
+    v = _array(x)
+    if right:
+        return lambda entry: (entry <= v) | lw.isnan(v)
+    return lambda entry: ~(entry >= v) & ~lw.isnan(entry)
+
+
+def _as_index(count: Value, narrow: bool = False) -> Value:
+    return lw.cast(count, "int32" if narrow or current().rules.library == "JAX" else "int64")
+
+
+def _searchsorted(a: Any, v: Any, side: str = "left") -> Value:
+    if side not in ("left", "right"):
+        raise ValueError(f"side is 'left' or 'right', not {side!r}")
+    return _as_index(_count_leading(_row(a), _precedes(v, side == "right")))
+
+
+def _torch_searchsorted(
+    sorted_sequence: Any,
+    input: Any,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: Any = None,
+) -> Value:
+    if right and side == "left":
+        raise ValueError("right=True contradicts side='left'")
+    side = ("right" if right else "left") if side is None else side
+    return _as_index(_searchsorted(sorted_sequence, input, side), bool(out_int32))
+
+
+def _bucketize(
+    input: Any, boundaries: Any, *, out_int32: bool = False, right: bool = False
+) -> Value:
+    return _torch_searchsorted(boundaries, input, out_int32=out_int32, right=right)
+
+
+def _digitize(x: Any, bins: Any, right: Any = False) -> Value:
+    row = _row(bins)
+    precedes = _precedes(x, not right if isinstance(right, bool) else right)
+    is_empty = row.address is None if isinstance(row, Table) else not row
+    falls = False if is_empty else _entry(row, 0) > _entry(row, -1)
+    return _as_index(_count_leading(row, lambda entry: precedes(entry) ^ falls))
+
+
+def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Value:
+    """NumPy's formula, with its second try where an infinite entry makes the first one NaN."""
+    trace, knots, heights = current(), _row(xp), _row(fp)
+    count = as_value(invoke(len, knots))
+    trace.check(truth(count != invoke(len, heights)), ValueError("xp and fp differ in length"))
+    trace.check(truth(count == 0), ValueError("xp and fp have no entry"))
+    # NumPy and CuPy compute in float64. JAX promotes.
+    unit = 1.0 if trace.rules.library == "JAX" else lw.cast(1, FLOAT64)
+    at = as_value(x) * unit
+    below = _count_leading(knots, lambda entry: entry <= at)
+    j = lw.maximum(lw.minimum(below - 1, count - 2), 0)
+    ends = j, lw.minimum(j + 1, count - 1)
+    if isinstance(knots, Table) and isinstance(heights, Table):
+        ends = tuple([Value(cast(each.node, UINT64), UINT64) for each in ends])  # type: ignore[assignment]
+    (x0, x1), (y0, y1) = ([_entry(row, each) * unit for each in ends] for row in (knots, heights))
+    slope = (y1 - y0) / (x1 - x0)
+    y, again = slope * (at - x0) + y0, slope * (at - x1) + y1
+    again = lw.where((at == x0) | (lw.isnan(again) & (y0 == y1) & (at == at)), y0, again)
+    y = lw.where(lw.isnan(y), again, y)
+    # Beyond either end, the interval that was read is the one at that end.
+    y = lw.where((at >= x1) | (count == 1), y1, y)
+    y = y if right is None else lw.where(at > x1, right, y)
+    return lw.where(at < x0, y0 if left is None else left, y)
+
+
+def _take(a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any:
+    table = a if isinstance(a, Table) else _row(a)
+    shape = table.shape if isinstance(table, Table) else (len(table),)
+    if axis is not None and (len(shape) > 1 or axis not in (0, -1)):
+        raise KernelError("in a kernel, `take` gives one entry; index the table as t[i, j]")
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"mode is 'raise', 'wrap' or 'clip', not {mode!r}")
+    flat = as_value(indices)
+    if not flat.dtype.is_integer:
+        raise KernelError(f"`take` takes integers as indices, not {flat.dtype}")
+    if mode != "raise" or shape[1:]:
+        flat, size = flat if flat.dtype is UINT64 else lw.cast(flat, INT64), math.prod(shape)
+        flat = flat % size if mode == "wrap" else flat
+        flat = lw.clamp(flat, 0, size - 1) if mode == "clip" else flat
+    inner: list[Any] = []
+    for length in reversed(shape[1:]):
+        flat, inner = flat // length, [flat % length, *inner]
+    return subscript(table, (flat, *inner) if inner else flat)
+
+
+def _polyval(p: Any, x: Any) -> Any:
+    if isinstance(row := _row(p), Table):
+        start = 0 * as_value(x) + Value(const(0, row.dtype.computed), row.dtype)
+        return invoke(horner_in_steps, row, x, start)
+    return reduce(lambda y, c: y * x + c, row, 0 * x)
+
+
+ADAPTED: dict[str, Callable[..., Any]] = {
+    "numpy.searchsorted": _searchsorted,
+    "torch.searchsorted": _torch_searchsorted,
+    "torch.bucketize": _bucketize,
+    "numpy.digitize": _digitize,
+    "numpy.interp": _interp,
+    "numpy.take": _take,
+    "torch.take": lambda input, index: _take(input, index),
+    "numpy.polyval": _polyval,
+}
