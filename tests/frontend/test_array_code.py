@@ -36,6 +36,9 @@ def masks(x, y):
     result[high] = np.log(x[high]) * 2
     result[~high] += x[~high]
     result[np.where(x < -1)] = 7
+    if np.any(low := x < -0.25):
+        part = x[low]
+        result[low] = part * part
     alias *= y
     return result
 
@@ -137,6 +140,32 @@ def modules(x, y):
     return _NETWORK(x) * torch.nn.Softplus(beta=2)(y)
 
 
+class Bent(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, y, slope):
+        result = (x * y).exp()
+        ctx.save_for_backward(x, result)
+        ctx.slope = slope
+        return result
+
+    @staticmethod
+    def backward(ctx, gradient):
+        x, result = ctx.saved_tensors
+        clipped = gradient.clone()
+        clipped[x < 0] = 0
+        return clipped * ctx.slope, gradient * result / 2, None
+
+
+class Clipping(torch.autograd.Function):
+    forward = staticmethod(lambda ctx, x: x.clone())
+    backward = staticmethod(lambda ctx, gradient: gradient.clamp(-1, 1))
+
+
+@case(TORCH)
+def custom_gradients(x, y):
+    return Bent.apply(x, y, 3.0) * x
+
+
 class Swish(torch.nn.Module):
     def __init__(self, beta):
         super().__init__()
@@ -161,6 +190,17 @@ def test_pytorch_code_and_its_gradients(function):
     found.sum().backward()
     expected.sum().backward()
     torch.testing.assert_close([x.grad for x in ours], [x.grad for x in theirs])
+
+
+def test_a_custom_backward_is_differentiated_in_turn_or_refused():
+    seconds = []
+    for function in (custom_gradients, lw.kernel(custom_gradients)):
+        x, y = tensors()
+        (first,) = torch.autograd.grad(function(x, y).sum(), y, create_graph=True)
+        seconds.append(torch.autograd.grad(first.sum(), (x, y)))
+    torch.testing.assert_close(*seconds)
+    with pytest.raises(lw.KernelError, match="not linear"):
+        lw.kernel(lambda x: Clipping.apply(x))(x).sum().backward()
 
 
 def test_every_built_in_is_a_method():
@@ -268,6 +308,13 @@ def branches_on_any(x, y):
     return x
 
 
+def assigns_all_if_any(x, y):
+    z = x.copy()
+    if (x < 0).any():
+        z += 1
+    return z
+
+
 def warns_for_an_element(x, y):
     if x < 0:
         warnings.warn("negative", stacklevel=1)
@@ -286,6 +333,7 @@ def warns_for_an_element(x, y):
         (assigns_through_another_mask, "shorter"),
         (masks_by_fewer_axes, "all the axes"),
         (branches_on_any, "reduction"),
+        (assigns_all_if_any, "reduction"),
         (lambda x, y: np.all(x), "reduction"),
         (lambda x, y: torch.max(x, 1), "an integer is its axis"),
         (lambda x, y: x.max(), "reduction"),

@@ -40,9 +40,7 @@ def captured_array(x):
 
 @refused("not part of the kernel language")
 def unsupported_statement(x):
-    match x:  # here
-        case _:
-            return x
+    del x.real  # here
 
 
 @refused("recursion must end on constants")

@@ -139,6 +139,18 @@ def the_standard_library(x):
     return red + statistics.NormalDist(x, 2.0).cdf(1.0) + max((x, 1.0), key=abs) + copy.copy(x)
 
 
+@checked
+def matches(x, method="b"):
+    match method:
+        case None:
+            return 0.0
+    match int(x):
+        case -2 | 3 if method == "b":
+            return next((y for y in (1, 2, 3) if y > 1), 0)
+        case whole:
+            return whole + x
+
+
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
 def test_a_kernel_matches_plain_python(function):
     np.testing.assert_allclose(lw.kernel(function)(X), list(map(function, X.tolist())), 1e-14)

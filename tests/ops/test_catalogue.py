@@ -1,6 +1,8 @@
 """The records hold together, and each other spelling means what it does in its own library."""
 
+import cmath
 import importlib
+import math
 import sys
 from collections import Counter
 
@@ -95,3 +97,33 @@ def test_a_spelling_agrees_with_its_library(module, name, meaning):
         np.array(getattr(expected, "tolist", lambda: expected)(), complex),
         1e-7,
     )
+
+
+REALS, SMALL = np.array([-np.inf, -2.5, -0.0, 0.0, 3.0, np.nan]), np.int8([-128, -1, 0, 100])
+
+
+@pytest.mark.parametrize(
+    ("spelling", "x"),
+    [
+        ("torch.angle", REALS),
+        ("numpy.angle", REALS),
+        ("numpy.sign", REALS),
+        *((f"numpy.{name}", SMALL) for name in ("fabs", "radians", "degrees", "angle")),
+    ],
+)
+def test_spellings_that_differ_between_libraries_keep_their_own_edges(spelling, x):
+    module, name = spelling.split(".")
+    library = pytest.importorskip(module)
+    function, x = getattr(library, name), library.asarray(x)
+    actual, expected = np.asarray(lw.kernel(lambda x: function(x))(x)), np.asarray(function(x))
+    np.testing.assert_allclose(actual, expected, 2e-3, strict=True)
+
+
+def test_pythons_maths_takes_a_small_integer_in_full_precision():
+    def function(n):
+        return cmath.exp(n), cmath.phase(n), cmath.rect(math.inf, n - n), math.hypot(0.1, n)
+
+    expected = [function(n) for n in SMALL.tolist()]
+    np.testing.assert_allclose(np.transpose(lw.kernel(function)(SMALL)), expected, 1e-15)
+    with pytest.raises(OverflowError):
+        lw.kernel(lambda x, n: x + np.int8(n))(SMALL, 300)

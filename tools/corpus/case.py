@@ -35,6 +35,9 @@ def assert_close(actual, expected, tolerance):
     """Each element agrees to the tolerance, or to a thousandth of it beside the largest one."""
     for ours, theirs in zip(leaves(actual), leaves(expected), strict=True):
         theirs = theirs.astype(complex)
+        if ours.dtype.kind != "c":
+            # Python's fractional power of a negative float is complex, where an array's is NaN.
+            theirs = np.where(theirs.imag == 0, theirs, np.nan)
         floor = 1e-3 * tolerance * np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
         np.testing.assert_allclose(ours, np.broadcast_to(theirs, ours.shape), tolerance, floor)
 

@@ -50,7 +50,7 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if ".maths." not in f"{module}" and function.__qualname__[0].isalpha():
             raise KernelError(f"`{function.__qualname__}` is for use outside a kernel, on arrays")
         return inline(function, args, kwargs)
-    if not trace.reading.entered:
+    if not (trace.reading.entered or trace.calls):
         return enter(partial(call, function), args, kwargs)
     if isinstance(function, Hashable) and (known := FUNCTIONS.get(function)):
         return _apply(known, function, args, kwargs)

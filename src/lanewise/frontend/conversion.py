@@ -41,7 +41,8 @@ class Quantified:
 
 IS_A_REDUCTION = (
     "`any` or `all` of an array is a reduction, which a kernel takes only as the condition of a "
-    "`raise` or an `assert`; use the condition itself, as in lw.where(condition, a, b)"
+    "`raise`, an `assert` or an assignment through that mask; "
+    "use the condition itself, as in lw.where(condition, a, b)"
 )
 
 
@@ -166,6 +167,8 @@ def convert(x: Value, dtype: DType) -> Node:
     if x.node.dtype is dtype:
         return x.node
     if dtype.is_integer and is_weak_integer(x):
+        if x.node.op == "const" and dtype.min <= x.node.attr <= dtype.max:
+            return const(x.node.attr, dtype)
         for choice in postorder([x.node], edges=_choices):
             failure = either(*outside(choice, dtype)) if choice.is_uniform else FALSE
             if failure is not FALSE:

@@ -14,22 +14,21 @@ from lanewise.frontend.flow import Unreachable
 from lanewise.frontend.objects.arrays import inputs_of
 from lanewise.frontend.objects.masks import refuse_selections
 from lanewise.frontend.origins import home, is_library, is_ours
-from lanewise.frontend.reading import sourceless, statements
+from lanewise.frontend.reading import statements
 from lanewise.frontend.reading.frame import nested
 from lanewise.frontend.source import find_source
 from lanewise.frontend.structure import leaves, like, parts
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT64, INT64
+from lanewise.locks import imported
 
 _Reader = Callable[[Sequence[Any], Mapping[str, Any]], Any]
 
 
 def inline(function: FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     source = find_source(function)
-    reader = (
-        partial(statements.read, function, source) if source else partial(sourceless.run, function)
-    )
+    reader = partial(statements.read, function, source) if source else partial(_run, function)
     read = partial(nested, function, reader, args, kwargs)
     if is_ours(home(function)):
         return read()
@@ -44,6 +43,10 @@ def inline(function: FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any
             reason = f", since inside it {error.args[0]}"
             raise unusable(function.__qualname__, reason) from None
         raise
+
+
+def _run(function: FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    return imported("lanewise.frontend.reading.sourceless").run(function, args, kwargs)
 
 
 def _functions() -> list[FunctionType]:

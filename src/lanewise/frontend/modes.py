@@ -50,6 +50,8 @@ class Reading:
         """Whether an error's message is being read, whose text need not be complete."""
         self.loop_start = -1
         """The serial number of the first value that the innermost loop's body made."""
+        self.only_where: tuple[object, int] | None = None
+        """Under `if mask.any()`: the mask, through which alone older values may be changed."""
         self.counted: set[object] = set()
         """The `for` statements that were found too large to unroll."""
 

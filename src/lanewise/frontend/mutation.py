@@ -12,7 +12,7 @@ from functools import partial, reduce
 from itertools import islice
 from typing import Any
 
-from lanewise.frontend.conversion import as_value, cast_value, convert
+from lanewise.frontend.conversion import IS_A_REDUCTION, as_value, cast_value, convert
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import Tentative, merge, merge_variables
 from lanewise.frontend.guards import MISSING
@@ -73,13 +73,18 @@ def write(x: Any, new: Any, where: Node = TRUE, *, to_argument: bool = False) ->
         raise KernelError(CHANGES_AN_ARGUMENT)
     if x.serial < trace.reading.loop_start:
         raise KernelError(_IN_A_LOOP.format("an array"))
-    if trace.reading.no_grad and trace.differentiating:
+    mask, first = trace.reading.only_where or (where, 0)
+    if where is not mask and x.serial < first:
+        raise KernelError(IS_A_REDUCTION)
+    if trace.reading.no_grad and trace.differentiating and x.node.op not in ("detach", "const"):
         raise KernelError("under no_grad a kernel cannot change an array in place; make a new one")
     new, old = as_value(new), x.node
     held = trace.computed(x.typed, True)
     if x.strength is not Strength.WEAK and new.strength and new.dtype is not x.dtype:
         new = cast_value(new, x.dtype)
     node = select(reduce(both, _conditions(), where), convert(new, held), convert(x, held))
+    if trace.reading.no_grad and node.dtype.is_inexact:
+        node = trace.resolver.builtin("detach")(Value(node, node.dtype)).node
     trace.journal += [partial(setattr, x, name, getattr(x, name)) for name in ("exact", "inputs")]
     trace.journal.append(partial(setattr, x, "node", old))
     x.node, x.exact, x.inputs = node, None, x.inputs | new.inputs

@@ -23,6 +23,7 @@ from lanewise.frontend.conversion import (
 )
 from lanewise.frontend.domains import check_operator
 from lanewise.frontend.errors import KernelError, final, instead_of
+from lanewise.frontend.flow import merge
 from lanewise.frontend.mutation import CHANGES_AN_ARGUMENT, reshape, sharers, write
 from lanewise.frontend.observation import ask, observe, special
 from lanewise.frontend.structure import holds_values, own, parts
@@ -181,7 +182,8 @@ def _on_objects(name: str, operands: tuple[Any, ...]) -> Any:
     """An operator on strings, tuples, dtypes and their like."""
     if any(isinstance(x, Maybe) for x in operands):
         if name in ("eq", "ne"):
-            raise KernelError("this may be None; test it with `is None` before comparing it")
+            x, other = operands if isinstance(operands[0], Maybe) else operands[::-1]
+            return merge(x.is_none, operate(name, None, other), operate(name, x.value, other))
         return operate(name, *map(present, operands))
     for x in operands:
         refuse_array(x)

@@ -8,6 +8,7 @@ import linecache
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
+from operator import itemgetter
 from types import CodeType, FunctionType
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -62,15 +63,15 @@ def _find_source(function: FunctionType) -> Source | None:
     code = function.__code__
     if (adopted := _adopted.get(function)) and adopted[0] is code:
         return adopted[1]
-    if code not in _found:
+    if (known := _found.get(code)) is None:
         trusted = is_ours(home(function)) and code.co_name != "<lambda>"
         for lines in _versions(function):
             for written in _candidates(code, lines):
                 tree = _mangled(written, code.co_qualname)
                 if trusted or compiles_to(tree, code):
-                    _found[code] = Source(tree, lines[tree.lineno - 1 : tree.end_lineno])
-                    return _found[code]
-    return _found.get(code)
+                    known = _found[code] = Source(tree, lines[tree.lineno - 1 : tree.end_lineno])
+                    return known
+    return known
 
 
 def _read(function: FunctionType) -> list[str]:
@@ -125,7 +126,7 @@ def _parse_definition(code: CodeType, lines: list[str]) -> Tree | None:
     """Parses one `def` alone, which is much quicker than parsing its file."""
     start = code.co_firstlineno
     margin = _indentation(lines[start - 1])
-    end = max(start, *(line or 0 for _, _, line in code.co_lines()))
+    end = max(start, *filter(None, map(itemgetter(2), code.co_lines())))
     while end < len(lines) and (
         lines[end].strip()[:1] in ("", "#", ")") or _indentation(lines[end]) > margin
     ):

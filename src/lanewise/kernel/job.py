@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from lanewise.arrays.libraries import adapter_for
 from lanewise.ir.dtypes import DType
 from lanewise.ir.promotion import Rules
-from lanewise.kernel import raising, registry
+from lanewise.kernel import registry
 from lanewise.kernel.derivations import Derivation, Tangent
+from lanewise.locks import imported
 from lanewise.ops.reducers import Reducer
 from lanewise.planning.call import Call
 from lanewise.planning.execution import run_call
@@ -211,14 +212,19 @@ class Job(Replayer):
         if not call.variant.may_always_raise:
             with suppress(MayRaise):
                 return run_call(call, self.reduction, self.dtypes)
-        return raising.checked(self, [(call, values)]).run(values, out)
+        return self.checked([(call, values)]).run(values, out)
+
+    def checked(self, calls: Sequence[tuple[Call, Values]]) -> Job:
+        """Raises for the first element that has an error, or returns the job without its checks."""
+        job: Job = imported("lanewise.kernel.raising").checked(self, calls)
+        return job
 
     def _each_in_python(self, values: Values, out: Any) -> Any:
         entries = self.entries(values, out)
         with suppress(MayRaise):
             return run_foreach(self._specialiser, entries)
         calls = [(Call(self._specialiser, self._binding, row), row) for row in entries.rows()]
-        return raising.checked(self, calls).run_each(values, out)
+        return self.checked(calls).run_each(values, out)
 
     def _record(
         self, values: Values, _: Any, out: Any, options: Any, batched: bool

@@ -17,8 +17,9 @@ from typing import Any, Literal, NamedTuple, TypeVar, overload
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.guards import Guard
 from lanewise.frontend.value import Value
-from lanewise.kernel import methods, registry, staging
+from lanewise.kernel import registry
 from lanewise.kernel.job import Job, Values, job_for
+from lanewise.locks import imported
 from lanewise.ops.record import Op
 from lanewise.ops.reducers import MEAN, SUM, Reducer
 from lanewise.planning.explain import explain
@@ -78,7 +79,7 @@ class Kernel(Replayer):
                 return library.call(job, given, out)
             return job.run(given, out) if job.derivations else job.run_in_python(given, out)
 
-        return staging.attempt(run, job_for(self, len(values), tuple(kwargs)), values)
+        return _attempt(run, job_for(self, len(values), tuple(kwargs)), values)
 
     def sum(self, /, *args: Any, axis: Any = None, keepdims: bool = False, **kwargs: Any) -> Any:
         """The sum of the results over `axis` (all axes, one or a tuple), with no temporary."""
@@ -120,7 +121,7 @@ class Kernel(Replayer):
         def run(job: Job, given: Values) -> str:
             return explain(job.describe(given, out), assembly)
 
-        return str(staging.attempt(run, job_for(self, len(values), tuple(kwargs)), values))
+        return str(_attempt(run, job_for(self, len(values), tuple(kwargs)), values))
 
     def cache_info(self) -> CacheInfo:
         """How many variants of this kernel were compiled, and how many read from disk."""
@@ -175,27 +176,44 @@ class Kernel(Replayer):
             job = job.reducing(*options, len(job.describe(given).shape))
             return job.run(given) if job.derivations else job.run_in_python(given)
 
-        return staging.attempt(run, job_for(self, len(values), tuple(kwargs)), values)
+        return _attempt(run, job_for(self, len(values), tuple(kwargs)), values)
 
     def _record(
         self, values: tuple[Any, ...], keywords: tuple[str, ...], out: Any, options: Any, _: bool
     ) -> Replay | None:
         job = job_for(self, len(values), keywords)
-        if self._needs and staging.is_staged(job, values):
+        if self._needs and _staging().is_staged(job, values):
             return None
         try:
             return job._record(values, (), out, options, False)
         except KernelError as error:
-            if staging.may_help(job, values, error):
+            if _staging().may_help(job, values, error):
                 return None
             raise
+
+
+def _staging() -> Any:
+    """Loaded on first need, so that other programs start sooner."""
+    return imported("lanewise.kernel.staging")
+
+
+def _attempt(run: Callable[[Job, Values], Any], job: Job, values: Values) -> Any:
+    """Runs a call as it is if it can, and otherwise staged."""
+    if not (job.kernel._needs and _staging().is_staged(job, values)):
+        try:
+            return run(job, values)
+        except KernelError as error:
+            if not _staging().may_help(job, values, error):
+                raise
+    return _staging().run_staged(run, job, values)
 
 
 class Method(Kernel):
     """The kernel of a method, which binds `self` as the plain method would."""
 
     def __get__(self, instance: Any, owner: type | None = None) -> Kernel:
-        return self if instance is None else methods.bound(self, instance, Kernel)
+        bound: Callable[..., Kernel] = imported("lanewise.kernel.methods").bound
+        return self if instance is None else bound(self, instance, Kernel)
 
     def __call__(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
         return self.__get__(args[0])(*args[1:], out=out, **kwargs)

@@ -86,18 +86,7 @@ def may_help(job: Job, values: Values, error: KernelError) -> bool:
     return bool in map(type, values) or any(type(x) in (bool, int, float) for x in defaults)
 
 
-def attempt(run: Run, job: Job, values: Values) -> Any:
-    """Runs a call as it is if it can, and otherwise staged."""
-    if not (job.kernel._needs and is_staged(job, values)):
-        try:
-            return run(job, values)
-        except KernelError as error:
-            if not may_help(job, values, error):
-                raise
-    return _staged(run, job, values)
-
-
-def _staged(run: Run, job: Job, values: Values) -> Any:
+def run_staged(run: Run, job: Job, values: Values) -> Any:
     """Each refusal tells what else the call needs, which is remembered for the next."""
     key = _key(job, values)
     needs = job.kernel._needs.get(key, {})

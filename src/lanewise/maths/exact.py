@@ -48,5 +48,5 @@ def conj(z: Value) -> Value:
     return make_complex(z.real, -z.imag)
 
 
-def same(x: Value) -> Value:
+def same(x: Value, *unused: Value) -> Value:
     return x

@@ -135,6 +135,13 @@ def _broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
     return broadcast_shape(reduce(frozenset.union, map(inputs_with_shape, shapes), NO_INPUTS))
 
 
+@keeps_identity
+def _squeeze(x: Any) -> Value:
+    if shape_of(x):
+        raise KernelError("a kernel cannot change an array's shape; squeeze it before the call")
+    return as_array(x)
+
+
 class Device:
     """The device of a call's arrays. Only a question about it makes the kernel depend on it."""
 
@@ -261,6 +268,7 @@ ADAPTED: dict[str, Callable[..., Any]] = {
         lambda x, shape: spread(x, inputs_with_shape(shape))
     ),
     "numpy.broadcast_shapes torch.broadcast_shapes": _broadcast_shapes,
+    "numpy.squeeze torch.squeeze": _squeeze,
     "numpy.shape": _described(shape_of),
     "numpy.ndim": _described(lambda x: len(shape_of(x))),
     "numpy.size torch.numel": _described(size_of),

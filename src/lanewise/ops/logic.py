@@ -10,7 +10,7 @@ from lanewise.frontend.conversion import as_value, cast_value, choose, truth
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, BY_NAME, find_dtype
 from lanewise.ir.node import Node
-from lanewise.ir.simplify import both, build, either, negate
+from lanewise.ir.simplify import both, build, either, negate, rewrite
 from lanewise.ops.record import Op, Typing, in_array_libraries
 
 
@@ -68,6 +68,24 @@ DETACH = Op(
     bodies={"fc": "exact.same"},
     formula=detach,
     spellings="torch.detach jax.lax.stop_gradient",
+)
+
+
+def _given_partials(y: Value, value: Value, *pairs: Value) -> list[Any]:
+    """A slope may be written in terms of the result, whose own derivative it then needs."""
+    slopes = rewrite([x.node for x in pairs[1::2]], replacements={value.node: y.node})
+    return [None, *(x for slope in slopes for x in (Value(slope, *y.typed), None))]
+
+
+INTERNAL = (
+    Op(
+        "with_slopes",
+        "value x slope",
+        "`value`, whose derivative by each `x` that follows is the `slope` after it.",
+        "f",
+        bodies={"f": "exact.same"},
+        partials=_given_partials,
+    ),
 )
 
 RECORDS = (

@@ -129,6 +129,12 @@ def _rect(radius: Any, angle: Any) -> Value:
     return lw.complex(radius * lw.cos(angle), radius * lw.sin(angle))
 
 
+def _cmath_rect(r: Any, phi: Any) -> Value:
+    """An infinite radius at the angle 0 stays real."""
+    z = _rect(floating(r), floating(phi))
+    return lw.complex(z.real, lw.where(lw.eq(phi, 0), lw.copysign(1, r) * phi, z.imag))
+
+
 _IN_CMATH = "exp log10 sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 
 ADAPTED: dict[str, Callable[..., Any]] = {
@@ -149,10 +155,10 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     ),
     "cmath.log": lambda x, *base: _log(*map(_complex, (x, *base))),
     "cmath.phase": lambda z: _angle(floating(z)),
-    "numpy.angle": _angle,
+    "numpy.angle": lambda z: _angle(floating(z) if as_value(z).dtype.kind == "b" else z),
     "torch.angle": _torch_angle,
     "cmath.polar": lambda z: (lw.abs(floating(z)), _angle(floating(z))),
-    "cmath.rect": lambda r, phi: _rect(floating(r), floating(phi)),
+    "cmath.rect": _cmath_rect,
     "torch.polar": _rect,
     **{f"cmath.{name}": partial(_in_cmath, name) for name in _IN_CMATH.split()},
     "numpy.sign": _numpy_sign,

@@ -27,6 +27,8 @@ _OF_A_CAPTURED_ARRAY = ("dtype", "shape", "ndim")
 
 
 def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
+    if name == "dtype" and type(x) is Value and default is MISSING:
+        return x.dtype
     x = present(x)
     if isinstance(x, Value) or (type(x) in NUMBER and name == "dtype"):
         if default is not MISSING and not has_attribute(as_value(x), name):
@@ -178,6 +180,8 @@ def _bind(member: Any, x: Any, name: str) -> Any:
 
 
 def set_attribute(x: Any, name: str, value: Any) -> None:
+    if isinstance(x, Value) and current().rules.library == "NumPy" and not has_attribute(x, name):
+        raise instead_of(AttributeError(name), ASSIGNS_OUTSIDE)
     if not is_own(x):
         raise KernelError(ASSIGNS_OUTSIDE)
     if method := special(x, "__setattr__"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
+import inspect
 import itertools
 import operator
 import typing
@@ -12,8 +13,10 @@ import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sized
 from functools import partial, reduce
+from types import FunctionType
 from typing import Any
 
+from lanewise.frontend.captures import watch_function
 from lanewise.frontend.conversion import NUMERIC, Maybe, Quantified, present, refuse_array, truth
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.modes import Setting
@@ -37,6 +40,7 @@ from lanewise.frontend.objects.sequences import (
 )
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.observation import ask, observe, special
+from lanewise.frontend.origins import home, is_ours
 from lanewise.frontend.structure import holds_values, is_own, like, own, parts
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import PLACEHOLDER, Value
@@ -166,6 +170,13 @@ def _copy(x: Any) -> Any:
     return x
 
 
+def _signature(function: Any) -> inspect.Signature:
+    if not isinstance(function, FunctionType) or is_ours(home(function)):
+        raise KernelError("in a kernel, `signature` takes only a function from outside it")
+    watch_function(function)
+    return inspect.signature(function)
+
+
 def _partial(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     made = partial(function, *args, **kwargs)
     own(made.keywords)
@@ -257,6 +268,7 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     functools.wraps: lambda wrapped: partial(typing.cast, None),
     typing.cast: lambda kind, x: x,
     copy.copy: _copy,
+    inspect.signature: _signature,
     contextlib.nullcontext: lambda: Setting(),
     warnings.warn: _warn,
     warnings.catch_warnings: _catch_warnings,

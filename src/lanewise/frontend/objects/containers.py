@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from types import MethodType
+from types import MappingProxyType, MethodType
 from typing import Any
 
 from lanewise.frontend.captures import admit, read_item
@@ -120,6 +120,8 @@ def method_of(function: Any) -> Callable[..., Any] | None:
     for kind, methods in _METHODS.items():
         if isinstance(owner, kind) and name in methods:
             return partial(methods[name], owner)
+    if isinstance(owner, MappingProxyType) and name in ("keys", "values", "items"):
+        return partial(_METHODS[dict][name], owner)
     is_question = isinstance(owner, list | set) and name in (*_SEARCHES, *_SET_QUESTIONS)
     if is_question or isinstance(owner, (str, bytes, tuple, range, frozenset, *NUMBER)):
         return partial(_ask, owner, name)

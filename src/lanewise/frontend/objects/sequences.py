@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial, reduce
 from itertools import islice
 from typing import Any
@@ -99,6 +100,8 @@ def _counter(true: exact.Exact) -> Value:
 
 def as_index(x: Any) -> Any:
     """The integer that an object, such as an array without axes, stands for. Others pass."""
+    if type(x) is int or x is None:
+        return x
     if isinstance(x, slice):
         bounds = map(as_index, (x.start, x.stop, x.step))
         return slice(*(operator.index(y) if isinstance(y, Value) else y for y in bounds))
@@ -182,12 +185,9 @@ def contains(container: Any, x: Any) -> Any:
 
 
 def subscript(container: Any, index: Any) -> Any:
-    if (
-        type(container) is tuple
-        and type(index) is int
-        and -len(container) <= index < len(container)
-    ):
-        return admit(container[index])
+    if type(container) is tuple and (type(index) is slice or type(index) is int):
+        with suppress(IndexError):
+            return admit(container[as_index(index)])
     container = present(container)
     if isinstance(container, Table):
         return container.at(as_index(index) if not isinstance(index, slice) else index)

@@ -6,6 +6,7 @@ import functools
 import sys
 from collections.abc import Callable
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,14 @@ from lanewise.frontend.objects.attributes import read_attribute
 from lanewise.frontend.objects.numbers import as_number
 from lanewise.frontend.observation import observe
 from lanewise.frontend.origins import loaded
-from lanewise.frontend.structure import holds_values, own
+from lanewise.frontend.structure import holds_values
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BY_NAME, DType, find_dtype
+from lanewise.locks import imported
 
+_PYTORCH = "lanewise.frontend.objects.pytorch"
+_OF_PYTORCH = ("torch.nn.modules.module", "torch.autograd.function")
 _CACHE = type(functools.cache(abs))
 
 
@@ -39,8 +43,9 @@ def plain_function(function: Any) -> Any:
 
 def unwrapped(function: Any) -> Callable[..., Any] | None:
     """What stands for a wrapper, if this is one."""
-    if any(function is kind.__call__ for kind in loaded("torch.nn", "Module")):
-        return _call_module
+    if isinstance(function, FunctionType) and function.__module__ in _OF_PYTORCH:
+        known: Callable[..., Any] | None = imported(_PYTORCH).MEANINGS.get(function)
+        return known
     if isinstance(function, _CACHE):
         return partial(_cached, function)
     if isinstance(function, np.vectorize):
@@ -52,41 +57,6 @@ def unwrapped(function: Any) -> Callable[..., Any] | None:
     ):
         return partial(invoke, function.__wrapped__)
     return None
-
-
-def _hooks(module: Any) -> tuple[Any, ...]:
-    """Whether a module has backward hooks, and its hooks before and after the forward pass."""
-    shared = sys.modules["torch.nn.modules.module"]
-    backward = module._backward_hooks or module._backward_pre_hooks
-    return (
-        bool(backward or shared._global_backward_hooks or shared._global_backward_pre_hooks),
-        [*shared._global_forward_pre_hooks.items(), *module._forward_pre_hooks.items()],
-        [*shared._global_forward_hooks.items(), *module._forward_hooks.items()],
-    )
-
-
-def _call_module(module: Any, /, *args: Any, **kwargs: Any) -> Any:
-    has_backward_hooks, before, after = observe(_hooks, module)
-    if has_backward_hooks:
-        raise KernelError(
-            f"this {type(module).__name__} has a backward hook, which a kernel cannot run; "
-            "remove the hook, or call the module outside the kernel"
-        )
-    own(kwargs)
-    for key, hook in before:
-        if key in module._forward_pre_hooks_with_kwargs:
-            args, kwargs = invoke(hook, module, args, kwargs) or (args, kwargs)
-        elif (changed := invoke(hook, module, args)) is not None:
-            args = changed if isinstance(changed, tuple) else (changed,)
-    result = invoke(read_attribute(module, "forward"), *args, **kwargs)
-    shared = getattr(
-        sys.modules["torch.nn.modules.module"], "_global_forward_hooks_with_kwargs", ()
-    )
-    for key, hook in after:
-        named = (kwargs,) if key in module._forward_hooks_with_kwargs or key in shared else ()
-        changed = invoke(hook, module, args, *named, result)
-        result = result if changed is None else changed
-    return result
 
 
 def _call(function: Any, args: tuple[Any, ...], keywords: tuple[Any, ...]) -> Any:

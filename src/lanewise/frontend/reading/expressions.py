@@ -66,18 +66,18 @@ def _compare(operator: ast.cmpop, a: Any, b: Any) -> Any:
             not_, _compare(ast.Is() if isinstance(operator, ast.IsNot) else ast.In(), a, b)
         )
     if isinstance(operator, ast.Is):
-        return _is(a, b)
+        return is_same(a, b)
     return contains(b, a) if isinstance(operator, ast.In) else apply(operator, a, b)
 
 
-def _is(a: Any, b: Any) -> Any:
+def is_same(a: Any, b: Any) -> Any:
     if a is b:
         return True
     if isinstance(a, DType) or isinstance(b, DType):
         return a == b
     for x, other in ((a, b), (b, a)):
         if isinstance(x, Maybe):
-            return merge(x.is_none, other is None, _is(x.value, other))
+            return merge(x.is_none, other is None, is_same(x.value, other))
         if isinstance(x, Value) and isinstance(other, bool):
             return x.dtype is BOOL and x == other
         if isinstance(x, Value) and isinstance(other, NUMERIC):
@@ -107,6 +107,8 @@ class Expressions(Frame):
     def evaluate(self, tree: ast.expr) -> Any:
         try:
             self.trace.step()
+            if type(tree) is ast.Name:
+                return self.read(tree.id)
             return getattr(self, f"_{type(tree).__name__}", self._unsupported)(tree)
         except Exception as error:
             self.report(error, tree.lineno)
@@ -125,7 +127,7 @@ class Expressions(Frame):
         text = ast.unparse(tree).partition("\n")[0]
         raise KernelError(
             f"`{text}` is not part of the kernel language, which has assignments, if, while, for, "
-            "try, with, return, assert, raise and calls"
+            "match, try, with, return, assert, raise and calls"
         )
 
     def assign(self, target: ast.expr, x: Any) -> None:
@@ -178,9 +180,6 @@ class Expressions(Frame):
 
     def _Constant(self, tree: ast.Constant) -> Any:
         return tree.value
-
-    def _Name(self, tree: ast.Name) -> Any:
-        return self.read(tree.id)
 
     def _NamedExpr(self, tree: ast.NamedExpr) -> Any:
         value = self.evaluate(tree.value)
@@ -274,6 +273,12 @@ class Expressions(Frame):
         function, args = self.evaluate(tree.func), self._spread(tree.args)
         if function is super and not args:
             args = [self.read("__class__"), self.read(self.function.__code__.co_varnames[0])]
+        if (
+            function is next
+            and isinstance(tree.args[0], ast.GeneratorExp)
+            and (args[0] or args[1:])
+        ):
+            return (args[0] or args[1:])[0]
         kwargs: dict[str, Any] = {}
         for keyword in tree.keywords:
             value = self.evaluate(keyword.value)

@@ -89,7 +89,7 @@ def assigned_names(statements: Iterable[ast.AST]) -> list[str]:
     for part in (part for statement in statements for part in ast.walk(statement)):
         if isinstance(part, ast.Name) and not isinstance(part.ctx, ast.Load):
             names[part.id] = None
-        elif isinstance(part, ast.FunctionDef):
+        elif isinstance(part, ast.FunctionDef | ast.MatchAs | ast.ExceptHandler) and part.name:
             names[part.name] = None
         elif isinstance(part, ast.alias):
             names[part.asname or part.name.partition(".")[0]] = None
@@ -127,6 +127,8 @@ class Frame:
 
     def read(self, name: str) -> Any:
         found = self.variables.get(name, MISSING)
+        if type(found) is Value:
+            return found
         if isinstance(found, Tentative):
             value, unset = found.state
             self.trace.fail(unset, UnboundLocalError(f"`{name}` has not been given a value"))

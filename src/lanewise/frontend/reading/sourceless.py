@@ -57,6 +57,8 @@ def _copy(function: FunctionType) -> FunctionType:
         name = instruction.argval
         if instruction.opname == "PUSH_EXC_INFO":
             raise KernelError("`try` and `with` need the function's source; define it in a file")
+        if instruction.opname == "LOAD_BUILD_CLASS":
+            raise KernelError("`class` is not part of the kernel language; define it outside")
         if instruction.opname == "IS_OP" and any(
             isinstance(x.argval, bool) for x in instructions[position - 2 : position]
         ):

@@ -19,19 +19,21 @@ from lanewise.frontend.flow import UNSET, Exit, Outcome, Unreachable, Unusable
 from lanewise.frontend.mutation import reshape
 from lanewise.frontend.objects.attributes import read_attribute, set_attribute
 from lanewise.frontend.objects.sequences import as_index, set_item, subscript
-from lanewise.frontend.operators import update
-from lanewise.frontend.reading.expressions import operator_name
+from lanewise.frontend.operators import operate, update
+from lanewise.frontend.reading.expressions import is_same, operator_name
 from lanewise.frontend.reading.frame import Step, assigned_names
 from lanewise.frontend.reading.handlers import Handlers
 from lanewise.frontend.reading.iteration import Iteration
 from lanewise.frontend.reading.parameters import bind, name_defaults
 from lanewise.frontend.source import Source, Tree
 from lanewise.frontend.trace import invoke
+from lanewise.frontend.value import next_serial
 from lanewise.ir.node import FALSE, TRUE
 from lanewise.ir.simplify import negate
 
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _GONE = Unusable("belongs to a call that has returned by several paths; pass it as an argument")
+_SKIPPED = Unusable(f"is set only if some element meets a condition: {IS_A_REDUCTION}")
 
 
 def read(
@@ -40,7 +42,7 @@ def read(
     """What a function returns for these arguments."""
     code, parameters = function.__code__, source.tree.args
     if code.co_flags & _SUSPENDS:
-        raise KernelError(f"`{code.co_name}` is a generator; return a tuple instead")
+        raise KernelError(f"`{code.co_name}` is a generator; return a tuple or a list instead")
     defaults = name_defaults(parameters, function.__defaults__ or ())
     defaults |= function.__kwdefaults__ or {}
     variables = bind(parameters, {name: admit(x) for name, x in defaults.items()}, args, kwargs)
@@ -178,6 +180,35 @@ class Statements(Iteration, Handlers):
             tree.test, partial(self.block, tree.body), partial(self.block, tree.orelse)
         )
 
+    def _Match(self, tree: ast.Match) -> Outcome:
+        subject = self.evaluate(tree.subject)
+
+        def first_of(cases: Sequence[ast.match_case]) -> Outcome:
+            if not cases:
+                return self.proceed()
+            case, fits = cases[0], self._fits(cases[0].pattern, subject)
+            if case.guard:
+                guard = partial(self.evaluate, case.guard)
+                fits = self.pick(truth(fits), lambda: invoke(bool, guard()), bool)
+            return self.branch(
+                truth(fits), partial(self.block, case.body), partial(first_of, cases[1:])
+            )
+
+        return first_of(tree.cases)
+
+    def _fits(self, pattern: ast.pattern, subject: Any) -> Any:
+        if isinstance(pattern, ast.MatchValue):
+            return operate("eq", subject, self.evaluate(pattern.value))
+        if isinstance(pattern, ast.MatchSingleton):
+            return is_same(subject, pattern.value)
+        if isinstance(pattern, ast.MatchOr):
+            return invoke(any, tuple(self._fits(x, subject) for x in pattern.patterns))
+        if isinstance(pattern, ast.MatchAs) and pattern.pattern is None:
+            if pattern.name:
+                self.variables[pattern.name] = subject
+            return True
+        raise KernelError("a kernel's `case` takes values, `|`, a name or `_`; write an `if`")
+
     def _Assert(self, tree: ast.Assert) -> Outcome | None:
         if not __debug__:
             return None
@@ -197,8 +228,21 @@ class Statements(Iteration, Handlers):
         condition = negate(test.condition) if test.every else test.condition
         raising, usual = (other, taken) if test.every else (taken, other)
         before, self.variables = self.variables, dict(self.variables)
-        with self.trace.under(condition):
-            if condition is not FALSE and self.sequence([raising]):
-                raise KernelError(IS_A_REDUCTION)
+        reading = self.trace.reading
+        raised, changed = self.trace.scopes[-1].raised, len(self.trace.changed)
+        with self.trace.under(condition), reading.setting(only_where=(condition, next_serial())):
+            outcome = {} if condition is FALSE else self.sequence([raising])
         self.variables = before
-        return self.sequence([usual])
+        if not outcome:
+            return self.sequence([usual])
+        # Otherwise it may only assign through that very mask, which an empty mask skips anyway.
+        is_plain = raised == self.trace.scopes[-1].raised and not self.trace.changed[changed:]
+        if not (is_plain and outcome.keys() == {"next"} and self._does_nothing(usual)):
+            raise KernelError(IS_A_REDUCTION)
+        after = outcome["next"].payload
+        self.variables = before | {k: _SKIPPED for k, x in after.items() if x is not before.get(k)}
+        return self.proceed()
+
+    def _does_nothing(self, step: Step) -> bool:
+        steps = self.trace.steps
+        return self.sequence([step]).keys() == {"next"} and self.trace.steps == steps

@@ -13,7 +13,6 @@ from lanewise.interop.jax import derivatives
 from lanewise.interop.jax.primitive import apply_typed
 from lanewise.interop.jax.typed import operand_for, present_rules, typed_job
 from lanewise.ir.promotion import Rules
-from lanewise.kernel import raising
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
 from lanewise.variants.variant import MayRaise
@@ -43,7 +42,7 @@ class Jax(Library):
         try:
             results = apply_typed(typed, values)
         except MayRaise:
-            return self.call(raising.checked(job, [(typed.call, values)]), values, out)
+            return self.call(job.checked([(typed.call, values)]), values, out)
         return tuple(results) if typed.call.variant.returns_tuple else results[0]
 
     def foreach(self, job: Job, values: Values, out: Any) -> Any:
