@@ -208,6 +208,25 @@ def test_every_built_in_is_a_method():
     assert lw.kernel(lambda x: x.ndtr().xlogy(x))(x).tolist() == lw.xlogy(lw.ndtr(x), x).tolist()
 
 
+@pytest.mark.parametrize("dtype", ["int8", "bfloat16", "float64", "complex64"])
+def test_detach_keeps_the_value_and_drops_the_gradient(dtype):
+    x = torch.tensor([3, -2]).to(getattr(torch, dtype))
+    assert torch.equal(lw.detach(x), x)
+    assert lw.grad(lw.kernel(lambda x: x * lw.detach(x)))(Y).tolist() == Y.tolist()
+
+
+def test_numbas_functions_are_inlined_with_their_declared_types():
+    numba = pytest.importorskip("numba")
+
+    def ramp(x):
+        return x * 1.5 if x > 0 else 0.0
+
+    decorators = (numba.njit, numba.njit("int64(float64)"), numba.vectorize)
+    for decorate in (*decorators, numba.vectorize(["float32(float32)", "int64(float64)"])):
+        wrapped = decorate(ramp)
+        assert lw.kernel(wrapped)(Y).tolist() == [wrapped(y) for y in Y]
+
+
 def test_a_new_size_compiles_nothing():
     kernel = lw.kernel(lambda x: x / x.shape[0])
     assert [kernel(np.ones(n))[0] for n in (2, 4, 5)] == [0.5, 0.25, 0.2]
@@ -284,6 +303,12 @@ def assigns(x, y):
     return x
 
 
+def reads_an_argument_that_it_added_to(x, y):
+    residual = x
+    x += torch.exp(x)
+    return x + residual
+
+
 def adds_to_an_argument(x, y):
     x = np.asarray(x)
     x += 1
@@ -328,6 +353,7 @@ def warns_for_an_element(x, y):
         (adds_to_an_argument, "out="),
         (lambda x, y: x.detach().mul_(2), "out="),
         (lambda x, y: F.relu(x, inplace=True), "out="),
+        (reads_an_argument_that_it_added_to, "share its memory"),
         (chosen_then_changed, "share its memory"),
         (lambda x, y: x[x > 0], "shorter"),
         (assigns_through_another_mask, "shorter"),

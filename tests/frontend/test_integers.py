@@ -130,6 +130,24 @@ def test_a_product_that_a_loop_carries_outgrows_int64():
     np.testing.assert_allclose(lw.kernel(series)(np.array([9.0]), 60), series(9.0, 60), 1e-14)
 
 
+def squares(x, start):
+    for k in range(start, start + 50):
+        x += k * k
+    for k in range(0, 2**40, 2**31):
+        x += k * k * k
+    n, product = int(x > 0) * 25, 1
+    while n > 1:
+        product, n = product * n, n - 1
+    return x + product * 1e12
+
+
+def test_so_does_a_product_of_counters():
+    for start in (3, 2**50):
+        np.testing.assert_allclose(
+            lw.kernel(squares)(np.ones(1), start), squares(1.0, start), 1e-14
+        )
+
+
 def test_integers_still_wrap_where_they_join_integer_elements():
     wrapped = (C**3 + 2**63) % 2**64 - 2**63
     assert lw.kernel(lambda k, n: k + n**3)(np.int64([0]), C) == wrapped

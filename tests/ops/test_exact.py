@@ -213,7 +213,7 @@ def test_floats(library, name, dtype):
 
 
 def test_no_exact_op_is_left_out():
-    checked = {*ON_INTEGERS, *ON_FLOATS, "complex", "cast"}
+    checked = {*ON_INTEGERS, *ON_FLOATS, "complex", "cast", "detach"}
     # Each of these families has a file of tests to itself.
     for family in ("rectifiers", "representation", "general", "counting"):
         checked |= {op.name for op in load(family).RECORDS}

@@ -132,6 +132,8 @@ def exact_of(x: Value) -> exact.Exact:
 def true_float(x: Value) -> Node:
     """An integer that may have outgrown int64, as a float64."""
     assert x.exact
+    if cheaper := current().reading.rounded.get(x.exact):
+        return cheaper
     require_known(x.exact)
     return exact.to_float(x.exact)
 

@@ -8,7 +8,7 @@ good as float64 beyond. These nodes are used only where the integer meets a floa
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT64
@@ -169,8 +169,10 @@ def difference(a: Exact, b: Exact) -> Node:
     return select(is_same, _NO_HIGH, to_float(_sum("sub", a, b)))
 
 
-def greatest(x: Node, depth: int = 5) -> int:
+def greatest(x: Node, known: Mapping[Node, int], depth: int = 5) -> int:
     """A bound on the size of an integer, from a glance at how it was made."""
+    if x in known:
+        return known[x]
     if x.op == "const":
         return abs(int(x.attr)) if x.dtype.kind != "f" else 2**64
     limit = 2**64 if x.dtype.is_inexact else max(x.dtype.max, -x.dtype.min)
@@ -178,7 +180,7 @@ def greatest(x: Node, depth: int = 5) -> int:
         return max(map(abs, x.attr)) if x.op == "lookup" else limit
     if x.op == "bitwise_and":
         return min([limit, *(y.attr for y in x.args if y.op == "const" and y.attr >= 0)])
-    return min(limit, BOUNDS[x.op]([greatest(y, depth - 1) for y in x.args]))
+    return min(limit, BOUNDS[x.op]([greatest(y, known, depth - 1) for y in x.args]))
 
 
 # From bounds on the operands' sizes, one on the result's.

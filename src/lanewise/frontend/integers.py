@@ -11,9 +11,11 @@ from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
 from lanewise.ir.node import Node
 from lanewise.ir.promotion import Strength
+from lanewise.ir.simplify import build, cast
 
-# A counter that takes steps no larger than this would need years to leave int64.
-_LARGEST_STEP = 256
+# A counter that starts small, and takes steps no larger than this, needs days to pass that size.
+_LARGEST_STEP = 16
+LARGEST_COUNT = 2**52
 
 _GROW = frozenset(("add", "sub", "neg", "abs", "mul", "pow", "bitwise_left_shift"))
 _KEEP_SIZE = frozenset(f"bitwise_{name}" for name in ("and", "or", "xor", "not", "right_shift")) | {
@@ -40,10 +42,23 @@ def _may_overflow(name: str, values: Sequence[Value]) -> bool:
         # Only the least integer over -1 leaves int64.
         may_negate = nodes[-1].op != "const" or nodes[-1].attr == -1
         return name == "floor_divide" and may_negate and all(x.is_uniform for x in nodes)
-    sizes = [exact.greatest(x) for x in nodes]
-    if name in ("add", "sub") and min(sizes) <= _LARGEST_STEP and any(x.free for x in nodes):
-        return False
+    sizes = [exact.greatest(x, current().reading.bounds) for x in nodes]
+    if any(x.free for x in nodes):
+        if name in ("add", "sub") and min(sizes) <= _LARGEST_STEP:
+            return False
+        # In a loop the `int` of an element wraps as an element does, unless it multiplies another.
+        if any(x.wide for x in values) and (name != "mul" or any(x.op == "const" for x in nodes)):
+            return False
     return name == "pow" or exact.BOUNDS[name](sizes) > INT64.max
+
+
+def counts(x: Node, counter: Node) -> bool:
+    """Whether an integer is a counter after at most one small step."""
+    if x.op == "select":
+        return all(counts(side, counter) for side in x.args[1:])
+    if x.op in ("add", "sub") and x.args[0] is counter and x.args[1].op == "const":
+        return bool(abs(x.args[1].attr) <= _LARGEST_STEP)
+    return x is counter
 
 
 def _is_mask(x: Node) -> bool:
@@ -65,6 +80,10 @@ def compute(name: str, values: Sequence[Value]) -> Value:
     else:
         result = builtin(*values)
     result.exact = true
+    if name == "mul" and not (true.high.is_uniform or is_huge or any(x.exact for x in values)):
+        # Below 2**53 the factors are exact floats, so this one product is correctly rounded.
+        factors = (cast(x.node, FLOAT64) for x in values)
+        current().reading.rounded[true] = build("mul", FLOAT64, *factors)
     return result
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from lanewise.ir.node import Node
+
 
 class Setting:
     """What stands for a library's context manager: the modes in which its block is read."""
@@ -52,6 +54,10 @@ class Reading:
         """The serial number of the first value that the innermost loop's body made."""
         self.only_where: tuple[object, int] | None = None
         """Under `if mask.any()`: the mask, through which alone older values may be changed."""
+        self.bounds: dict[Node, int] = {}
+        """A bound on the size of each loop counter."""
+        self.rounded: dict[object, Node] = {}
+        """For some exact integers, a cheaper way to their value as a float."""
         self.counted: set[object] = set()
         """The `for` statements that were found too large to unroll."""
 

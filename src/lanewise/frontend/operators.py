@@ -14,6 +14,7 @@ from lanewise.frontend.conversion import (
     NUMERIC,
     Maybe,
     as_value,
+    cast_value,
     derive,
     is_weak_integer,
     present,
@@ -24,13 +25,14 @@ from lanewise.frontend.conversion import (
 from lanewise.frontend.domains import check_operator
 from lanewise.frontend.errors import KernelError, final, instead_of
 from lanewise.frontend.flow import merge
-from lanewise.frontend.mutation import CHANGES_AN_ARGUMENT, reshape, sharers, write
+from lanewise.frontend.mutation import CHANGES_AN_ARGUMENT, make_stale, reshape, sharers, write
 from lanewise.frontend.observation import ask, observe, special
 from lanewise.frontend.structure import holds_values, own, parts
 from lanewise.frontend.trace import MOST_STEPS, current, invoke
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
 from lanewise.ir.evaluate import round_ratio
+from lanewise.ir.node import TRUE
 from lanewise.ir.promotion import can_cast_same_kind
 from lanewise.ir.simplify import const
 
@@ -119,6 +121,12 @@ def update(name: str, old: Any, other: Any) -> Any:
         reading.assumed_elements = True
         return new
     if not (can_cast_same_kind(new.dtype, old.dtype) and (old.strength or not new.strength)):
+        return new
+    if any(x.is_argument for x in sharers(old)) and all(x is TRUE for x in current().path):
+        # The caller's array is left as it is, so no other name for it may be read again.
+        new = derive(cast_value(new, old.dtype), [new]) if new.dtype is not old.dtype else new
+        for x in sharers(old):
+            make_stale(x)
         return new
     return write(old, new, to_argument=True)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from types import MemberDescriptorType
+from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, TypeVar
 
 from lanewise.frontend.guards import AnswerGuard
@@ -37,7 +37,7 @@ def fields(x: object) -> dict[str, Any]:
     """An object's attributes, in its dict or its slots."""
     found = dict(getattr(x, "__dict__", ()))
     for name, slot in (entry for kind in type(x).__mro__ for entry in vars(kind).items()):
-        if isinstance(slot, MemberDescriptorType) and hasattr(x, name):
+        if isinstance(slot, MemberDescriptorType) and name != "__dict__" and hasattr(x, name):
             found[name] = slot.__get__(x)
     return found
 
@@ -78,10 +78,15 @@ def like(model: Any, items: Iterable[Any]) -> Any:
         return made
     if isinstance(model, list | set | dict):
         return own(kind(zip(model, items, strict=True) if isinstance(model, dict) else items))
-    instance = own(object.__new__(kind))
+    instance = own(blank(kind))
     for name, item in zip(fields(model), items, strict=True):
         object.__setattr__(instance, name, item)
     return instance
+
+
+def blank(kind: type) -> Any:
+    """An instance with no attributes yet."""
+    return SimpleNamespace() if kind is SimpleNamespace else object.__new__(kind)
 
 
 def leaves(x: Any, seen: set[int] | None = None) -> Iterator[Any]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from lanewise.frontend.conversion import NUMERIC
-from lanewise.frontend.structure import like, outline, parts
+from lanewise.frontend.structure import blank, like, outline, parts
 
 
 class Layout(NamedTuple):
@@ -51,7 +51,7 @@ def assemble(layout: Layout, arrays: Iterator[Any]) -> Any:
         return tuple.__new__(kind, held)
     if issubclass(kind, list | dict):
         return kind(held if kind is list else zip(layout.keys, held, strict=True))
-    instance: Any = object.__new__(kind)
+    instance = blank(kind)
     for name, x in zip(layout.keys, held, strict=True):
         object.__setattr__(instance, name, x)
     return instance

@@ -148,6 +148,7 @@ class Variant:
         function = self._definition.function
         if isinstance(function, Op):
             raise TypeError(f"{function.name}: {error}") from None
+        function = getattr(self._definition, "origin", self._definition).function
         if isinstance(function, FunctionType):
             code, source = function.__code__, None
             with suppress(RecursionError):

@@ -9,7 +9,7 @@ from typing import Any
 
 from lanewise.frontend.captures import admit, read_item
 from lanewise.frontend.conversion import NUMBER, as_value, derive, is_array, present, refuse_array
-from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, instead_of
+from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, instead_of, is_final
 from lanewise.frontend.flow import Tentative, Unreachable, entangle, merge
 from lanewise.frontend.guards import MISSING, AttributeGuard
 from lanewise.frontend.mutation import replace
@@ -123,7 +123,13 @@ def _watched(x: object, name: str) -> Any:
     guard, member = AttributeGuard(x, name), getattr(type(x), name, None)
     is_written = isinstance(member, property) and isinstance(member.fget, FunctionType)
     if is_written and (current().assigned or not guard.holds()):
-        return invoke(class_member(type(x), name).fget, x)
+        undo = current().checkpoint()
+        try:
+            return invoke(class_member(type(x), name).fget, x)
+        except KernelError as error:
+            if current().assigned or is_final(error):
+                raise
+            undo()
     return record((id(x), name), guard)
 
 

@@ -13,7 +13,7 @@ import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sized
 from functools import partial, reduce
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from lanewise.frontend.captures import watch_function
@@ -253,6 +253,7 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     set: lambda values=(): own(set(items(values))),
     frozenset: lambda values=(): frozenset(items(values)),
     dict: partial(make_dict, dict),
+    SimpleNamespace: lambda **entries: own(SimpleNamespace(**entries)),
     OrderedDict: partial(make_dict, OrderedDict),
     str: partial(_text, "__str__", str),
     repr: partial(_text, "__repr__", repr),

@@ -17,7 +17,8 @@ from lanewise.frontend.conversion import (
     exact_of,
 )
 from lanewise.frontend.errors import KernelError
-from lanewise.frontend.exact import Exact
+from lanewise.frontend.exact import Exact, greatest
+from lanewise.frontend.integers import LARGEST_COUNT, counts
 from lanewise.frontend.mutation import is_stale
 from lanewise.frontend.structure import freeze, like, outline, parts
 from lanewise.frontend.trace import current
@@ -35,22 +36,30 @@ class Slot(NamedTuple):
     per_element: bool
     is_exact: bool
     """Whether it is a Python integer whose true value is carried too."""
+    is_counter: bool
 
     @staticmethod
-    def of(*values: Value) -> Slot:
-        typed = common(values) if values[1:] else values[0].typed
+    def of(x: Value, last: Value | None = None) -> Slot:
+        """For a first value, or for a leaf and what it is after an iteration."""
+        values = [x] if last is None else [x, last]
+        typed, bounds = x.typed if last is None else common(values), current().reading.bounds
         is_pythons = typed.strength is Strength.WEAK and typed.dtype.is_integer
-        nodes = [node for x in values for node in (x.node, *(x.exact or ()))]
-        return Slot(
-            typed, any(x.per_element for x in nodes), is_pythons and any(x.exact for x in values)
-        )
+        if last is None:
+            is_counter = is_pythons and not x.exact and greatest(x.node, bounds) <= LARGEST_COUNT
+        else:
+            is_counter = x.node in bounds and counts(last.node, x.node)
+        per_element = any(node.per_element for y in values for node in (y.node, *(y.exact or ())))
+        is_exact = is_pythons and any(y.exact for y in values) and not (last is None and x.wide)
+        return Slot(typed, per_element, is_exact, is_counter and is_pythons)
 
     def leaf(self) -> Value:
-        dtypes = [current().computed(self.typed, self.per_element), INT64, FLOAT64]
-        nodes = [
-            fresh("carried", x, per_element=self.per_element)
-            for x in dtypes[: 1 + 2 * self.is_exact]
+        dtypes = [
+            current().computed(self.typed, self.per_element),
+            *[INT64, FLOAT64] * self.is_exact,
         ]
+        nodes = [fresh("carried", x, per_element=self.per_element) for x in dtypes]
+        if self.is_counter:
+            current().reading.bounds[nodes[0]] = LARGEST_COUNT
         return _value(nodes, self.typed)
 
 

@@ -133,6 +133,8 @@ class Iteration(Expressions):
                     # A step that wraps round has passed the end.
                     following = merge(truth(is_before(now, following)), following, stop)
             self.variables[counter] = following
+            if isinstance(span, range):
+                self.trace.reading.bounds[now.node] = max(abs(span.start), abs(span.stop))
             return iteration(now)
 
         names = [counter, *assigned_names([tree.target, *tree.body])]
