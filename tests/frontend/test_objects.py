@@ -135,7 +135,8 @@ def a_setting_for_a_while(x):
 
 @checked
 def the_standard_library(x):
-    red = colorsys.hsv_to_rgb(abs(x) / 4, 0.5, 1.0)[0]
+    x += statistics.NormalDist(1.0, 2.0).inv_cdf(0.5 + x / 8)
+    red = colorsys.hsv_to_rgb(abs(x) / 8, 0.5, 1.0)[0]
     return red + statistics.NormalDist(x, 2.0).cdf(1.0) + max((x, 1.0), key=abs) + copy.copy(x)
 
 

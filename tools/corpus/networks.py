@@ -97,8 +97,17 @@ def make_case(function):
     return None
 
 
+def _is_differentiable(result, args):
+    try:
+        result.sum().backward(inputs=[x for x in args if x.requires_grad], retain_graph=True)
+    except NotImplementedError:
+        return False
+    return True
+
+
 def _check(args, expected, kernel):
-    if expected.requires_grad:
+    # PyTorch has no derivative of a few functions, which leaves nothing to compare with.
+    if expected.requires_grad and _is_differentiable(expected, args):
         needed = [x for x in args if x.requires_grad]
         ours, theirs = (
             torch.autograd.grad(y, needed, torch.ones_like(y), True, materialize_grads=True)

@@ -54,6 +54,7 @@ FAMILIES = (
 _LIKE_NUMPY = ("numpy", "cupy", "jax.numpy")
 # A function that was defined in any other package is no spelling, and imports no family.
 _LIBRARIES = {"math", "cmath", "numpy", "scipy", "torch", "jax", "jaxlib", "cupy", "ml_dtypes"}
+_LIBRARIES |= {"statistics", "_statistics"}
 # The differentiator asks about every kind of node, and a search for these would import each family.
 _NO_RECORD = STRUCTURE | {"select", "seed", "rare", "read"}
 

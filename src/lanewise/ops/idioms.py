@@ -280,6 +280,7 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     ),
     "numpy.select": _select,
     "numpy.piecewise": _piecewise,
+    "statistics._normal_dist_inv_cdf": lambda p, mu, sigma: mu + lw.ndtri(p) * sigma,
     "numpy.isscalar": _is_scalar,
     "torch.is_tensor torch.overrides.is_tensor_like": _is_tensor,
     "numpy.iscomplexobj torch.is_complex": partial(_has_kind, "c"),

@@ -12,7 +12,7 @@ from typing import Any
 from lanewise.frontend.conversion import as_value, truth
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.mutation import write
-from lanewise.frontend.objects.arrays import broadcast_shape, inputs_of, note_array_code, shape_of
+from lanewise.frontend.objects.arrays import broadcast_shape, inputs_of, note_array_code
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL
@@ -57,8 +57,8 @@ def _mask(x: Any, index: Any) -> Node:
     if not (isinstance(x, Value) and isinstance(mask, Value) and mask.dtype is BOOL):
         raise not_a_table(x)
     # A mask lines up with the first axes and does not broadcast, so the shapes must be equal.
-    if mask.inputs and mask.inputs != x.inputs and (inner := shape_of(mask)):
-        outer = shape_of(x)
+    if mask.inputs and mask.inputs != x.inputs and (inner := broadcast_shape(mask.inputs)):
+        outer = broadcast_shape(x.inputs)
         if len(inner) < len(outer):
             raise KernelError("a mask must have all the axes of its array; broadcast it first")
         differs = current().resolver.operate("ne", inner, outer)

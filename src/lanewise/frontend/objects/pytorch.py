@@ -1,0 +1,132 @@
+"""Calls of PyTorch's `nn.Module` and `autograd.Function`. It is loaded when a kernel meets one."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lanewise.frontend.conversion import as_value, derive
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.objects.arrays import is_whole, shape_of
+from lanewise.frontend.objects.attributes import read_attribute
+from lanewise.frontend.observation import observe
+from lanewise.frontend.structure import own
+from lanewise.frontend.trace import current, invoke, keeps_identity
+from lanewise.frontend.value import Value
+from lanewise.ir.node import Node, fresh, postorder
+from lanewise.ir.simplify import build, cast, const, rewrite
+
+torch = sys.modules["torch"]
+
+
+def _hooks(module: Any) -> tuple[Any, ...]:
+    """Whether a module has backward hooks, and its hooks before and after the forward pass."""
+    shared = sys.modules["torch.nn.modules.module"]
+    backward = module._backward_hooks or module._backward_pre_hooks
+    return (
+        bool(backward or shared._global_backward_hooks or shared._global_backward_pre_hooks),
+        [*shared._global_forward_pre_hooks.items(), *module._forward_pre_hooks.items()],
+        [*shared._global_forward_hooks.items(), *module._forward_hooks.items()],
+    )
+
+
+def _call_module(module: Any, /, *args: Any, **kwargs: Any) -> Any:
+    has_backward_hooks, before, after = observe(_hooks, module)
+    if has_backward_hooks:
+        raise KernelError(
+            f"this {type(module).__name__} has a backward hook, which a kernel cannot run; "
+            "remove the hook, or call the module outside the kernel"
+        )
+    own(kwargs)
+    for key, hook in before:
+        if key in module._forward_pre_hooks_with_kwargs:
+            args, kwargs = invoke(hook, module, args, kwargs) or (args, kwargs)
+        elif (changed := invoke(hook, module, args)) is not None:
+            args = changed if isinstance(changed, tuple) else (changed,)
+    result = invoke(read_attribute(module, "forward"), *args, **kwargs)
+    shared = getattr(
+        sys.modules["torch.nn.modules.module"], "_global_forward_hooks_with_kwargs", ()
+    )
+    for key, hook in after:
+        named = (kwargs,) if key in module._forward_hooks_with_kwargs or key in shared else ()
+        changed = invoke(hook, module, args, *named, result)
+        result = result if changed is None else changed
+    return result
+
+
+class _Context:
+    """The `ctx` of an `autograd.Function`."""
+
+    def __init__(self, args: Sequence[Any]) -> None:
+        self.needs_input_grad = tuple(map(_is_differentiable, args))
+        self.saved_tensors: tuple[Any, ...] = ()
+        self.save_for_backward = keeps_identity(lambda *saved: self._save(saved))
+        self.set_materialize_grads = keeps_identity(lambda _: None)
+
+    def _save(self, saved: tuple[Any, ...]) -> None:
+        invoke(setattr, self, "saved_tensors", saved)
+
+
+def _is_differentiable(x: Any) -> bool:
+    return is_whole(x) and x.dtype.kind == "f"
+
+
+def _apply_function(kind: Any, /, *args: Any) -> Any:
+    """Its `backward` gives the partial derivatives, if it is linear in the gradient."""
+    trace, context = current(), own(_Context(args))
+    forward = read_attribute(kind, "forward")
+    with trace.reading.setting(no_grad=True):
+        if (
+            setup := read_attribute(kind, "setup_context")
+        ) is torch.autograd.Function.setup_context:
+            result = invoke(forward, context, *args)
+        else:
+            invoke(setup, context, args, result := invoke(forward, *args))
+    if not isinstance(result, Value) or result.dtype.kind == "c":
+        raise KernelError(f"in a kernel, `{kind.__name__}` must return one real tensor")
+    value = derive(trace.resolver.builtin("detach")(result), [result, *args])
+    if any(is_whole(x) and x.inputs != value.inputs for x in args):
+        shape_of(value)  # a mask in `backward` needs the shapes, which only this pass can ask for
+    if not trace.differentiating or trace.reading.no_grad or value.dtype.kind != "f":
+        return value
+    gradient = Value(fresh("variable", value.node.dtype, per_element=True), *value.typed)
+    unit, gradient.inputs, gradient.is_array = gradient.node, value.inputs, True
+    found = invoke(read_attribute(kind, "backward"), context, gradient)
+    pairs = []
+    for x, share in zip(args, found if isinstance(found, tuple) else (found,), strict=False):
+        if share is not None and _is_differentiable(x):
+            if not _is_linear(as_value(share).node, unit):
+                raise KernelError(
+                    f"`{kind.__name__}.backward` is not linear in its gradient, so it gives no "
+                    "derivative that a kernel can use; apply it outside the kernel"
+                )
+            (slope,) = rewrite([as_value(share).node], replacements={unit: const(1, unit.dtype)})
+            pairs += [cast(x.node, unit.dtype), cast(slope, unit.dtype)]
+    attached = build("with_slopes", unit.dtype, value.node, *pairs)
+    return derive(Value(attached, *value.typed), [value])
+
+
+def _is_linear(root: Node, variable: Node) -> bool:
+    dependent, linear = {variable}, {variable}
+    for x in postorder([root], known={variable}):
+        scaled = [arg in dependent for arg in x.args]
+        if x.op == "const" and x.attr == 0:
+            linear.add(x)
+        elif any(scaled):
+            dependent.add(x)
+            terms = [arg in linear for arg in x.args]
+            if (
+                (x.op in ("add", "sub", "neg", "cast") and all(terms) and x.dtype.is_inexact)
+                or (x.op == "select" and not scaled[0] and all(terms[1:]))
+                or (x.op == "mul" and sum(scaled) == 1 and terms[scaled.index(True)])
+                or (x.op == "div" and terms[0] and not scaled[1])
+            ):
+                linear.add(x)
+    return root in linear
+
+
+MEANINGS: dict[object, Callable[..., Any]] = {
+    torch.nn.Module.__call__: _call_module,
+    torch.autograd.Function.apply.__func__: _apply_function,
+}
