@@ -13,7 +13,10 @@ _TYPES = {
     "approximate": 'Literal["none", "tanh"]',
     "polygamma n": "int",
 }
-_FUNCTIONS = [x for x in lw.__all__ if ".api." in getattr(lw, x).__module__]
+_IN_KERNELS = ("index", "Random")  # docs/random.md describes them
+_FUNCTIONS = [
+    x for x in lw.__all__ if ".api." in getattr(lw, x).__module__ and x not in _IN_KERNELS
+]
 
 _PAGE = """\
 # The built-ins

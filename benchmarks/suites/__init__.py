@@ -83,6 +83,14 @@ SUITES = {
         "Both passes through two SwiGLU blocks of 1,024 by 2,048 in bfloat16, with host time. "
         "The first column is the compiled model with a kernel as its activation.",
     ),
+    "gpu-random": Suite(
+        "cuda",
+        "sampling.on_gpu",
+        None,
+        _SHARE,
+        "Random numbers and float8",
+        "2^27 elements; device time alone. Dropout counts two arrays a pass, and AdamW seven.",
+    ),
     "gpu-calls": Suite("cuda", "calls.jobs", None, "µs", "Small calls", "1,024 elements."),
     "gpu-startup": Suite(
         "cuda",
@@ -134,6 +142,14 @@ SUITES = {
     ),
     "cpu-tables": Suite(
         "cpu", "tables.on_cpu", 1, _EACH, "Tables, one core", "2^18 elements; floats are float64."
+    ),
+    "cpu-random": Suite(
+        "cpu",
+        "sampling.on_cpu",
+        1,
+        _EACH,
+        "Random numbers and float8, one core",
+        "2^18 elements or draws. lanewise sums 128 normal draws in a loop; NumPy only makes them.",
     ),
     "cpu-layouts": Suite(
         "cpu", "layouts.on_cpu", 2, _EACH, "Layouts, two cores", "2^24 elements or 4096×4096."

@@ -27,6 +27,7 @@ _HOMES = {
     name: module
     for module, names in {
         "cross": "cross",
+        "positions": "index Random",
         "losses": "huber_loss mse_loss smooth_l1_loss "
         "huber_loss_backward mse_loss_backward smooth_l1_loss_backward",
         "prediction_losses": "l1_loss binary_cross_entropy binary_cross_entropy_with_logits "

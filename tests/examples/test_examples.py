@@ -3,7 +3,15 @@
 import pytest
 import torch
 
-from examples import activations, adamw, censored_fits, colour_table, implied_volatility
+from examples import (
+    activations,
+    adamw,
+    adamw_bfloat16,
+    asian_option,
+    censored_fits,
+    colour_table,
+    implied_volatility,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +43,18 @@ def test_adamw_with_a_parameter_that_misses_steps(torch_library):
             optimiser.step()
         results.append(params)
     torch.testing.assert_close(*results)
+
+
+def test_adamw_in_bfloat16(torch_library):
+    exact, stochastic, nearest = adamw_bfloat16.main(torch_library.device)
+    assert stochastic == pytest.approx(exact, rel=0.05)
+    assert nearest > 3 * exact
+
+
+def test_asian_option(torch_library):
+    """On a geometric average the same kernel has a closed form to agree with."""
+    estimated, exact = asian_option.main(torch_library.device)
+    assert estimated == pytest.approx(exact, rel=0.02)
 
 
 def test_implied_volatility(torch_library):

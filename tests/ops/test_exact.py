@@ -215,7 +215,7 @@ def test_floats(library, name, dtype):
 def test_no_exact_op_is_left_out():
     checked = {*ON_INTEGERS, *ON_FLOATS, "complex", "cast", "detach"}
     # Each of these families has a file of tests to itself.
-    for family in ("rectifiers", "representation", "general", "counting"):
+    for family in ("rectifiers", "representation", "general", "counting", "bits"):
         checked |= {op.name for op in load(family).RECORDS}
     assert {name for name, op in OPS.items() if op.bound is None} <= checked
 

@@ -15,6 +15,7 @@ from lanewise.planning.foreach import run_foreach
 from tests.support.libraries import assert_same_bits, numpy_dtype
 from tests.support.paths import in_python
 from tests.support.plans import guarded_bytes, random_shape, random_view
+from tests.support.stream import positions, unit
 
 
 @pytest.fixture(autouse=True)
@@ -144,3 +145,13 @@ def test_every_short_length_in_place_and_summed(name, at_end):
         in_python(lw.add, x, x, out=x)
         assert lw.add(x, x, out=x).tolist() == [4] * length
         assert lw.neg.sum(x) == -4 * length
+
+
+def test_positions_and_draws():
+    rng, kernel = np.random.default_rng(0), lw.kernel(lambda x: x + lw.Random(1).random())
+    for _ in range(40):
+        shape = random_shape(rng, 20_000)
+        x = guarded_input(rng, shape, "float32")
+        with guarded_outputs(rng, [shape], "float32") as (out,):
+            kernel(x, out=out)
+            assert_same_bits(clean(out), clean(x) + unit(1, positions(shape)))

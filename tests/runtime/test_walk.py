@@ -112,7 +112,7 @@ def test_sixty_four_axes():
     reverse = strides[13::-1] + strides[14:]
     a, out = random_array(1 << 14, "u4"), random_array(1 << 14, "u4", 1)
     layout = Layout(shape, (reverse, strides), (4, 4), 1, (False, False))
-    plan = _native.CpuPlan(layout, (b"\4\4", b"\4\4", b"\0\0", 8, 1, 1.0, 0, 0))
+    plan = _native.CpuPlan(layout, (b"\4\4", b"\4\4", b"\0\0", 8, 1, 1.0, 0, 0, 0))
     loop = subtracting_loop(4, 8, "d", 1)
     plan.bind(loop, loop.addresses[0], 0)
     plan.run(addresses(a, out), [])
@@ -128,7 +128,7 @@ def test_byte_offsets_beyond_32_bits():
 
 
 def test_the_workspace_does_not_grow_with_the_arrays():
-    traits = (b"\4\4", b"\4\4", b"\0\0", 32, 1, 1.0, 0, 0)
+    traits = (b"\4\4", b"\4\4", b"\0\0", 32, 1, 1.0, 0, 0, 0)
     sizes = {
         _native.CpuPlan(
             Layout((n, n), ((4 * n, 4), (4, 4 * n)), (4, 4), 1, (False, False)), traits
@@ -165,7 +165,7 @@ def test_many_plans_run_as_one_job():
 )
 def test_a_layout_that_does_not_fit_the_program_is_refused(layout, message):
     with pytest.raises(ValueError, match=message):
-        _native.CpuPlan(layout, (b"\4\4", b"\4\4", b"\0\0", 8, 1, 1.0, 0, 0))
+        _native.CpuPlan(layout, (b"\4\4", b"\4\4", b"\0\0", 8, 1, 1.0, 0, 0, 0))
 
 
 def test_a_run_needs_code_and_all_its_pointers():
@@ -173,7 +173,7 @@ def test_a_run_needs_code_and_all_its_pointers():
     with pytest.raises(ValueError, match="expected 2 pointers, got 1"):
         subtracting_plan([a], [a]).run(addresses(a), [])
     layout = Layout((4,), ((4,), (4,)), (4, 4), 1, (False, False))
-    unbound = _native.CpuPlan(layout, (b"\4\4", b"\4\4", b"\0\0", 8, 1, 1.0, 0, 0))
+    unbound = _native.CpuPlan(layout, (b"\4\4", b"\4\4", b"\0\0", 8, 1, 1.0, 0, 0, 0))
     with pytest.raises(RuntimeError, match="no code"):
         unbound.run(addresses(a, a), [])
     with pytest.raises(TypeError, match="elementwise plans"):

@@ -95,6 +95,18 @@ def check_automatic_shardings_give_the_right_values():
     equal(jax.jit(jax.grad(scaled.sum, 1))(x, y), 2 * X.sum(0))
 
 
+def check_positions_count_over_the_whole():
+    mesh = mesh_of(AxisType.Explicit)
+    noisy = lw.kernel(lambda x, seed: x * (lw.Random(seed).random() + lw.index(-1)))
+    factors = noisy(jnp.ones_like(X), 3)
+    for spec in (("rows", "columns"), (("columns", "rows"), None)):
+        x = placed(mesh, X, *spec)
+        equal(noisy(x, 3), X * factors)
+        equal(jax.jit(jax.grad(lambda x: noisy.sum(x, 3)))(x), factors)
+        equal(jax.vmap(lambda row: noisy(row, 3))(x), X * factors[0])
+    equal(noisy(placed(mesh_of(AxisType.Auto), X, "rows", "columns"), 3), X * factors)
+
+
 def check_within_shard_map():
     mesh = mesh_of(AxisType.Auto)
     local = jax.shard_map(scaled, mesh=mesh, in_specs=(P("rows"), P()), out_specs=P("rows"))

@@ -115,7 +115,7 @@ def subtracting_plan(
     part_size = dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
     terms = [TERM_TYPES[dtype.kind][dtype.itemsize] if is_sum else 0 for is_sum in summed]
     types = bytes([dtype.itemsize] * count), bytes([part_size] * count)
-    traits = (*types, bytes(terms).rjust(count, b"\0"), width, 4, instructions, 0, 0)
+    traits = (*types, bytes(terms).rjust(count, b"\0"), width, 4, instructions, 0, 0, 0)
     plan = _native.CpuPlan(layout_of(inputs, outputs), traits)
     kind = plan.routes[: len(inputs)].replace("s", "d")
     loop = subtracting_loop(dtype.itemsize, width, kind, len(outputs))

@@ -159,6 +159,25 @@ def check_tables(mesh):
         kernel(sharded, spread(table, mesh, Shard(0)))
 
 
+def check_positions_count_over_the_whole(mesh):
+    noisy = lw.kernel(lambda x, seed: x * lw.Random(seed).random())
+    placed = lw.kernel(lambda x: x * (lw.index() + 100 * lw.index(0) + 10 * lw.index(-1)))
+    for x, axis in itertools.product([sample("cpu", 5, 7), sample("cpu", 1, 3)], (0, 1)):
+        for function in (lambda x: noisy(x, 3), placed, lambda x: noisy.mean(x, 3, axis=0)):
+            assert_agree(function, function, mesh, (x, Shard(axis)))
+    tensors = [sample("cpu", 5, 7), sample("cpu", 9), sample("cpu", 1, 3)]
+    shards = [spread(x, mesh, Shard(0)) for x in tensors]
+    with torch.no_grad():
+        found = noisy.foreach([*shards, tensors[0]], [1, 2, 3, 4])
+        torch.testing.assert_close(
+            whole(found), noisy.foreach([*tensors, tensors[0]], [1, 2, 3, 4])
+        )
+    with pytest.raises(TypeError, match=r"lw\.Random.*foreach"):
+        noisy.foreach([shards[0], spread(tensors[0], mesh, Shard(1))], [1, 2])
+    compiled = torch.compile(lambda x: noisy(x, 3), backend="aot_eager", fullgraph=True)
+    assert_agree(compiled, lambda x: noisy(x, 3), mesh, (sample("cpu", 4, 3), Shard(0)))
+
+
 def check_compiled(mesh):
     function = torch.compile(lambda x, a: snake(x, a), backend="aot_eager", fullgraph=True)
     inputs = (sample("cpu", 4, 3), Shard(0)), (sample("cpu", 3), Replicate())

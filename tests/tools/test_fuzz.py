@@ -19,6 +19,7 @@ SAMPLE = {
     "expressions": 20,
     "formula": 120,
     "table": 20,
+    "draws": 7,
     "gradient": 12,
     "modes": 5,
 }

@@ -13,12 +13,14 @@ from functools import partial
 from lanewise.devices.cuda_code import CAPABILITIES
 from tools.fuzz.compilers import compile_with
 from tools.fuzz.control_flow import expressions, language, logic
+from tools.fuzz.draws import draws
 from tools.fuzz.formulas import formula
 from tools.fuzz.gradients import gradient, modes
 from tools.fuzz.tables import table
 from tools.fuzz.workers import Worker
 
-KINDS = {x.__name__: x for x in (language, logic, expressions, formula, table, gradient, modes)}
+_TRIALS = (language, logic, expressions, formula, table, draws, gradient, modes)
+KINDS = {trial.__name__: trial for trial in _TRIALS}
 
 
 def main() -> int:

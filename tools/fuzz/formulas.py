@@ -29,8 +29,8 @@ LENGTHS = (1, 2, 3, 5, 8, 9, 16, 24, 33, 64, 65, 96, 130, 257, 1001, 4096)
 MOST_ELEMENTS = 40_000
 MAX_ULPS = (None, None, None, 4, 256)
 LITERALS = ("0", "0", "1", "-1", "2", "3", "127", "0.0", "-0.0", "0.5", "-1.0", "True")
-# Two take an option, two read the sign of a NaN, which is not promised, and one has two results.
-_LEFT_OUT = ("cast", "polygamma", "signbit", "copysign", "frexp")
+# Three take an option, two read the unpromised sign of a NaN, and one has two results.
+_LEFT_OUT = ("cast", "bitcast", "polygamma", "signbit", "copysign", "frexp")
 _NAMES = [name for name in OPS if name not in _LEFT_OUT]
 # Their few instructions are what a compiler most likes to combine.
 _CHEAP = [name for name in _NAMES if OPS[name].bound is None]

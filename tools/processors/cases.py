@@ -12,7 +12,7 @@ from lanewise.api.builtins import builtin
 from lanewise.kernel.job import job_for
 from lanewise.ops.catalogue import BUILT_INS
 from lanewise.planning.call import Call
-from tests.support.libraries import DTYPE_NAMES, numpy_dtype
+from tests.support.libraries import DTYPE_NAMES, FLOAT8_NAMES, numpy_dtype
 from tools.fuzz.operands import FLOAT_DTYPES, INTEGER_DTYPES, SPECIAL
 from tools.fuzz.programs import Writer, define
 
@@ -61,8 +61,8 @@ def values(name: str, seed: int) -> np.ndarray:
 
 def _arguments(name: str, dtype: str) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
     x = values(dtype, 0)
-    if name == "cast":
-        return [((x, target), {}) for target in DTYPE_NAMES]
+    if name in ("cast", "bitcast"):
+        return [((x, target), {}) for target in (*DTYPE_NAMES, *FLOAT8_NAMES)]
     if name == "polygamma":
         return [((order, x), {}) for order in (2, 7)]
     parameters = builtin(name).__signature__.parameters.values()

@@ -13,7 +13,7 @@ from lanewise.codegen.element import Emitter, emit_elements
 from lanewise.codegen.lookups import addresses
 from lanewise.codegen.operations import Operations
 from lanewise.codegen.target import Target
-from lanewise.ir.dtypes import DType
+from lanewise.ir.dtypes import INT64, DType
 from lanewise.ir.node import postorder
 from lanewise.ir.program import Program
 
@@ -32,19 +32,29 @@ _PREFETCH_DISTANCE = 256
 def loop_width(program: Program, target: Target) -> int:
     """How many elements one turn of the loop takes."""
     nodes = [x for x in program.usual if x.op != "const"]
-    widest = max(x.dtype.itemsize for x in nodes or program.results)
+    # Positions and counts of draws are int64, but little of the work is on them.
+    counted = [x for x in nodes if not (program.axes and x.dtype is INT64)]
+    widest = max(x.dtype.itemsize for x in counted or program.results)
     registers = next((n for size, n in _REGISTERS_A_TURN if len(nodes) <= size), 1)
     if any(x.op == "loop" for x in nodes) or sum(x.op == "input" for x in nodes) >= _MANY_LOADS:
         registers = min(registers, 2)
+    # A block of random words is one long chain, and may have fewer registers than the rest.
+    if any(x.op == "draw" for x in nodes) or (program.has_draws and widest == 8):
+        registers *= 2
     if len(program.outputs) >= _MANY_OUTPUTS:
         registers = max(registers, 64 // target.vector_bytes)
     return min(_MOST_LANES, registers * target.vector_bytes // widest)
 
 
-def cpu_module(program: Program, target: Target, broadcast: Sequence[bool]) -> str:
-    """Defines `loop`, and `prologue` if the program has one."""
+def cpu_module(
+    program: Program, target: Target, broadcast: Sequence[bool], counting: Sequence[bool] = ()
+) -> str:
+    """Defines `loop`, and `prologue` if the program has one.
+
+    A position that is broadcast, or is `counting` up by one, is worked out from its pointer.
+    """
     module = Module(target)
-    _loop(module, program, broadcast)
+    _loop(module, program, broadcast, [i for i, flag in enumerate(counting) if flag])
     if program.has_prologue:
         _prologue(module, program)
     return str(module)
@@ -75,7 +85,9 @@ def _slot(f: Function, slots: Val, position: int) -> Val:
     return f.load(I64, f.offset(slots, 8 * position), 8)
 
 
-def _loop(module: Module, program: Program, broadcast: Sequence[bool]) -> None:
+def _loop(
+    module: Module, program: Program, broadcast: Sequence[bool], counting: Sequence[int]
+) -> None:
     lanes = loop_width(program, module.target)
     f = module.function("loop", [PTR, I64, PTR, PTR])
     pointers, count, slots, watch = f.parameters
@@ -83,10 +95,11 @@ def _loop(module: Module, program: Program, broadcast: Sequence[bool]) -> None:
     bases = [f.load(PTR, f.offset(pointers, 8 * i), 8) for i in range(len(dtypes))]
     uniforms = [_slot(f, slots, slot) for slot in range(len(program.uniforms))]
     uniforms += addresses(f, program, bases)
-    inputs = [
-        _load(f, bases[i], dtype, [0]) if program.used[i] and broadcast[i] else None
-        for i, dtype in enumerate(program.inputs)
-    ]
+    inputs: list[list[Val] | None] = [None] * len(program.inputs)
+    for i, dtype in enumerate(program.inputs):
+        if program.used[i] and broadcast[i]:
+            is_position = i in program.positions
+            inputs[i] = [_position(f, bases[i])] if is_position else _load(f, bases[i], dtype, [0])
     moving = [d for i, d in enumerate(program.inputs) if program.used[i] and not broadcast[i]]
     order = _lane_order({*moving, *program.outputs}, lanes, module.target)
     entry, turn, done = f.block, f.label(), f.label()
@@ -103,9 +116,18 @@ def _loop(module: Module, program: Program, broadcast: Sequence[bool]) -> None:
         return pointer
 
     for i, dtype in enumerate(program.inputs):
-        if program.used[i] and not broadcast[i]:
+        if i in counting:
+            steps = f.pack([constant(I64, lane) for lane in order])
+            # Spare lanes hold the first element, and a loop need not end at another's position.
+            if program.has_loops:
+                left = f.splat(f.binary("sub", count, index.value), lanes)
+                steps = f.select(f.compare("slt", steps, left), steps, 0)
+            inputs[i] = [f.binary("add", f.splat(_position(f, place(i)), lanes), steps)]
+        elif program.used[i] and not broadcast[i]:
             inputs[i] = _load(f, place(i), dtype, order)
-    outputs = emit_elements(f, program, inputs, uniforms, lanes, watch)
+    outputs = emit_elements(
+        f, program, inputs, uniforms, lanes, watch, dict.fromkeys(counting, False)
+    )
     for i, parts in enumerate(outputs, len(inputs)):
         _store(f, place(i), parts, order)
     following = f.binary("add", index.value, lanes)
@@ -113,6 +135,11 @@ def _loop(module: Module, program: Program, broadcast: Sequence[bool]) -> None:
     f.branch(f.compare("slt", following, count), turn, done)
     f.begin(done)
     f.finish()
+
+
+def _position(f: Function, pointer: Val) -> Val:
+    """The position that an address stands for, as `position_at` in runtime/native/cpu/walk.h."""
+    return f.binary("sub", f.binary("lshr", f.convert("ptrtoint", pointer, I64), 3), 1)
 
 
 def _lane_order(dtypes: set[DType], lanes: int, target: Target) -> list[int]:

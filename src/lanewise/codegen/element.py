@@ -33,11 +33,13 @@ def emit_elements(
     uniforms: Sequence[Val],
     lanes: int,
     watch: Val | None = None,
+    runs: Mapping[int, bool] | None = None,
 ) -> list[tuple[Val, ...]]:
     """The parts of each output, from the parts of each input that is used.
 
     All are integers of the stored size. An input may have one lane, and is then worked on once. A
-    uniform may be its whole 8-byte slot. Loops count down the `watch`, if there is one.
+    uniform may be its whole 8-byte slot. Loops count down the `watch`, if there is one. The
+    inputs in `runs` are positions that count up by one, as for `Operations.runs`.
     """
     operations = Operations(function)
     on_gpu = function.target.is_gpu
@@ -50,6 +52,8 @@ def emit_elements(
             assert stored is not None
             raw = stored if isinstance(stored, Val) else stored[x.attr[1]]
             leaves[x] = operations.from_storage(raw, x.dtype)
+            if runs and (operand := x.attr[0] % len(inputs)) in runs:
+                operations.runs[leaves[x]] = runs[operand]
         elif x.op == "address":
             leaves[x] = uniforms[len(program.uniforms) + program.tables.index(x.attr)]
         elif x.op == "uniform":

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from lanewise.codegen.builder import I1, Function, Val, constant, integer
 from lanewise.codegen.casts import cast, register_type
+from lanewise.codegen.draws import draw, half_of_product
 from lanewise.codegen.float_division import (
     FEWEST_SHARING,
     refined_quotient,
@@ -16,6 +17,7 @@ from lanewise.codegen.float_division import (
 from lanewise.codegen.integer_division import divide, multiply_high
 from lanewise.codegen.lookups import gather, lookup, read
 from lanewise.codegen.masks import Masks
+from lanewise.ir.draws import WIDE
 from lanewise.ir.dtypes import BOOL, FLOAT32, DType
 from lanewise.ir.evaluate import to_bits
 from lanewise.ir.node import Node
@@ -64,6 +66,8 @@ class Operations:
     def __init__(self, function: Function) -> None:
         self._f = function
         self.masks = Masks(function)
+        self.runs: dict[Val, bool] = {}
+        """Vectors that count up within each four lanes, and whether surely from a multiple of 4."""
         self._sizes: dict[Val, Val] = {}
         """For each floating magnitude, the value that it was taken of."""
 
@@ -88,7 +92,17 @@ class Operations:
         return self._f.binary("xor", x, -1)
 
     def apply(self, node: Node, args: Sequence[Val]) -> Val:
+        if node.op == "const":
+            return literal(node)
         f, op, source = self._f, node.op, node.args[-1].dtype
+        if op == "draw":
+            return draw(f, self, node, args[0], args[1])
+        if node.attr is WIDE and f.target.is_gpu:
+            return half_of_product(f, node, args[0])
+        if op == "add" and args[0] in self.runs and args[1].type.lanes == 1:
+            moved = f.binary("add", args[0], f.splat(args[1], args[0].type.lanes))
+            self.runs[moved] = False
+            return moved
         if op == "select":
             return self.select(args[0], args[1], args[2], source)
         if op == "gather":

@@ -29,6 +29,7 @@ _ROUTES = {
     "d": "adjacent, used where it lies",
     "b": "one value for each run",
     "s": "not adjacent along a run, so it goes through a buffer",
+    "c": "a position that counts along a run",
     "+": "summed from a buffer",
 }
 
@@ -44,6 +45,7 @@ class _Traits(NamedTuple):
     instructions: float
     number_count: int
     uniform_count: int
+    position_count: int
 
 
 class _Code(NamedTuple):
@@ -139,14 +141,14 @@ class CpuDevice:
     def _module(self, program: Program, kind: str | None) -> str:
         if kind is None:
             return prologue_module(program, self._target)
-        return cpu_module(program, self._target, tuple(route == "b" for route in kind))
+        return cpu_module(program, self._target, *([route == x for route in kind] for x in "bc"))
 
 
 cpu_device = cache(CpuDevice)
 
 
 def _loop_kind(plan: _native.CpuPlan, layout: Layout) -> str:
-    """A letter for each input: "b" if it is broadcast. The loop cannot tell the rest apart."""
+    """A letter for each input: "b" if it is broadcast, "c" if it counts, and otherwise "d"."""
     return plan.routes[: layout.input_count].replace("s", "d").replace("u", "d")
 
 
@@ -166,12 +168,14 @@ def _traits(
         _instructions(program),
         program.number_count,
         len(program.uniforms),
+        len(program.axes),
     )
 
 
 def _instructions(program: Program) -> float:
     """The cost of an element, where 1 is an instruction on a lane of four bytes."""
-    lane_bytes = max(dtype.computed.part.itemsize for dtype in program.inputs + program.outputs)
+    dtypes = program.inputs[: program.positions.start] + program.outputs
+    lane_bytes = max(dtype.computed.part.itemsize for dtype in dtypes)
     return program.cost * lane_bytes / 4
 
 

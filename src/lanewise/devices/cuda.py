@@ -87,7 +87,10 @@ class CudaDevice:
             kernels.second_kernel(finish, reduction.second),
             reduction.second,
             [*offsets, *[0] * len(offsets), count],
-            [*scratch, *(each for each, flag in enumerate(summed, layout.input_count) if flag)],
+            [
+                *scratch,
+                *(each for each, flag in enumerate(summed, program.positions.start) if flag),
+            ],
             Counters(),
         )
         launches = (first, second) if reduction.splits > 1 else (first,)
@@ -136,7 +139,7 @@ class CudaDevice:
             driver=self._gpu.launcher,
             make_error=self._gpu.driver.error,
             launches=launches,
-            pointer_count=len(program.inputs) + len(program.outputs),
+            pointer_count=program.pointer_count,
             number_count=program.number_count,
             uniform_count=len(program.uniforms),
             prologue=prologue,

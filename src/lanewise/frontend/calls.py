@@ -11,7 +11,7 @@ from typing import Any
 
 from lanewise.frontend.conversion import NUMERIC, Maybe, cast_value, derive, present, truth, unwrap
 from lanewise.frontend.domains import check_function
-from lanewise.frontend.errors import KernelError, unusable
+from lanewise.frontend.errors import IS_RANDOM, KernelError, unusable
 from lanewise.frontend.inlining import enter, inline
 from lanewise.frontend.mutation import store, write
 from lanewise.frontend.objects.arrays import is_whole
@@ -22,7 +22,7 @@ from lanewise.frontend.objects.numbers import EXACT, as_number, on_constants
 from lanewise.frontend.objects.sequences import entries, items
 from lanewise.frontend.objects.wrappers import unwrapped
 from lanewise.frontend.observation import ask, class_member, observe, special
-from lanewise.frontend.origins import home, is_library, is_ours
+from lanewise.frontend.origins import home, is_library, is_ours, is_random
 from lanewise.frontend.structure import holds_values, is_own
 from lanewise.frontend.trace import current
 from lanewise.frontend.trace import native as native
@@ -64,6 +64,8 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
 
 
 def _call_python(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if is_random(function):
+        raise unusable(getattr(function, "__name__", "it"), IS_RANDOM)
     if isinstance(function, FunctionType):
         return inline(function, args, kwargs)
     if isinstance(function, MethodType):

@@ -7,6 +7,10 @@ from typing import Any, NamedTuple, TypeVar
 E = TypeVar("E", bound=Exception)
 
 ASSIGNS_OUTSIDE = "a kernel can assign only to its own variables and objects; return its results"
+IS_RANDOM = (
+    ", since its generator has one state for all elements; pass a seed, make "
+    "`rng = lw.Random(seed)` in the kernel, and draw with rng.random() or rng.normal()"
+)
 
 
 class Location(NamedTuple):

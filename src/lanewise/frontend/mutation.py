@@ -32,7 +32,7 @@ _IN_A_LOOP = (
 )
 
 
-def _conditions(known: Iterable[Node] = ()) -> list[Node]:
+def path_conditions(known: Iterable[Node] = ()) -> list[Node]:
     """When the code being read runs. Elements that are on their way to a handler do not run it."""
     trace = current()
     caught = (negate(scope.failed) for scope in trace.scopes if scope.catches)
@@ -82,7 +82,7 @@ def write(x: Any, new: Any, where: Node = TRUE, *, to_argument: bool = False) ->
     held = trace.computed(x.typed, True)
     if x.strength is not Strength.WEAK and new.strength and new.dtype is not x.dtype:
         new = cast_value(new, x.dtype)
-    node = select(reduce(both, _conditions(), where), convert(new, held), convert(x, held))
+    node = select(reduce(both, path_conditions(), where), convert(new, held), convert(x, held))
     if trace.reading.no_grad and node.dtype.is_inexact:
         node = trace.resolver.builtin("detach")(Value(node, node.dtype)).node
     trace.journal += [partial(setattr, x, name, getattr(x, name)) for name in ("exact", "inputs")]
@@ -115,7 +115,7 @@ def _changeable(x: object) -> Node:
             "make a copy"
         )
     current().changed.append(id(x))
-    conditions = _conditions(path)
+    conditions = path_conditions(path)
     if any(x.op == "carried" for x in conditions):
         raise KernelError(_IN_A_LOOP.format(name))
     return reduce(both, conditions, TRUE)

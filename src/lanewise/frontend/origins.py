@@ -6,6 +6,16 @@ import sys
 from types import FunctionType
 
 _LIBRARIES = frozenset(("numpy", "scipy", "torch", "jax", "jaxlib", "cupy", "ml_dtypes", "numba"))
+_RANDOM_MODULES = (
+    *("random.", "_random.", "numpy.random.", "cupy.random."),
+    *("jax.random.", "jax._src.random."),
+)
+_RANDOM_IN_TORCH = frozenset(
+    (
+        *("rand", "rand_like", "randn", "randn_like", "randint", "randint_like"),
+        *("bernoulli", "normal", "poisson"),
+    )
+)
 
 
 def is_ours(module: str | None) -> bool:
@@ -22,6 +32,15 @@ def is_library(module: str | None) -> bool:
     # A user's own module may have the name of a standard one.
     file = getattr(sys.modules[package], "__file__", None)
     return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
+
+
+def is_random(function: object) -> bool:
+    """Whether it is a library's function, method or class that makes random numbers."""
+    module = getattr(function, "__module__", None)
+    if module == "torch":
+        return getattr(function, "__name__", None) in _RANDOM_IN_TORCH
+    homes = module, type(getattr(function, "__self__", None)).__module__
+    return any(f"{each}.".startswith(_RANDOM_MODULES) and is_library(each) for each in homes)
 
 
 def home(function: FunctionType) -> str | None:

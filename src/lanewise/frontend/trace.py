@@ -12,6 +12,7 @@ from lanewise.frontend.errors import KernelError, final
 from lanewise.frontend.guards import Guard
 from lanewise.frontend.modes import Reading
 from lanewise.ir.dtypes import COMPLEX128, FLOAT64, DType, complex_of
+from lanewise.ir.lowering import position
 from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.promotion import Rules, Strength, Typed
 from lanewise.ir.simplify import both, either, negate
@@ -109,6 +110,12 @@ class Trace:
         """The positions of the inputs that are NumPy scalars, and not arrays."""
         self.labels: dict[int, str] = {}
         """The parameter that each input goes to, by its position, for errors."""
+        self.axes: set[int | None] = set()
+        """Those along which the function asks for its position. None stands for C order."""
+        self.position: Callable[[int | None], Node] = position
+        """Gives that position. In a piece of an array it counts over the whole."""
+        self.counters: list[Any] = []
+        """The `Counter` of each generator that may still draw."""
         self.reading = Reading()
 
     @property

@@ -8,6 +8,13 @@ from lanewise.arrays.adapter import type_name
 from lanewise.kernel.job import Job
 
 
+def no_positions(job: Job, where: str, advice: str) -> TypeError:
+    return TypeError(
+        f"`{job.kernel.__name__}` uses lw.index or lw.Random, which cannot count elements {where}; "
+        f"{advice}"
+    )
+
+
 def changed_error(job: Job, since: str) -> RuntimeError:
     """For work that is done after its call, and would now be that of another function."""
     return RuntimeError(

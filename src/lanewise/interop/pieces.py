@@ -1,11 +1,12 @@
-"""A reduction whose terms come in chunks or shards, or of which some are missing.
+"""A call whose elements come in chunks or shards, or of which some are missing.
 
-Each piece hands on its accumulators unrounded. The library combines them, and only then are they
-finished and rounded, so the result is as accurate as that of one launch.
+In a reduction each piece hands on its accumulators unrounded. The library combines them, and only
+then are they finished and rounded, so the result is as accurate as that of one launch.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,9 +15,10 @@ from lanewise.frontend.conversion import as_value
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BY_NAME, FLOAT64, INT64, DType
 from lanewise.ir.simplify import cast
-from lanewise.kernel.derivations import MASK, Present
+from lanewise.kernel.derivations import MASK, Placed, Present
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.kernel import kernel
+from lanewise.layout.iteration import Shape
 from lanewise.ops.reducers import REDUCERS, SUM, Reducer
 from lanewise.planning.call import Call
 from lanewise.planning.results import as_tuple
@@ -70,6 +72,26 @@ class Pieces:
             if reducer and (reducer is not self.combiners[i] or dtype is not self.accumulators[i]):
                 results[i] = finish(totals[i], counts[i], reducer, dtype)
         return tuple(results) if self._variant.returns_tuple else results[0]
+
+
+def placed(
+    job: Job, call: Call, starts: Sequence[Any], shape: Shape, whole: Shape
+) -> tuple[Job, Values]:
+    """The job for a piece of this `shape` within a `whole`, and the values that it takes last.
+
+    A start is a number, or an array without axes.
+    """
+    counted = slice(job.batch_rank, None)
+    starts, shape, whole = starts[counted], shape[counted], whole[counted]
+    outermost = next((axis for axis, length in enumerate(shape) if length > 1), len(shape))
+    is_run = shape[outermost + 1 :] == whole[outermost + 1 :]
+    # One job then does for arrays of every rank, as a foreach needs.
+    if is_run and call.variant.axes == {None} and all(type(x) is int for x in starts):
+        starts = [sum(x * math.prod(whole[axis + 1 :]) for axis, x in enumerate(starts))]
+        whole = (math.prod(whole),)
+    names = tuple([f"the_place_{job.count + i}" for i in range(2 * len(whole))])
+    derived = job.derived(Placed(names, is_run), len(names), keywords=(*job.keywords, *names))
+    return derived.counted_as_own(), (*starts, *whole)
 
 
 def present(job: Job, *, has_mask: bool, skips_nan: bool = False, counted: bool = False) -> Job:

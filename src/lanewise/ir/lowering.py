@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from lanewise.ir.dtypes import BOOL, DType
+from lanewise.ir.dtypes import BOOL, INT64, DType
 from lanewise.ir.node import Node, fresh, loop, node, postorder, result, slots
 from lanewise.ir.simplify import build, cast, const, either, rebuild, rewrite, select
 
@@ -95,6 +95,20 @@ def hoist_uniforms(roots: Sequence[Node]) -> tuple[list[Node], list[Node]]:
         return list(roots), []
     leaves = {x: uniform(slot, x.dtype) for slot, x in enumerate(sources)}
     return rewrite(roots, replacements=leaves), sources
+
+
+def read_positions(roots: Sequence[Node]) -> tuple[list[Node], list[int | None]]:
+    """Makes each position an input, counted from the last. Returns the roots, and their axes."""
+    found = [x for x in postorder(roots) if x.op == "position"]
+    if not found:
+        return list(roots), []
+    leaves = {x: element(i - len(found), INT64) for i, x in enumerate(found)}
+    return rewrite(roots, replacements=leaves), [x.attr for x in found]
+
+
+def position(axis: int | None) -> Node:
+    """The leaf for an element's index along an axis of the launch, or over all in C order."""
+    return node("position", INT64, attr=axis)
 
 
 def uniform(slot: int, dtype: DType) -> Node:

@@ -30,7 +30,7 @@ class Node:
         self.dtype = dtype
         self.args = args
         self.attr = attr
-        per_element = op in ("input", "address")
+        per_element = op in ("input", "address", "position")
         free = frozenset((attr,)) if op == "carried" else _CLOSED
         for arg in args:
             per_element = per_element or arg.per_element
@@ -39,7 +39,7 @@ class Node:
         if op == "loop":
             free = free - {leaf.attr for leaf in args[: len(args) // 3]}
         self.per_element: bool = per_element
-        """Whether it depends on an array's elements."""
+        """Whether it depends on an array's elements, or on their positions."""
         self.free: frozenset[int] = free
         """The tokens of the carried values, of enclosing loops, that it depends on."""
 

@@ -66,12 +66,14 @@ PRIMITIVES = {
     "read": Primitive("i", 4),
     # Whether a body's operand is a constant. This is settled when the body is written out.
     "is_constant": Primitive("iu", 0),
+    # 32 random bits, from a seed, a position and a count; `draws.py` states their meaning.
+    "draw": Primitive("i", 16),
     # Its argument, with the hint that this is seldom true.
     "rare": Primitive("b", 0),
 }
 
 # Leaves, and the parts of loops and outlined arms.
-_LEAVES = ("const", "input", "address", "number", "uniform", "variable")
+_LEAVES = ("const", "input", "address", "position", "number", "uniform", "variable")
 STRUCTURE = frozenset((*_LEAVES, "carried", "loop", "outlined", "result"))
 
 # How many turns a loop is taken to run, where its cost is weighed.

@@ -5,9 +5,17 @@ from __future__ import annotations
 from _blake2 import blake2b  # hashlib's own, without the 4 ms of loading OpenSSL
 from collections.abc import Callable, Sequence
 
-from lanewise.ir.dtypes import FLOAT64, INT32, UINT16, UINT64, DType
+from lanewise.ir.draws import WIDE, share_blocks
+from lanewise.ir.dtypes import FLOAT64, INT32, INT64, UINT16, UINT64, DType
 from lanewise.ir.loops import use_signs
-from lanewise.ir.lowering import element, hoist_uniforms, prune_loops, split_complex, uniform
+from lanewise.ir.lowering import (
+    element,
+    hoist_uniforms,
+    prune_loops,
+    read_positions,
+    split_complex,
+    uniform,
+)
 from lanewise.ir.node import Node, node, postorder
 from lanewise.ir.primitives import STRUCTURE, cost, is_primitive, usual_arguments
 from lanewise.ir.printer import listing
@@ -20,6 +28,9 @@ class Program:
 
     `results` has one node per output, and two for a complex one. `prologue` is empty, or has the
     number of the first check that fails (0 for none) and then one node per uniform.
+
+    After the arrays, its `inputs` have a position for each of the `axes`. A position has strides
+    like an array, but no memory, and a plan takes no pointer for it.
     """
 
     def __init__(
@@ -30,8 +41,11 @@ class Program:
         uniforms: Sequence[DType] = (),
         prologue: Sequence[Node] = (),
         number_count: int = 0,
+        axes: Sequence[int | None] = (),
     ) -> None:
-        self.inputs = tuple(inputs)
+        self.axes = tuple(axes)
+        self.inputs = (*inputs, *[INT64] * len(axes))
+        self.positions = range(len(inputs), len(self.inputs))
         self.outputs = tuple(outputs)
         self.results = tuple(results)
         self.uniforms = tuple(uniforms)
@@ -39,17 +53,22 @@ class Program:
         self.number_count = number_count
         nodes = postorder(self.results)
         _verify([*nodes, *postorder(self.prologue)])
-        read = {x.attr[0] for x in nodes if x.op == "input"}
+        read = {x.attr[0] % len(self.inputs) for x in nodes if x.op == "input"}
         self.used = tuple(position in read for position in range(len(self.inputs)))
         self.tables = sorted({x.attr for x in nodes if x.op == "address"})
         """The inputs that are indexed. They are not `used`, since no loop loads their elements."""
         self.has_prologue = bool(prologue)
         self.has_loops = any(x.op == "loop" for x in nodes)
+        self.has_draws = bool(axes) and any(x.op == "draw" or x.attr is WIDE for x in nodes)
         self.size = sum(x.op != "const" for x in nodes)
         self.usual = postorder(self.results, edges=usual_arguments)
         """The nodes outside rare arms."""
         self.cost = max(1, sum(map(cost, self.usual)))
         self.key = blake2b(str(self).encode(), digest_size=20).hexdigest()
+
+    @property
+    def pointer_count(self) -> int:
+        return self.positions.start + len(self.outputs)
 
     def __str__(self) -> str:
         text = f"{self.inputs} and {self.number_count} numbers -> {self.outputs}\n"
@@ -69,10 +88,12 @@ def make_program(
 ) -> Program:
     """The program of an expanded graph. `status` gives the number of the check that fails."""
     status, *flat = compare_squares(use_signs(prune_loops(split_complex([status, *results]))))
+    flat, axes = read_positions(flat)
+    flat = share_blocks(flat) if axes else flat
     flat, sources = hoist_uniforms(flat)
     prologue = [status, *sources] if sources or status is not const(0, INT32) else []
     outputs = [x.dtype for x in results]
-    return Program(inputs, outputs, flat, [x.dtype for x in sources], prologue, number_count)
+    return Program(inputs, outputs, flat, [x.dtype for x in sources], prologue, number_count, axes)
 
 
 def finishing_program(

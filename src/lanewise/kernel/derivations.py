@@ -1,4 +1,4 @@
-"""The functions that are derived from a kernel's for autograd and for missing values.
+"""The functions that are derived from a kernel's for autograd, pieces and missing values.
 
 Each derivation is a small record of plain values, so a job that has some can be named and pickled.
 """
@@ -13,9 +13,10 @@ from lanewise.frontend.conversion import as_value, truth
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import INT64
-from lanewise.ir.node import FALSE
-from lanewise.ir.simplify import cast, const, either, negate, select
+from lanewise.ir.node import FALSE, Node
+from lanewise.ir.simplify import build, cast, const, either, negate, select
 from lanewise.kernel.wrapping import Derived
+from lanewise.layout.broadcast import normalise_axis
 from lanewise.locks import imported
 from lanewise.ops.record import lw
 from lanewise.ops.reducers import Reducer
@@ -116,6 +117,41 @@ def _primal_call(
     return function, [*values[:count], *values[end:]], map(as_value, values[count:end])
 
 
+class Placed(NamedTuple):
+    """The results on a piece of an array, with positions that count over the whole.
+
+    Further `keywords` give the piece's start along each axis, and then the whole array's lengths.
+    If it `is_run`, the piece's elements follow one another in the whole's C order.
+    """
+
+    keywords: tuple[str, ...]
+    is_run: bool
+
+    def define(self, source: Definition) -> Definition:
+        return _with_keywords(self, source, self.keywords)
+
+    def trace(self, source: Definition, /, *args: Any, **kwargs: Any) -> Any:
+        trace, local, rank = current(), current().position, len(self.keywords) // 2
+        extra = [cast(as_value(kwargs.pop(name)).node, INT64) for name in self.keywords]
+        starts, lengths = extra[:rank], extra[rank:]
+
+        def in_c_order(indices: Sequence[Node]) -> Node:
+            total = const(0, INT64)
+            for index, length in zip(indices, lengths, strict=True):
+                total = build("add", INT64, build("mul", INT64, total, length), index)
+            return total
+
+        def whole(axis: int | None) -> Node:
+            if axis is not None:
+                start = starts[normalise_axis(axis, rank, "lw.index(axis)")]
+                return build("add", INT64, local(axis), start)
+            within = local(None) if self.is_run else in_c_order([*map(local, range(rank))])
+            return build("add", INT64, within, in_c_order(starts))
+
+        trace.position = whole
+        return source(*args, **kwargs)
+
+
 class Present(NamedTuple):
     """The results, with 0 for each that is missing, so that it adds nothing to a sum.
 
@@ -129,10 +165,7 @@ class Present(NamedTuple):
     counted: bool = False
 
     def define(self, source: Definition) -> Definition:
-        parameters = list(source.signature.parameters.values())
-        parameters += [Parameter(MASK, Parameter.KEYWORD_ONLY)] * self.has_mask
-        signature = source.signature.replace(parameters=sorted(parameters, key=lambda x: x.kind))
-        return Derived(source.name, signature, source.static, self.trace, source)
+        return _with_keywords(self, source, [MASK] * self.has_mask)
 
     def trace(self, source: Definition, /, *args: Any, **kwargs: Any) -> Any:
         masked = FALSE
@@ -146,6 +179,16 @@ class Present(NamedTuple):
             terms.append(Value(select(missing, const(0, x.node.dtype), x.node), *x.typed))
             counts += [Value(cast(negate(missing), INT64), INT64)] * self.counted
         return (*terms, *counts) if counts or isinstance(returned, tuple) else terms[0]
+
+
+def _with_keywords(
+    derivation: Placed | Present, source: Definition, names: Sequence[str]
+) -> Definition:
+    """A function that takes its source's arguments, and some more by keyword."""
+    parameters = list(source.signature.parameters.values())
+    parameters += [Parameter(name, Parameter.KEYWORD_ONLY) for name in names]
+    signature = source.signature.replace(parameters=sorted(parameters, key=lambda x: x.kind))
+    return Derived(source.name, signature, source.static, derivation.trace, source)
 
 
 class Derivation(Hashable, Protocol):

@@ -30,7 +30,7 @@ T = TypeVar("T")
 Values = tuple[Any, ...]
 """A call's positional arguments, followed by those that it gives by keyword."""
 
-_FIELDS = ("count", "keywords", "derivations", "reduction", "dtypes", "scalars")
+_FIELDS = ("count", "keywords", "derivations", "reduction", "dtypes", "scalars", "batch_rank")
 
 
 class Job(Replayer):
@@ -39,7 +39,8 @@ class Job(Replayer):
     Jobs are interned: get one from `job_for` or `replace`. A job computes its `kernel` after some
     `derivations`, such as taking the tangent. It applies a `reduction` if it has one, and gives its
     outputs these `dtypes` in place of their own. The arrays at the positions in `scalars` promote
-    as if they had no axes, because all that they have were added by `vmap`.
+    as if they had no axes, because all that they have were added by `vmap`. So were the first
+    `batch_rank` axes of the call, along which `lw.index` does not count.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class Job(Replayer):
         reduction: Reduction | None = None,
         dtypes: tuple[DType, ...] | None = None,
         scalars: tuple[int, ...] = (),
+        batch_rank: int = 0,
     ) -> None:
         self.kernel = kernel
         self.count = count
@@ -59,6 +61,7 @@ class Job(Replayer):
         self.reduction = reduction
         self.dtypes = dtypes
         self.scalars = scalars
+        self.batch_rank = batch_rank
         self._specialiser = kernel._specialiser
         for each in derivations:
             self._specialiser = self._specialiser.derived(each, each.define)
@@ -127,7 +130,7 @@ class Job(Replayer):
             reducers, *named = self.reduction
             axes, kept = (tuple([axis + 1 for axis in each]) for each in named)
             changes["reduction"] = Reduction(reducers, axes, kept)
-        return self.replace(**changes)
+        return self.replace(batch_rank=self.batch_rank + 1, **changes)
 
     # Describing
 
@@ -167,7 +170,7 @@ class Job(Replayer):
 
     def launch(self, call: Call) -> Launch:
         """The shapes, strides and dtypes of a described call's outputs, and how to compute them."""
-        return Launch(call, self.reduction, self.dtypes)
+        return Launch(call, self.reduction, self.dtypes, self.batch_rank)
 
     def entries(self, values: Values, out: Any = None) -> Entries:
         """The calls that a foreach on these lists stands for."""
@@ -211,7 +214,7 @@ class Job(Replayer):
         teach(call.adapter, values)
         if not call.variant.may_always_raise:
             with suppress(MayRaise):
-                return run_call(call, self.reduction, self.dtypes)
+                return run_call(call, self.launch)
         return self.checked([(call, values)]).run(values, out)
 
     def checked(self, calls: Sequence[tuple[Call, Values]]) -> Job:

@@ -15,6 +15,7 @@ class Layout(NamedTuple):
 
     There is at least one axis, and none is empty. `strides[operand][axis]` is in bytes, of any
     sign and alignment, and 0 where the operand is broadcast or summed. Inputs come before outputs.
+    Those of a position, which has no memory, count its own steps, and its item size is 1.
     `swapped` marks the operands whose byte order is not the host's.
     """
 
@@ -70,6 +71,13 @@ def dense_strides(shape: Shape, order: Sequence[int], itemsize: int) -> Strides:
         strides[axis] = itemsize
         itemsize *= shape[axis] or 1
     return tuple(strides)
+
+
+def position_strides(shape: Shape, axis: int | None, batch_rank: int) -> Strides:
+    """The steps of the index along one axis, or else in C order over all but the first few."""
+    if axis is not None:
+        return tuple([int(each == axis) for each in range(len(shape))])
+    return dense_strides(shape, range(len(shape) - 1, batch_rank - 1, -1), 1)
 
 
 def merge_axes(

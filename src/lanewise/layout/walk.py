@@ -78,8 +78,14 @@ class Placement(NamedTuple):
 def place(
     layout: Layout, pointers: Sequence[int], used: Sequence[bool], summed: Sequence[bool] = ()
 ) -> Placement:
-    """Leaves out what cannot matter, so that more layouts are of one kind."""
+    """Leaves out what cannot matter, so that more layouts are of one kind.
+
+    The last inputs are positions if they have no pointers. They are walked as if they lay at 0,
+    and are not among the `inputs`, since they take no loads.
+    """
     strides, addresses = list(layout.strides), list(pointers)
+    arrays = layout.input_count - (len(strides) - len(pointers))
+    addresses[arrays:arrays] = [0] * (layout.input_count - arrays)
     if layout.shape == (1,):
         strides = [(itemsize,) for itemsize in layout.itemsizes]
         for output, is_summed in enumerate(summed, layout.input_count):
@@ -96,7 +102,7 @@ def place(
         tuple(strides),
         layout.itemsizes,
         tuple(addresses),
-        tuple(operand for operand, is_used in enumerate(used) if is_used),
+        tuple(operand for operand, is_used in enumerate(used[:arrays]) if is_used),
         tuple(range(layout.input_count, len(strides))),
         Addressing(_index_bits(layout.shape, strides), alignments),
     )

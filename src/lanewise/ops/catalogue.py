@@ -48,6 +48,7 @@ FAMILIES = (
     "zeta",
     "bessel",
     "orthogonal",
+    "bits",
 )
 
 # These copy NumPy's names, so each NumPy spelling holds for them too.

@@ -11,7 +11,7 @@ from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, BY_NAME, find_dtype
 from lanewise.ir.node import Node
 from lanewise.ir.simplify import both, build, either, negate, rewrite
-from lanewise.ops.record import Op, Typing, in_array_libraries
+from lanewise.ops.record import Op, Typing, in_array_libraries, lw
 
 
 def _logical(name: str, join: Callable[[Node, Node], Node]) -> Op:
@@ -49,11 +49,11 @@ def where(condition: Any, a: Any, b: Any, /) -> Value:
     return Value(chosen.node, chosen.dtype, strength, chosen.wide)
 
 
-def cast(x: Any, /, dtype: Any) -> Value:
+def cast(x: Any, /, dtype: Any, *, rng: Any = None) -> Value:
     found = find_dtype(dtype)
     if found is None:
         raise TypeError(f"cast takes one of the dtypes {', '.join(BY_NAME)}; not {dtype!r}")
-    return cast_value(x, found)
+    return cast_value(x if rng is None else lw.round_randomly(x, found, rng), found)
 
 
 def detach(x: Any, /) -> Value:
@@ -121,7 +121,8 @@ RECORDS = (
     Op(
         "cast",
         "",
-        "`x` rounded to a dtype. A float saturates in an integer, and NaN gives 0.",
+        "`x` rounded to a dtype. A float saturates in an integer, and NaN gives 0. "
+        "In a kernel, an `lw.Random` as `rng` rounds a float stochastically.",
         formula=cast,
         spellings="numpy.astype",
         static=("dtype",),

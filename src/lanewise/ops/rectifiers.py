@@ -136,7 +136,7 @@ def _torch_prelu(input: Any, weight: Any) -> Value:
 
 
 def _rrelu(x: Any, lower: Any = 1 / 8, upper: Any = 1 / 3, training: Any = False) -> Value:
-    refuse(training, KernelError("in training rrelu is random; draw a slope for lw.leaky_relu"))
+    refuse(training, KernelError("in training rrelu is random; use lw.Random and lw.leaky_relu"))
     return leaky_relu(x, (lower + upper) / 2)
 
 

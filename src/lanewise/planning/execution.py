@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise.devices.lookup import device_for
-from lanewise.ir.dtypes import UINT8, DType
+from lanewise.ir.dtypes import UINT8
 from lanewise.planning.aliasing import copy_endangered_inputs
 from lanewise.planning.call import Call
 from lanewise.planning.launch import Launch
-from lanewise.planning.reduction import Reduction
 from lanewise.planning.tables import table_slots
 from lanewise.runtime._native import DefaultFloatMode, Plan, run_many
 from lanewise.variants.kinds import slots_of
 
 
-def run_call(call: Call, reduction: Reduction | None, dtypes: Sequence[DType] | None) -> Any:
+def run_call(call: Call, launch_of: Callable[[Call], Launch]) -> Any:
     """Returns the result, or a tuple of them if the function returns a tuple."""
     _make_safe([call])
-    launch = Launch(call, reduction, dtypes)
+    launch = launch_of(call)
     arrays, pointers = _allocate(launch)
     plan = launch.plan(device_for(call.device), pointers)
     check = 0
@@ -30,7 +29,7 @@ def run_call(call: Call, reduction: Reduction | None, dtypes: Sequence[DType] | 
             _mark_written([call])
     if check:
         raise call.failure(check, call.numbers)
-    if launch.layout is None and reduction is not None:
+    if launch.layout is None and launch.reducers:
         _fill_empty_reductions(launch, arrays)
     return _present(launch, arrays)
 

@@ -42,5 +42,6 @@ def _operands(launch: Launch) -> list[str]:
     lines = [f"  {label}: {dtype} {shape}" for label, dtype, shape in rows]
     if launch.layout is None:
         return lines
-    pairs = zip(lines, launch.layout.strides, strict=True)
+    steps = [x for i, x in enumerate(launch.layout.strides) if i not in launch.program.positions]
+    pairs = zip(lines, steps, strict=True)
     return [f"{line}, merged strides {strides[::-1]} bytes" for line, strides in pairs]

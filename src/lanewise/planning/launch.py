@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lanewise.arrays.adapter import Operand
 from lanewise.devices.device import Device
 from lanewise.ir.dtypes import DType
-from lanewise.layout.broadcast import broadcast_strides
+from lanewise.layout.broadcast import broadcast_strides, normalise_axis
 from lanewise.layout.iteration import (
     Layout,
     Shape,
@@ -18,6 +18,7 @@ from lanewise.layout.iteration import (
     axis_order,
     dense_strides,
     merge_axes,
+    position_strides,
 )
 from lanewise.locks import PLANNING
 from lanewise.planning.call import Call
@@ -45,9 +46,16 @@ class Launch:
     __slots__ = ("call", "finish", "layout", "program", "reducers", "results")
 
     def __init__(
-        self, call: Call, reduction: Reduction | None = None, dtypes: Sequence[DType] | None = None
+        self,
+        call: Call,
+        reduction: Reduction | None = None,
+        dtypes: Sequence[DType] | None = None,
+        batch_rank: int = 0,
     ) -> None:
-        """`dtypes` are those of new outputs, in place of the ones that the library's rules give."""
+        """`dtypes` are those of new outputs, in place of the ones that the library's rules give.
+
+        Positions do not count along the first `batch_rank` axes.
+        """
         self.call = call
         self.results: list[Result] = []
         self.reducers = reduction.for_outputs(len(call.outs)) if reduction else ()
@@ -74,6 +82,10 @@ class Launch:
                 self.program, self.finish = variant.reducing_programs(self.reducers, stored)
             else:
                 self.program = variant.program(stored)
+        for axis in self.program.axes:
+            if axis is not None:
+                axis = batch_rank + normalise_axis(axis, len(shape) - batch_rank, "lw.index(axis)")
+            strides.append(position_strides(shape, axis, batch_rank))
         self.layout = None if 0 in shape else self._merge(strides + written, order)
 
     def plan(self, device: Device, pointers: Sequence[int], batched: bool = False) -> Plan:
@@ -125,11 +137,12 @@ class Launch:
                 "but a call cannot go through more than 2**52 elements"
             )
         shape, merged = merge_axes(call.shape, strides, order)
-        operands: list[Operand | None] = [*call.inputs, *call.outs]
-        itemsizes = [each.itemsize for each in call.inputs]
+        positions = [None] * len(self.program.axes)
+        operands: list[Operand | None] = [*call.inputs, *positions, *call.outs]
+        itemsizes = [each.itemsize for each in call.inputs] + [1] * len(positions)
         itemsizes += [result.dtype.itemsize for result in self.results]
         swapped = tuple([each is not None and each.swapped for each in operands])
-        return Layout(shape, merged, tuple(itemsizes), len(call.inputs), swapped)
+        return Layout(shape, merged, tuple(itemsizes), len(self.program.inputs), swapped)
 
 
 def result_allocator(call: Call) -> Callable[[], Any]:

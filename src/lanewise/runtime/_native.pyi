@@ -36,7 +36,7 @@ class CpuPlan(Plan):
         layout: tuple[
             tuple[int, ...], tuple[tuple[int, ...], ...], tuple[int, ...], int, tuple[bool, ...]
         ],
-        traits: tuple[bytes, bytes, bytes, int, int, float, int, int],
+        traits: tuple[bytes, bytes, bytes, int, int, float, int, int, int],
         /,
     ) -> None: ...
     def bind(self, owner: object, loop: int, prologue: int, finish: int = 0, /) -> None: ...

@@ -79,6 +79,8 @@ class Variant:
             results = returned if self.returns_tuple else (returned,)
             self.dtypes = tuple(map(stored_dtype, results))
         self.strengths = tuple(x.strength for x in results)
+        self.axes = frozenset(trace.axes)
+        """Those of the positions that it reads."""
         self.guards = tuple(trace.guards.values())
         self._results = [x.node for x in results]
         self._raised = trace.scopes[0].raised if definition.errors else ()

@@ -95,7 +95,8 @@ def test_builtins(turn, name, tmp_path):
     dtypes = [
         each[turn % len(each)] for kind, each in choices.items() if kind in BUILT_INS[name].kinds
     ]
-    for dtype in (dtypes[1:] if name == "addcdiv" else dtypes) or ["bool"]:
+    dtypes = {"addcdiv": dtypes[1:], "bitcast": ["int16", "bfloat16"]}.get(name, dtypes)
+    for dtype in dtypes or ["bool"]:
         program = builtin_program(BUILT_INS[name], BY_NAME[dtype])
         check(contiguous_ptx(program, capability), capability, tmp_path)
 

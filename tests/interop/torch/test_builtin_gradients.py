@@ -15,6 +15,7 @@ from tests.support.training import sample
 CALLS = {
     "acosh": lambda x: lw.acosh(x + 1),
     "add": lambda a, b: lw.add(a, b, alpha=2.5),
+    "bitcast": lambda x: lw.bitcast(x, "float64"),
     "cast": lambda x: lw.cast(x, "complex128"),
     "clamp": lambda x, low, high: lw.clamp(x, min=low - 0.1, max=high + 0.1),
     "copysign": lambda a, b: lw.copysign(a - 0.5, b - 0.5),

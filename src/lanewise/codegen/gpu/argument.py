@@ -19,6 +19,9 @@ from lanewise.layout.walk import ceil_div, next_power_of_two
 USUAL_ARGUMENT_BYTES = 4096
 MOST_ARGUMENT_BYTES = 32760
 
+NO_MEMORY = Val("null", GLOBAL_PTR)
+"""The pointer of a position, each of whose elements is its own address."""
+
 
 class Argument(NamedTuple):
     pointer_count: int
@@ -57,7 +60,7 @@ class Argument(NamedTuple):
 class Reader:
     """Reads the thread's entry. `block` counts from the entry's first, and is an index."""
 
-    def __init__(self, thread: Thread, argument: Argument) -> None:
+    def __init__(self, thread: Thread, argument: Argument, positions: range = range(0)) -> None:
         self._function = function = thread.function
         self._argument = argument
         self.index_type = integer(argument.index_bits)
@@ -70,6 +73,7 @@ class Reader:
             function.convert("inttoptr", self._word(word), GLOBAL_PTR)
             for word in range(argument.pointer_count)
         ]
+        self.pointers[positions.start : positions.start] = [NO_MEMORY] * len(positions)
         self._next_value = 8 * (argument.pointer_count + argument.uniform_count)
 
     def _word(self, word: int) -> Val:

@@ -21,6 +21,7 @@ def compute(
     inputs: Mapping[int, Val],
     uniforms: Sequence[Val],
     lanes: int,
+    runs: Sequence[int] = (),
 ) -> dict[int, Val]:
     """The outputs, by operand number. An input of one element serves all lanes."""
     together = lanes_in_step(program, lanes)
@@ -30,7 +31,9 @@ def compute(
             _parts(function, dtype, inputs[operand], start, together) if operand in inputs else None
             for operand, dtype in enumerate(program.inputs)
         ]
-        outputs = emit_elements(function, program, parts, uniforms, together)
+        outputs = emit_elements(
+            function, program, parts, uniforms, together, runs=dict.fromkeys(runs, True)
+        )
         groups.append([_interleave(function, output) for output in outputs])
     pieces = enumerate(zip(*groups, strict=True), len(program.inputs))
     return {operand: function.join(output) for operand, output in pieces}

@@ -23,7 +23,7 @@ _BANK_BYTES = 4
 def emit_elementwise(
     thread: Thread, argument: Argument, program: Program, kind: FlatKind | TileKind
 ) -> None:
-    reader = Reader(thread, argument)
+    reader = Reader(thread, argument, program.positions)
     dtypes = program.inputs + program.outputs
     operands = Operands(thread, reader.pointers, dtypes, kind.addressing)
     if isinstance(kind, FlatKind):
@@ -33,7 +33,7 @@ def emit_elementwise(
         share, inputs = _Tile(operands, reader, kind).load(used_inputs(program))
     uniforms = reader.uniforms(program.uniforms)
     uniforms += addresses(thread.function, program, reader.pointers)
-    share.store(compute(thread.function, program, inputs, uniforms, share.lanes))
+    share.store(compute(thread.function, program, inputs, uniforms, share.lanes, share.runs))
     thread.function.finish()
 
 

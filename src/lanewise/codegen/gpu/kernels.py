@@ -42,7 +42,7 @@ def elementwise_kernel(
     program: Program, grid: Grid[FlatKind | TileKind], batched: bool
 ) -> GpuKernel:
     kind = grid.kind
-    pointers = len(program.inputs) + len(program.outputs)
+    pointers = program.pointer_count
     argument = Argument(
         pointers, len(program.uniforms), len(grid.values), kind.addressing.bits, batched
     )
@@ -59,7 +59,7 @@ def first_kernel(
     program: Program, finish: Program, summed: tuple[bool, ...], grid: Grid[ReductionKind]
 ) -> GpuKernel:
     kind = grid.kind
-    pointers = len(program.inputs) + len(program.outputs) + sum(summed)
+    pointers = program.pointer_count + sum(summed)
     uniforms = len(program.uniforms) + len(finish.uniforms)
     argument = Argument(pointers, uniforms, len(grid.values), kind.addressing.bits)
     return GpuKernel(

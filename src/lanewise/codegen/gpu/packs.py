@@ -10,7 +10,8 @@ from contextlib import nullcontext
 from copy import copy
 from functools import reduce
 
-from lanewise.codegen.builder import Type, Val, raw_type
+from lanewise.codegen.builder import I64, Type, Val, raw_type
+from lanewise.codegen.gpu.argument import NO_MEMORY
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.gpu.walker import Offsets, Walker
 from lanewise.ir.dtypes import DType
@@ -34,7 +35,8 @@ class Operands:
         self.thread = thread
         self.function = thread.function
         self.dtypes = dtypes
-        self.itemsizes = [dtype.itemsize for dtype in dtypes]
+        self.positions = [i for i, pointer in enumerate(pointers) if pointer is NO_MEMORY]
+        self.itemsizes = [1 if i in self.positions else x.itemsize for i, x in enumerate(dtypes)]
         self._pointers = pointers
         self._alignments = addressing.alignments
         self._addresses: dict[tuple[int, Val, str], Val] = {}
@@ -50,6 +52,9 @@ class Operands:
 
     def load(self, operand: int, address: Val, count: int = 1) -> Val:
         """One element, or an aligned vector of them."""
+        if operand in self.positions:
+            first = self.function.convert("ptrtoint", address, I64)
+            return self.function.pack([self.function.binary("add", first, i) for i in range(count)])
         type = memory_type(self.dtypes[operand], count)
         return self.thread.load(type, address, self._alignment(operand, count))
 
@@ -184,6 +189,8 @@ class Share:
         self._walk = walk = packs[0].walker.walk
         self.packs = packs
         self.lanes = len(packs) * walk.width
+        self.runs = [each for each in operands.positions if walk.vectors[each] and walk.width >= 4]
+        """The positions that count up by one, from a multiple of 4, in each group of four lanes."""
         self._has_partial = None
         if walk.rows is not Rows.WHOLE:
             partial = [function.compare("ult", pack.elements_left(), walk.width) for pack in packs]

@@ -35,7 +35,7 @@ def emit_first(
     The pointers are the operands', then one for the partial sums of each summed output. The
     uniforms are the program's, then those of `finish`.
     """
-    function, reader = thread.function, Reader(thread, argument)
+    function, reader = thread.function, Reader(thread, argument, program.positions)
     outputs = [each for each, flag in enumerate(summed, len(program.inputs)) if flag]
     dtypes = list(program.inputs + program.outputs)
     for operand, dtype in zip(outputs, finish.outputs, strict=True):
@@ -46,7 +46,8 @@ def emit_first(
     uniforms += addresses(function, program, reader.pointers)
 
     share = reducer.begin_turn()
-    values = compute(function, program, share.load(used_inputs(program)), uniforms, share.lanes)
+    inputs = share.load(used_inputs(program))
+    values = compute(function, program, inputs, uniforms, share.lanes, share.runs)
     share.store({each: value for each, value in values.items() if each not in outputs})
     sums = reducer.end_turn(share, [values[each] for each in outputs])
 

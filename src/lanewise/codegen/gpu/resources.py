@@ -8,6 +8,7 @@ from typing import NamedTuple
 from lanewise.codegen.lanes import conditions_last, diverges
 from lanewise.codegen.outlining import outline
 from lanewise.codegen.scopes import Placement
+from lanewise.ir.draws import WORDS
 from lanewise.ir.dtypes import BOOL
 from lanewise.ir.node import Node, postorder
 from lanewise.ir.primitives import LOOP_TURNS
@@ -80,6 +81,8 @@ def lanes_in_step(program: Program, lanes: int) -> int:
         return 1
     if program.cost <= CHEAP_COST:
         return lanes
+    if any(x.op == "draw" for x in program.usual):
+        return min(lanes, WORDS)  # so that they share a block of random words
     pressure = _pressure(program)
     most = REGISTER_CAP if _is_narrow(program) else MOST_WIDE_REGISTERS
     fits = pressure.registers(MOST_IN_STEP) <= min(most, register_cap(program) or most)

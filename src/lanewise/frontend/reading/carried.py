@@ -136,6 +136,9 @@ class Carried:
         positions = [self.add(fresh("carried", y.dtype), const(0, y.dtype), y) for y in nodes]
         return lambda: self._read(x, [positions], [x], [x])
 
+    def result(self, position: int) -> Node:
+        return self._results[position]
+
     def _read(
         self, model: Any, positions: list[list[int]], types: list[Value], lasts: list[Value]
     ) -> Any:

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from lanewise.frontend.conversion import truth
+from lanewise.frontend.counters import LoopCounts
 from lanewise.frontend.flow import (
     UNSET,
     Exit,
@@ -65,13 +66,13 @@ class Loop:
         entry = truth(self.test())
         if entry is FALSE:
             return frame.sequence([otherwise])
-        start = frame.variables
+        start, counts = frame.variables, LoopCounts()
         firsts = {
             name: [x.duplicate() for x in numbers]
             for name in self.names
             if (numbers := numbers_in(start.get(name))) is not None
         }
-        leaves, handles, iteration = self._read_body(entry, start, firsts)
+        leaves, handles, iteration = self._read_body(entry, start, firsts, counts)
         carried = Carried()
         # A loop that might not end must stay out of branches not taken. One that runs alike for
         # all elements need not, and its work on Python numbers is then done once, in float64.
@@ -92,8 +93,10 @@ class Loop:
         broke = carried.keep(Value(iteration.broke, BOOL))
         returned = iteration.returned and carried.keep(Value(iteration.returned.condition, BOOL))
         value = iteration.returned and carried.keep(iteration.returned.payload)
+        set_counts = counts.carry(carried.add)
         failures = [carried.keep(Value(x.condition, BOOL)) for x in iteration.raised]
 
+        set_counts(carried.result)
         for raised, failure in zip(iteration.raised, failures, strict=True):
             seen = dict(raised.variables)
             if frame in seen:
@@ -117,7 +120,7 @@ class Loop:
         return rest
 
     def _read_body(
-        self, entry: Node, start: Variables, firsts: dict[str, list[Value]]
+        self, entry: Node, start: Variables, firsts: dict[str, list[Value]], counts: LoopCounts
     ) -> tuple[dict[str, list[Value]], Variables, _Iteration]:
         """Reads the body until it leaves each variable in the type that it found it in.
 
@@ -139,11 +142,11 @@ class Loop:
                     handles[name] = refill(start[name], iter(copies))
                 frame.variables = start | {name: _RESHAPED for name in self.names if name in start}
                 frame.variables |= handles
-                with trace.under(entry, self.active):
+                with trace.under(entry, self.active), counts.in_body():
                     iteration = self._iterate()
             widened = self._widen(leaves, start, iteration.variables)
             stale = list(filter(is_stale, arrays))
-            if widened == slots and len(stale) == known:
+            if widened == slots and len(stale) == known and counts.are_settled:
                 return leaves, handles, iteration
             slots = widened
             undo()

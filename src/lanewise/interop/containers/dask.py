@@ -13,8 +13,8 @@ import numpy as np
 from dask.array.utils import meta_from_array
 
 from lanewise.interop.containers.values import abstract, arrays_of, replaced
-from lanewise.interop.errors import changed_error
-from lanewise.interop.pieces import reduce_present
+from lanewise.interop.errors import changed_error, no_positions
+from lanewise.interop.pieces import placed, reduce_present
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
 from lanewise.planning.results import as_tuple
@@ -63,17 +63,21 @@ def _reduce(job: Job, values: Values) -> tuple[Any, ...]:
 def _map_chunks(job: Job, values: Values) -> Any:
     """The job's results on each chunk. A reduced axis has length 1 in each."""
     arrays = {i: x for i, x in enumerate(values) if isinstance(x, da.Array)}
-    digest = job.describe(values).variant.digest
+    variant = job.describe(values).variant
     # A call on empty chunks gives the results' types, and raises what a real one would.
     empty = {position: meta_from_array(each, ndim=1) for position, each in arrays.items()}
-    models = job.replace(reduction=None)(*replaced(values, empty))
     rank = max(each.ndim for each in arrays.values())
+    if variant.axes:
+        empty = {position: meta_from_array(x, ndim=max(rank, 1)) for position, x in empty.items()}
+    models = job.replace(reduction=None)(*replaced(values, empty))
     metas = [meta_from_array(each, ndim=rank) for each in as_tuple(models)]
     indexed = [x for each in arrays.values() for x in (each, tuple(range(rank - each.ndim, rank)))]
     pattern = replaced(values, {i: np.empty(0, each.dtype) for i, each in arrays.items()})
+    corners = _corners(job, indexed, rank) if variant.axes and rank else None
     blocks = da.blockwise(
-        partial(_run_chunk, job, pattern, digest, tuple(arrays)),
+        partial(_run_chunk, job, pattern, variant.digest, tuple(arrays)),
         tuple(range(rank)),
+        *((None, None) if corners is None else (corners, tuple(range(rank)))),
         *indexed,
         token=job.kernel.__name__,
         adjust_chunks=dict.fromkeys(job.reduction.axes if job.reduction else (), 1),
@@ -84,15 +88,33 @@ def _map_chunks(job: Job, values: Values) -> Any:
     return tuple([blocks.map_blocks(operator.getitem, i, meta=x) for i, x in enumerate(metas)])
 
 
+def _corners(job: Job, indexed: Sequence[Any], rank: int) -> Any:
+    """An array with the results' chunks, each of which is only a description of its own place."""
+    lengths = da.core.unify_chunks(*indexed, warn=False)[0]
+    chunks = tuple([lengths[axis] for axis in range(rank)])
+    if any(math.isnan(sum(each)) for each in chunks):
+        raise no_positions(job, "in chunks of unknown size", "call compute_chunk_sizes() first")
+    return da.map_blocks(_place, chunks=chunks, meta=np.empty((0,) * rank, object))
+
+
+def _place(block_info: Any) -> tuple[Any, ...]:
+    """A chunk's starts and shape, and the whole array's shape."""
+    own = block_info[None]
+    starts = [start for start, _ in own["array-location"]]
+    return tuple([tuple(map(int, each)) for each in (starts, own["chunk-shape"], own["shape"])])
+
+
 def _run_chunk(
-    job: Job, pattern: Values, digest: str, positions: tuple[int, ...], *chunks: Any
+    job: Job, pattern: Values, digest: str, positions: tuple[int, ...], place: Any, *chunks: Any
 ) -> Any:
     """Dask already runs a task on each core, so a task keeps to its own thread."""
-    if job.describe(pattern).variant.digest != digest:
+    call = job.describe(pattern)
+    if call.variant.digest != digest:
         raise changed_error(job, "its call on Dask arrays (or differs on a worker)")
+    job, extra = placed(job, call, *place) if place else (job, ())
     was_alone = _native.work_alone(True)
     try:
-        return job(*replaced(pattern, dict(zip(positions, chunks, strict=True))))
+        return job(*replaced(pattern, dict(zip(positions, chunks, strict=True))), *extra)
     finally:
         _native.work_alone(was_alone)
 

@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lanewise.interop import pieces
 from lanewise.interop.containers.values import arrays_of, replaced
+from lanewise.interop.errors import no_positions
 from lanewise.interop.pieces import Pieces, finish, reduce_present
 from lanewise.ir.promotion import NUMPY, Strength, Typed
 from lanewise.kernel.job import Job, Values
@@ -65,6 +67,7 @@ class _Aligned:
 
     def __init__(self, job: Job, values: Values) -> None:
         self._values = values
+        self._job = job
         self._labels = job.labels
         arrays = self._arrays = arrays_of(LIBRARY, job, values)
         self._model = next(
@@ -96,6 +99,9 @@ class _Aligned:
         """The labelled results of running on the whole arrays, or else on each column."""
         if len(self.shape) == 1 or self.is_plain() or not self.shape[1]:
             return map_results(self._wrap, run(self.bare()))
+        if self._job.describe(_filled(self.bare(0))).variant.axes:
+            where = "in a frame of mixed or nullable dtypes"
+            raise no_positions(self._job, where, "convert it with astype, or pass one column")
         columns = [run(self.bare(column)) for column in range(self.shape[1])]
         return map_results(self._join, by_output(columns))
 
@@ -197,6 +203,10 @@ def _run(job: Job, values: Values) -> Any:
         return job(*values)
     shape = np.broadcast_shapes(*[each.shape for each in arrays.values()])
     present = ~np.broadcast_to(functools.reduce(np.logical_or, masks), shape)
+    if job.describe(_filled(values)).variant.axes:  # leaving rows out would move the others
+        bare = replaced(_filled(values), {i: np.ma.getdata(x) for i, x in arrays.items()})
+        results = pieces.present(job, has_mask=True)(*bare, ~present)
+        return map_results(lambda each: _nullable(each[present], present), results)
     rows = ... if present.all() else present
     kept = {i: np.broadcast_to(np.ma.getdata(x), shape)[rows] for i, x in arrays.items()}
     return map_results(lambda each: _nullable(each, present), job(*replaced(_filled(values), kept)))

@@ -39,15 +39,16 @@ def _reading_uniforms(program: Program) -> Program:
     XLA compiles a call's attributes in, and keeps its arguments on the device. So this is how a
     Python number can change with neither a compilation nor a wait for the GPU.
     """
-    first = len(program.inputs)
+    first = program.positions.start
     leaves = {uniform(i, each): element(first + i, each) for i, each in enumerate(program.uniforms)}
     results = rewrite(program.results, replacements=leaves)
-    return Program(program.inputs + program.uniforms, program.outputs, results)
+    inputs = program.inputs[:first] + program.uniforms
+    return Program(inputs, program.outputs, results, axes=program.axes)
 
 
 def _with_uniforms(layout: Layout, program: Program) -> Layout:
     def inserted(row: tuple[Any, ...], items: Sequence[Any]) -> tuple[Any, ...]:
-        return (*row[: layout.input_count], *items, *row[layout.input_count :])
+        return (*row[: program.positions.start], *items, *row[program.positions.start :])
 
     count = len(program.uniforms)
     return Layout(
@@ -65,7 +66,7 @@ def _register(launch: Launch, devices: Sequence[int], sizes: list[int]) -> tuple
     The key follows from the contents alone, so JAX's persistent cache holds in later processes.
     """
     assert launch.layout is not None
-    array_count, uniform_count = len(launch.program.inputs), len(launch.program.uniforms)
+    array_count, uniform_count = launch.program.positions.start, len(launch.program.uniforms)
     with PLANNING, _native.DefaultFloatMode():
         program = _reading_uniforms(launch.program)
     layout = _with_uniforms(launch.layout, launch.program)

@@ -14,7 +14,7 @@ from jax.interpreters import batching, mlir
 from lanewise.interop.errors import changed_error
 from lanewise.interop.jax import sharding
 from lanewise.interop.jax.typed import TypedJob, typed_job
-from lanewise.interop.pieces import Pieces
+from lanewise.interop.pieces import Pieces, placed
 from lanewise.kernel.job import Job
 from lanewise.planning.results import as_tuple
 
@@ -67,18 +67,28 @@ def apply_typed(typed: TypedJob, values: Sequence[Any]) -> list[Any]:
 
 
 def _on_shards(kernel: Bound, *arrays: Any) -> Any:
-    job, call, reducers = kernel.typed.job, kernel.typed.call, kernel.typed.reducers
+    reduction = kernel.typed.job.reduction
+    call, reducers = kernel.typed.call, kernel.typed.reducers
 
-    def local(shards: Sequence[Any], across: tuple[Any, ...]) -> list[Any]:
+    def local(shards: Sequence[Any], across: tuple[Any, ...], spec: list[Any]) -> list[Any]:
+        job, values = kernel.typed.job, kernel.values(shards)
+        if call.variant.axes:
+            pairs = zip(spec, call.shape, strict=True)
+            shape = tuple([n // jax.lax.axis_size(x) if x else n for x, n in pairs])
+            starts = [
+                jax.lax.axis_index(x) * n if x else 0 for x, n in zip(spec, shape, strict=True)
+            ]
+            job, extra = placed(job, call, starts, shape, call.shape)
+            values += extra
         if not (across and job.reduction):
-            return apply(job, kernel.values(shards))
+            return apply(job, values)
         pieces = Pieces(job, call)
-        parts = zip(apply(pieces.unrounded(), kernel.values(shards)), reducers, strict=True)
+        parts = zip(apply(pieces.unrounded(), values), reducers, strict=True)
         totals = [getattr(jax.lax, f"p{y.combine}")(x, across) if y else x for x, y in parts]
         count = math.prod(call.shape[axis] for axis in job.reduction.axes)
         return list(as_tuple(pieces.finished(totals, [count] * len(totals))))
 
-    return sharding.map_shards(local, arrays, call.shape, job.reduction, reducers, call.tables)
+    return sharding.map_shards(local, arrays, call.shape, reduction, reducers, call.tables)
 
 
 _apply_to_shards = jax.jit(_on_shards, static_argnums=0)

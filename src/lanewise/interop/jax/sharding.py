@@ -41,14 +41,17 @@ def local_type(types: Sequence[Any], shape: tuple[int, ...], dtype: Any, weak: b
 
 
 def map_shards(
-    local: Callable[[Sequence[Any], tuple[Any, ...]], Sequence[Any]],
+    local: Callable[[Sequence[Any], tuple[Any, ...], list[Any]], Sequence[Any]],
     arrays: Sequence[Any],
     shape: tuple[int, ...],
     reduction: Reduction | None,
     reducers: Sequence[object],
     tables: Container[int],
 ) -> Any:
-    """Runs `local(shards, names)`, which combines reduced results over the mesh axes `names`."""
+    """Runs `local(shards, names, spec)`, which combines reduced results over the mesh axes `names`.
+
+    `spec` has the mesh axes that each axis of the call is split over, or None.
+    """
     types = [jax.typeof(array) for array in arrays]
     mesh = _on_mesh(types).sharding.mesh
     joint = _joint_spec([x for i, x in enumerate(types) if i not in tables], len(shape))
@@ -61,7 +64,7 @@ def map_shards(
     across = _names([joint[axis] for axis in axes])
     reduced = [None if axis in axes else joint[axis] for axis in remaining]
     mapped = jax.shard_map(
-        lambda *shards: local(shards, across),
+        lambda *shards: local(shards, across, joint),
         mesh=mesh,
         in_specs=tuple(specs),
         out_specs=[jax.P(*(reduced if each else joint)) for each in reducers],

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.distributed.tensor import DTensor, Partial, Replicate
+from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 
-from lanewise.interop.pieces import Pieces
+from lanewise.interop.errors import no_positions
+from lanewise.interop.pieces import Pieces, placed
 from lanewise.interop.torch.abstract import describe
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
@@ -42,7 +44,7 @@ class Sharded(Library):
 
     def call(self, job: Job, values: Values, out: Any) -> Any:
         spread = _spread(job, values, out)
-        local = _local_values(job, values, spread)
+        job, local = _on_shards(job, values, spread)
         if job.reduction:
             return _reduce(job, job.reduction, local, spread)
         return _wrap_all(job(*local, out=_local_out(out)), spread, out)
@@ -56,8 +58,10 @@ class Sharded(Library):
             _spread(job, row, given) if self.claims((*row, *as_tuple(given))) else None
             for row, given in zip(rows, outs, strict=True)
         ]
-        local = [_local_values(job, row, y) for row, y in zip(rows, spreads, strict=True)]
-        found = by_entry(job.foreach(job.columns(local), _local_out(entries.out)))
+        jobs, local = zip(*map(partial(_on_shards, job), rows, spreads), strict=True)
+        if len(set(jobs)) > 1:
+            raise no_positions(job, "in a foreach of such different shards", "call it on each")
+        found = by_entry(jobs[0].foreach(jobs[0].columns(local), _local_out(entries.out)))
         return by_output(list(map(_wrap_all, found, spreads, outs)))
 
     def concatenate(self, parts: Sequence[Any], axis: int) -> Any:
@@ -65,6 +69,27 @@ class Sharded(Library):
 
 
 LIBRARY = Sharded()
+
+
+def _on_shards(job: Job, values: Values, spread: Spread | None) -> tuple[Job, Values]:
+    """The job and the values of this rank's call."""
+    local = _local_values(job, values, spread)
+    call = describe(job, local)
+    if not call.variant.axes:
+        return job, local
+    whole = spread.shape if spread else call.shape
+    starts, shape = [0] * len(whole), list(whole)
+    for index, each in enumerate(spread.placements if spread else ()):
+        if spread and _is_sharded(each):
+            if type(each) is not Shard:
+                raise no_positions(job, f"under {each!r}", "redistribute to Shard or Replicate")
+            # As in `torch.chunk`, the last shards are short or empty.
+            size = -(-shape[each.dim] // spread.mesh.size(index))
+            start = min(size * spread.mesh.get_local_rank(index), shape[each.dim])
+            starts[each.dim] += start
+            shape[each.dim] = min(size, shape[each.dim] - start)
+    job, extra = placed(job, call, starts, tuple(shape), whole)
+    return job, (*local, *extra)
 
 
 def _reduce(job: Job, reduction: Reduction, local: Values, spread: Spread) -> Any:

@@ -47,7 +47,8 @@ struct Watch {
 /* Generated: does the arithmetic among Python numbers. Returns 0, or a failed check's number. */
 typedef int32_t (*Prologue)(const uint64_t *numbers, uint64_t *uniforms, Watch *watch);
 
-/* Generated: `count` adjacent elements, a positive multiple of the loop's width. */
+/* Generated: `count` adjacent elements, a positive multiple of the loop's width. A loop that has
+   positions may be given fewer in a padded step, so that it knows which lanes are spare. */
 typedef void (*Loop)(char *const *pointers, int64_t count, const uint64_t *uniforms, Watch *watch);
 
 #endif

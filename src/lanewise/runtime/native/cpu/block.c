@@ -33,11 +33,13 @@ static void compute_padded(const CpuRun *launch, char *const *run, int64_t first
     for (int i = 0; i < walk->operand_count; i++) {
         const Operand *operand = &walk->operands[i];
         padded[i] = operand->lane_step ? workspace + operand->padded : run[i];
-        if (operand->lane_step && i < walk->input_count)
+        if (operand->is_position && operand->route == DIRECT)
+            padded[i] = run[i] + first * operand->itemsize;
+        else if (operand->lane_step && i < walk->input_count)
             copy_padded(padded[i], run[i] + first * operand->itemsize, count, walk->width,
                         operand->itemsize);
     }
-    launch->loop(padded, walk->width, launch->uniforms, watch);
+    launch->loop(padded, walk->position_count ? count : walk->width, launch->uniforms, watch);
     for (int i = walk->input_count; i < walk->operand_count; i++) {
         int itemsize = walk->operands[i].itemsize;
         memcpy(run[i] + first * itemsize, padded[i], count * itemsize);
@@ -135,11 +137,29 @@ static void swap_buffer(const Block *block, const Operand *operand) {
     swap_bytes(block->workspace + operand->buffer, bytes, operand->part_size);
 }
 
+static void fill_positions(char *buffer, const char *origin, const Box *box) {
+    BoxAxis row = box->axes[0], column = box->axes[1];
+    int64_t step = row.from / (int64_t)sizeof(int64_t);
+    PlaneCursor plane;
+    first_plane(box, &plane);
+    do {
+        for (int64_t j = 0; j < column.length; j++) {
+            char *to = buffer + plane.to + j * column.to;
+            int64_t position = position_at(origin + plane.from + j * column.from);
+            for (int64_t i = 0; i < row.length; i++, position += step)
+                memcpy(to + i * row.to, &position, sizeof position);
+        }
+    } while (next_plane(box, &plane));
+}
+
 static void stage_input(const Block *block, const Operand *operand, const char *origin) {
     Box box;
     make_box(&box, block->launch->walk->axis_count, block->extent, operand->steps,
              operand->strides);
-    copy_to_buffer(block->workspace + operand->buffer, origin, &box, operand->itemsize);
+    if (operand->is_position)
+        fill_positions(block->workspace + operand->buffer, origin, &box);
+    else
+        copy_to_buffer(block->workspace + operand->buffer, origin, &box, operand->itemsize);
     if (operand->swapped) swap_buffer(block, operand);
 }
 

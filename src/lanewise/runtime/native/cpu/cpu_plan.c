@@ -98,6 +98,13 @@ static int read_operand(CpuPlan *plan, int index, const OperandTypes *types, PyO
     operand->part_size = types->part_sizes[index];
     operand->swapped = swapped == Py_True;
     if (read_integers(strides, plan->walk.axis_count, operand->strides) < 0) return -1;
+    int inputs = plan->walk.input_count;
+    if (index < inputs && index >= inputs - plan->walk.position_count) {
+        operand->is_position = true;
+        for (int axis = 0; axis < plan->walk.axis_count; axis++)
+            operand->strides[axis] *= operand->itemsize;
+        return 0;
+    }
     long stored = PyLong_AsLong(itemsize);
     if (stored == -1 && PyErr_Occurred()) return -1;
     if (!is_itemsize(stored) || (!types->term_types[index] && stored != operand->itemsize))
@@ -115,23 +122,25 @@ static int describe(CpuPlan *plan, PyObject *args) {
     PyObject *shape, *strides, *itemsizes, *swapped;
     OperandTypes types;
     Py_ssize_t count, counts[2];
-    if (!PyArg_ParseTuple(args, "(O!O!O!iO!)(y#y#y#LLdnn):CpuPlan", &PyTuple_Type, &shape,
+    if (!PyArg_ParseTuple(args, "(O!O!O!iO!)(y#y#y#LLdnni):CpuPlan", &PyTuple_Type, &shape,
                           &PyTuple_Type, &strides, &PyTuple_Type, &itemsizes, &walk->input_count,
                           &PyTuple_Type, &swapped, &types.itemsizes, &count, &types.part_sizes,
                           &counts[0], &types.term_types, &counts[1], &walk->width,
                           &plan->reduction.finish_width, &walk->instructions,
-                          &plan->base.number_count, &plan->uniform_count))
+                          &plan->base.number_count, &plan->uniform_count, &walk->position_count))
         return -1;
     if (counts[0] != count || counts[1] != count || PyTuple_GET_SIZE(strides) != count ||
         PyTuple_GET_SIZE(itemsizes) != count || PyTuple_GET_SIZE(swapped) != count ||
-        walk->input_count < 0 || walk->input_count >= count)
+        walk->position_count < 0 || walk->input_count < walk->position_count ||
+        walk->input_count >= count)
         return refuse("the layout's operands are not the program's");
     if (PyTuple_GET_SIZE(shape) < 1 || PyTuple_GET_SIZE(shape) > MAX_AXES)
         return refuse("a plan has from 1 to 64 axes");
     if (!is_power_of_two(walk->width) || !is_power_of_two(plan->reduction.finish_width))
         return refuse("a loop's width is a power of two");
     walk->axis_count = (int)PyTuple_GET_SIZE(shape);
-    plan->base.pointer_count = walk->operand_count = (int)count;
+    walk->operand_count = (int)count;
+    plan->base.pointer_count = count - walk->position_count;
     if (allocate(plan) < 0 || read_shape(walk, shape) < 0) return -1;
     for (int i = 0; i < count; i++)
         if (read_operand(plan, i, &types, PyTuple_GET_ITEM(strides, i),
@@ -184,8 +193,11 @@ static PyObject *get_routes(PyObject *self, void *unused) {
     };
     const Walk *walk = &((CpuPlan *)self)->walk;
     PyObject *routes = PyUnicode_New(walk->operand_count, 127);
-    for (int i = 0; routes && i < walk->operand_count; i++)
-        PyUnicode_1BYTE_DATA(routes)[i] = letters[walk->operands[i].route];
+    for (int i = 0; routes && i < walk->operand_count; i++) {
+        const Operand *operand = &walk->operands[i];
+        bool counts = operand->is_position && operand->route == DIRECT;
+        PyUnicode_1BYTE_DATA(routes)[i] = counts ? 'c' : letters[operand->route];
+    }
     return routes;
 }
 
@@ -208,7 +220,7 @@ static PyMethodDef methods[] = {
 };
 
 static PyGetSetDef properties[] = {
-    {"routes", get_routes, NULL, "A letter an operand: unused, direct, broadcast, staged or '+'."},
+    {"routes", get_routes, NULL, "Unused, direct, counting, broadcast, staged or '+', by letter."},
     {"tile", get_tile, NULL, "A block's extent along each axis."},
     {NULL},
 };

@@ -25,7 +25,7 @@ typedef struct {
 
 /* Where the pieces of a batch lie in its one allocation. */
 typedef struct {
-    size_t workspace, entries, uniforms, partials, total;
+    size_t workspace, entries, uniforms, pointers, partials, total;
 } Places;
 
 static const Entry *entry_of(const Batch *batch, int64_t task) {
@@ -56,10 +56,21 @@ static void run_task(const Job *job, int64_t task, char *workspace, Watch *watch
     while (unit < end && run_unit(entry, &block, unit)) unit++;
 }
 
-static inline CpuRun make_launch(const CpuPlan *plan, const Call *call, const uint64_t *uniforms) {
+static inline CpuRun make_launch(const CpuPlan *plan, char *const *pointers,
+                                 const uint64_t *uniforms) {
     const Walk *walk = &plan->walk;
-    bool in_place = walk->size > walk->width && runs_in_place(walk, call->pointers);
-    return (CpuRun){walk, plan->loop, call->pointers, uniforms, in_place};
+    bool in_place = walk->size > walk->width && runs_in_place(walk, pointers);
+    return (CpuRun){walk, plan->loop, pointers, uniforms, in_place};
+}
+
+/* A pointer for each operand. A call has none for positions, so those take room from `*spare`. */
+static char *const *operand_pointers(const Walk *walk, char *const *given, char ***spare) {
+    if (!walk->position_count) return given;
+    char **all = *spare;
+    *spare += walk->operand_count;
+    for (int i = 0; i < walk->operand_count; i++)
+        all[i] = walk->operands[i].is_position ? POSITION_ORIGIN : *given++;
+    return all;
 }
 
 static void add_entry(Batch *batch, const CpuPlan *plan, CpuRun launch, char *partials) {
@@ -73,28 +84,32 @@ static void add_entry(Batch *batch, const CpuPlan *plan, CpuRun launch, char *pa
 }
 
 static Places place_batch(CpuPlan *const *plans, Py_ssize_t count) {
-    size_t workspace = 0, uniforms = 0, partials = 0;
+    size_t workspace = 0, uniforms = 0, pointers = 0, partials = 0;
     for (Py_ssize_t i = 0; i < count; i++) {
         workspace = greater(workspace, plans[i]->walk.workspace_bytes);
         uniforms += plans[i]->uniform_count * sizeof(uint64_t);
+        if (plans[i]->walk.position_count)
+            pointers += plans[i]->walk.operand_count * sizeof(char *);
         partials += partial_bytes(&plans[i]->reduction, &plans[i]->walk);
     }
     Places places = {.workspace = workspace, .total = workspace};
     places.entries = reserve(&places.total, count * sizeof(Entry));
     places.uniforms = reserve(&places.total, uniforms);
+    places.pointers = reserve(&places.total, pointers);
     places.partials = reserve(&places.total, partials);
     return places;
 }
 
 /* Runs the prologues. Returns 0, or the check that failed for the next entry. */
 static int fill_batch(Batch *batch, CpuPlan *const *plans, const Call *calls, Py_ssize_t count,
-                      uint64_t *uniforms, char *partials, Caller *caller) {
+                      uint64_t *uniforms, char **spare, char *partials, Caller *caller) {
     for (Py_ssize_t i = 0; i < count && !caller_interrupted(caller); i++) {
         const CpuPlan *plan = plans[i];
         int check = plan->prologue ? plan->prologue(calls[i].numbers, uniforms, &caller->watch) : 0;
         if (check) return check;
-        advise_huge_pages(&plan->walk, calls[i].pointers);
-        add_entry(batch, plan, make_launch(plan, &calls[i], uniforms), partials);
+        char *const *pointers = operand_pointers(&plan->walk, calls[i].pointers, &spare);
+        advise_huge_pages(&plan->walk, pointers);
+        add_entry(batch, plan, make_launch(plan, pointers, uniforms), partials);
         uniforms += plan->uniform_count;
         partials += partial_bytes(&plan->reduction, &plan->walk);
     }
@@ -122,7 +137,7 @@ static int run_batch(CpuPlan *const *plans, const Call *calls, Py_ssize_t count,
     Caller caller;
     caller_enter(&caller, calls->holds_gil);
     int check = fill_batch(&batch, plans, calls, count, (uint64_t *)(memory + places.uniforms),
-                           memory + places.partials, &caller);
+                           (char **)(memory + places.pointers), memory + places.partials, &caller);
     bool whole = check || run_job(&batch.job, memory, &caller);
     if (!check && whole) join_reductions(&batch, memory, &caller);
     if (check) *failed = batch.entry_count;
@@ -156,7 +171,7 @@ static __attribute__((noinline)) int run_small(const CpuPlan *plan, const Call *
     caller_enter(&caller, call->holds_gil);
     int check = plan->prologue ? plan->prologue(call->numbers, uniforms, &caller.watch) : 0;
     if (!check && !caller_interrupted(&caller)) {
-        CpuRun launch = make_launch(plan, call, uniforms);
+        CpuRun launch = make_launch(plan, call->pointers, uniforms);
         compute_single_run(&launch, workspace, &caller.watch);
     }
     return caller_leave(&caller, check);

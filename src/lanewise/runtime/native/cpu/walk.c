@@ -232,7 +232,7 @@ void choose_walk(Walk *walk) {
             walk->grid[axis];
         if (axis < walk->run_axes) run *= walk->tile[axis];
     }
-    walk->single_run = run == walk->size;
+    walk->single_run = run == walk->size && !walk->position_count;
     walk->nanoseconds =
         walk->size * (element_nanoseconds(walk) + overhead(walk, walk->run_axes, run));
     lay_out_workspace(walk);

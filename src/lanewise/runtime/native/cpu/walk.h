@@ -25,6 +25,7 @@ typedef struct {
     int itemsize;  /* as the loop sees it */
     int part_size; /* half the item size if complex */
     bool swapped;
+    bool is_position;
     int64_t *strides;  /* in bytes, along each axis */
     int64_t *steps;    /* the strides of what the loop works on: the operand's or its buffer's */
     int64_t lane_step; /* from one element of a run to the next */
@@ -35,6 +36,7 @@ typedef struct {
 typedef struct {
     /* Given. */
     int axis_count, operand_count, input_count;
+    int position_count; /* they are the last inputs */
     int64_t *shape;
     Operand *operands;    /* on entry to `choose_walk`, each is UNUSED, SUMMED or else DIRECT */
     int64_t width;        /* elements per step of the loop, a power of two */
@@ -51,6 +53,14 @@ typedef struct {
     double nanoseconds;                 /* a low estimate for the whole launch on one thread */
     size_t workspace_bytes;
 } Walk;
+
+/* A position is walked like an array of int64 at this address, but is never read: the address of
+   an element tells its value. */
+#define POSITION_ORIGIN ((char *)sizeof(int64_t))
+
+static inline int64_t position_at(const char *address) {
+    return (int64_t)((uintptr_t)address / sizeof(int64_t)) - 1;
+}
 
 /* Each operand has this many pointers at the start of the workspace. */
 #define POINTERS_PER_OPERAND 3
