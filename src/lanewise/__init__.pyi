@@ -8,6 +8,7 @@ from typing import Any, Literal
 from lanewise._version import __version__ as __version__
 from lanewise.kernel.kernel import Kernel as Kernel
 from lanewise.frontend.errors import KernelError as KernelError
+from lanewise.api.positions import Random as Random
 from lanewise.api.prediction_losses import binary_cross_entropy as binary_cross_entropy
 from lanewise.api.prediction_losses import binary_cross_entropy_with_logits as binary_cross_entropy_with_logits
 from lanewise.api.cross import cross as cross
@@ -16,6 +17,7 @@ from lanewise.runtime.threads import get_num_threads as get_num_threads
 from lanewise.kernel.derivatives import grad as grad
 from lanewise.api.losses import huber_loss as huber_loss
 from lanewise.api.losses import huber_loss_backward as huber_loss_backward
+from lanewise.api.positions import index as index
 from lanewise.kernel.kernel import kernel as kernel
 from lanewise.api.prediction_losses import l1_loss as l1_loss
 from lanewise.api.losses import mse_loss as mse_loss
@@ -197,6 +199,15 @@ binom: _binom
 """The binomial coefficient of real numbers. It is NaN where `n` is a negative integer.
 Takes bool, integer and floating dtypes."""
 
+class _bitcast(Kernel):
+    def __call__(self, x: Any, /, dtype: Any, *, out: Any = None) -> Any:
+        """The bits of `x` in its own dtype, read as another dtype of that size. Takes integer
+        and floating dtypes."""
+
+bitcast: _bitcast
+"""The bits of `x` in its own dtype, read as another dtype of that size. Takes integer
+and floating dtypes."""
+
 class _bitwise_and(Kernel):
     def __call__(self, a: Any, b: Any, /, *, out: Any = None) -> Any:
         """`a & b`. Takes bool and integer dtypes."""
@@ -244,13 +255,15 @@ bitwise_xor: _bitwise_xor
 """`a ^ b`. Takes bool and integer dtypes."""
 
 class _cast(Kernel):
-    def __call__(self, x: Any, /, dtype: Any, *, out: Any = None) -> Any:
-        """`x` rounded to a dtype. A float saturates in an integer, and NaN gives 0. Takes bool,
-        integer, floating and complex dtypes."""
+    def __call__(self, x: Any, /, dtype: Any, *, rng: Any = None, out: Any = None) -> Any:
+        """`x` rounded to a dtype. A float saturates in an integer, and NaN gives 0. In a
+        kernel, an `lw.Random` as `rng` rounds a float stochastically. Takes bool, integer,
+        floating and complex dtypes."""
 
 cast: _cast
-"""`x` rounded to a dtype. A float saturates in an integer, and NaN gives 0. Takes bool,
-integer, floating and complex dtypes."""
+"""`x` rounded to a dtype. A float saturates in an integer, and NaN gives 0. In a
+kernel, an `lw.Random` as `rng` rounds a float stochastically. Takes bool, integer,
+floating and complex dtypes."""
 
 class _ceil(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:
