@@ -155,3 +155,20 @@ def test_launches_are_ordered_within_a_green_context():
     pytest.importorskip("torch.cuda.green_contexts")
     output = subprocess.check_output([sys.executable, "-c", GREEN_CONTEXT], text=True)
     assert output.split() == ["2.0", "2.0"]
+
+
+FOREIGN_CONTEXT = """
+import ctypes, torch, lanewise as lw
+
+x, y = torch.zeros(2, 1 << 20, device="cuda")
+lw.add(x, x, out=y), torch.cuda.synchronize()
+assert not ctypes.CDLL("libcuda.so.1").cuCtxCreate_v2(ctypes.byref(ctypes.c_void_p()), 0, 0)
+torch.cuda._sleep(400_000_000)
+x.fill_(1)
+print(lw.add(x, x, out=y).min().item())
+"""
+
+
+def test_launches_are_ordered_within_a_foreign_context():
+    pytest.importorskip("torch")
+    assert subprocess.check_output([sys.executable, "-c", FOREIGN_CONTEXT], text=True) == "2.0\n"

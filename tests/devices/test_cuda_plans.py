@@ -123,6 +123,17 @@ def test_launches_use_the_current_context_if_it_is_on_their_gpu(found, used):
     assert_holds(out, 2 * x)
 
 
+def test_a_launch_from_a_foreign_context_waits_for_it_and_then_for_itself():
+    gpu = simulated_gpu()
+    x, out = filled(laid_out((100,), "float32")), laid_out((100,), "float32")
+    gpu.library.cuCtxPushCurrent_v2(ctypes.c_void_p(300))
+    with gpu.setting("waits", 0):
+        launch(gpu, scaled, [x], [out], [1.0])
+        assert (gpu.variable("waits").value, current_context(gpu)) == (300_100, 300)
+    gpu.library.cuCtxPopCurrent_v2(ctypes.byref(ctypes.c_void_p()))
+    assert_holds(out, 2 * x)
+
+
 def test_plans_for_two_gpus_do_not_run_together():
     x = filled(laid_out((4,), "float32"))
     pointers = [x.ctypes.data] * 2

@@ -9,6 +9,7 @@
 
 enum { MOST_THREADS = 1024, STACK_BYTES = 1 << 17, SHARED_BYTES = 48 << 10, MOST_RANGES = 4096 };
 enum { INVALID_CONTEXT = 201, ILLEGAL_ADDRESS = 700, MISALIGNED = 716, LAUNCH_FAILED = 719 };
+enum { INVALID_HANDLE = 400, FIRST_FOREIGN_CONTEXT = 300 };
 
 /* What tests set. */
 int driver_version = 13000, capability = 90, device_count = 2;
@@ -18,6 +19,7 @@ uintptr_t ranges[MOST_RANGES][2]; /* the memory that kernels may touch; anything
 int range_count;
 
 /* What tests read. */
+int waits; /* three digits for each context that was waited for */
 int launch_count, load_count, load_capture_mode;
 void *launch_context, *launch_stream;
 
@@ -31,6 +33,7 @@ int cuDeviceGet(int *device, int index) { return *device = index, 0; }
 int cuDevicePrimaryCtxRetain(uintptr_t *context, int device) { return *context = 100 + device, 0; }
 int cuCtxGetCurrent(void **context) { return *context = contexts[depth], 0; }
 int cuCtxGetDevice(int *device) { return *device = (uintptr_t)contexts[depth] % 100, 0; }
+int cuCtxSynchronize(void) { return waits = waits * 1000 + (uintptr_t)contexts[depth], 0; }
 int cuCtxPushCurrent_v2(void *context) { return contexts[++depth] = context, 0; }
 int cuCtxPopCurrent_v2(void **context) { return *context = contexts[depth--], 0; }
 int cuModuleGetFunction(void **function, void *module, char *name) { return *function = module, 0; }
@@ -144,6 +147,7 @@ int cuLaunchKernel(Kernel kernel, unsigned blocks, unsigned grid_y, unsigned gri
     launch_context = contexts[depth];
     launch_stream = stream;
     if (!launch_context) return INVALID_CONTEXT;
+    if ((uintptr_t)launch_context >= FIRST_FOREIGN_CONTEXT) return INVALID_HANDLE;
     if (launch_status) return launch_status;
     run.kernel = kernel;
     run.argument = arguments[0];

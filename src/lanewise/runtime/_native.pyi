@@ -66,7 +66,7 @@ class MachineCode:
 class GpuPlan(Plan):
     def __init__(
         self,
-        driver: tuple[int, int, int, int, int, int, int],
+        driver: tuple[int, ...],
         make_error: Callable[[int], Exception],
         launches: tuple[tuple[int, int, int, bytes, bytes], ...],
         pointer_count: int,

@@ -97,6 +97,7 @@ class Gpu:
             device.value,
             self._context.value or 0,
             driver.address("cuCtxGetDevice"),
+            driver.address("cuCtxSynchronize"),
             driver.address("cuCtxGetCurrent"),
             driver.address("cuCtxPushCurrent_v2"),
             driver.address("cuCtxPopCurrent_v2"),

@@ -283,7 +283,7 @@ def test_threads_share_a_kernel(device):
         (lambda x: huber(x, x[:2]), ValueError, r"'y' has shape \(2,\)"),
         (lambda x: huber.sum(x, x, axis=1), ValueError, "out of range"),
         (lambda x: huber(x, jax.random.key(0)), TypeError, "'y' has dtype key"),
-        (lambda x: huber(x.astype(jnp.float8_e5m2), x), TypeError, "'x' has dtype float8"),
+        (lambda x: huber(x.astype(jnp.float8_e4m3fnuz), x), TypeError, "'x' has dtype float8"),
         (lambda x: lw.polygamma(x, x), TypeError, "static"),
     ],
 )

@@ -355,8 +355,8 @@ def test_a_finite_gradient_does_not_overflow_on_the_way(device, function, x, exp
     assert found.item() == pytest.approx(expected, rel=1e-6, abs=0)
 
 
-def test_a_default_tensor_must_be_passed_for_a_gradient(device):
-    x, weight = sample(device, 2), sample(device, 2, requires_grad=False)
+def test_a_default_tensor_must_be_passed_for_a_gradient():
+    x, weight = sample("cpu", 2), sample("cpu", 2, requires_grad=False)
     kernel = lw.kernel(lambda x, w=weight: x * w)
     for result in (kernel(x), kernel.sum(x), kernel.foreach([x])[0]):
         with pytest.raises(lw.KernelError, match="default of `w`"):

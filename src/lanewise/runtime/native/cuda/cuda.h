@@ -9,6 +9,7 @@ typedef struct {
     int device;
     void *context;
     int (*get_device)(int *device);
+    int (*synchronise)(void);
     int (*get_current)(void **context);
     int (*push_current)(void *context);
     int (*pop_current)(void **context);

@@ -60,8 +60,9 @@ static PyObject *gpu_plan_new(PyTypeObject *type, PyObject *args, PyObject *kwar
     Driver *driver = &plan->driver;
     PyObject *make_error, *launches, *owner;
     if (!PyArg_ParseTupleAndKeywords(
-            args, kwargs, "(iO&O&O&O&O&O&)OO!nnnO&On(nn):GpuPlan", names, &driver->device,
+            args, kwargs, "(iO&O&O&O&O&O&O&)OO!nnnO&On(nn):GpuPlan", names, &driver->device,
             read_address, &driver->context, read_address, &driver->get_device,
+            read_address, &driver->synchronise,
             read_address, &driver->get_current, read_address,
             &driver->push_current, read_address, &driver->pop_current, read_address,
             &driver->launch, &make_error, &PyTuple_Type, &launches, &plan->base.pointer_count,

@@ -1,4 +1,4 @@
-/* Launches GPU plans: one call, or many in batches. Nothing here waits for the GPU. */
+/* Launches GPU plans: one call, or many in batches. Only a foreign context makes it wait. */
 #include "cuda.h"
 
 #include <stdlib.h>
@@ -8,6 +8,8 @@
 
 /* Calls with no more words than this need no heap. */
 #define STACK_WORDS 256
+/* The driver's status for a function that was loaded in another context. */
+#define INVALID_HANDLE 400
 
 /* The stretch of a run that talks to the driver. A launch blocks while the GPU's queue is full, and
    work in that queue may be waiting for the GIL, so it is given up. */
@@ -15,6 +17,7 @@ typedef struct {
     const GpuPlan *plan;
     PyThreadState *released;
     bool pushed;
+    bool in_other_context, waits;
     int status; /* the driver's first failure */
 } Visit;
 
@@ -22,7 +25,7 @@ typedef struct {
    any context on the plan's GPU, such as a green one with a share of it, stays current. */
 static Visit begin_visit(const GpuPlan *plan, bool holds_gil) {
     const Driver *driver = &plan->driver;
-    Visit visit = {plan, holds_gil ? PyEval_SaveThread() : NULL, false, 0};
+    Visit visit = {.plan = plan, .released = holds_gil ? PyEval_SaveThread() : NULL};
     void *current = NULL;
     int device = -1;
     visit.status = driver->get_current(&current);
@@ -32,11 +35,13 @@ static Visit begin_visit(const GpuPlan *plan, bool holds_gil) {
         visit.status = driver->push_current(driver->context);
         visit.pushed = !visit.status;
     }
+    visit.in_other_context = !visit.pushed;
     return visit;
 }
 
 static int end_visit(Visit *visit) {
     void *popped;
+    if (visit->waits && !visit->status) visit->status = visit->plan->driver.synchronise();
     if (visit->pushed) visit->plan->driver.pop_current(&popped);
     if (visit->released) PyEval_RestoreThread(visit->released);
     if (visit->status && visit->released) {
@@ -47,11 +52,20 @@ static int end_visit(Visit *visit) {
     return visit->status ? RUN_FAILED : 0;
 }
 
+/* Green contexts share the primary one's code, but one made by cuCtxCreate does not. There the
+   launch goes to the primary context, and is ordered by waiting before and after it. */
 static void send_launch(Visit *visit, const GpuLaunch *launch, unsigned blocks, void *argument,
                         void *stream) {
+    const Driver *driver = &visit->plan->driver;
     if (visit->status) return;
-    visit->status = visit->plan->driver.launch(launch->function, blocks, 1, 1, launch->threads, 1,
-                                               1, 0, stream, &argument, NULL);
+    visit->status = driver->launch(launch->function, blocks, 1, 1, launch->threads, 1, 1, 0,
+                                   visit->waits ? NULL : stream, &argument, NULL);
+    if (visit->status != INVALID_HANDLE || !visit->in_other_context) return;
+    visit->in_other_context = false;
+    visit->status = driver->synchronise();
+    if (!visit->status) visit->status = driver->push_current(driver->context);
+    visit->pushed = visit->waits = !visit->status;
+    send_launch(visit, launch, blocks, argument, stream);
 }
 
 static Py_ssize_t value_count(const GpuPlan *plan) {
