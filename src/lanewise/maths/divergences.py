@@ -91,8 +91,8 @@ def _outside(x: Value, y: Value) -> Value:
 def rel_entr(x: Value, y: Value) -> Value:
     """x·log(x/y), 0 where x is 0, and infinite outside the domain.
 
-    Worst error: float32 1.98 ULP at (3.4295473e+30, 2.5604834e+30);
-    float64 2.03 ULP at (1.6310208133180228, 1.661262882543518).
+    Worst error: float32 2.33 ULP at (0.3946279, 0.29877633);
+    float64 2.35 ULP at (2.8555456524883294e-210, 2.203614820970193e-210).
     """
     if (x == 0) & (y >= 0):
         return cast(0.0, x.dtype)
@@ -104,8 +104,8 @@ def rel_entr(x: Value, y: Value) -> Value:
 def kl_div(x: Value, y: Value) -> Value:
     """x·log(x/y) − x + y, in which 2s·x − (x − y) is s·(x − y) and so nothing cancels.
 
-    Worst error: float32 1.94 ULP at (0.7790203, 3.35634);
-    float64 2.56 ULP at (0.4322409856269458, 1.4205634534084273).
+    Worst error: float32 2.47 ULP at (1.2258643, 0.4279601);
+    float64 2.91 ULP at (0.6212329650299411, 1.7644167130391977).
     """
     if (x == 0) & (y >= 0):
         return y

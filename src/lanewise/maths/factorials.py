@@ -68,7 +68,7 @@ class Signed(NamedTuple):
 def gamma(x: Value) -> Value:
     """Γ(x) = e^L, with L from Stirling's formula in two floats. Exact where a factorial is a float.
 
-    Worst error: float32 1.60 ULP at -0.0005784156; float64 1.96 ULP at -170.44784915082465.
+    Worst error: float32 1.74 ULP at -3.6814997; float64 1.96 ULP at -170.44784915082465.
     """
     if rare(~((x >= 2 * FORMATS[x.dtype].smallest_normal) & (x <= _USUAL_GAMMA[x.dtype]))):
         return _unusual_gamma(x)
@@ -114,8 +114,8 @@ def _sine(z: TwoFloat) -> Value:
 def beta(a: Value, b: Value) -> Value:
     """Γ(a)·Γ(b)/Γ(a + b), as the exponential of `betaln` in two floats.
 
-    Worst error: float32 1.67 ULP at (-2.6494622, 2.0000007);
-    float64 1.66 ULP at (-8.779337278835165, -14.861814740535253).
+    Worst error: float32 2.20 ULP at (-0.33175772, -0.0002467294);
+    float64 2.06 ULP at (-0.00027281202761735777, -0.009961682225300552).
     """
     log, sign = _beta(a, b)
     return sign * exp_times(log, exact(cast(1.0, a.dtype)))
@@ -125,8 +125,8 @@ def betaln(a: Value, b: Value) -> Value:
     """log|B(a, b)| from three logarithms in two floats, so that the large terms never cancel.
 
     It passes through 0, so the ULP is that of the result or of 1, whichever is larger.
-    Worst error: float32 0.86 ULP at (-1.6940066, -2.148922);
-    float64 0.97 ULP at (-2.515909235037943, -0.3457147023163989).
+    Worst error: float32 1.18 ULP at (-2.9990122, 1.9622717);
+    float64 1.42 ULP at (1.9769835956756463, -2.4675192057823825).
     """
     return rounded(_beta(a, b).log)
 
@@ -134,8 +134,8 @@ def betaln(a: Value, b: Value) -> Value:
 def binom(n: Value, k: Value) -> Value:
     """1/((n + 1)·B(k + 1, n − k + 1)), rounded to a whole number if n and k are whole.
 
-    Worst error: float32 1.50 ULP at (-21437.578, -9.007851);
-    float64 1.50 ULP at (-2.000000337218935, 3.6697461832177662).
+    Worst error: float32 1.92 ULP at (-9.010995, 25.969078);
+    float64 2.31 ULP at (-8.612384383305255, -0.000965207882994895).
     """
     high, low = add(two_sum(n, -k), exact(cast(1.0, n.dtype)))
     # Two floats cannot always hold n − k + 1, but they do hold n − k, which gives its sine.

@@ -79,8 +79,8 @@ class Point(NamedTuple):
 def betainc(a: Value, b: Value, x: Value) -> Value:
     """I(a, b, x): x^a·y^b/B in two floats, times a series, a continued fraction or a quadrature.
 
-    Worst error: float32 0.50 ULP at (3.8796918, 1.6715777, 0.2767283);
-    float64 4.16 ULP at (3.91594895108148, 2.150398045587831, 0.008664493702769449).
+    Worst error: float32 0.52 ULP at (2353.8286, 3.1711375e-06, 0.9994929);
+    float64 6.91 ULP at (390.0144921632632, 823.1003055917572, 0.3195201882524271).
     """
     if rare(~(_has_regular_shapes(a, b) & (x > 0) & (x < 1.0))):
         value = x if (x == 0) | (x == 1.0) else cast(a < b, x.dtype)

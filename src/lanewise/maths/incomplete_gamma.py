@@ -51,8 +51,8 @@ class _Lead(NamedTuple):
 def gammainc(a: Value, x: Value) -> Value:
     """P(a, x): x^a·e^−x/Γ(a) in two floats, times a series, a continued fraction or a quadrature.
 
-    Worst error: float32 0.51 ULP at (2754.8394, 2750.7676);
-    float64 3.46 ULP at (126.63563770860873, 125.76900107495283).
+    Worst error: float32 0.57 ULP at (698.7447, 695.8203);
+    float64 4.88 ULP at (1242.7951140244281, 1239.1166207080312).
     """
     return _either(a, x, True)
 
@@ -60,7 +60,7 @@ def gammainc(a: Value, x: Value) -> Value:
 def gammaincc(a: Value, x: Value) -> Value:
     """Q(a, x) = 1 − P(a, x), by the same method, which keeps the digits of both.
 
-    Worst error: float32 0.52 ULP at (300.24573, 299.59247);
+    Worst error: float32 0.55 ULP at (0.74225324, 1.1682026);
     float64 7.25 ULP at (0.00017030666669497527, 0.9861705708238772).
     """
     return _either(a, x, False)

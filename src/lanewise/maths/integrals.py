@@ -22,7 +22,7 @@ _ELLIPTIC_REACH, _ELLIPTIC_TERMS = 0.25, 28
 def exp1(x: Value) -> Value:
     """E₁(x): a polynomial less log(x) up to 1, and e^−x/(1 + x) times one in 1/(1 + √x) beyond.
 
-    Worst error: float32 2.86 ULP at 1.0090574; float64 2.42 ULP at 1.0000155283063712.
+    Worst error: float32 2.86 ULP at 1.0090574; float64 2.76 ULP at 1.0000000000006517.
     """
     table = EXPONENTIAL_INTEGRAL[x.dtype]
     if x > 1.0:
@@ -37,7 +37,7 @@ def exp1(x: Value) -> Value:
 def exprel(x: Value) -> Value:
     """expm1(x)/x, with the division done first where e^x would overflow.
 
-    Worst error: float32 1.29 ULP at 33.293613; float64 1.17 ULP at 1.106259948425656.
+    Worst error: float32 1.41 ULP at -0.0010492182; float64 1.37 ULP at 2.294879369123038.
     """
     if rare(x > normal_limit(x.dtype)):
         return exp_times(exact(x), exact(1.0 / x))
@@ -76,7 +76,7 @@ def _is_near(m: Value) -> Value:
 def ellipk(m: Value) -> Value:
     """K(m): a polynomial up to 1/2, and beyond that one in 1 − m, less its logarithm times another.
 
-    Worst error: float32 2.02 ULP at -4.095629e+29; float64 1.85 ULP at -4.159922710895035.
+    Worst error: float32 2.50 ULP at -1.2633199e+14; float64 2.46 ULP at -4.702642043151129.
     """
     if rare(~((m < 1.0) & (m > -INF))):
         return where(m == 1.0, INF, where(m < 0, cast(0.0, m.dtype), NAN))
@@ -91,7 +91,7 @@ def ellipk(m: Value) -> Value:
 def ellipe(m: Value) -> Value:
     """E(m), by the method of `ellipk`.
 
-    Worst error: float32 2.21 ULP at -0.000594798; float64 2.08 ULP at -1.2775374831034858.
+    Worst error: float32 2.65 ULP at -0.73543257; float64 2.26 ULP at -7.7608646910289245.
     """
     if rare(~((m < 1.0) & (m > -INF))):
         return where(m == 1.0, m, where(m < 0, cast(INF, m.dtype), NAN))

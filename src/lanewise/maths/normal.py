@@ -81,7 +81,7 @@ def ndtri(p: Value) -> Value:
 def erfcinv(y: Value) -> Value:
     """The inverse of erfc: erfinv's polynomial with 1 − y in two floats, and ndtri's in the tails.
 
-    Worst error: float32 1.66 ULP at 1.7921236e-18; float64 1.49 ULP at 9.422822545148035e-272.
+    Worst error: float32 2.29 ULP at 4.1965873e-08; float64 1.82 ULP at 2.911784020120602e-08.
     """
     table = ERFINV[y.dtype]
     tail = where(y < 1.0, y, 2.0 - y)

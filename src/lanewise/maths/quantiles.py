@@ -75,8 +75,8 @@ def _step(tail: Tail, target: _Target, drift: Value, tolerance: float) -> tuple[
 def gammaincinv(a: Value, p: Value) -> Value:
     """The x with P(a, x) = p, by a third-order iteration from Wilson and Hilferty's estimate.
 
-    Worst error: float32 0.51 ULP at (0.7639299, 0.98398536);
-    float64 2.94 ULP at (1.0829142774850524, 0.5943746025127589).
+    Worst error: float32 0.52 ULP at (0.5162949, 0.9006855);
+    float64 3.92 ULP at (0.22219807545666248, 0.9391864965659733).
     """
     shape = cast(a, FLOAT64)
     if rare(~((a > 0) & (shape < _POINT_MASS) & (p > 0) & (p < 1.0))):

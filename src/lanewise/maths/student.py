@@ -25,8 +25,8 @@ _LEAST_SIZE, _MOST_DOUBLINGS = 2.0**-400, 200.0
 def stdtr(df: Value, t: Value) -> Value:
     """The incomplete beta function, with both x and 1 − x in two floats.
 
-    Worst error: float32 0.50 ULP at (1.0725768, -0.1978214);
-    float64 4.21 ULP at (32.67381049636074, -2.8564853962728183).
+    Worst error: float32 0.55 ULP at (993.57245, -1.5754279);
+    float64 4.21 ULP at (4.226459946427804, -4.114955084580178).
     """
     if rare(~((df > 0) & (abs(t) < INF))):
         return cast(t > 0, t.dtype) if df > 0 and not isnan(t) else cast(NAN, t.dtype)
