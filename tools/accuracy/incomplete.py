@@ -1,6 +1,6 @@
 """The incomplete beta function in multiple precision for any shapes, and what follows from it.
 
-Arb's own function is used for moderate shapes. For large ones it is too slow, so there the classic
+Arb's own function is used for moderate shapes. For others it is too slow, so there the classic
 continued fraction is summed, or near the mean the density is integrated. The incomplete gamma
 function is the limit of a large second shape. Arguments are floats or exact Arb numbers.
 """
@@ -19,7 +19,7 @@ Real = Any
 
 # Enough for a second derivative by finite differences.
 GOOD_BITS = 130
-LARGEST_SHAPE_IN_ARB = 50
+LEAST_SHAPE_IN_ARB, LARGEST_SHAPE_IN_ARB = 2.0**-20, 50
 # From this shape on, the density is integrated within a few standard deviations of the mean.
 LARGE_SHAPE, CENTRAL_DEVIATIONS = 10_000, 4
 QUADRATURE_NODES, QUADRATURE_DEVIATIONS = 64, 15
@@ -99,7 +99,7 @@ def _near_tail(a: Real, b: Real, x: Real, y: Real) -> Real:
     log = _log_power(a, b, x, y)
     if log < NEGLIGIBLE_LOG:
         return arb(0)
-    if max(a, b) < LARGEST_SHAPE_IN_ARB:
+    if min(a, b) > LEAST_SHAPE_IN_ARB and max(a, b) < LARGEST_SHAPE_IN_ARB:
         value = x.beta_lower(a, b, regularized=1)
         if value.rel_accuracy_bits() > GOOD_BITS - min(_doublings(a), 0):
             return value.mid()
@@ -121,7 +121,7 @@ def _gamma_tail(a: Real, x: Real, is_lower: bool) -> Real:
         a, x = arb(a), arb(x)
         if a * x.log() - x - a.lgamma() < NEGLIGIBLE_LOG:
             return arb(int((x > a) == is_lower))
-        if a < LARGEST_SHAPE_IN_ARB:
+        if LEAST_SHAPE_IN_ARB < a < LARGEST_SHAPE_IN_ARB:
             value = (x.gamma_lower if is_lower else x.gamma_upper)(a, regularized=1)
             if value.rel_accuracy_bits() > GOOD_BITS:
                 return value.mid()

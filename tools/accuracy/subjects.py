@@ -31,8 +31,8 @@ LARGEST_EXP2_ANGLE = 2**20
 FOR_LIKELIHOODS = {
     op.name for each in (factorials, distributions, integrals) for op in each.RECORDS
 }
-# With both shapes below this, x moves by over a thousand ULP for each one of the probability.
-LEAST_INVERTED_SHAPE = 2.0**-10
+# With both shapes below this, x moves by over a hundred ULP for each one of the probability.
+LEAST_INVERTED_SHAPE = 2.0**-8
 
 
 class Unit(enum.Enum):

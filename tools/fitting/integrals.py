@@ -19,6 +19,7 @@ class ExponentialIntegral(NamedTuple):
 class Elliptic(NamedTuple):
     """The complete elliptic integrals at m = t and at m = 1 − t, for t from 0 to 1/2."""
 
+    inverse_pi: tuple[float, ...]  # In two parts.
     k: tuple[float, ...]  # K(t)
     k_regular: tuple[float, ...]  # K(1 − t) + log(t)·K(t)/π
     e: tuple[float, ...]  # E(t)
@@ -76,6 +77,7 @@ def elliptic(format: Format) -> Elliptic:
         return mp.hyp2f1(0.5, 1.5, 2, t) / 4
 
     return Elliptic(
+        format.split(1 / mp.pi),
         fit(mp.ellipk, 8, 19),
         fit(lambda t: mp.ellipk(1 - t) + mp.log(t) * mp.ellipk(t) / mp.pi, 7, 17),
         fit(mp.ellipe, 7, 17),

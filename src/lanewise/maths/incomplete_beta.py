@@ -79,8 +79,8 @@ class Point(NamedTuple):
 def betainc(a: Value, b: Value, x: Value) -> Value:
     """I(a, b, x): x^a·y^b/B in two floats, times a series, a continued fraction or a quadrature.
 
-    Worst error: float32 0.52 ULP at (2353.8286, 3.1711375e-06, 0.9994929);
-    float64 6.91 ULP at (390.0144921632632, 823.1003055917572, 0.3195201882524271).
+    Worst error: float32 0.53 ULP at (68.880684, 4.2185724e-11, 0.9831928);
+    float64 10.60 ULP at (898.0124113225927, 1589.6111726446522, 0.36024888743537503).
     """
     if rare(~(_has_regular_shapes(a, b) & (x > 0) & (x < 1.0))):
         value = x if (x == 0) | (x == 1.0) else cast(a < b, x.dtype)

@@ -52,7 +52,7 @@ def gammainc(a: Value, x: Value) -> Value:
     """P(a, x): x^a·e^−x/Γ(a) in two floats, times a series, a continued fraction or a quadrature.
 
     Worst error: float32 0.57 ULP at (698.7447, 695.8203);
-    float64 4.88 ULP at (1242.7951140244281, 1239.1166207080312).
+    float64 5.41 ULP at (1043.6156401802552, 1040.5242152106437).
     """
     return _either(a, x, True)
 
@@ -60,8 +60,8 @@ def gammainc(a: Value, x: Value) -> Value:
 def gammaincc(a: Value, x: Value) -> Value:
     """Q(a, x) = 1 − P(a, x), by the same method, which keeps the digits of both.
 
-    Worst error: float32 0.55 ULP at (0.74225324, 1.1682026);
-    float64 7.25 ULP at (0.00017030666669497527, 0.9861705708238772).
+    Worst error: float32 0.58 ULP at (0.12509792, 1.0011462);
+    float64 13.12 ULP at (4.023298250739948e-09, 0.9802959177642421).
     """
     return _either(a, x, False)
 

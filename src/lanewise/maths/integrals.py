@@ -11,8 +11,8 @@ from lanewise.maths.exponential_core import normal_limit
 from lanewise.maths.floats import INF, NAN
 from lanewise.maths.logarithm_core import log_of, log_of_any
 from lanewise.maths.polynomial import horner, shallow_horner
-from lanewise.maths.stirling import exact, exp_times
-from lanewise.maths.twofloat import rounded
+from lanewise.maths.stirling import divided, exact, exp_times
+from lanewise.maths.twofloat import TwoFloat, constant, multiply, negated, rounded, two_sum
 
 # Up to these sizes a derivative is summed from its Taylor series, with this many terms.
 _EXPREL_REACH, _EXPREL_TERMS = 2.0, 25
@@ -22,12 +22,12 @@ _ELLIPTIC_REACH, _ELLIPTIC_TERMS = 0.25, 28
 def exp1(x: Value) -> Value:
     """E₁(x): a polynomial less log(x) up to 1, and e^−x/(1 + x) times one in 1/(1 + √x) beyond.
 
-    Worst error: float32 2.86 ULP at 1.0090574; float64 2.76 ULP at 1.0000000000006517.
+    Worst error: float32 1.91 ULP at 1.0000031; float64 2.11 ULP at 1.0001268015451226.
     """
     table = EXPONENTIAL_INTEGRAL[x.dtype]
     if x > 1.0:
-        ratio = shallow_horner(1.0 / (1.0 + sqrt(x)) - 0.25, table.far) / (1.0 + x)
-        return exp_times(exact(-x), exact(ratio))
+        top = shallow_horner(1.0 / (1.0 + sqrt(x)) - 0.25, table.far)
+        return exp_times(exact(-x), divided(exact(top), two_sum(1.0, x)))
     if rare(~(x > 0)):
         return where(x == 0, cast(INF, x.dtype), NAN)
     log = log_of_any(x)
@@ -58,15 +58,15 @@ def exprel_slope(order: int, x: Value) -> Value:
     return cast(exp_times(exact(wide), exact(integral)) if wide > 0 else integral, x.dtype)
 
 
-def _reduced(m: Value) -> tuple[Value, Value]:
+def _reduced(m: Value) -> tuple[Value, TwoFloat]:
     """(t, log t) for the smaller of m and 1 − m. A negative m stands for m/(m − 1).
 
     The logarithm is right only where `_is_near` is false.
     """
     rest = 1.0 - m
     t = minimum(-m, 1.0) / rest if m < 0 else minimum(m, rest)
-    log = rounded(log_of(rest))
-    return t, -log if m < 0 else log
+    log = log_of(rest)
+    return t, negated(log) if m < 0 else log
 
 
 def _is_near(m: Value) -> Value:
@@ -76,7 +76,7 @@ def _is_near(m: Value) -> Value:
 def ellipk(m: Value) -> Value:
     """K(m): a polynomial up to 1/2, and beyond that one in 1 − m, less its logarithm times another.
 
-    Worst error: float32 2.50 ULP at -1.2633199e+14; float64 2.46 ULP at -4.702642043151129.
+    Worst error: float32 2.45 ULP at -7.466354; float64 2.43 ULP at -5.413345006215305.
     """
     if rare(~((m < 1.0) & (m > -INF))):
         return where(m == 1.0, INF, where(m < 0, cast(0.0, m.dtype), NAN))
@@ -84,14 +84,15 @@ def ellipk(m: Value) -> Value:
     t, log = _reduced(m)
     value = shallow_horner(t, table.k)
     if ~_is_near(m):
-        value = fma(log * (-1 / math.pi), value, shallow_horner(t, table.k_regular))
+        high, low = multiply(negated(log), constant(table.inverse_pi, m.dtype))
+        value = fma(high, value, fma(low, value, shallow_horner(t, table.k_regular)))
     return value / sqrt(1.0 - m) if m < 0 else value
 
 
 def ellipe(m: Value) -> Value:
     """E(m), by the method of `ellipk`.
 
-    Worst error: float32 2.65 ULP at -0.73543257; float64 2.26 ULP at -7.7608646910289245.
+    Worst error: float32 2.65 ULP at -0.73543257; float64 2.39 ULP at -1.0000001353770414.
     """
     if rare(~((m < 1.0) & (m > -INF))):
         return where(m == 1.0, m, where(m < 0, cast(INF, m.dtype), NAN))
@@ -101,7 +102,7 @@ def ellipe(m: Value) -> Value:
         value = shallow_horner(t, table.e)
     else:
         singular = shallow_horner(t, table.e_singular)
-        value = fma(-log * t, singular, shallow_horner(t, table.e_regular))
+        value = fma(-rounded(log) * t, singular, shallow_horner(t, table.e_regular))
     return value * sqrt(1.0 - m) if m < 0 else value
 
 

@@ -27,6 +27,8 @@ MOST_STEPS = 100.0
 # For a larger shape the distribution is narrower than the spacing of floats.
 _POINT_MASS = 2.0**120
 _LEAST = 2.0**-1074
+# Below the first, p is proportional to b. Both are scaled by the second, clear of the subnormals.
+_TINY, _LIFT = 2.0**-800, 2.0**200
 _LONGEST_STEP = 700.0
 # The iteration ends once the error that is left in u is below this.
 _TOLERANCES = {FLOAT32: 2.0**-27, FLOAT64: 2.0**-56}
@@ -101,12 +103,14 @@ def betaincinv_offset(a: Value, b: Value, p: Value) -> Value:
     if rare(~((a > 0) & (b > 0) & (maximum(a, b) < INF) & (p > 0) & (p < 1.0))):
         end = where(p == 0, 0.0, where(p == 1.0, cast(-0.0, dtype), NAN))
         return where((a > 0) & (b > 0), end, NAN)
-    a, b = cast(a, FLOAT64), cast(b, FLOAT64)
+    a, b, p = cast(a, FLOAT64), cast(b, FLOAT64), cast(p, FLOAT64)
+    if rare((maximum(b, p) < _TINY) & (a > _TINY * _LIFT**2)):
+        b, p = b * _LIFT, p * _LIFT
     least = minimum(a, b)
     if rare(least >= _POINT_MASS):
         mean = 0.5 * least / (0.5 * a + 0.5 * b)
         return cast(mean if a < b else -mean, dtype)
-    target = _target(cast(p, FLOAT64))
+    target = _target(p)
     # The odds are a ratio of two gamma variables, between which the deviate is shared.
     shift = target.deviate * sqrt(least / (1.0 + least / maximum(a, b)))
     of_a, of_b = _cube_root_ratio(a, shift), _cube_root_ratio(b, -shift)

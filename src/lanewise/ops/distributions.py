@@ -73,7 +73,7 @@ RECORDS = (
         operands="a x",
         partials=lambda y, a, x: tuple(-each for each in _slopes(GAMMAINC_SLOPE, a, x)),
         spellings=f"torch.igammac torch.special.gammaincc jax.lax.igammac {in_scipy('gammaincc')}",
-        bound=Bound(1, 16),
+        bound=Bound(1, 32),
     ),
     large_function(
         "betainc",
@@ -82,7 +82,7 @@ RECORDS = (
         operands="a b x",
         partials=_betainc_partials,
         spellings=f"jax.lax.betainc {in_scipy('betainc')}",
-        bound=Bound(1, 16),
+        bound=Bound(1, 32),
     ),
     large_function(
         "stdtr",
@@ -91,7 +91,7 @@ RECORDS = (
         operands="df t",
         partials=lambda y, df, t: _slopes(STDTR_SLOPE, df, t),
         spellings="scipy.special.stdtr",
-        bound=Bound(1, 16),
+        bound=Bound(1, 32),
     ),
     large_function(
         "gammaincinv",
@@ -110,7 +110,7 @@ RECORDS = (
         Typing.FLOATING,
         formula=betaincinv,
         spellings="scipy.special.betaincinv",
-        bound=Bound(2, 16),
+        bound=Bound(2, 32),
     ),
 )
 

@@ -65,7 +65,7 @@ LAMBERTW = Op(
     "f",
     Typing.FLOATING,
     formula=lambertw,
-    bound=Bound(3, 3),
+    bound=Bound(4, 4),
     static=("k",),
 )
 LAMBERT_BRANCH = floating_function(

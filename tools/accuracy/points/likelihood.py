@@ -79,7 +79,12 @@ _BETA = Points(
     spans=_square((0, 3), (0, 600), (-30, 30)), near=((1.0, 1.0), (-3.0, 2.0)), draw=(pairs,)
 )
 _DIVERGENCE = Points(spans=_square((0, 2)), draw=(close_pairs,))
-_GAMMA_TAIL = _drawn(gamma_points, (0, 3), (0, 3))
+# The upper tail of a tiny shape cancels most just below x = 1.
+_GAMMA_TAIL = Points(
+    spans=(((0, 3), (0, 3)), ((0, 1e-4), (0.85, 1))),
+    worst=((4.023298250739948e-09, 0.9802959177642421),),
+    draw=(gamma_points,),
+)
 
 POINTS = {
     # With where each dtype overflows, and where its results at negative arguments become subnormal.
@@ -108,8 +113,12 @@ POINTS = {
     "lambertw": Points(near=(0.0, -1 / math.e, -0.296), spans=((-0.37, 0.0), (-0.37, 9.0))),
     "gammainc": _GAMMA_TAIL,
     "gammaincc": _GAMMA_TAIL,
-    "betainc": _drawn(beta_points, (0, 5), (0, 5), (0, 1)),
+    "betainc": _drawn(beta_points, (0, 5), (0, 5), (0, 1))._replace(
+        worst=((898.0124113225927, 1589.6111726446522, 0.36024888743537503),)
+    ),
     "stdtr": _drawn(student_points, (0, 40), (-4, 4)),
     "gammaincinv": _drawn(partial(quantiles, 1), (0, 3), (0, 1)),
-    "betaincinv": _drawn(partial(quantiles, 2), (0, 5), (0, 5), (0, 1)),
+    "betaincinv": _drawn(partial(quantiles, 2), (0, 5), (0, 5), (0, 1))._replace(
+        worst=((2.8172607482670378, 2.61562538e-315, 4.76149956e-316),)
+    ),
 }

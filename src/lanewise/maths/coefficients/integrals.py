@@ -15,6 +15,7 @@ class ExponentialIntegral(NamedTuple):
 class Elliptic(NamedTuple):
     """The complete elliptic integrals at m = t and at m = 1 − t, for t from 0 to 1/2."""
 
+    inverse_pi: tuple[float, ...]  # In two parts.
     k: tuple[float, ...]  # K(t)
     k_regular: tuple[float, ...]  # K(1 − t) + log(t)·K(t)/π
     e: tuple[float, ...]  # E(t)
@@ -106,6 +107,7 @@ EXPONENTIAL_INTEGRAL: dict[DType, ExponentialIntegral] = {
 
 ELLIPTIC: dict[DType, Elliptic] = {
     FLOAT32: Elliptic(
+        inverse_pi=(0.31830987334251404, 1.2841276486597053e-08),
         k=(
             1.5707963705062866,
             0.3926961421966553,
@@ -160,6 +162,7 @@ ELLIPTIC: dict[DType, Elliptic] = {
         ),
     ),
     FLOAT64: Elliptic(
+        inverse_pi=(0.3183098861837907, -1.9678676675182486e-17),
         k=(
             1.5707963267948966,
             0.39269908169874934,
