@@ -44,6 +44,13 @@ def masks(x, y):
 
 
 @case(NUMPY)
+def arrays_of_numbers_and_of_bools(x, y):
+    alias = signs = np.where(x > 0, 1.0, -1.0)
+    signs *= y
+    return alias * ((np.asarray(x) > 0) + (y > 0))
+
+
+@case(NUMPY)
 def pieces(x, y):
     chosen = np.select([x < 0, x < 1], [y, x * x], default=9)
     return chosen + np.piecewise(x, [x < 0, x < -1], [lambda v: -v, 5, np.sqrt])

@@ -27,11 +27,13 @@ def checked(function):
 def lists(x):
     terms = [1.0]
     alias = terms
-    for k in range(1, 300):
+    for k in range(1, 150):
         terms.append(terms[-1] * x / k if k < 5 else 0.0)
     alias += [x]
     if x > 0:
         terms[0] = 5.0
+    for i, term in enumerate(terms):
+        terms[i] = term + 1
     terms[1] *= 2
     return terms.pop() + sum(terms) + len(terms)
 
@@ -50,6 +52,8 @@ def dicts(x):
     table = {name: x * i for i, name in enumerate("abc")}
     table["d"] = table.pop("a") + 1
     table.update(e=table.setdefault("f", 2.0))
+    for name in table:
+        table[name] *= 2
     chosen = {"y": x} if x > 0 else {"y": 1.0}
     return sum(table.values()) * chosen["y"]
 
@@ -155,6 +159,46 @@ def matches(x, method="b"):
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
 def test_a_kernel_matches_plain_python(function):
     np.testing.assert_allclose(lw.kernel(function)(X), list(map(function, X.tolist())), 1e-14)
+
+
+def grows_while_read(x):
+    values = [x, 1.0]
+    for value in values:
+        values.append(value)
+    return x
+
+
+def changes_ahead(x):
+    values, total = [x, 1.0], 0.0
+    for _, value in enumerate(values):
+        values[1], total = 9.0, total + value
+    return total
+
+
+def changes_under_a_view(x):
+    table = {"a": x}
+    values = table.values()
+    table["b"] = 1.0
+    return sum(values)
+
+
+def changes_a_chosen_list(x):
+    first, second = [1.0], [2.0]
+    chosen = first if x > 0 else second
+    first[0] = 5.0
+    return chosen[0]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(grows_while_read, changes_ahead, changes_under_a_view, changes_a_chosen_list),
+        lambda x: sum(a * b for a, b in zip(*[iter((x, 1.0))] * 2, strict=True)),
+    ],
+)
+def test_a_change_that_a_copy_would_miss_is_refused(function):
+    with pytest.raises(lw.KernelError, match=r"changed while|has chosen|keep an iterator"):
+        lw.kernel(function)(X)
 
 
 def components(x, parts=False):

@@ -1,5 +1,6 @@
 """An element that would raise in Python makes the call raise, or gives NaN if it is asked to."""
 
+import contextlib
 import math
 
 import numpy as np
@@ -107,6 +108,19 @@ def handles_a_helper_and_a_loop(x):
         return -2.0
     except KeyError:
         return x
+
+
+@checked
+def suppresses(x):
+    y = 7.0
+    with contextlib.suppress(ZeroDivisionError):
+        y = 1 / x
+    return y
+
+
+@checked
+def stops_at_the_entry_that_decides(x):
+    return float(any(root(y) > 0.5 for y in (abs(x), x)))
 
 
 def outcome(function, x):

@@ -81,7 +81,16 @@ def enter(read: _Reader, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     trace = current()
     reading, undo = trace.reading, trace.checkpoint()
     unknown = dict.fromkeys(
-        ("as_arrays", "uses_arrays", "assumed_elements", "branched", "could_defer", "defers"), False
+        (
+            "as_arrays",
+            "uses_arrays",
+            "uses_methods",
+            "assumed_elements",
+            "branched",
+            "could_defer",
+            "defers",
+        ),
+        False,
     )
 
     def is_array_code() -> bool:

@@ -30,6 +30,8 @@ class Reading:
         """Whether the function is known to be written for whole arrays."""
         self.uses_arrays = False
         """Whether it has done something that works only on arrays, such as `x.exp()`."""
+        self.uses_methods = False
+        """Whether that was more than a call of one of PyTorch's functions."""
         self.assumed_elements = False
         """Whether something was read that would mean another thing in code for whole arrays."""
         self.branched = False
@@ -48,6 +50,8 @@ class Reading:
         """Whether a `with` statement is being entered or left, which may set a global."""
         self.ignores_warnings: bool | None = None
         """Whether warnings are ignored. It is None outside `warnings.catch_warnings`."""
+        self.makes_iterator = False
+        """Whether an `__iter__` is being read, whose iterator is then used just once."""
         self.in_message = False
         """Whether an error's message is being read, whose text need not be complete."""
         self.loop_start = -1
@@ -58,6 +62,8 @@ class Reading:
         """A bound on the size of each loop counter."""
         self.rounded: dict[object, Node] = {}
         """For some exact integers, a cheaper way to their value as a float."""
+        self.views: dict[int, Any] = {}
+        """By identity, the tuples that stand for views of the kernel's own containers."""
         self.counted: set[object] = set()
         """The `for` statements that were found too large to unroll."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from numbers import Number
 from typing import Any
 
@@ -85,7 +86,11 @@ def operate(name: str, *operands: Any) -> Any:
         if folded is not None:
             return folded
     values = [as_value(x) for x in operands]
-    if name not in _KEEP_BOOLS and all(x.dtype is BOOL for x in values):
+    if (
+        name not in _KEEP_BOOLS
+        and all(x.dtype is BOOL for x in values)
+        and not _joins_masks(name, values)
+    ):
         values = [weaken(x, INT64) for x in values]
     if name == "pow":
         result = _power(values[0], unwrap(values[1]))
@@ -94,6 +99,15 @@ def operate(name: str, *operands: Any) -> Any:
     if len(current().scopes) > 1:
         check_operator(name, values, result)
     return unwrap(derive(result, operands))
+
+
+def _joins_masks(name: str, values: list[Value]) -> bool:
+    """Whether `+` of bools is the logical or that it is for arrays."""
+    reading = current().reading
+    if name != "add" or reading.as_elements or not any(x.inputs for x in values):
+        return False
+    reading.assumed_elements = True
+    return reading.as_arrays and reading.uses_methods
 
 
 def apply_builtin(name: str, *values: Value) -> Value:
@@ -120,8 +134,14 @@ def update(name: str, old: Any, other: Any) -> Any:
     if not (old.is_array or (reading.as_arrays and not reading.branched)):
         reading.assumed_elements = True
         return new
-    if not (can_cast_same_kind(new.dtype, old.dtype) and (old.strength or not new.strength)):
+    if not can_cast_same_kind(new.dtype, old.dtype):
         return new
+    if new.strength and not old.strength:
+        # An array of Python numbers, as `np.where` may give, takes a dtype now.
+        current().journal += [
+            partial(setattr, old, x, getattr(old, x)) for x in ("dtype", "strength")
+        ]
+        old.dtype, old.strength = current().settled(old.dtype), new.strength
     if any(x.is_argument for x in sharers(old)) and all(x is TRUE for x in current().path):
         # The caller's array is left as it is, so no other name for it may be read again.
         new = derive(cast_value(new, old.dtype), [new]) if new.dtype is not old.dtype else new

@@ -36,7 +36,7 @@ def note_array_code() -> None:
     reading = current().reading
     if reading.falls_back:
         raise KernelError("this function mixes code for numbers with code for arrays")
-    reading.uses_arrays = True
+    reading.uses_arrays = reading.uses_methods = True
 
 
 def array_class() -> type:

@@ -39,6 +39,7 @@ from lanewise.frontend.objects.sequences import (
     subscript,
 )
 from lanewise.frontend.objects.tables import Table
+from lanewise.frontend.objects.views import view
 from lanewise.frontend.observation import ask, observe, special
 from lanewise.frontend.origins import home, is_ours
 from lanewise.frontend.structure import holds_values, is_own, like, own, parts
@@ -102,15 +103,22 @@ def _reversed(x: Any) -> Any:
         if is_own(x) or holds_values(x):
             return invoke(method, x)
         return observe(lambda y: tuple(reversed(y)), x, watched=True)
-    return x[::-1] if isinstance(x, range) else tuple(reversed(items(x)))
+    return x[::-1] if isinstance(x, range) else view(reversed(items(x)), x, is_reversed=True)
 
 
 def _iter(x: Any) -> tuple[Any, ...]:
-    return tuple(items(x))
+    if not current().reading.makes_iterator:
+        raise KernelError("a kernel cannot keep an iterator; index a tuple, or loop over it")
+    return view(items(x), x)
+
+
+def _enumerate(values: Any, start: Any = 0) -> tuple[Any, ...]:
+    first = as_index(start)
+    return view(((first + i, x) for i, x in enumerate(items(values))), values)
 
 
 def _zip(*sequences: Any, strict: Any = False) -> tuple[Any, ...]:
-    return tuple(zip(*map(items, sequences), strict=_constant(strict)))
+    return view(zip(*map(items, sequences), strict=_constant(strict)), *sequences)
 
 
 def _constant(condition: Any) -> bool:
@@ -121,7 +129,7 @@ def _constant(condition: Any) -> bool:
 
 
 def _map(function: Any, *sequences: Any) -> tuple[Any, ...]:
-    return tuple(invoke(function, *row) for row in _zip(*sequences))
+    return view([invoke(function, *row) for row in _zip(*sequences)], *sequences)
 
 
 def _filter(function: Any, values: Any) -> tuple[Any, ...]:
@@ -245,9 +253,7 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     map: _map,
     filter: _filter,
     iter: _iter,
-    enumerate: lambda values, start=0: tuple(
-        (as_index(start) + i, x) for i, x in enumerate(items(values))
-    ),
+    enumerate: _enumerate,
     tuple: lambda values=(): tuple(items(values)),
     list: lambda values=(): own(items(values)),
     set: lambda values=(): own(set(items(values))),

@@ -13,6 +13,7 @@ from lanewise.frontend.errors import KernelError, instead_of
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import reshape
 from lanewise.frontend.objects.sequences import as_index, entries, items, key_in, set_item
+from lanewise.frontend.objects.views import view
 from lanewise.frontend.observation import observe
 from lanewise.frontend.operators import require_short
 from lanewise.frontend.structure import holds_values, is_own, own
@@ -74,9 +75,9 @@ def _sort(owner: Any, **options: Any) -> None:
 _METHODS: dict[type, dict[str, Any]] = {
     dict: {
         "get": _get,
-        "keys": lambda owner: tuple(items(owner)),
-        "values": lambda owner: tuple(entries(owner).values()),
-        "items": lambda owner: tuple(entries(owner).items()),
+        "keys": lambda owner: view(items(owner), owner),
+        "values": lambda owner: view(entries(owner).values(), owner),
+        "items": lambda owner: view(entries(owner).items(), owner),
         "copy": partial(make_dict, dict),
         "update": _update,
         "setdefault": _set_default,

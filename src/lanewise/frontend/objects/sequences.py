@@ -33,6 +33,7 @@ from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import replace, reshape
 from lanewise.frontend.objects.masks import assign_selection, selection
 from lanewise.frontend.objects.tables import Table
+from lanewise.frontend.objects.views import require_current
 from lanewise.frontend.observation import ask, observe, special
 from lanewise.frontend.operators import operate
 from lanewise.frontend.structure import holds_values, is_own, like, own
@@ -113,11 +114,14 @@ def as_index(x: Any) -> Any:
 def items(x: Any) -> list[Any]:
     """What iterating over something gives."""
     x = present(x)
+    require_current(x)
     method = special(x, "__iter__")
     if type(x) in (tuple, Span) or (is_own(x) and isinstance(x, list | dict | set)):
         found = tuple(x)
     elif method and (is_own(x) or holds_values(x)):
-        return items(invoke(method, x))
+        with current().reading.setting(makes_iterator=True):
+            iterator = invoke(method, x)
+        return items(iterator)
     else:
         _require_iterable(x)
         found = observe(_entries, x, watched=bool(method))

@@ -10,7 +10,7 @@ from typing import Any
 
 from lanewise.frontend.captures import assign_global
 from lanewise.frontend.conversion import IS_A_REDUCTION, NUMERIC, Maybe, Quantified, truth, unwrap
-from lanewise.frontend.errors import KernelError, original, rename
+from lanewise.frontend.errors import KernelError, instead_of, original, rename
 from lanewise.frontend.flow import Outcome, Unreachable, merge
 from lanewise.frontend.objects.attributes import read_attribute, set_attribute
 from lanewise.frontend.objects.sequences import contains, entries, items, set_item, subscript
@@ -23,7 +23,7 @@ from lanewise.frontend.trace import invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, DType
 from lanewise.ir.node import FALSE, TRUE
-from lanewise.ir.simplify import both, either
+from lanewise.ir.simplify import both, either, negate
 
 OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -270,15 +270,13 @@ class Expressions(Frame):
         return self._short_circuit(True, [partial(link, *pair) for pair in pairs])
 
     def _Call(self, tree: ast.Call) -> Any:
-        function, args = self.evaluate(tree.func), self._spread(tree.args)
+        function = self.evaluate(tree.func)
+        is_lazy = function is any or function is all or function is next
+        if is_lazy and tree.args and isinstance(tree.args[0], ast.GeneratorExp):
+            return self._until_decided(function, tree.args[0], self._spread(tree.args[1:]))
+        args = self._spread(tree.args)
         if function is super and not args:
             args = [self.read("__class__"), self.read(self.function.__code__.co_varnames[0])]
-        if (
-            function is next
-            and isinstance(tree.args[0], ast.GeneratorExp)
-            and (args[0] or args[1:])
-        ):
-            return (args[0] or args[1:])[0]
         kwargs: dict[str, Any] = {}
         for keyword in tree.keywords:
             value = self.evaluate(keyword.value)
@@ -288,6 +286,27 @@ class Expressions(Frame):
         except KernelError as error:
             rename(error, ast.unparse(tree.func))
             raise
+
+    def _until_decided(self, function: Any, tree: ast.GeneratorExp, default: list[Any]) -> Any:
+        """`any`, `all` and `next` stop at the entry that decides, so later ones cannot raise."""
+        scope, answers = self._comprehension(tree), []
+        with self.trace.under():
+            for _ in scope._generate(tree.generators):
+                if function is next:
+                    return scope.evaluate(tree.elt)
+                try:
+                    answers.append(scope.evaluate(tree.elt))
+                except Unreachable:
+                    if not answers:
+                        raise
+                    break
+                goes_on = truth(answers[-1]) if function is all else negate(truth(answers[-1]))
+                if goes_on is FALSE:
+                    break
+                self.trace.path.append(goes_on)
+        if function is next and not default:
+            raise instead_of(StopIteration(), "`next` found no entry, and has no default")
+        return default[0] if function is next else invoke(function, tuple(answers))
 
     def _Lambda(self, tree: ast.Lambda) -> Any:
         return self.closure(tree)
@@ -304,10 +323,13 @@ class Expressions(Frame):
         pair = ast.copy_location(ast.Tuple([tree.key, tree.value]), tree)
         return own(dict(self._comprehend(tree, pair)))
 
-    def _comprehend(self, tree: Any, entry: ast.expr) -> list[Any]:
+    def _comprehension(self, tree: ast.expr) -> Expressions:
         if any(isinstance(part, ast.NamedExpr) for part in ast.walk(tree)):
             raise KernelError("a comprehension cannot assign with := in a kernel; use a loop")
-        scope = type(self)(self.function, self.source, {}, (), self)
+        return type(self)(self.function, self.source, {}, (), self)
+
+    def _comprehend(self, tree: Any, entry: ast.expr) -> list[Any]:
+        scope = self._comprehension(tree)
         return [scope.evaluate(entry) for _ in scope._generate(tree.generators)]
 
     def _generate(self, clauses: Sequence[ast.comprehension]) -> Iterator[None]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial, reduce
 from typing import Any
 
@@ -60,7 +61,9 @@ class Handlers(Expressions):
             return kind.__new__(kind, ", ".join(map(ast.unparse, tree.args)))  # type: ignore[attr-defined]
 
     def _Try(self, tree: ast.Try) -> Outcome:
-        outcome = self._handled(tree) if tree.handlers else self._protected(tree.body)
+        kinds = [self.evaluate(x.type) if x.type else BaseException for x in tree.handlers]
+        body = partial(self.block, tree.body)
+        outcome = self._handled(tree, kinds, body) if kinds else self._protected(tree.body)
         if not tree.finalbody:
             return outcome
         if assigned_names(tree.finalbody) and outcome.keys() - {"next", "return"}:
@@ -85,10 +88,9 @@ class Handlers(Expressions):
             self.trace.pass_on(raised)
         return outcome
 
-    def _handled(self, tree: ast.Try) -> Outcome:
-        kinds = [self.evaluate(x.type) if x.type else BaseException for x in tree.handlers]
+    def _handled(self, tree: ast.Try, kinds: list[Any], body: Callable[[], Outcome]) -> Outcome:
         with self.trace.scope(tuple(kinds), self) as scope:
-            outcome = self.block(tree.body)
+            outcome = body()
         if tree.orelse and "next" in outcome:
             finished, self.variables = outcome.pop("next")
             with self.trace.under(finished, negate(scope.failed)):
@@ -133,6 +135,9 @@ class Handlers(Expressions):
                 self.assign(item.optional_vars, None)
             with trace.reading.setting(**manager.modes):
                 return body()
+        if type(manager) is suppress:
+            passing = ast.Try([], [ast.ExceptHandler(None, None, [])], [], [])
+            return self._handled(passing, [vars(manager)["_exceptions"]], body)
         enter, leave = special(manager, "__enter__"), special(manager, "__exit__")
         if not (enter and leave):
             raise KernelError(f"a kernel cannot use a {type(manager).__name__} in `with`")

@@ -12,6 +12,7 @@ from lanewise.frontend.errors import KernelError, NeedsCall, is_final
 from lanewise.frontend.flow import Outcome, fork, merge, resume
 from lanewise.frontend.objects.sequences import Span, items
 from lanewise.frontend.objects.tables import Table
+from lanewise.frontend.objects.views import require_current, view
 from lanewise.frontend.operators import operate
 from lanewise.frontend.reading.expressions import Expressions
 from lanewise.frontend.reading.frame import Step, assigned_names
@@ -52,8 +53,16 @@ class Iteration(Expressions):
             return self.block(tree.body)
 
         def unrolled(*first: Step) -> Outcome:
-            rest = [partial(iteration, item) for item in items(source)[len(first) :]]
-            return self._unroll(tree, lambda: iter([*first, *rest]))
+            entries = view(items(source), source)
+
+            def steps() -> Iterator[Step]:
+                yield from first
+                for position in range(len(first), len(entries)):
+                    require_current(entries, position)
+                    yield partial(iteration, entries[position])
+                require_current(entries, len(entries))
+
+            return self._unroll(tree, steps)
 
         if isinstance(source, Table):
             return self._count(tree, Span(0, source.shape[0], 1), lambda i: iteration(source.at(i)))
