@@ -380,3 +380,35 @@ def warns_for_an_element(x, y):
 def test_what_would_lose_its_meaning_is_refused(function, words):
     with pytest.raises(lw.KernelError, match=words):
         lw.kernel(function)(X, Y)
+
+
+class Block(torch.nn.Module):
+    def __init__(self, gain):
+        super().__init__()
+        self.gain = gain
+        self.activation = lw.kernel(torch.nn.Sequential(torch.nn.GELU(), Swish(2.0)))
+        self.scaled = lw.kernel(lambda x: x * x.shape[-1])
+
+    @lw.kernel
+    def amplified(self, x):
+        return x * self.gain
+
+    def forward(self, x):
+        return self.amplified(self.scaled(self.activation(x)))
+
+
+def test_modules_methods_and_shapes_under_torch_compile():
+    def step(block, x):
+        return block(x)
+
+    compiled = torch.compile(step, backend="aot_eager", fullgraph=True)
+    first, second = Block(2.0), Block(3.0)
+    for block, size in ((first, 2), (first, 3), (second, 3)):
+        assert block.amplified(1.0) == block.gain
+        x = torch.linspace(-1, 2, size, requires_grad=True)
+        y = F.gelu(x)
+        found, expected = compiled(block, x), y * (2 * y).sigmoid() * size * block.gain
+        torch.testing.assert_close(found, expected)
+        torch.testing.assert_close(*(torch.autograd.grad(z.sum(), x) for z in (found, expected)))
+    fresh = torch.compile(Block(2.0), backend="eager")
+    torch.testing.assert_close(fresh(x), Block(2.0)(x))

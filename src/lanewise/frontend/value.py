@@ -86,9 +86,10 @@ class Value:
         return format(self)
 
     def __format__(self, specification: str) -> str:
-        if self.node.op != "const":
+        node = self.node.args[0] if self.node.op == "seed" else self.node
+        if node.op != "const":
             return f"{PLACEHOLDER}{self.dtype}>"
-        number = np.dtype(self.node.dtype.name).type(self.node.attr)
+        number = np.dtype(node.dtype.name).type(node.attr)
         return format(number, specification) if specification else str(number)
 
     def __getattr__(self, name: str) -> Any:

@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, overload
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.guards import Guard
 from lanewise.frontend.value import Value
-from lanewise.kernel import registry
+from lanewise.kernel import methods, registry
 from lanewise.kernel.job import Job, Values, job_for
 from lanewise.locks import imported
 from lanewise.ops.record import Op
@@ -212,8 +212,12 @@ class Method(Kernel):
     """The kernel of a method, which binds `self` as the plain method would."""
 
     def __get__(self, instance: Any, owner: type | None = None) -> Kernel:
-        bound: Callable[..., Kernel] = imported("lanewise.kernel.methods").bound
-        return self if instance is None else bound(self, instance, Kernel)
+        if instance is None:
+            return self
+        if registry.is_compiling():
+            found: Kernel = registry.compiler().bound(self, instance)
+            return found
+        return methods.bound(self, instance, Kernel)
 
     def __call__(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
         return self.__get__(args[0])(*args[1:], out=out, **kwargs)

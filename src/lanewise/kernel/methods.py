@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from lanewise.kernel.kernel import Kernel
 
 
+_KERNELS = "_lanewise_kernels"
+
+
 class _Bound(dict[int, Any]):
     """An instance's kernels, which live as long as it does. A copy of it makes its own."""
 
@@ -19,14 +22,20 @@ class _Bound(dict[int, Any]):
         return dict, ()
 
 
+def known(method: Kernel, instance: Any) -> Kernel | None:
+    """The kernel of a method for an instance, if there is one. torch.compile can follow this."""
+    found: Kernel | None = getattr(instance, _KERNELS, {}).get(id(method))
+    return found if found is not None and found._bound and found._bound[0] is instance else None
+
+
 def bound(method: Kernel, instance: Any, kind: Any) -> Kernel:
     """The one kernel of a method for an instance."""
     if not hasattr(instance, "__dict__"):
         return _bind_by_identity(method, _Identity(instance), kind)
-    known = vars(instance).get("_lanewise_kernels")
-    if type(known) is not _Bound or any(x._bound[0] is not instance for x in known.values()):
-        known = vars(instance)["_lanewise_kernels"] = _Bound()
-    found: Kernel = known.get(id(method)) or known.setdefault(
+    kernels = vars(instance).get(_KERNELS)
+    if type(kernels) is not _Bound or any(x._bound[0] is not instance for x in kernels.values()):
+        kernels = vars(instance)[_KERNELS] = _Bound()
+    found: Kernel = kernels.get(id(method)) or kernels.setdefault(
         id(method), _bind(method, instance, kind)
     )
     return found

@@ -120,7 +120,7 @@ def _shape(x: Any) -> tuple[int, ...]:
     shape = np.shape(x) if isinstance(x, list) else getattr(x, "shape", ())
     if not isinstance(shape, tuple) or find_dtype(x):
         return ()
-    if not all(isinstance(size, int) for size in shape):
+    if not all(hasattr(size, "__index__") for size in shape):
         raise KernelError("this kernel reads its arrays' shapes, which must be known")
     return tuple(shape)
 

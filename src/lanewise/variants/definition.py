@@ -153,8 +153,8 @@ class Definition:
             layout = layout_of(returned)
             if layout and not (trace.reading.entered or trace.flattened is self):
                 raise NeedsCall(
-                    f"`{self.name}` returns {describe(returned)} that is not a flat tuple of "
-                    "numbers, which works only in a direct call outside torch.compile",
+                    f"`{self.name}` returns more than a flat tuple of numbers, which `foreach` "
+                    "and lw.grad do not take; wrap it in a kernel that returns what you need",
                     layout=layout,
                 )
             several = isinstance(returned, tuple | list) or bool(layout)

@@ -38,7 +38,9 @@ def operands(name, dtype, device):
 
 def cases(dtype):
     kind = "c" if dtype.is_complex else "f"
-    return [(name, dtype) for name, op in BUILT_INS.items() if kind in op.kinds and name != "detach"]
+    return [
+        (name, dtype) for name, op in BUILT_INS.items() if kind in op.kinds and name != "detach"
+    ]
 
 
 @pytest.mark.parametrize(("name", "dtype"), cases(torch.float64) + cases(torch.complex128), ids=str)

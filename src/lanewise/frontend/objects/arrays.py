@@ -95,8 +95,8 @@ def inputs_of(nodes: Iterable[Node]) -> frozenset[int]:
 
 
 _IN_A_DIRECT_CALL = (
-    "is known only in a direct call of the kernel, or of its `sum` or `mean`, outside "
-    "torch.compile; pass what you need of it as an argument"
+    "is known only in a direct call of the kernel, and not under `foreach`; pass what you need of "
+    "it as an argument"
 )
 
 

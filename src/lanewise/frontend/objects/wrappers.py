@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -44,7 +45,8 @@ def plain_function(function: Any) -> Any:
 def unwrapped(function: Any) -> Callable[..., Any] | None:
     """What stands for a wrapper, if this is one."""
     if isinstance(function, FunctionType) and function.__module__ in _OF_PYTORCH:
-        known: Callable[..., Any] | None = imported(_PYTORCH).MEANINGS.get(function)
+        # PyTorch's tracers wrap `Module.__call__` while they run.
+        known: Callable[..., Any] | None = imported(_PYTORCH).MEANINGS.get(inspect.unwrap(function))
         return known
     if isinstance(function, _CACHE):
         return partial(_cached, function)

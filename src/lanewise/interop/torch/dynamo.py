@@ -22,6 +22,7 @@ from lanewise.interop.torch.names import from_token, token_for
 from lanewise.interop.torch.operator import OVERLOADS
 from lanewise.interop.torch.sites import PACKED
 from lanewise.interop.torch.subclasses import result_class
+from lanewise.kernel import methods
 from lanewise.kernel.job import job_for
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.registry import KERNELS
@@ -55,6 +56,17 @@ def enter(
         return results
     # The graph has only aliases of the tensors that were given.
     return map_with_outs(lambda x, given: x if given is None else given, results, options["out"])
+
+
+def bound(method: Kernel, instance: Any) -> Any:
+    """A method's kernel is made outside the graph, unless an earlier call has made it."""
+    found = methods.known(method, instance)
+    return _bind_outside(method, instance) if found is None else found
+
+
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def _bind_outside(method: Kernel, instance: Any) -> Kernel:
+    return methods.bound(method, instance, Kernel)
 
 
 def components(array: Any, axis: int) -> Any:
