@@ -218,10 +218,15 @@ def test_a_result_may_be_any_structure_and_depend_on_a_flag(library):
     assert lw.grad(lw.kernel(lambda x: kernel(x, True)["rest"][1].product))(X).tolist() == [*4 * X]
 
 
-def test_gradients_reach_a_returned_dict():
-    x = pytest.importorskip("torch").ones(2, requires_grad=True)
-    lw.kernel(lambda x: {"a": x * 3, "b": None})(x)["a"].sum().backward()
+def test_a_returned_dict_has_gradients_and_is_refused_by_torch_compile():
+    torch = pytest.importorskip("torch")
+    x, kernel = torch.ones(2, requires_grad=True), lw.kernel(lambda x: {"a": x * 3, "b": None})
+    kernel(x)["a"].sum().backward()
     assert x.grad.tolist() == [3, 3]
+    with pytest.raises(RuntimeError, match="cannot return a dict"):
+        torch.compile(lambda x: kernel(x)["a"], backend="eager")(x)
+    pair = lw.kernel(lambda x: (x * 3, None))
+    assert torch.compile(lambda x: pair(x), backend="eager", fullgraph=True)(x)[1] is None
 
 
 def test_a_branch_that_cannot_be_compiled_is_refused_only_when_it_is_taken():

@@ -20,11 +20,11 @@ from lanewise.frontend.mutation import reshape
 from lanewise.frontend.objects.attributes import read_attribute, set_attribute
 from lanewise.frontend.objects.sequences import as_index, set_item, subscript
 from lanewise.frontend.operators import operate, update
-from lanewise.frontend.reading.expressions import is_same, operator_name
 from lanewise.frontend.reading.frame import Step, assigned_names
 from lanewise.frontend.reading.handlers import Handlers
 from lanewise.frontend.reading.iteration import Iteration
 from lanewise.frontend.reading.parameters import bind, name_defaults
+from lanewise.frontend.reading.symbols import is_same, operator_name
 from lanewise.frontend.source import Source, Tree
 from lanewise.frontend.trace import invoke
 from lanewise.frontend.value import next_serial

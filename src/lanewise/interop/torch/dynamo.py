@@ -154,9 +154,20 @@ def _call(
         PACKED.reset(mark)
     if (node := private.node_being_added()) is not None:
         refuse_pending(kernel)
+        if not _fits_a_graph(results):
+            raise TypeError(
+                f"under torch.compile, `{kernel.__name__}` cannot return a dict or an object; "
+                "return a tuple, or call it inside torch.compiler.disable"
+            )
         if node.target is _call:
             node.update_kwarg("sites", repr(packed))
     return results
+
+
+def _fits_a_graph(results: Any) -> bool:
+    if isinstance(results, tuple | list):
+        return all(map(_fits_a_graph, results))
+    return results is None or isinstance(results, Tensor)
 
 
 def _direct_call(method: str, result: str, arguments: list[str]) -> str:
