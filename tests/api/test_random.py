@@ -96,7 +96,23 @@ def steady(rng, x, n):
     return x + rng.random()
 
 
-@pytest.mark.parametrize("function", [wandering, steady])
+def handled(rng, x, n):
+    try:
+        for _ in range(n):
+            if rng.random() < 0.3:
+                raise ValueError
+            rng.random()
+    except ValueError:
+        return rng.random() + 1
+    return rng.random()
+
+
+def stopping_early(rng, x, n):
+    any(rng.random() < 0.3 for _ in range(3))
+    return rng.random()
+
+
+@pytest.mark.parametrize("function", [wandering, steady, handled, stopping_early])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_each_call_advances_as_in_python(library, function, dtype):
     kernel = lw.kernel(lambda x, seed, n: function(lw.Random(seed), x, n))

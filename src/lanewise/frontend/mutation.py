@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any
 
 from lanewise.frontend.conversion import IS_A_REDUCTION, as_value, cast_value, convert
@@ -35,7 +35,8 @@ _IN_A_LOOP = (
 def path_conditions(known: Iterable[Node] = ()) -> list[Node]:
     """When the code being read runs. Elements that are on their way to a handler do not run it."""
     trace = current()
-    caught = (negate(scope.failed) for scope in trace.scopes if scope.catches)
+    within_a_try = dropwhile(lambda scope: not scope.catches, trace.scopes)
+    caught = (negate(scope.failed) for scope in within_a_try)
     return [x for x in (*trace.path, *caught) if x is not TRUE and x not in known]
 
 

@@ -1,4 +1,7 @@
-"""A number's bits."""
+"""A number's bits.
+
+Stochastic rounding is here too, and PyTorch's dropout, which is refused in training.
+"""
 
 from __future__ import annotations
 

@@ -1,9 +1,4 @@
-import os
-
 import pytest
-
-# JAX would otherwise take most of the GPU's memory from the other libraries' tests.
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

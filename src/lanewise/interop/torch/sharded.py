@@ -14,12 +14,15 @@ from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 from lanewise.interop.errors import no_positions
 from lanewise.interop.pieces import Pieces, placed
 from lanewise.interop.torch.abstract import describe
+from lanewise.ir.dtypes import find_dtype
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
 from lanewise.layout.broadcast import broadcast_shape
 from lanewise.layout.iteration import dense_strides
 from lanewise.planning.reduction import Reduction
 from lanewise.planning.results import as_tuple, by_entry, by_output, map_with_outs
+from lanewise.variants.kinds import ConstantArgument
+from lanewise.variants.specialiser import Selection, all_hold
 
 Placements = tuple[Any, ...]
 
@@ -71,12 +74,37 @@ class Sharded(Library):
 LIBRARY = Sharded()
 
 
+def _reads_positions(job: Job, values: Values) -> bool:
+    """Describing every call would be slow, so the answer is remembered for these types."""
+    kinds = [
+        (x.dtype, x.dim() > 0) if isinstance(x, Tensor) else _kind(x, position in job.static)
+        for position, x in enumerate(values)
+    ]
+    key = (_reads_positions, torch.get_default_dtype(), *kinds)
+
+    def select() -> Selection:
+        return describe(job, values).selection()
+
+    try:
+        selection = job.remember(key, select)
+    except TypeError:  # a value may have no hash, which describing the call refuses by name
+        selection = select()
+    if not all_hold(selection.guards):
+        selection = job.remember(key, select, anew=True)
+    return bool(selection.variant.axes)
+
+
+def _kind(value: Any, is_static: bool) -> object:
+    is_constant = is_static or isinstance(value, str) or find_dtype(value) is not None
+    return ConstantArgument(value) if is_constant else type(value)
+
+
 def _on_shards(job: Job, values: Values, spread: Spread | None) -> tuple[Job, Values]:
     """The job and the values of this rank's call."""
     local = _local_values(job, values, spread)
-    call = describe(job, local)
-    if not call.variant.axes:
+    if not _reads_positions(job, local):
         return job, local
+    call = describe(job, local)
     whole = spread.shape if spread else call.shape
     starts, shape = [0] * len(whole), list(whole)
     for index, each in enumerate(spread.placements if spread else ()):
