@@ -117,7 +117,7 @@ def test_the_default_device_does_not_move_an_output():
         (lambda x: x.to_sparse_csr(), "sparse_csr"),
         (lambda x: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8), "quantized"),
         (lambda x: torch.nested.nested_tensor(list(x)), "nested"),
-        (lambda x: x.to(torch.float8_e4m3fn), "float8_e4m3fn"),
+        (lambda x: x.to(torch.float8_e4m3fnuz), "float8_e4m3fnuz"),
         (lambda x: x.to("meta"), "meta"),
     ],
 )
