@@ -33,9 +33,9 @@ def printing(x):
     return x
 
 
-@refused("cannot capture an array")
+@refused("slice it before the call")
 def captured_array(x):
-    return x * CAPTURED[0]  # here
+    return x * CAPTURED[1:]  # here
 
 
 @refused("not part of the kernel language")

@@ -36,5 +36,11 @@ def table(seed: int) -> None:
         inputs = [(x, values(rng, name, x.size)) for x, name in zip(views, dtypes, strict=True)]
         expected = picked(*(view.holding(HOST, x) for view, x in inputs))
     for library in (HOST, GPU) if gpu_takes(*dtypes) else (HOST,):
-        found = _KERNELS[seed % len(_KERNELS)](*(view.holding(library, x) for view, x in inputs))
-        expect(library, found, [expected])
+        kernel = _KERNELS[seed % len(_KERNELS)]
+        entries, *indices = (view.holding(library, x) for view, x in inputs)
+        expect(library, kernel(entries, *indices), [expected])
+        expect(library, _capturing(kernel, entries, indices[-1])(*indices[:-1]), [expected])
+
+
+def _capturing(kernel: lw.Kernel, entries: np.ndarray, last: np.ndarray) -> lw.Kernel:
+    return lw.kernel(lambda *first: kernel(entries, *first, last))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.conversion import cast_value
+from lanewise.frontend.conversion import cast_value, is_array
 from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError
 from lanewise.frontend.guards import MISSING, AttributeGuard, CellGuard, FunctionGuard, ItemGuard
 from lanewise.frontend.origins import home, is_ours
@@ -24,8 +24,15 @@ def admit(x: Any) -> Any:
         return tuple(x)  # so that it can be joined with a shape of run-time sizes
     dtype = find_dtype(x.dtype) if isinstance(x, np.generic) else None
     if dtype is None:
-        return x
+        return _captured(x) if is_array(x) else x
     return cast_value(x.item(), dtype) if current().rules is NUMPY else x.item()
+
+
+def _captured(array: Any) -> Any:
+    """Its value in the call, if it has one. Until it is used as an array it needs none."""
+    trace = current()
+    trace.unread.discard(id(array))
+    return trace.captured.get(id(array), array)
 
 
 def read_item(holder: Mapping[Any, Any], key: Any) -> Any:

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from lanewise.frontend import exact
-from lanewise.frontend.errors import KernelError, instead_of
+from lanewise.frontend.errors import KernelError, NeedsCall, instead_of
 from lanewise.frontend.observation import ask, special
 from lanewise.frontend.structure import is_own
 from lanewise.frontend.trace import current, invoke
@@ -59,13 +59,18 @@ def is_array(x: object) -> bool:
     return hasattr(type(x), "shape") and hasattr(type(x), "dtype")
 
 
-def refuse_array(x: object) -> None:
-    if is_array(x):
-        raise KernelError(
-            getattr(type(x), "refusal", None)
-            or f"a kernel cannot capture an array (here a {type(x).__name__}); pass it as an "
-            "argument, and name that in lw.kernel(tables=...) if the kernel indexes it"
-        )
+def refuse_array(x: object, *, indexed: bool = False) -> None:
+    """Refuses a table that is used whole. A captured array must become an operand of the call."""
+    if not is_array(x):
+        return
+    if refusal := getattr(type(x), "refusal", None):
+        raise KernelError(refusal)
+    raise NeedsCall(
+        f"a kernel can capture an array (here a {type(x).__name__}) only where it is called, and "
+        "not in work done later or in another process; pass it as an argument, and name that in "
+        "lw.kernel(tables=...) if the kernel indexes it",
+        (x, indexed),
+    )
 
 
 def as_value(x: Any) -> Value:

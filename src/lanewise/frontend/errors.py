@@ -38,11 +38,13 @@ class KernelError(Exception):
 class NeedsCall(KernelError):
     """The function needs a call's `shapes` or `device`, or its result has a `layout` to build.
 
+    Or it has met an `array` from outside, which comes with whether it is indexed.
     `kernel/staging.py` catches this, and calls again with what is needed.
     """
 
-    def __init__(self, message: str, **needs: Any) -> None:
+    def __init__(self, message: str, array: tuple[Any, ...] = (), **needs: Any) -> None:
         super().__init__(message)
+        self.array = array
         self.needs = needs
 
 

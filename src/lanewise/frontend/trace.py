@@ -116,6 +116,10 @@ class Trace:
         """Gives that position. In a piece of an array it counts over the whole."""
         self.counters: list[Any] = []
         """The `Counter` of each generator that may still draw."""
+        self.captured: dict[int, Any] = {}
+        """What stands for each array from outside that the call has as an operand, by identity."""
+        self.unread: set[int] = set()
+        """Those of them that the function has not read yet."""
         self.reading = Reading()
 
     @property

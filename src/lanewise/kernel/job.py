@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lanewise.arrays.libraries import adapter_for
+from lanewise.frontend.errors import KernelError
 from lanewise.ir.dtypes import DType
 from lanewise.ir.promotion import Rules
 from lanewise.kernel import registry
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Values = tuple[Any, ...]
 """A call's positional arguments, followed by those that it gives by keyword."""
+
+REFUSALS = (KernelError, TypeError, ValueError, RuntimeError)
+"""What a call raises, before it writes anything, if its arrays do not suit it."""
 
 _FIELDS = ("count", "keywords", "derivations", "reduction", "dtypes", "scalars", "batch_rank")
 
@@ -98,6 +102,14 @@ class Job(Replayer):
         if anew or (found := self._memory.get(key)) is None:
             found = store(self._memory, key, make())
         return found
+
+    def forget(self, derivation: Derivation, derived: Job) -> None:
+        """Lets go of a remembered job, and so of the objects that its derivation holds."""
+        self._memory.pop(derivation, None)
+        self._specialiser.forget(derivation)
+        for key, job in list(self.kernel._jobs.items()):
+            if job.derivations[: len(derived.derivations)] == derived.derivations:
+                self.kernel._jobs.pop(key, None)
 
     # Other jobs
 

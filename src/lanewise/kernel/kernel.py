@@ -10,15 +10,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from copy import deepcopy
+from functools import partial
 from inspect import Signature
 from types import FunctionType
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
-from lanewise.frontend.errors import KernelError
+from lanewise.frontend.errors import KernelError, NeedsCall
 from lanewise.frontend.guards import Guard
 from lanewise.frontend.value import Value
 from lanewise.kernel import methods, registry
-from lanewise.kernel.job import Job, Values, job_for
+from lanewise.kernel.job import REFUSALS, Job, Values, job_for
 from lanewise.locks import imported
 from lanewise.ops.record import Op
 from lanewise.ops.reducers import MEAN, SUM, Reducer
@@ -50,6 +51,8 @@ class Kernel(Replayer):
         self._jobs: dict[object, Job] = {}
         self._needs: dict[object, dict[str, Any]] = {}
         """For each kind of call that is staged, what it was found to need."""
+        self._capturing: dict[object, tuple[Job, Values]] = {}
+        """For each kind of call that needs only captured arrays, its staged job and those."""
         self._bound: tuple[Any, Kernel] | None = None
         """For a method's kernel, the instance and the kernel in its class."""
         self._reserved = [n for n in ("axis", "keepdims") if n in definition.signature.parameters]
@@ -68,6 +71,11 @@ class Kernel(Replayer):
         if registry.is_compiling():
             return registry.compiler().enter(self, "__call__", args, kwargs, {"out": out})
         values = (*args, *kwargs.values()) if kwargs else args
+        if self._capturing and (known := self._capturing.get((tuple(kwargs), *map(type, values)))):
+            try:
+                return known[0](*values, *known[1], out=out)
+            except REFUSALS:
+                self._capturing.clear()  # staging finds the arrays again, or raises the error
         library = registry.find((*values, *as_tuple(out)) if out is not None else values)
         if library is None and Value in map(type, values):
             if out is not None:
@@ -75,8 +83,9 @@ class Kernel(Replayer):
             return self._definition(*args, **kwargs)
 
         def run(job: Job, given: Values) -> Any:
-            if library:
-                return library.call(job, given, out)
+            # A staged call has more values, and a captured array may be one.
+            if found := library if given is values else registry.find((*given, *as_tuple(out))):
+                return found.call(job, given, out)
             return job.run(given, out) if job.derivations else job.run_in_python(given, out)
 
         return _attempt(run, job_for(self, len(values), tuple(kwargs)), values)
@@ -99,8 +108,14 @@ class Kernel(Replayer):
             return registry.compiler().enter(self, "foreach", args, kwargs, {"out": out})
         values, keywords = ((*args, *kwargs.values()), tuple(kwargs)) if kwargs else (args, ())
         job = self._jobs.get((len(values), keywords)) or job_for(self, len(values), keywords)
-        results = job.replay_each(values, out, None)
-        return job.foreach(values, out) if results is NotImplemented else results
+        if not (self._needs and _staging().is_staged(job, values, True)):
+            try:
+                results = job.replay_each(values, out, None)
+                return job.foreach(values, out) if results is NotImplemented else results
+            except NeedsCall as error:
+                if not error.array:
+                    raise
+        return _staging().run_staged(partial(_run_each, out=out), job, values, True)
 
     def partials(self, rule: Rule) -> Rule:
         """Decorates a rule that gives the kernel's derivatives in place of its body's.
@@ -171,7 +186,7 @@ class Kernel(Replayer):
         values = (*args, *kwargs.values())
 
         def run(job: Job, given: Values) -> Any:
-            if library := registry.find(values):
+            if library := registry.find(given):
                 return library.reduce(job, given, *options)
             job = job.reducing(*options, len(job.describe(given).shape))
             return job.run(given) if job.derivations else job.run_in_python(given)
@@ -181,6 +196,8 @@ class Kernel(Replayer):
     def _record(
         self, values: tuple[Any, ...], keywords: tuple[str, ...], out: Any, options: Any, _: bool
     ) -> Replay | None:
+        if self._capturing and (keywords, *map(type, values)) in self._capturing:
+            return None
         job = job_for(self, len(values), keywords)
         if self._needs and _staging().is_staged(job, values):
             return None
@@ -195,6 +212,11 @@ class Kernel(Replayer):
 def _staging() -> Any:
     """Loaded on first need, so that other programs start sooner."""
     return imported("lanewise.kernel.staging")
+
+
+def _run_each(job: Job, values: Values, out: Any) -> Any:
+    results = job.replay_each(values, out, None)
+    return job.foreach(values, out) if results is NotImplemented else results
 
 
 def _attempt(run: Callable[[Job, Values], Any], job: Job, values: Values) -> Any:

@@ -2,6 +2,7 @@
 
 Such a call goes to a job that is derived for it. That one takes the arrays' sizes as further
 numbers, has the call's bools and the function's defaults compiled in, and returns a flat tuple.
+The arrays that the function captures come between the call's values and the sizes.
 All this is settled before a call reaches a `Library`, so a shape is that of the caller's own array,
 and not that of a chunk, a shard or a batch.
 """
@@ -20,8 +21,9 @@ from lanewise.frontend.objects.arrays import inputs_of
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import find_dtype
+from lanewise.kernel.captured import Captured, require_all_read, stand_in, with_another
 from lanewise.kernel.derivations import inline
-from lanewise.kernel.job import Job, Values
+from lanewise.kernel.job import REFUSALS, Job, Values
 from lanewise.kernel.wrapping import Derived
 from lanewise.variants.binding import bind
 from lanewise.variants.definition import Definition
@@ -40,28 +42,35 @@ class Stage(NamedTuple):
     ranks: tuple[int, ...] | None
     device: str | None
     layout: Layout | None
+    captured: tuple[Captured, ...] = ()
 
     def define(self, source: Definition) -> Definition:
         count = len(self.bools)
         slots = [x for x in bind(source, count, self.keywords).slots if x.source < count]
         names = [x.label if x.label.isidentifier() else f"_{x.source}" for x in sorted(slots)]
         static = [names[x.source] for x in slots if x.static]
+        tables = [names[x.source] for x in slots if x.table]
+        for i, each in enumerate(self.captured):
+            names.append(f"_captured{i}")
+            tables += names[-1:] * each.is_table
         names += [f"_size{i}" for i in range(sum(self.ranks or ()))]
         signature = Signature([Parameter(name, Parameter.POSITIONAL_ONLY) for name in names])
-        tables = [names[x.source] for x in slots if x.table]
         definition = Derived(source.name, signature, static, self.trace, source, tables=tables)
         definition.widened = source.widened
         return definition
 
     def trace(self, source: Definition, *given: Any) -> Any:
-        trace, sizes = current(), iter(given[len(self.bools) :])
+        count = len(self.bools) + len(self.captured)
+        trace, arrays, sizes = current(), given[len(self.bools) : count], iter(given[count:])
         values = [
             x if known is None else known for x, known in zip(given, self.bools, strict=False)
         ]
         trace.device, trace.flattened = self.device, source
         if self.ranks is not None:
-            trace.shapes = dict(_shapes(values, self.ranks, sizes))
+            trace.shapes = dict(_shapes([*values, *arrays], self.ranks, sizes))
+        stand_in(self.captured, arrays)
         returned = inline(source, self.keywords, values)
+        require_all_read(self.captured, returned)
         if (layout := layout_of(returned)) != self.layout:
             raise NeedsCall(
                 f"the structure that `{source.name}` returns has changed", layout=layout
@@ -69,13 +78,15 @@ class Stage(NamedTuple):
         return returned if layout is None else tuple(x for x in flatten(returned) if x is not None)
 
 
-def _key(job: Job, values: Values) -> object:
+def _key(job: Job, values: Values, is_foreach: bool) -> object:
     """Equal for calls that are likely to take the same way through their function."""
-    return job.keywords, *[x if x is None or type(x) in (bool, str) else ... for x in values]
+    owners = [id(values[i]) for i in job.static if hasattr(values[i], "__dict__")]
+    plain = [x if x is None or type(x) in (bool, str) else ... for x in values]
+    return is_foreach, job.keywords, *plain, *owners
 
 
-def is_staged(job: Job, values: Values) -> bool:
-    return _key(job, values) in job.kernel._needs
+def is_staged(job: Job, values: Values, is_foreach: bool = False) -> bool:
+    return _key(job, values, is_foreach) in job.kernel._needs
 
 
 def may_help(job: Job, values: Values, error: KernelError) -> bool:
@@ -86,34 +97,64 @@ def may_help(job: Job, values: Values, error: KernelError) -> bool:
     return bool in map(type, values) or any(type(x) in (bool, int, float) for x in defaults)
 
 
-def run_staged(run: Run, job: Job, values: Values) -> Any:
-    """Each refusal tells what else the call needs, which is remembered for the next."""
-    key = _key(job, values)
+def run_staged(run: Run, job: Job, values: Values, is_foreach: bool = False) -> Any:
+    """Each refusal tells what else the call needs, which is remembered for the next.
+
+    The entries of a foreach differ in their shapes, so it can be given only captured arrays.
+    """
+    key = _key(job, values, is_foreach)
     needs = job.kernel._needs.get(key, {})
     bools = tuple([x if type(x) is bool else None for x in values])
+    may_be_stale = bool(needs.get("captured"))
     while True:
-        shapes = list(map(_shape, values)) if "shapes" in needs else None
+        captured = needs.get("captured", ())
+        arrays = (*values, *[each.beside(values) for each in captured]) if captured else values
+        shapes = list(map(_shape, arrays)) if "shapes" in needs else None
         sizes = [size for shape in shapes or () for size in shape]
-        device = _device(values) if "device" in needs else None
+        device = _device(arrays) if "device" in needs else None
         ranks = None if shapes is None else tuple(map(len, shapes))
-        stage = Stage(job.keywords, bools, ranks, device, needs.get("layout"))
+        stage = Stage(job.keywords, bools, ranks, device, needs.get("layout"), captured)
         staged = job.remember(stage, partial(_derive, job, stage))
         try:
-            results = run(staged, (*values, *sizes))
-        except NeedsCall as error:
-            if error.needs.items() <= needs.items():
-                raise
-            needs = needs | error.needs
+            results = run(staged, (*arrays, *sizes))
+        except REFUSALS as error:
+            if captured:
+                job.kernel._capturing.clear()
+                job.forget(stage, staged)
+            # An array that has been replaced may no longer fit the call.
+            needs = needs | {"captured": ()} if may_be_stale else _more(needs, error, is_foreach)
+            may_be_stale = False
         else:
             if job.kernel._needs.get(key) is not needs:
                 store(job.kernel._needs, key, needs)
+            is_plain = len(needs) == 1 and not (
+                is_foreach or job.static or bool in map(type, values)
+            )
+            extra = arrays[len(values) :]
+            if (
+                is_plain
+                and extra
+                and all(x is y.array for x, y in zip(extra, captured, strict=True))
+            ):
+                store(job.kernel._capturing, (job.keywords, *map(type, values)), (staged, extra))
             if stage.layout is None or isinstance(results, str):  # the text of `explain`
                 return results
             return assemble(stage.layout, iter(results))
 
 
+def _more(needs: dict[str, Any], error: Exception, is_foreach: bool) -> dict[str, Any]:
+    """The needs with the one that a refusal names. Raises it if nothing more can be given."""
+    if not isinstance(error, NeedsCall):
+        raise error
+    if error.array:
+        return needs | {"captured": with_another(needs.get("captured", ()), error)}
+    if is_foreach or "captured" in error.needs or error.needs.items() <= needs.items():
+        raise error
+    return needs | error.needs
+
+
 def _derive(job: Job, stage: Stage) -> Job:
-    return job.derived(stage, sum(stage.ranks or ())).counted_as_own()
+    return job.derived(stage, len(stage.captured) + sum(stage.ranks or ())).counted_as_own()
 
 
 def _shape(x: Any) -> tuple[int, ...]:

@@ -10,7 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.conversion import NUMERIC, Quantified, as_value, cast_value, derive, truth
+from lanewise.frontend.conversion import (
+    NUMERIC,
+    Quantified,
+    as_value,
+    cast_value,
+    derive,
+    is_array,
+    truth,
+)
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import Unreachable, entangle
 from lanewise.frontend.modes import Setting
@@ -57,8 +65,8 @@ def new_array(x: Any, dtype: Any = None, inputs: frozenset[int] | None = None) -
 def as_array(x: Any, dtype: Any = None, *placement: Any, copy: Any = None, **options: Any) -> Value:
     """The array itself if it has the dtype already. Memory order and device change no value."""
     _refuse_options(options, "order", "subok", "like", "device", "non_blocking", "memory_format")
-    if isinstance(x, Table) and (dtype is None or x.dtype == dtype_named(dtype)):
-        return x  # type: ignore[return-value]
+    if is_array(x) and (dtype is None or (isinstance(x, Table) and x.dtype == dtype_named(dtype))):
+        return x  # type: ignore[no-any-return]
     if is_whole(x):
         note_array_code()
         if not copy and x.strength and (dtype is None or x.dtype == dtype_named(dtype)):

@@ -21,7 +21,7 @@ from lanewise.frontend.source import remember
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType, find_dtype
-from lanewise.ir.node import FALSE
+from lanewise.ir.node import FALSE, postorder
 from lanewise.ir.promotion import Strength
 from lanewise.locks import imported
 from lanewise.ops.catalogue import BUILT_INS
@@ -162,6 +162,7 @@ class Definition:
                 dtypes = self._like_dtypes(len(results), self.bind(args, kwargs).arguments)
                 results = [_as(x, d) if d else x for x, d in zip(results, dtypes, strict=True)]
             if trace.differentiating and (rule := read_item(vars(self), "rule")):
+                _refuse_captured_seeds(self.name, results, (*args, *kwargs.values()))
                 attach = imported("lanewise.autodiff.custom").attach_rule
                 results = attach(self.name, rule, results, several, self.bind(args, kwargs))
             if scope and scope.failed is not FALSE:
@@ -193,6 +194,19 @@ class Definition:
             if name and not isinstance(arguments[name], NUMERIC):
                 raise TypeError(f"`like` names `{name}`, which must be an array or a number")
         return [stored_dtype(as_value(arguments[name])) if name else None for name in names]
+
+
+def _refuse_captured_seeds(name: str, results: Sequence[Value], arguments: Sequence[Any]) -> None:
+    """A rule has a partial derivative for each parameter, and so none for a captured array."""
+    seeds = {x.node for x in current().captured.values() if isinstance(x, Value)}
+    given = {x.node for x in arguments if isinstance(x, Value)}
+    if seeds and any(
+        x.op == "seed" and x in seeds for x in postorder((y.node for y in results), given)
+    ):
+        raise KernelError(
+            f"`{name}` captures an array that needs a gradient, which its `partials` do not give; "
+            "pass the array as an argument"
+        )
 
 
 def _checked_tables(tables: Any, static: Sequence[str]) -> tuple[str, ...]:

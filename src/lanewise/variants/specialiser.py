@@ -40,6 +40,9 @@ class Specialiser:
         known = self._derived.get(key)
         return known or store(self._derived, key, Specialiser(define(self.definition)))
 
+    def forget(self, key: Hashable) -> None:
+        self._derived.pop(key, None)
+
     def variant(self, kinds: list[Any], keywords: tuple[str, ...], rules: Rules) -> Variant:
         """The variant for arguments of these kinds, the last of which have these keywords."""
         key = (rules, keywords, *kinds)

@@ -23,7 +23,7 @@ from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import DType
 
 _UNCHANGING = (*NUMBER, str, tuple, list, dict, set, range, slice, type(None))
-_OF_A_CAPTURED_ARRAY = ("dtype", "shape", "ndim")
+_OF_A_CAPTURED_ARRAY = ("dtype", "shape", "ndim", "size")
 
 
 def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
@@ -97,6 +97,8 @@ def _find(x: Any, name: str) -> Any:
         return _bind(member, instance, name)
     if is_array(x) and name == "item":
         return native(partial(observe, methodcaller("item"), x))
+    if is_array(x) and name in ("size", "numel") and callable(getattr(x, name, None)):
+        return native(lambda *axis: admit(observe(methodcaller(name, *axis), x)))
     if name not in _OF_A_CAPTURED_ARRAY:
         refuse_array(x)
     if is_ours(type(x).__module__) and not hasattr(x, "_definition"):

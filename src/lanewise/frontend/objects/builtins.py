@@ -17,7 +17,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from lanewise.frontend.captures import watch_function
-from lanewise.frontend.conversion import NUMERIC, Maybe, Quantified, present, refuse_array, truth
+from lanewise.frontend.conversion import NUMERIC, Maybe, Quantified, is_array, present, truth
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.modes import Setting
 from lanewise.frontend.objects import arrays, numbers
@@ -92,7 +92,8 @@ def _len(x: Any) -> Any:
     if arrays.is_whole(x):
         arrays.note_array_code()
         return subscript(arrays.shape_of(x), 0)
-    refuse_array(x)
+    if is_array(x):
+        return observe(len, x)
     if type(x) is tuple or (is_own(x) and isinstance(x, list | dict | set)):
         return len(x)
     return ask("__len__", len, x) if isinstance(x, Sized) else len(items(x))

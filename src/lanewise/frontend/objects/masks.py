@@ -44,7 +44,7 @@ def not_a_table(x: Any) -> KernelError:
     """For an element that is indexed, or is given where a table is needed."""
     inputs = inputs_of([x.node]) if isinstance(x, Value) and x.is_argument else ()
     names = [current().labels.get(position, "") for position in inputs]
-    option = f'"{names[0]}"' if len(names) == 1 and names[0] else "..."
+    option = f'"{names[0]}"' if len(names) == 1 and names[0][:1].isalpha() else "..."
     return KernelError(
         "inside a kernel this is one element, which cannot be indexed but by a mask; to look up "
         f"entries of an argument, name it in lw.kernel(tables={option}), or else pass slices of "

@@ -20,6 +20,7 @@ from lanewise.frontend.conversion import (
     convert,
     convert_all,
     exact_of,
+    is_array,
     outside,
     present,
     refuse_array,
@@ -138,7 +139,7 @@ def _entries(x: Any) -> tuple[Any, ...]:
 
 
 def _require_iterable(x: Any) -> None:
-    refuse_array(x)
+    refuse_array(x, indexed=True)
     if (
         isinstance(x, NUMERIC)
         or not (isinstance(x, Iterable) or special(x, "__getitem__"))
@@ -194,8 +195,10 @@ def subscript(container: Any, index: Any) -> Any:
             return admit(container[as_index(index)])
     container = present(container)
     if isinstance(container, Table):
-        return container.at(as_index(index) if not isinstance(index, slice) else index)
-    refuse_array(container)
+        return container.at(
+            index if isinstance(index, slice) or is_array(index) else as_index(index)
+        )
+    refuse_array(container, indexed=True)
     if isinstance(container, NUMERIC):
         return selection(container, index)
     is_sequence = isinstance(container, tuple | list | str | range | bytes)

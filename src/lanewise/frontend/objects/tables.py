@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from lanewise.frontend import exact
-from lanewise.frontend.conversion import NUMERIC, as_value, derive
+from lanewise.frontend.conversion import NUMERIC, as_value, derive, refuse_array
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import describe, no_value
 from lanewise.frontend.trace import current, native
@@ -35,6 +35,9 @@ class Table:
         "a table is not one element, so a kernel can only index it, loop over it or take its "
         "`len` and `shape`; to broadcast the array, leave it out of lw.kernel(tables=...)"
     )
+
+    library: str | None = None
+    """The library whose attributes it has, if not the call's."""
 
     def __init__(
         self,
@@ -65,7 +68,7 @@ class Table:
     def attribute(self, name: str) -> Any:
         rank, size = len(self.lengths), partial(math.prod, self.shape)
         known: dict[str, Any] = {"shape": self.shape, "ndim": rank, "dtype": self.dtype}
-        if current().rules.library == "PyTorch":
+        if (self.library or current().rules.library) == "PyTorch":
             known["size"] = native(lambda dim=slice(None): self.shape[dim])
             known |= {"numel": native(size), "dim": native(lambda: rank)}
         elif name == "size":
@@ -94,6 +97,7 @@ class Table:
             offset = build("add", INT64, offset, build("mul", INT64, position, stride))
         rest = self.lengths[count:], self.strides[count:]
         part = Table(self.stored, self.address, *rest, offset, missing, (*self.indices, *indices))
+        part.library = self.library
         return part if part.lengths else part.entry(offset)
 
     def entry(self, offset: Node) -> Value:
@@ -118,6 +122,7 @@ def _read(address: Node, offset: Node, dtype: DType) -> Node:
 
 
 def _integer(index: Any) -> Value:
+    refuse_array(index)
     if not isinstance(index, NUMERIC):
         raise KernelError(
             f"a table takes integers as indices, not {describe(index)}; slice it before the call"

@@ -15,11 +15,12 @@ import torch
 
 from lanewise.arrays import torch_private as private
 from lanewise.arrays.torch_tensors import needs_gradient
+from lanewise.frontend.errors import KernelError
 from lanewise.interop.torch import abstract
 from lanewise.interop.torch.autograd import apply, check_writable
 from lanewise.interop.torch.lists import apply_each
 from lanewise.interop.torch.sites import SITES, pack
-from lanewise.interop.torch.tensors import chunks, tensors_in
+from lanewise.interop.torch.tensors import chunks, is_traced, tensors_in
 from lanewise.kernel.job import Job, Values
 from lanewise.planning.results import as_tuple, by_output
 
@@ -37,6 +38,12 @@ def foreach(job: Job, values: Values, out: Any) -> Any:
 
 def _dispatch(job: Job, is_foreach: bool, rows: Sequence[Values], outs: Sequence[Any]) -> list[Any]:
     """The results of each entry."""
+    has_captured = any(getattr(each, "captured", ()) for each in job.derivations)
+    if has_captured and any(is_traced(x) for row in rows for x in row):
+        raise KernelError(
+            f"`{job.name}` captures an array, which torch.compile and other tracers would not see; "
+            "pass it as an argument, or make the call under torch.compiler.disable"
+        )
     outs = [() if each is None else as_tuple(each) for each in outs]
     described = [abstract.outputs(job, *entry) for entry in zip(rows, outs, strict=True)]
     outputs = [each for each, _ in described]

@@ -1,0 +1,207 @@
+"""Arrays that a function reads from outside. The plain function is the oracle."""
+
+import gc
+import pickle
+import weakref
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.support.libraries import assert_same_bits
+from tests.support.paths import only_replays, warm
+
+X = np.arange(6.0).reshape(2, 3)
+
+
+def test_changes_and_new_arrays_are_seen(library):
+    state = SimpleNamespace(weight=library.array([1.0, 2, 3]), bias=library.array(0.5))
+
+    def affine(x):
+        return x * state.weight + state.bias
+
+    kernel, x = lw.kernel(affine), library.array(X)
+
+    def check(x):
+        for _ in range(2):
+            assert_same_bits(library.numpy(kernel(x)), library.numpy(affine(x)))
+            assert_same_bits(library.numpy(kernel.foreach([x, -x])[1]), library.numpy(affine(-x)))
+            assert float(kernel.sum(x)) == float(affine(x).sum())
+
+    check(x)
+    state.weight += 1
+    warm(kernel, x)
+    with only_replays():
+        assert_same_bits(library.numpy(kernel(x)), library.numpy(affine(x)))
+    compiled, old = kernel.cache_info().compiled, weakref.ref(state.weight)
+    state.weight = state.weight * 2
+    check(x)
+    gc.collect()
+    assert kernel.cache_info().compiled == compiled and old() is None
+    state.weight = library.array(np.ones((4, 1)))
+    check(x[0])
+    state.weight = library.array([1.0, 2])
+    check(x[:, :2])
+    state.weight = 2.0
+    check(x[:, :1])
+    state.weight = library.array([1.0, 2])
+    with pytest.raises(ValueError, match="broadcast"):
+        kernel(x)
+
+
+def test_a_numpy_table_serves_each_library(library):
+    knots, heights = np.array([0.0, 2, 5]), np.array([9.0, 3, 0, 1], ">f8")[:3]
+
+    def function(x):
+        return np.interp(x, knots, heights) + np.asarray(knots)[int(x) % len(knots)] * knots.size
+
+    kernel = lw.kernel(function)
+    for _ in range(3):
+        expected = np.vectorize(function)(X)
+        assert_same_bits(library.numpy(kernel(library.array(X))), expected)
+        heights += 1
+    assert library.numpy(lw.grad(kernel)(library.array([1.0, 3]))).tolist() == [-3, -1]
+
+
+def test_an_array_that_is_only_described_is_no_operand():
+    w = np.ones((5, 7), np.float32)
+    kernel = lw.kernel(lambda x: sum(x * i for i in range(w.shape[0])) + len(w))
+    warm(kernel, X)
+    with only_replays():
+        assert_same_bits(kernel(X), X * 10 + 5)
+
+
+def test_shapes_structures_outputs_and_static_owners():
+    class Owner:
+        def __init__(self, weight):
+            self.weight = weight
+
+    @lw.kernel(static="owner")
+    def scaled(x, owner, shift=np.ones(3)):  # noqa: B008
+        return {"y": x * owner.weight / owner.weight.shape[0] + shift}
+
+    owners = Owner(np.array([3.0, 6, 9])), Owner(np.array([[2.0], [4]]))
+    for owner in owners * 2:
+        assert_same_bits(scaled(X, owner)["y"], scaled.__wrapped__(X, owner)["y"])
+    w = np.arange(300)
+    lw.kernel(lambda i: w[i])(w[::-1].copy(), out=w)
+    assert w.tolist() == list(range(300))[::-1]
+
+
+def test_positions_and_raising_elements():
+    w, table = np.array([1.0, 2, 3]), np.arange(6) ** 2
+
+    @lw.kernel
+    def checked(x):
+        if x < w:
+            raise ValueError(f"below one of {len(table)}")
+        return table[lw.index()] * w
+
+    assert_same_bits(checked(X + 3), table.reshape(2, 3) * w)
+    with pytest.raises(ValueError, match="below one of"):
+        checked(X)
+
+
+def test_a_pickled_kernel_takes_its_arrays():
+    w = np.array([1.0, 2, 3])
+    kernel = lw.kernel(lambda x: x * w)
+    kernel(X)
+    assert_same_bits(pickle.loads(pickle.dumps(kernel))(X), X * w)
+
+
+def test_refusals():
+    w = np.ones(3)
+
+    class Fresh:
+        def __getattr__(self, name):
+            return np.ones(3)
+
+    def adds(x):
+        total = w
+        total += x
+        return total
+
+    def assigns(x):
+        w[...] = x
+        return x
+
+    fresh = Fresh()
+    for function in (adds, assigns, lambda x: np.add(x, 1, out=w), lambda x: x * w + w[0]):
+        with pytest.raises(lw.KernelError):
+            lw.kernel(function)(X[0])
+    with pytest.raises(lw.KernelError, match="must be the same object"):
+        lw.kernel(lambda x: x * fresh.weight)(X)
+    with pytest.raises(lw.KernelError, match="has no part in the result"):
+        lw.kernel(lambda x: x.astype(np.result_type(x, np.ones_like(w))))(X[:, :1])
+    assert w.tolist() == [1, 1, 1]
+
+
+def test_a_modules_parameters_and_buffers(torch_library):
+    torch = torch_library.module
+
+    class Snake(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.alpha = torch.nn.Parameter(torch.tensor([0.5, 1, 2]))
+            self.gain = torch.nn.Parameter(torch.tensor(3.0))
+            self.register_buffer("shift", torch.tensor([[1.0], [2]]))
+
+        def forward(self, x):
+            return self.gain * torch.sin(self.alpha.to(x.dtype) * x) ** 2 / self.alpha + self.shift
+
+    module = Snake()
+    kernel = lw.kernel(module)
+    kernel(torch.ones(3))
+    module.to(torch_library.device, torch.float64)
+    optimiser = torch.optim.SGD(module.parameters(), 0.01)
+    for step in range(4):
+        x = torch_library.array(X).requires_grad_(step % 2 == 1)
+        inputs = [*module.parameters(), *[x] * (step % 2)]
+        expected = torch.autograd.grad(module(x).sum(), inputs)
+        for total in (kernel(x).sum(), kernel.sum(x), kernel.foreach([x])[0].sum()):
+            torch.testing.assert_close(total, module(x).sum())
+            torch.testing.assert_close(torch.autograd.grad(total, inputs), expected)
+        kernel.mean(x).backward()
+        optimiser.step()
+    from torch.utils.checkpoint import checkpoint
+
+    total = checkpoint(kernel, x, use_reentrant=False).sum()
+    expected = torch.autograd.grad(module(x).sum(), inputs)
+    torch.testing.assert_close(torch.autograd.grad(total, inputs), expected)
+    detached = lw.kernel(lambda x: x * module.alpha.data + module.alpha)(x).sum()
+    assert torch.autograd.grad(detached, module.alpha)[0].tolist() == [2, 2, 2]
+    torch.testing.assert_close(torch.vmap(kernel)(x[None])[0], module(x))
+    with pytest.raises(RuntimeError, match="cannot be differentiated"):
+        kernel(x.detach(), out=torch.empty_like(x))
+    with pytest.raises(Exception, match="captures an array, which"):
+        torch.compile(lambda x: kernel(x), backend="aot_eager", fullgraph=True)(x)
+    with pytest.raises(TypeError, match="has no gradient"):
+        lw.kernel(lambda x: x * module.alpha[1])(x).sum().backward()
+    ruled = lw.kernel(lambda x: x * module.alpha)
+    ruled.partials(lambda y, x: (module.alpha,))
+    with pytest.raises(lw.KernelError, match="which its `partials` do not give"):
+        ruled(x).sum().backward()
+    y, module.alpha = kernel(x), torch.nn.Parameter(module.alpha + 1)
+    with pytest.raises(RuntimeError, match="has changed since the forward pass"):
+        y.sum().backward()
+
+
+def test_jax():
+    jax = pytest.importorskip("jax")
+    x, table, state = jax.numpy.asarray(X), np.array([2.0, 3]), SimpleNamespace()
+    kernel = lw.kernel(lambda x: x * state.weight * table[1])
+
+    def loss(weight):
+        state.weight = weight
+        return kernel.sum(x)
+
+    for run in (jax.grad(loss), jax.jit(jax.grad(loss)), jax.grad(loss)):
+        assert run(x[0]).tolist() == (3 * X.sum(0)).tolist()
+
+
+@pytest.mark.parametrize(("module", "wrap"), [("pandas", "DataFrame"), ("dask.array", "asarray")])
+def test_containers(module, wrap):
+    w, table = np.array([1.0, 2, 3]), np.arange(9.0)
+    found = lw.kernel(lambda x: w * table[int(x)])(getattr(pytest.importorskip(module), wrap)(X))
+    assert_same_bits(np.asarray(found), X * w)
