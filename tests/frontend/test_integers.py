@@ -1,6 +1,7 @@
 """Python's integers in a kernel have Python's values, or the call says that they cannot."""
 
 import math
+import random
 
 import numpy as np
 import pytest
@@ -197,3 +198,122 @@ def test_bools_are_integers_in_every_operator(library):
     found = lw.kernel(of_bools)(library.array(a, "bool"), library.array(b, "bool"))
     rows = zip(*(library.numpy(x).tolist() for x in found), strict=True)
     assert list(rows) == list(map(of_bools, a, b))
+
+
+def hashed(start, count=30):
+    h = int(start)
+    for k in range(count):
+        h = h * 31 + k
+    return h
+
+
+def sum_of_inverse_factorials(n):
+    total = 0.0
+    for k in range(25, n):
+        total += 1 / math.factorial(k)
+    return total
+
+
+def hashed_while(x):
+    h = 1
+    while 0 < x < 1e25:
+        x, h = x * 10, h * 31 + 1
+    return h
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda i: hashed(i) % 8 / 8,
+        lambda i: ((hashed(i) >> 3) & 7) / 8,
+        lambda i: 1.5 if (hashed(i) >> 4) & 1 else 2.5,
+        lambda i: (hashed_while(i * 1.0) % 2 == 0) * 1.0,
+    ],
+)
+def test_the_low_bits_of_an_elements_large_integer_are_known(function):
+    assert lw.kernel(function)(np.arange(4)).tolist() == list(map(function, range(4)))
+
+
+@pytest.mark.parametrize(
+    ("function", "n"),
+    [
+        (lambda n: (n**3 >> 33) & 255, 10**13 + 7),
+        (lambda n: n**3 // 2**20 % 256 + n**3 % 2 + (n**3 >> 100), 10**13 + 7),
+        (lambda n: hashed(5, n) % 256 + ((hashed(5, n) >> 4) & 15), 300),
+        (lambda n: (n**5 * 3 + 1) % 2**64 >> 11, C),
+        (lambda n: int(10**n) + 2 * math.ceil(2**n) + math.floor(-(2**n)) * 8, -3),
+        (lambda n: round(2**n * 7) + math.trunc(2**n * 15) * 8 + (2**n + 1) % 2, -2),
+        (lambda n: 10**n, -300),
+        (lambda n: 10**n, -305),
+        (lambda n: math.lcm(n, n + 1), 10**10),
+        (lambda n: round(n * n + 150, -2) - n * n, 10**10),
+        (lambda n: (n**n > 5) + (n**n == n**n) + (n**n != n**n + 1), 201),
+        (sum_of_inverse_factorials, 30),
+    ],
+)
+def test_large_integers_and_negative_powers_have_pythons_value(function, n):
+    found = lw.kernel(lambda x, n: x * function(n))(np.array(3.0), n)
+    np.testing.assert_allclose(found, 3.0 * function(n), 1e-15)
+
+
+def test_built_ins_keep_the_true_value():
+    def function(x, c):
+        chosen = lw.where(x > 0, c**3, 1), lw.maximum(c**3, 1), lw.clamp(c**4, 0, c**3)
+        return tuple(x * y for y in (*chosen, lw.pow(c, 3), lw.square(c) * c, lw.abs(-(c**3))))
+
+    np.testing.assert_allclose(lw.kernel(function)(np.array(1.0), C), float(C**3), 1e-15)
+
+
+@pytest.mark.parametrize(
+    ("function", "n"),
+    [
+        (lambda n: math.isqrt(n * n), 10**10),
+        (lambda n: math.gcd(n**3, n), C),
+        (lambda n: lw.sign(n**3), C),
+        (lambda n: math.log(n**n), 200),
+        (lambda n: n**n > n ** (n - 1), 200),
+        (lambda n: (n**3 // 1000) & 255, 10**13 + 7),
+        (lambda n: n**20 + n**3 - n**20, C),
+        (lambda n: (n + 1) % 10, 10**30 + 3),
+    ],
+)
+def test_what_is_not_known_of_a_large_integer_is_an_error(function, n):
+    with pytest.raises(OverflowError, match=r"large|int64"):
+        lw.kernel(lambda x, n: x * function(n))(np.array(3.0), n)
+
+
+FORMS = (
+    *("{} + {}", "{} - {}", "{} * {}", "{} * {}", "{} ** 3", "{} & {}", "{} | {}", "{} ^ {}"),
+    *(
+        "{} // (abs({}) + 1)",
+        "{} % (-1 - abs({}))",
+        "{} % 256",
+        "{} % (2**64 + 1)",
+        "{} % 2**64",
+        "{} & 0xFFFF",
+    ),
+    *("{} >> 33", "{} << 40", "{} >> (b & 127)", "{} << (a & 63)", "-{}", "~{}", "max({}, {})"),
+    *("({} < {}) + a", "({} == {}) + b", "round({}, -2)", "a ** (b & 7)"),
+)
+
+
+def expression(rng, depth):
+    if not depth:
+        return rng.choice("ab")
+    return f"({rng.choice(FORMS).format(expression(rng, depth - 1), expression(rng, depth - 1))})"
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_random_expression_has_pythons_value_or_raises(seed):
+    rng = random.Random(seed)
+    text = expression(rng, 3)
+    function = eval(f"lambda x, a, b: x * {text}")
+    kernel = lw.kernel(function)
+    for bits in (2, 2, *(rng.choice((8, 20, 31, 45, 63)) for _ in range(30))):
+        a, b = (rng.randrange(-(2**bits), 2**bits) for _ in range(2))
+        try:
+            found = kernel(np.array(1.0), a, b)
+        except OverflowError:
+            assert bits > 2 or "<<" in text, (text, a, b)
+        else:
+            assert math.isclose(found, function(1.0, a, b), rel_tol=1e-12), (text, a, b)

@@ -38,6 +38,7 @@ def outline(roots: Sequence[Node], *, retest: bool) -> list[Node]:
     usual = set(postorder(roots, edges=usual_arguments))
     rare = {x for x in usual if is_rare_select(x)}
     given = usual | {x for x in order if x.op in ("input", "address", "uniform", "number")}
+    given |= {x for x in order if x.op == "result" and x.args[0] in usual}
 
     # Selects at one depth cannot depend on each other.
     depth: dict[Node, int] = {}

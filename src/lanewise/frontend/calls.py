@@ -14,6 +14,7 @@ from lanewise.frontend.domains import check_function
 from lanewise.frontend.errors import IS_RANDOM, KernelError, unusable
 from lanewise.frontend.inlining import enter, inline
 from lanewise.frontend.mutation import store, write
+from lanewise.frontend.objects import integer_functions
 from lanewise.frontend.objects.arrays import is_whole
 from lanewise.frontend.objects.builtins import FUNCTIONS
 from lanewise.frontend.objects.containers import method_of
@@ -113,7 +114,10 @@ def _apply_native(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping
         return _apply(known, written, args, kwargs)
     if Maybe in map(type, args):
         args = list(map(present, args))
-    return derive(_apply(known, written, args, kwargs), (*args, *kwargs.values()))
+    result = _apply(known, written, args, kwargs)
+    wraps = written is not known and getattr(written, "__module__", None) != "math"
+    result = integer_functions.apply(known if wraps else written, args, kwargs, wraps, result)
+    return derive(unwrap(result), (*args, *kwargs.values()))
 
 
 def _apply_spelling(

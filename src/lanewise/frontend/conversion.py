@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
@@ -21,6 +22,11 @@ NUMBER = (bool, int, float, complex)
 NUMERIC = (Value, *NUMBER)
 
 _ADVICE = ", the dtype of the arithmetic that it joins; lw.cast can widen that, or wrap it"
+_NOT_KNOWN = (
+    "this needs more of a large integer than a kernel keeps: beyond 2**100 that is its size and its "
+    "low bits, and a function such as `isqrt` takes only int64; work it out before the call, or "
+    "name the parameter in lw.kernel(static=...)"
+)
 
 
 class Maybe:
@@ -115,7 +121,7 @@ def unwrap(x: Any) -> Any:
 def truth(x: Any) -> Node:
     """Whether Python would take something as true."""
     if isinstance(x, Value):
-        return cast(true_float(x) if x.exact else x.node, BOOL)
+        return cast(known(exact.nonzero(x.exact), x.exact.bits) if x.exact else x.node, BOOL)
     if type(x) in NUMBER or x is None or type(x) in (tuple, str):
         return TRUE if x else FALSE
     if isinstance(x, Maybe):
@@ -131,7 +137,7 @@ def truth(x: Any) -> Node:
 
 def exact_of(x: Value) -> exact.Exact:
     """The true value of an integer."""
-    return x.exact or exact.of_node(x.node)
+    return x.exact or (exact.of_rounded if x.node.dtype is FLOAT64 else exact.of_node)(x.node)
 
 
 def true_float(x: Value) -> Node:
@@ -139,15 +145,23 @@ def true_float(x: Value) -> Node:
     assert x.exact
     if cheaper := current().reading.rounded.get(x.exact):
         return cheaper
-    require_known(x.exact)
-    return exact.to_float(x.exact)
+    near = x.exact.near
+    if x.exact.bits >= exact.FLOAT_BITS and near.is_uniform:
+        is_infinite = build("eq", BOOL, build("abs", FLOAT64, near), const(math.inf, FLOAT64))
+        error = OverflowError("an integer is too large to convert to a float")
+        current().check(both(is_infinite, negate(x.exact.is_float)), error)
+    return known(near, x.exact.bits)
 
 
-def require_known(x: exact.Exact) -> None:
-    # Only a remainder or a bitwise operation can lose the value, and they name NaN to say so.
-    if x.high.is_uniform and any(y.op == "const" and y.attr != y.attr for y in postorder([x.high])):
-        error = OverflowError("the low bits of an integer beyond 2**100 are not known in a kernel")
-        current().check(exact.is_unknown(x), error)
+def known(near: Node, bits: int) -> Node:
+    """A float that stands for an integer. The call raises if it is NaN for every element."""
+    # An operation that can lose the value names NaN to say so, or meets an infinity.
+    if near.is_uniform and (
+        bits >= exact.FLOAT_BITS
+        or any(y.op == "const" and y.attr != y.attr for y in postorder([near]))
+    ):
+        current().check(build("ne", BOOL, near, near), OverflowError(_NOT_KNOWN))
+    return near
 
 
 def is_weak_integer(x: Value) -> bool:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from lanewise.frontend import exact
-from lanewise.frontend.conversion import exact_of, is_weak_integer, require_known
+from lanewise.frontend.conversion import exact_of, is_weak_integer, known
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
 from lanewise.ir.node import Node
 from lanewise.ir.promotion import Strength
-from lanewise.ir.simplify import build, cast
+from lanewise.ir.simplify import build, cast, const
 
 # A counter that starts small, and takes steps no larger than this, needs days to pass that size.
 _LARGEST_STEP = 16
@@ -35,7 +35,7 @@ def are_python_integers(name: str, values: Sequence[Value]) -> bool:
 def _may_overflow(name: str, values: Sequence[Value]) -> bool:
     nodes = [x.node for x in values]
     if name == "bitwise_and" and any(_is_mask(x) for x in nodes):
-        return any(x.exact and x.exact.low is not x.node for x in values)
+        return any(x.exact and not _holds_low_word(x.node, x.exact) for x in values)
     if any(x.exact or x.node.dtype not in (INT64, BOOL) for x in values):
         return True
     if name in _KEEP_SIZE:
@@ -61,6 +61,10 @@ def counts(x: Node, counter: Node) -> bool:
     return x is counter
 
 
+def _holds_low_word(x: Node, true: exact.Exact) -> bool:
+    return true.low is x and true.lost is const(0, INT64)
+
+
 def _is_mask(x: Node) -> bool:
     return bool(x.op == "const" and x.dtype is INT64 and x.attr >= 0)
 
@@ -74,24 +78,22 @@ def compute(name: str, values: Sequence[Value]) -> Value:
     true = exact.apply(name, *map(exact_of, values))
     is_huge = any(x.node.dtype not in (INT64, BOOL) for x in values)
     is_rough = any(x.node.dtype is FLOAT64 and not x.exact for x in values)
-    if is_huge and true.high.is_uniform and not (is_rough and name in _KEEP_SIZE):
+    if is_huge and true.near.is_uniform and not (is_rough and name in _KEEP_SIZE):
         # Like a constant beyond 64 bits, this is held in a float, which no integer can join.
-        result = Value(exact.to_float(true), INT64, Strength.WEAK)
+        result = Value(true.near, INT64, Strength.WEAK)
     else:
         result = builtin(*values)
     result.exact = true
-    if name == "mul" and not (true.high.is_uniform or is_huge or any(x.exact for x in values)):
+    if name == "mul" and not (true.near.is_uniform or is_huge or any(x.exact for x in values)):
         # Below 2**53 the factors are exact floats, so this one product is correctly rounded.
         factors = (cast(x.node, FLOAT64) for x in values)
         current().reading.rounded[true] = build("mul", FLOAT64, *factors)
     return result
 
 
-def difference(a: Value, b: Value) -> Node | None:
+def difference(name: str, a: Value, b: Value) -> Node | None:
     """For comparing integers that may have wrapped: a float with the sign of `a - b`."""
     if not (a.exact or b.exact) or a.dtype.is_inexact or b.dtype.is_inexact:
         return None
-    sides = exact_of(a), exact_of(b)
-    for side in sides:
-        require_known(side)
-    return exact.difference(*sides)
+    gap = exact.difference(exact_of(a), exact_of(b))
+    return known(exact.nonzero(gap) if name in ("eq", "ne") else gap.near, gap.bits)

@@ -46,7 +46,9 @@ def where(condition: Any, a: Any, b: Any, /) -> Value:
     condition = as_value(condition)
     chosen = choose(truth(condition), a, b)
     strength = chosen.strength and max(chosen.strength, condition.strength)
-    return Value(chosen.node, chosen.dtype, strength, chosen.wide)
+    result = Value(chosen.node, chosen.dtype, strength, chosen.wide)
+    result.exact = chosen.exact
+    return result
 
 
 def cast(x: Any, /, dtype: Any, *, rng: Any = None) -> Value:

@@ -53,7 +53,7 @@ def _leads(a: Value, b: Value) -> bool:
 def _comparison(name: str, symbol: str, spellings: str) -> Op:
     def formula(a: Any, b: Any, /) -> Value:
         a, b = as_value(a), as_value(b)
-        if (gap := difference(a, b)) is not None:
+        if (gap := difference(name, a, b)) is not None:
             node = _primitive(name, gap, const(0, FLOAT64))
         elif _leads(a, b):
             node = _by_value(name, a.node, b.node)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from lanewise.frontend.conversion import as_value, weaken
+from lanewise.frontend.conversion import as_value, convert, weaken
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT64, INT32, INT64, DType
 from lanewise.ir.promotion import Strength
@@ -42,7 +42,7 @@ def _as_float_of(x: Value, whole: Any, name: str) -> Value:
     if value.dtype.is_inexact:
         raise TypeError(f"{name} must be an integer, not {value.dtype}")
     is_weak = x.strength is Strength.WEAK
-    return weaken(value, FLOAT64) if is_weak else Value(cast(value.node, x.node.dtype), *x.typed)
+    return weaken(value, FLOAT64) if is_weak else Value(convert(value, x.node.dtype), *x.typed)
 
 
 def frac(x: Any, /) -> Value:

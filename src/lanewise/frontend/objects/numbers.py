@@ -15,7 +15,6 @@ from lanewise.frontend.conversion import (
     Maybe,
     Quantified,
     as_value,
-    choose,
     derive,
     is_weak_integer,
     refuse_array,
@@ -25,6 +24,7 @@ from lanewise.frontend.conversion import (
 from lanewise.frontend.domains import check_function
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import merge
+from lanewise.frontend.objects.integer_functions import extreme, round_to, rounded
 from lanewise.frontend.objects.sequences import as_index, items
 from lanewise.frontend.observation import ask, observe, special
 from lanewise.frontend.operators import PYTHON, apply_builtin, operate, require_small, update
@@ -88,25 +88,22 @@ def _extreme(name: str, *operands: Any, key: Any = None, **default: Any) -> Any:
         return reduce(lambda a, b: _either(beats(b[0], a[0]), b, a), keyed)[1]
     if all(type(x) is int for x in values):
         return max(values) if name == "maximum" else min(values)
-    return reduce(partial(_extreme_of_two, name), values)
+    return reduce(lambda a, b: derive(extreme(name, a, b), (a, b)), values)
 
 
 def _either(condition: Any, a: Any, b: Any) -> Any:
     return (a if condition else b) if isinstance(condition, bool) else merge(truth(condition), a, b)
 
 
-def _extreme_of_two(name: str, a: Any, b: Any) -> Any:
-    values = as_value(a), as_value(b)
-    if all(map(is_weak_integer, values)) and any(x.exact for x in values):
-        return choose(truth(operate("gt" if name == "maximum" else "lt", b, a)), b, a)
-    return _builtin(name, *values)
-
-
 def _round(x: Any, ndigits: Any = None) -> Any:
+    is_pythons = isinstance(x, Value) and is_weak_integer(x)
     if ndigits is not None:
-        return _builtin("round_exactly", x, as_index(ndigits))
+        digits = as_index(ndigits)
+        if is_pythons and (x.exact or x.node.is_uniform):
+            return derive(round_to(x, digits), [x])
+        return _builtin("round_exactly", x, digits)
     check_function("round", [x], x)
-    return _builtin("round", x)
+    return derive(rounded("round", x), [x]) if is_pythons else _builtin("round", x)
 
 
 def _real(x: Any, name: str) -> Value:
@@ -124,7 +121,7 @@ def _float(x: Any = 0.0) -> Any:
 def _int(x: Any = 0) -> Any:
     if isinstance(x, int) or (isinstance(x, float) and math.isfinite(x)):
         return int(x)
-    value = as_number(_real(x, "int"))
+    value = rounded("trunc", as_number(_real(x, "int")))
     check_function("int", [value], value)
     if value.dtype is UINT64 or (is_weak_integer(value) and not value.node.per_element):
         return value

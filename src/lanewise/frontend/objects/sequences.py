@@ -87,7 +87,7 @@ def _bound(x: Value) -> Any:
     if x.dtype is UINT64:
         return _counter(exact_of(x))
     node = convert(x, INT64)
-    if x.exact and x.exact.high.is_uniform:
+    if x.exact and x.exact.near.is_uniform:
         error = OverflowError("a bound of a range does not fit in int64")
         current().check(exact.overflows(x.exact), error)
     return unwrap(Value(node, INT64, Strength.WEAK))

@@ -17,13 +17,13 @@ from lanewise.frontend.conversion import (
     exact_of,
 )
 from lanewise.frontend.errors import KernelError
-from lanewise.frontend.exact import Exact, greatest
+from lanewise.frontend.exact import DTYPES, Exact, greatest
 from lanewise.frontend.integers import LARGEST_COUNT, counts
 from lanewise.frontend.mutation import is_stale
 from lanewise.frontend.structure import freeze, like, outline, parts
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
+from lanewise.ir.dtypes import BOOL
 from lanewise.ir.node import Node, fresh, loop, result
 from lanewise.ir.promotion import Strength, Typed
 from lanewise.ir.simplify import const, rewrite
@@ -48,14 +48,14 @@ class Slot(NamedTuple):
             is_counter = is_pythons and not x.exact and greatest(x.node, bounds) <= LARGEST_COUNT
         else:
             is_counter = x.node in bounds and counts(last.node, x.node)
-        per_element = any(node.per_element for y in values for node in (y.node, *(y.exact or ())))
+        per_element = any(node.per_element for y in values for node in _nodes_of(y))
         is_exact = is_pythons and any(y.exact for y in values) and not (last is None and x.wide)
         return Slot(typed, per_element, is_exact, is_counter and is_pythons)
 
     def leaf(self) -> Value:
         dtypes = [
             current().computed(self.typed, self.per_element),
-            *[INT64, FLOAT64] * self.is_exact,
+            *DTYPES * self.is_exact,
         ]
         nodes = [fresh("carried", x, per_element=self.per_element) for x in dtypes]
         if self.is_counter:
@@ -65,13 +65,19 @@ class Slot(NamedTuple):
 
 def _value(nodes: Sequence[Node], typed: Typed) -> Value:
     value = Value(nodes[0], *typed)
-    value.exact = Exact(*nodes[1:]) if nodes[1:] else None
+    if nodes[1:]:
+        low, near, error, lost, is_float = nodes[1:]
+        value.exact = Exact(low, near, error, lost, is_float)
     return value
+
+
+def _nodes_of(x: Value) -> tuple[Node, ...]:
+    return x.node, *(x.exact.nodes if x.exact else ())
 
 
 def _nodes(x: Value, leaf: Value) -> list[Node]:
     """A value's nodes, as a leaf carries them."""
-    return [convert(x, leaf.node.dtype), *(exact_of(x) if leaf.exact else ())]
+    return [convert(x, leaf.node.dtype), *(exact_of(x).nodes if leaf.exact else ())]
 
 
 def numbers_in(x: Any) -> list[Value] | None:
@@ -132,7 +138,7 @@ class Carried:
         if not isinstance(x, NUMERIC):
             return lambda: x
         x = as_value(x)
-        nodes = (x.node, *(x.exact or ()))
+        nodes = _nodes_of(x)
         positions = [self.add(fresh("carried", y.dtype), const(0, y.dtype), y) for y in nodes]
         return lambda: self._read(x, [positions], [x], [x])
 
