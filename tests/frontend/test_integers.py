@@ -243,6 +243,7 @@ def test_the_low_bits_of_an_elements_large_integer_are_known(function):
         (lambda n: (n**5 * 3 + 1) % 2**64 >> 11, C),
         (lambda n: int(10**n) + 2 * math.ceil(2**n) + math.floor(-(2**n)) * 8, -3),
         (lambda n: round(2**n * 7) + math.trunc(2**n * 15) * 8 + (2**n + 1) % 2, -2),
+        (lambda n: n**20 + n**3 - n**20 + (n**20 + 1 > n**20) * 1e25, C),
         (lambda n: 10**n, -300),
         (lambda n: 10**n, -305),
         (lambda n: math.lcm(n, n + 1), 10**10),
@@ -273,7 +274,7 @@ def test_built_ins_keep_the_true_value():
         (lambda n: math.log(n**n), 200),
         (lambda n: n**n > n ** (n - 1), 200),
         (lambda n: (n**3 // 1000) & 255, 10**13 + 7),
-        (lambda n: n**20 + n**3 - n**20, C),
+        (lambda n: n**20 + n**3 - n * n**19, C),
         (lambda n: (n + 1) % 10, 10**30 + 3),
     ],
 )

@@ -23,8 +23,8 @@ NUMERIC = (Value, *NUMBER)
 
 _ADVICE = ", the dtype of the arithmetic that it joins; lw.cast can widen that, or wrap it"
 _NOT_KNOWN = (
-    "this needs more of a large integer than a kernel keeps: beyond 2**100 that is its size and its "
-    "low bits, and a function such as `isqrt` takes only int64; work it out before the call, or "
+    "this needs more of a large integer than a kernel keeps: beyond 2**100 that is its size and "
+    "its low bits, and most functions take only int64; work it out before the call, or "
     "name the parameter in lw.kernel(static=...)"
 )
 

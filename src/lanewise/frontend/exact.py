@@ -1,14 +1,14 @@
 """The true values of Python's integers, which outgrow the int64 that a kernel holds them in.
 
-Each operation is done twice: in an int64 that wraps, and in float64 with a bound on its error. While
-that error is below 2**62 the two fix the integer exactly. Beyond, they give its low bits and its
+Each operation is done twice: in an int64 that wraps, and in float64 with a bound on its error.
+While that is below 2**62 the two fix the integer exactly. Beyond, they give its low bits and its
 size. These nodes are used only where the integer meets a float or is compared.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import NamedTuple
 
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT64
@@ -20,6 +20,7 @@ _ROUNDING = 2.0**-52
 # A size with a greater relative error than this is not given out.
 _TOLERANCE = 2.0**-40
 _EXACT_BITS = 101
+_MOST_TERMS = 8
 FLOAT_BITS = 1024
 _ZERO, _NAN = const(0, FLOAT64), const(math.nan, FLOAT64)
 _NO_BITS, _ALL_BITS = const(0, INT64), const(-1, INT64)
@@ -40,10 +41,12 @@ class Exact(NamedTuple):
     """Whether a negative power has made it a float, which `near` then is."""
     bits: int = FLOAT_BITS
     """Its size is at most 2 to this power, unless this is FLOAT_BITS or more."""
+    terms: tuple[tuple[str, Exact], ...] = ()
+    """If it is a short sum: what was added and subtracted, so that equal terms can cancel."""
 
     @property
     def nodes(self) -> tuple[Node, Node, Node, Node, Node]:
-        return self[:-1]
+        return self[:5]
 
 
 DTYPES = (INT64, FLOAT64, FLOAT64, INT64, BOOL)
@@ -129,8 +132,20 @@ def _combine(name: str, a: Exact, b: Exact, error: Node, bits: int) -> Exact:
 
 
 def _sum(name: str, a: Exact, b: Exact, tolerance: float = _TOLERANCE) -> Exact:
-    error = _op("add", _slack(a), _slack(b))
-    return _vouched(_combine(name, a, b, error, max(a.bits, b.bits) + 1), tolerance)
+    bits = max(a.bits, b.bits) + 1
+    terms, count = list(a.terms or [("add", a)]), len(a.terms or [a]) + len(b.terms or [b])
+    for sign, x in b.terms or [("add", b)]:
+        same, opposite = ("add", "sub") if sign == name else ("sub", "add")
+        if (opposite, x) in terms:
+            terms.remove((opposite, x))
+        else:
+            terms.append((same, x))
+    are_whole = either(a.is_float, b.is_float) is FALSE
+    if are_whole and len(terms) < count:
+        return reduce(lambda total, x: _sum(x[0], total, x[1], tolerance), terms, of_number(0))
+    total = _vouched(_combine(name, a, b, _op("add", _slack(a), _slack(b)), bits), tolerance)
+    can_cancel = are_whole and bits > _EXACT_BITS and count <= _MOST_TERMS
+    return total._replace(terms=tuple(terms)) if can_cancel else total
 
 
 def _product(a: Exact, b: Exact) -> Exact:
@@ -250,7 +265,7 @@ def apply(name: str, *operands: Exact) -> Exact:
     if name in ("add", "sub"):
         return _sum(name, a, b)
     if name == "neg":
-        return a._replace(low=_op("neg", a.low), near=_op("sub", 0, a.near))
+        return a._replace(low=_op("neg", a.low), near=_op("sub", 0, a.near), terms=())
     if name == "bitwise_not":
         return _sum("sub", of_number(-1), a)
     if name == "abs":
@@ -279,29 +294,3 @@ def nonzero(x: Exact) -> Node:
 def difference(a: Exact, b: Exact) -> Exact:
     """`a - b`, of which only the sign is to be relied on."""
     return of_number(0) if a == b else _sum("sub", a, b, tolerance=0.5)
-
-
-def greatest(x: Node, known: Mapping[Node, int], depth: int = 5) -> int:
-    """A bound on the size of an integer, from a glance at how it was made."""
-    if x in known:
-        return known[x]
-    if x.op == "const":
-        return abs(int(x.attr)) if x.dtype.kind != "f" else 2**64
-    limit = 2**64 if x.dtype.is_inexact else max(x.dtype.max, -x.dtype.min)
-    if not depth or x.op not in BOUNDS or x.dtype.is_inexact:
-        return max(map(abs, x.attr)) if x.op == "lookup" else limit
-    if x.op == "bitwise_and":
-        return min([limit, *(y.attr for y in x.args if y.op == "const" and y.attr >= 0)])
-    return min(limit, BOUNDS[x.op]([greatest(y, known, depth - 1) for y in x.args]))
-
-
-# From bounds on the operands' sizes, one on the result's.
-BOUNDS: dict[str, Callable[[list[int]], int]] = {
-    **dict.fromkeys(("cast", "neg", "abs", "select", "minimum", "maximum", "bitwise_and"), max),
-    "add": sum,
-    "sub": sum,
-    "mul": math.prod,
-    "floor_divide": lambda sizes: sizes[0],
-    "remainder": lambda sizes: sizes[1],
-    "bitwise_left_shift": lambda sizes: sizes[0] << min(sizes[1], 64),
-}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 
 from lanewise.frontend import exact
 from lanewise.frontend.conversion import exact_of, is_weak_integer, known
@@ -42,14 +43,14 @@ def _may_overflow(name: str, values: Sequence[Value]) -> bool:
         # Only the least integer over -1 leaves int64.
         may_negate = nodes[-1].op != "const" or nodes[-1].attr == -1
         return name == "floor_divide" and may_negate and all(x.is_uniform for x in nodes)
-    sizes = [exact.greatest(x, current().reading.bounds) for x in nodes]
+    sizes = [greatest(x, current().reading.bounds) for x in nodes]
     if any(x.free for x in nodes):
         if name in ("add", "sub") and min(sizes) <= _LARGEST_STEP:
             return False
         # In a loop the `int` of an element wraps as an element does, unless it multiplies another.
         if any(x.wide for x in values) and (name != "mul" or any(x.op == "const" for x in nodes)):
             return False
-    return name == "pow" or exact.BOUNDS[name](sizes) > INT64.max
+    return name == "pow" or BOUNDS[name](sizes) > INT64.max
 
 
 def counts(x: Node, counter: Node) -> bool:
@@ -97,3 +98,29 @@ def difference(name: str, a: Value, b: Value) -> Node | None:
         return None
     gap = exact.difference(exact_of(a), exact_of(b))
     return known(exact.nonzero(gap) if name in ("eq", "ne") else gap.near, gap.bits)
+
+
+def greatest(x: Node, known: Mapping[Node, int], depth: int = 5) -> int:
+    """A bound on the size of an integer, from a glance at how it was made."""
+    if x in known:
+        return known[x]
+    if x.op == "const":
+        return abs(int(x.attr)) if x.dtype.kind != "f" else 2**64
+    limit = 2**64 if x.dtype.is_inexact else max(x.dtype.max, -x.dtype.min)
+    if not depth or x.op not in BOUNDS or x.dtype.is_inexact:
+        return max(map(abs, x.attr)) if x.op == "lookup" else limit
+    if x.op == "bitwise_and":
+        return min([limit, *(y.attr for y in x.args if y.op == "const" and y.attr >= 0)])
+    return min(limit, BOUNDS[x.op]([greatest(y, known, depth - 1) for y in x.args]))
+
+
+# From bounds on the operands' sizes, one on the result's.
+BOUNDS: dict[str, Callable[[list[int]], int]] = {
+    **dict.fromkeys(("cast", "neg", "abs", "select", "minimum", "maximum", "bitwise_and"), max),
+    "add": sum,
+    "sub": sum,
+    "mul": math.prod,
+    "floor_divide": lambda sizes: sizes[0],
+    "remainder": lambda sizes: sizes[1],
+    "bitwise_left_shift": lambda sizes: sizes[0] << min(sizes[1], 64),
+}

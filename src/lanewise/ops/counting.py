@@ -7,8 +7,9 @@ from functools import partial, reduce
 from typing import Any
 
 from lanewise.frontend.conversion import as_value, convert, truth
+from lanewise.frontend.exact import overflows
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import INT64, UINT8, UINT64
+from lanewise.ir.dtypes import BOOL, INT64, UINT8, UINT64
 from lanewise.ir.simplify import build, cast, const, select
 from lanewise.ops.parameters import refuse
 from lanewise.ops.record import Op, Typing, in_array_libraries, lw
@@ -24,6 +25,9 @@ def _integer(name: str, x: Any) -> Value:
     value = as_value(x)
     if value.dtype.is_inexact:
         raise TypeError(f"{name} takes integers, not {value.dtype}")
+    if value.exact and value.node.dtype is not UINT64:
+        too_large = OverflowError(f"in a kernel, an operand of {name} must fit in int64")
+        refuse(Value(overflows(value.exact), BOOL), too_large)
     dtype = UINT64 if value.node.dtype is UINT64 else INT64
     return Value(convert(value, dtype), dtype)
 

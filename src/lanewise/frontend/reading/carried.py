@@ -17,8 +17,8 @@ from lanewise.frontend.conversion import (
     exact_of,
 )
 from lanewise.frontend.errors import KernelError
-from lanewise.frontend.exact import DTYPES, Exact, greatest
-from lanewise.frontend.integers import LARGEST_COUNT, counts
+from lanewise.frontend.exact import DTYPES, Exact
+from lanewise.frontend.integers import LARGEST_COUNT, counts, greatest
 from lanewise.frontend.mutation import is_stale
 from lanewise.frontend.structure import freeze, like, outline, parts
 from lanewise.frontend.trace import current
