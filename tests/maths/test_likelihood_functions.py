@@ -102,6 +102,36 @@ def test_binom_has_its_derivatives_where_it_is_zero():
     np.testing.assert_allclose(kernel(*np.array(points, float).T), expected, 1e-12, 1e-15)
 
 
+def test_beta_has_its_derivatives_where_it_is_zero():
+    points = [(-2.5, -2.5), (0.25, -3.25), (-1.5, 1.5), (-4.75, 1.75)]
+    by_a = lw.grad(lw.beta, 0)
+    derivatives = {(1, 0): by_a, (0, 1): lw.grad(lw.beta, 1), (1, 1): lw.grad(by_a, 1)}
+    for orders, derivative in derivatives.items():
+        with mp.workdps(40):
+            exact = [float(mp.diff(mp.beta, point, orders)) for point in points]
+        np.testing.assert_allclose(derivative(*np.array(points).T), exact, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    {
+        # B(a, 2) is 1/(a·(a + 1)), and as b falls to 0 the slope by a approaches −ψ′(a).
+        "beta": [(-3, 2, 5 / 36, 0), (1, 0, -(math.pi**2) / 6, -INF), (INF, -1.5, INF, -INF)],
+        "betaln": [(-3, 2, 5 / 6, 0), (2, -2, 0, 3 / 2), (-2.5, -2.5, 0, 0)],
+        "binom": [(INF, 2, INF, INF), (INF, 1, 1, INF), (INF, 0.5, 0, INF), (INF, -1, 0, 0)],
+        "gammaincinv": [(0, 0, 0, 0), (INF, 1, 0, 0)],
+    }.items(),
+)
+def test_a_derivative_at_a_pole_is_its_limit_or_zero(name, rows):
+    function = getattr(lw, name)
+    gradient = lw.grad(function, (0, 1))
+    a, b, *limits = np.array(rows, float).T
+    for actual, limit in zip(gradient(a, b), limits, strict=True):
+        np.testing.assert_allclose(actual, limit, rtol=1e-13)
+    a, b = np.array(list(product([-INF, -3, -2.5, -1, 0, 0.3, 1, 2, INF], repeat=2))).T
+    assert not (np.isnan(gradient(a, b)) & ~np.isnan(function(a, b))).any()
+
+
 def test_scipys_lambertw_is_complex_and_ours_is_real():
     x = np.float32([-0.25, -0.5])
     upper, lower = lw.kernel(lambda x: (special.lambertw(x), special.lambertw(x, k=-1)))(x)

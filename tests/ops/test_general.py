@@ -151,3 +151,33 @@ def test_the_derivatives_of_cbrt_and_logit_at_their_poles():
     assert lw.grad(cbrt)(np.array([-8.0, 0.0, INF])).tolist() == [1 / 12, INF, 0]
     np.testing.assert_allclose(lw.grad(lw.grad(cbrt))(-8.0), 1 / 144, rtol=1e-15)
     np.testing.assert_array_equal(lw.grad(lw.logit)([0, 0.5, 1, 2]), [INF, 4, INF, NAN])
+
+
+def test_operands_may_be_pytorchs_keywords():
+    def function(a, b):
+        parts = torch.frexp(input=a)
+        return (
+            *(parts.mantissa, a.frexp().exponent, a.fmax(other=b), torch.heaviside(a, values=b)),
+            *(torch.float_power(b, exponent=2), torch.isclose(other=b, input=a, rtol=0.5)),
+            *(torch.logit(input=a, eps=0.25), torch.special.legendre_polynomial_p(x=a, n=2)),
+        )
+
+    a, b = map(torch.tensor, every_pair(FINITE))
+    torch.testing.assert_close(lw.kernel(function)(a, b), function(a, b))
+    torch.testing.assert_close(lw.kernel(lambda a: torch.frexp(a))(a), tuple(torch.frexp(a)))
+
+
+def test_operands_may_be_numpys_keywords():
+    a, b = every_pair(EDGES)
+    close = lw.kernel(lambda a, b: np.isclose(b=b, a=a, rtol=0.5))(a, b)
+    assert_same_bits(close, np.isclose(a, b, rtol=0.5))
+
+
+def test_jaxs_spellings_take_integers_as_jax_does():
+    def function(x):
+        return jax.numpy.sinc(x), jax.nn.relu6(x=x), jax.nn.relu(x=x)
+
+    x = jax.numpy.array([-3, 0, 2, 9], "int32")
+    for actual, expected in zip(lw.kernel(function)(x), function(x), strict=True):
+        assert actual.dtype == expected.dtype
+        np.testing.assert_allclose(actual, expected, atol=1e-7)

@@ -21,6 +21,7 @@ from typing import Any
 
 from lanewise.ir.primitives import STRUCTURE
 from lanewise.locks import imported
+from lanewise.ops.parameters import with_operand_names
 from lanewise.ops.record import Op, Typing
 
 FAMILIES = (
@@ -58,6 +59,13 @@ _LIBRARIES = {"math", "cmath", "numpy", "scipy", "torch", "jax", "jaxlib", "cupy
 _LIBRARIES |= {"statistics", "_statistics"}
 # The differentiator asks about every kind of node, and a search for these would import each family.
 _NO_RECORD = STRUCTURE | {"select", "seed", "rare", "read"}
+# The keywords by which these libraries take the first and the second operand of a built-in.
+_OPERAND_NAMES = {
+    "torch": ("input", "other exponent values"),
+    "torch.special": ("input x", "other"),
+    "jax.nn": ("x",),
+    **dict.fromkeys(_LIKE_NUMPY, ("a x", "b")),
+}
 
 _Meaning = Callable[..., Any]
 
@@ -127,6 +135,8 @@ def _by_module(family: str) -> dict[str, dict[str, _Meaning]]:
         narrows = getattr(meaning, "typing", None) is Typing.FLOATING and name != "polygamma"
         if narrows and module in ("math", "scipy.special"):
             meaning = partial(_on_floats, meaning)
+        elif isinstance(meaning, Op) and module in _OPERAND_NAMES:
+            meaning = with_operand_names(meaning, _OPERAND_NAMES[module])
         grouped.setdefault(module, {})[name] = meaning
     return grouped
 

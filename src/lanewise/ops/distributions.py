@@ -12,6 +12,7 @@ from lanewise.frontend.errors import KernelError
 from lanewise.frontend.value import Value
 from lanewise.ops.factorials import in_scipy, large_function
 from lanewise.ops.record import Bound, Op, Typing, lw
+from lanewise.ops.slopes import zero_if_none
 
 HIGHEST_ORDER = 2
 
@@ -48,7 +49,8 @@ def _betainc_partials(y: Value, a: Value, b: Value, x: Value) -> tuple[Value, ..
 def _inverse_partials(slope: Op, *values: Value) -> tuple[Value, ...]:
     """By the implicit function theorem, given the shapes and the solution."""
     *by_shapes, density = _slopes(slope, *values)
-    return *(lw.scale(each, -1 / density) for each in by_shapes), 1 / density
+    partials = *(lw.scale(each, -1 / density) for each in by_shapes), 1 / density
+    return tuple(zero_if_none(values[-1], each) for each in partials)
 
 
 def betaincinv(a: Any, b: Any, p: Any, /) -> Value:

@@ -6,8 +6,10 @@ import math
 from functools import partial
 from typing import Any
 
+from lanewise.frontend.intrinsics import rare
 from lanewise.frontend.value import Value
 from lanewise.ops.record import Bound, Op, Typing, floating_function, lw
+from lanewise.ops.slopes import zero_if_none
 
 large_function = partial(floating_function, is_large=True)
 
@@ -23,10 +25,44 @@ def loggamma(x: Any, /) -> Value:
     return lw.lgamma(x + lw.where(x < 0, math.nan, 0.0))
 
 
+def _is_pole(x: Value) -> Value:
+    return (x <= 0) & (x == lw.round(x))
+
+
+def _log_beta_slope(a: Value, b: Value) -> Value:
+    """ψ(a) − ψ(a + b). Where their poles cancel, B is rational in a, and has no slope by b."""
+    cancels = _is_pole(a + b) & (lw.maximum(a, b) > 0) & _is_pole(lw.minimum(a, b))
+    rise = lw.digamma_rise(lw.where(cancels & (a < 0), 1 - (a + b), a), b)
+    return lw.where(cancels, lw.where(a < 0, rise, 0.0), -rise)
+
+
+def _betaln_partials(y: Value, a: Value, b: Value) -> tuple[Value, ...]:
+    return tuple(zero_if_none(y, _log_beta_slope(*pair)) for pair in ((a, b), (b, a)))
+
+
+def _parity(whole: Value) -> Value:
+    return 1 - 2 * (whole % 2)
+
+
 def _beta_partials(y: Value, a: Value, b: Value) -> tuple[Value, ...]:
-    """A result of 0 that is no underflow comes of a pole, where the product must stay NaN."""
-    rises = lw.digamma_rise(a, b), lw.digamma_rise(b, a)
-    return tuple(lw.where(a + b > 0, lw.scale(y, -rise), y * -rise) for rise in rises)
+    """The result is 0 where a + b is a pole. Beside it, it is the distance to it times `height`.
+
+    That is ±Γ(a)·Γ(b)·Γ(1 − a − b), which the reflection formula turns into a beta function.
+    """
+    total, whole = a + b, lw.round(b)
+    is_zero = _is_pole(total) & (y == 0) & (b != whole)
+    sine = _parity(whole) * _parity(lw.round(total)) * lw.sin(math.pi * (b - whole))
+    height = math.pi * lw.beta(a, 1 - total) / sine
+
+    def slope(own: Value, other: Value) -> Value:
+        growth = lw.digamma(own) - lw.digamma(1 - total)
+        at_zero = height * (1 + (total - lw.round(total)) * growth)
+        limit = lw.where(other == 0, -lw.trigamma(own), y)
+        has_limit = ((other == 0) & (own >= 0)) | ((own == math.inf) & (other < -1))
+        usual = lw.where(rare(has_limit), limit, lw.scale(y, _log_beta_slope(own, other)))
+        return zero_if_none(y, lw.where(rare(is_zero), at_zero, usual))
+
+    return slope(a, b), slope(b, a)
 
 
 def _is_negative_integer(x: Value) -> Value:
@@ -42,12 +78,15 @@ def _binom_partials(y: Value, n: Value, k: Value) -> tuple[Value, Value]:
     w = lw.where(is_mirrored, n - k, k)
     gap = lw.where(is_mirrored, -k, k - n)
     is_zero = _is_negative_integer(-gap) & (y == 0)
-    slope = lw.where(is_zero, (1 - 2 * (lw.round(gap) % 2)) * lw.beta(n + 1, gap), 0.0)
+    slope = lw.where(is_zero, _parity(lw.round(gap)) * lw.beta(n + 1, gap), 0.0)
     value = lw.where(is_zero, (gap - lw.round(gap)) * slope, y)
     start, step = lw.where(is_zero, gap, n - k + 1), lw.where(is_zero, n + 1 - gap, k)
     by_n = value * lw.digamma_rise(start, step) - slope
     by_w = value * lw.digamma_rise(w + 1, lw.where(is_zero, -n - 1, n - 2 * k)) + slope
-    return lw.where(is_mirrored, by_n + by_w, by_n), lw.where(is_mirrored, -by_w, by_w)
+    by_n, by_k = lw.where(is_mirrored, by_n + by_w, by_n), lw.where(is_mirrored, -by_w, by_w)
+    # As n grows, the result approaches n**k / k!.
+    by_n = lw.where((n == math.inf) & (k >= 1), lw.where(k == 1, 1.0, y), by_n)
+    return zero_if_none(y, by_n), zero_if_none(y, by_k)
 
 
 LOGGAMMA = Op(
@@ -85,7 +124,7 @@ RECORDS = (
         "The logarithm of the absolute value of `beta`.",
         "factorials",
         operands="a b",
-        partials=lambda y, a, b: (-lw.digamma_rise(a, b), -lw.digamma_rise(b, a)),
+        partials=_betaln_partials,
         spellings=in_scipy("betaln"),
         bound=Bound(4, 8),
     ),

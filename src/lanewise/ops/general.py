@@ -243,7 +243,7 @@ SPELLED = (
 INTERNAL = (SINC_DERIVATIVE,)
 
 ADAPTED: dict[str, Callable[..., Any]] = {
-    "numpy.sinc": lambda x: lw.sinc(floating(x)),
+    "numpy.sinc": lambda x: lw.sinc(x if current().rules.library == "JAX" else floating(x)),
     "numpy.heaviside": _numpy_heaviside,
     "numpy.nan_to_num": _numpy_nan_to_num,
     "math.isclose cmath.isclose": _python_isclose,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise.frontend.conversion import truth
@@ -46,4 +46,20 @@ def functional(formula: Callable[..., Value], inplace: bool = True) -> Callable[
         return formula(given.pop("input"), **given)
 
     spelling.__signature__ = signature  # type: ignore[attr-defined]
+    return spelling
+
+
+def with_operand_names(op: Op, names: Sequence[str]) -> Callable[..., Value]:
+    """A built-in whose leading operands may be keywords. Each entry has one operand's names."""
+
+    def spelling(*args: Any, **kwargs: Any) -> Value:
+        for choices in names[len(args) :]:
+            given = [name for name in choices.split() if name in kwargs]
+            if not given:
+                break
+            args = (*args, kwargs.pop(given[0]))
+        return op(*args, **kwargs)
+
+    # A call with the wrong arguments is explained by the formula's signature.
+    vars(spelling)["formula"] = op.formula
     return spelling

@@ -15,6 +15,7 @@ from lanewise.ir.dtypes import INT64
 from lanewise.ir.promotion import Strength
 from lanewise.ops.parameters import functional, refuse, with_parameters
 from lanewise.ops.record import ORDERED, Bound, Op, Typing, lw
+from lanewise.ops.spellings import floating
 
 # Each test is written so that a NaN takes the branch that passes it on.
 
@@ -99,7 +100,7 @@ RELU = Op(
     formula=relu,
     spellings="jax.nn.relu",
 )
-RELU6 = _ordered(relu6, "`hardtanh(x, 0, 6)`.", spellings="jax.nn.relu6")
+RELU6 = _ordered(relu6, "`hardtanh(x, 0, 6)`.")
 HARDTANH = _ordered(hardtanh, "A clamp that passes no gradient at its bounds.")
 THRESHOLD = _ordered(threshold, "`x` above `threshold`, and `value` elsewhere.")
 LEAKY_RELU = _floating(leaky_relu, "`x` above 0, and `negative_slope * x` elsewhere.")
@@ -156,6 +157,7 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "torch.nn.functional.hardswish": functional(hardswish),
     "torch.nn.functional.hardshrink torch.hardshrink": functional(hardshrink, inplace=False),
     "torch.nn.functional.softshrink": functional(softshrink, inplace=False),
+    "jax.nn.relu6": lambda x: relu6(floating(x)),
     "jax.nn.leaky_relu": _jax_leaky_relu,
     "jax.nn.hard_tanh": lambda x: lw.clamp(x, -1, 1),
 }

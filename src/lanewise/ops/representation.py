@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from lanewise.frontend.conversion import as_value, convert, weaken
+from lanewise.frontend.conversion import as_value, convert, derive, weaken
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT64, INT32, INT64, DType
 from lanewise.ir.promotion import Strength
@@ -58,6 +58,13 @@ def modf(x: Any, /) -> tuple[Value, Value]:
 def frexp(x: Any, /) -> tuple[Value, Value]:
     x = stored(*FREXP.unify(x))
     return SIGNIFICAND.atom(x), lw.cast(EXPONENT.atom(x), INT32)
+
+
+class _Parts(NamedTuple):
+    """The results of `frexp`, by PyTorch's names."""
+
+    mantissa: Value
+    exponent: Value
 
 
 def _python_frexp(x: Any, /) -> tuple[Value, Value]:
@@ -125,7 +132,7 @@ FRAC = _formula(frac, "`x - trunc(x)`.", "torch.frac")
 FREXP = _formula(
     frexp,
     "A significand, of size from 1/2 to below 1, and an int32 exponent. 0, inf and NaN have 0.",
-    in_array_libraries("frexp"),
+    "numpy.frexp",
 )
 LDEXP = _formula(
     ldexp,
@@ -197,6 +204,7 @@ INTERNAL = (
 
 ADAPTED: dict[str, Callable[..., Any]] = {
     "math.frexp": _python_frexp,
+    "torch.frexp": lambda input: _Parts(*derive(frexp(input), [input])),
     "math.ldexp": lambda x, i: _shifted(floating(x), i),
     "numpy.ldexp": _shifted,
     "numpy.divmod": lambda a, b: (lw.floor_divide(a, b), lw.remainder(a, b)),
