@@ -162,7 +162,8 @@ def digamma_rise(z: Value, step: Value) -> Value:
     growth = change if minimum(start, end) >= 1.0 else after - before
     logs = copysign(log1p(abs(growth) / minimum(before, after)), growth)
     if rare(~((minimum(start, end) > 0) & (end < INF))):
-        poles = _pole_term(start) - _pole_term(end)
+        cancel = (start < 0) & (end <= 0) & (start == rint(start)) & (change == rint(change))
+        poles = where(cancel & (change > 0), 0.0, _pole_term(start) - _pole_term(end))
     else:
         poles = change / end / start
     share = abs(change) / before

@@ -30,10 +30,9 @@ def _is_pole(x: Value) -> Value:
 
 
 def _log_beta_slope(a: Value, b: Value) -> Value:
-    """ψ(a) − ψ(a + b). Where their poles cancel, B is rational in a, and has no slope by b."""
-    cancels = _is_pole(a + b) & (lw.maximum(a, b) > 0) & _is_pole(lw.minimum(a, b))
-    rise = lw.digamma_rise(lw.where(cancels & (a < 0), 1 - (a + b), a), b)
-    return lw.where(cancels, lw.where(a < 0, rise, 0.0), -rise)
+    """ψ(a) − ψ(a + b). Where the poles of b and a + b cancel, B is finite for this a alone."""
+    has_none = _is_pole(a + b) & (a > 0) & _is_pole(b)
+    return lw.scale(lw.where(has_none, 0.0, -1.0), lw.digamma_rise(a, b))
 
 
 def _betaln_partials(y: Value, a: Value, b: Value) -> tuple[Value, ...]:
