@@ -412,3 +412,68 @@ def test_modules_methods_and_shapes_under_torch_compile():
         torch.testing.assert_close(*(torch.autograd.grad(z.sum(), x) for z in (found, expected)))
     fresh = torch.compile(Block(2.0), backend="eager")
     torch.testing.assert_close(fresh(x), Block(2.0)(x))
+
+
+def converting_series(x):
+    if isinstance(x, np.ndarray):
+        x = x.astype(float)
+    term = total = x * 1.0
+    for k in range(1, 5):
+        term *= x / k
+        total += term
+    return total
+
+
+def first_if_sized(x):
+    return x[0] if hasattr(x, "__len__") else x
+
+
+@pytest.mark.parametrize("function", [converting_series, first_if_sized])
+def test_a_test_for_arrays_leaves_a_function_of_numbers_its_value(function):
+    assert lw.kernel(function)(np.array([3.0])) == function(3.0)
+
+
+def test_the_branch_for_arrays_is_taken_where_sharing_makes_no_difference():
+    def function(x, n):
+        y = x * 2 if isinstance(x, np.ndarray) else x
+        y += 1
+        for _ in range(n):
+            y = y * 3
+        return y
+
+    assert lw.kernel(function)(Y, 2).tolist() == function(Y, 2).tolist()
+
+
+def test_a_function_that_requires_an_array_shares_it():
+    def function(x):
+        assert isinstance(x, np.ndarray)
+        y = z = x * 2
+        y += 1
+        return z
+
+    assert lw.kernel(function)(Y).tolist() == function(Y).tolist()
+
+
+def test_a_check_of_an_arrays_shape_does_not_stop_foreach_or_grad():
+    @lw.kernel
+    def checked(x, low):
+        if isinstance(x, np.ndarray) and x.ndim > 1:
+            raise ValueError("one axis at most")
+        return x * low
+
+    for _ in range(2):
+        assert checked.foreach([Y], low=2.0)[0].tolist() == (Y * 2).tolist()
+    assert lw.grad(checked)(Y, 2.0).tolist() == [2, 2, 2]
+
+
+def test_nor_does_it_stop_torch_compile():
+    torch = pytest.importorskip("torch")
+
+    @lw.kernel
+    def checked(x):
+        if isinstance(x, torch.Tensor) and x.ndim > 1:
+            raise ValueError("one axis at most")
+        return x * 2
+
+    compiled = torch.compile(lambda x: checked(x) + checked.foreach([x])[0], backend="eager")
+    assert compiled(torch.ones(2)).tolist() == [4, 4]

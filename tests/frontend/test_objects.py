@@ -1,11 +1,14 @@
 """Lists, dicts, objects and library code inside a kernel, and what it may return."""
 
+import collections
 import colorsys
 import copy
 import dataclasses
+import enum
 import functools
 import pickle
 import statistics
+import types
 
 import numpy as np
 import pytest
@@ -265,3 +268,71 @@ def test_a_kernel_that_is_a_method_binds_self():
 def test_like_takes_a_name():
     with pytest.raises(TypeError, match=r"name of a parameter.*lw\.cast"):
         lw.kernel(lambda x: x, like=np.dtype("float32"))
+
+
+class Flags(enum.IntFlag):
+    A = 1
+    B = 2
+
+
+@pytest.mark.parametrize(
+    "function", [lambda i: (i & Flags.B) != 0, lambda i: Flags.B | i, lambda i: i ^ Flags.A]
+)
+def test_a_flag_is_its_integer_beside_elements(function):
+    assert lw.kernel(function)(np.arange(4)).tolist() == list(map(function, range(4)))
+
+
+@dataclasses.dataclass(frozen=True)
+class Length:
+    v: float
+
+
+class Fresh:
+    v = 3.0
+
+    @property
+    def plain(self):
+        return types.SimpleNamespace(v=self.v)
+
+    @property
+    def computed(self):
+        return Length(float(np.linalg.norm([self.v, 4])))
+
+
+@pytest.mark.parametrize("name", ["plain", "computed"])
+def test_a_property_may_give_a_new_object_each_time(name):
+    config = Fresh()
+    kernel = lw.kernel(lambda x: x * getattr(config, name).v)
+    for config.v in (3.0, 3.0, 7.5):
+        assert kernel(np.ones(1)) == getattr(config, name).v
+
+
+class Doubling(dict):
+    def __getitem__(self, key):
+        return 2 * dict.__getitem__(self, key)
+
+
+class OrderedDoubling(collections.OrderedDict):
+    __getitem__ = Doubling.__getitem__
+
+
+@pytest.mark.parametrize("kind", [Doubling, OrderedDoubling])
+def test_a_dicts_own_getitem_is_called_only_where_python_calls_it(kind):
+    def function(x):
+        copies = (lambda a: a)(**d), dict(d)["a"], {**d}["a"], sum(d.values()), d["a"]
+        return tuple(x * y for y in copies)
+
+    d, kernel = kind(), lw.kernel(function)
+    for d["a"] in (1, 5):
+        assert kernel(np.array(1.0)) == function(1.0)
+
+
+@pytest.mark.parametrize("members", [{}, {"__call__": print}, {"__slots__": ()}])
+def test_an_assignment_to_an_objects_class_is_noticed(members):
+    first = type("First", (), members)
+    second = type("Second", (first,), members)
+    k = first()
+    kernel = lw.kernel(lambda x: x + isinstance(k, second) + 2 * (type(k) is second))
+    assert kernel(np.zeros(1)) == 0
+    k.__class__ = second
+    assert kernel(np.zeros(1)) == 3

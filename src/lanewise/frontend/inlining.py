@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from types import FunctionType
 from typing import Any
 
 from lanewise.frontend.captures import watch_function
-from lanewise.frontend.conversion import Quantified, as_value, convert, present
-from lanewise.frontend.errors import KernelError, is_final, locations, unusable
+from lanewise.frontend.conversion import NUMERIC, Quantified, as_value, convert, present
+from lanewise.frontend.errors import KernelError, NeedsCall, is_final, locations, unusable
 from lanewise.frontend.flow import Unreachable
 from lanewise.frontend.objects.arrays import inputs_of
 from lanewise.frontend.objects.masks import refuse_selections
@@ -21,6 +22,7 @@ from lanewise.frontend.structure import leaves, like, parts
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT64, INT64
+from lanewise.ir.printer import listing
 from lanewise.locks import imported
 
 _Reader = Callable[[Sequence[Any], Mapping[str, Any]], Any]
@@ -61,7 +63,8 @@ def _for_arrays_or_elements(read: Callable[[], Any]) -> Any:
     try:
         return read()
     except Exception as error:
-        if reading.array_answers == answers or is_final(error):
+        is_in_vain = reading.lacks_call and isinstance(error, NeedsCall) and not error.array
+        if reading.array_answers == answers or (is_final(error) and not is_in_vain):
             raise
         undo()
         try:
@@ -85,6 +88,7 @@ def enter(read: _Reader, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
             "as_arrays",
             "uses_arrays",
             "uses_methods",
+            "tests_class",
             "assumed_elements",
             "branched",
             "could_defer",
@@ -100,13 +104,19 @@ def enter(read: _Reader, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
             and not (reading.as_arrays or reading.branched)
         )
 
+    def attempt() -> Any:
+        given = {name: _argument(x) for name, x in kwargs.items()}
+        return _finish(read([_argument(x) for x in args], given))
+
     with reading.setting(entered=True, **unknown):
+        unshared = None
         while True:
             try:
-                given = {name: _argument(x) for name, x in kwargs.items()}
-                result = _finish(read([_argument(x) for x in args], given))
+                result = attempt()
                 if not is_array_code():
-                    return result
+                    is_ambiguous = unshared is not None and unshared != _text(result)
+                    return _preferring_elements(attempt, undo) if is_ambiguous else result
+                unshared = _text(result) if reading.tests_class else None
                 reading.as_arrays = True
             except KernelError as error:
                 if is_final(error) or not (is_array_code() or reading.could_defer > reading.defers):
@@ -116,6 +126,28 @@ def enter(read: _Reader, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
                 else:
                     reading.defers = True
             undo()
+
+
+def _text(result: Any) -> str:
+    return listing([as_value(x).node for x in leaves(result) if isinstance(x, NUMERIC)])
+
+
+def _preferring_elements(attempt: Callable[[], Any], undo: Callable[[], None]) -> Any:
+    """For a function whose value depends on whether its names share arrays, as after `a = b`.
+
+    If it is array code only through its tests for an array's class, it is read for numbers.
+    """
+    reading = current().reading
+    undo()
+    with (
+        suppress(Exception),
+        reading.setting(as_elements=True, falls_back=True, uses_arrays=False, branched=False),
+    ):
+        result = attempt()
+        if not reading.uses_arrays:
+            return result
+    undo()
+    return attempt()
 
 
 def _argument(x: Any) -> Any:

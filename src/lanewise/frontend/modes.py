@@ -32,6 +32,10 @@ class Reading:
         """Whether it has done something that works only on arrays, such as `x.exp()`."""
         self.uses_methods = False
         """Whether that was more than a call of one of PyTorch's functions."""
+        self.tests_class = False
+        """Whether it has asked if a value is an array, so that it may have a branch for numbers."""
+        self.lacks_call = False
+        """Whether the arrays' shapes and device will never be known, as under `foreach`."""
         self.assumed_elements = False
         """Whether something was read that would mean another thing in code for whole arrays."""
         self.branched = False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from enum import Enum
 from functools import partial
 from numbers import Number
 from typing import Any
@@ -279,6 +280,10 @@ def _by_own_method(name: str, operands: tuple[Any, ...]) -> Any:
     if type(last) is not type(first) and isinstance(last, type(first)):
         ways.reverse()
     for side, ordered in ways:
+        if isinstance(ordered[0], Enum) and isinstance(ordered[-1], Value):
+            method = special(ordered[0], f"__{side}__")
+            if method and method.__module__ == "enum":
+                continue  # Beside a number a flag is its integer.
         if method := special(ordered[0], f"__{side}__"):
             refuse_array(ordered[0])
             if (answer := ask(f"__{side}__", method, *ordered)) is not NotImplemented:

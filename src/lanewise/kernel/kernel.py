@@ -112,9 +112,8 @@ class Kernel(Replayer):
             try:
                 results = job.replay_each(values, out, None)
                 return job.foreach(values, out) if results is NotImplemented else results
-            except NeedsCall as error:
-                if not error.array:
-                    raise
+            except NeedsCall:
+                pass
         return _staging().run_staged(partial(_run_each, out=out), job, values, True)
 
     def partials(self, rule: Rule) -> Rule:

@@ -43,6 +43,7 @@ class Stage(NamedTuple):
     device: str | None
     layout: Layout | None
     captured: tuple[Captured, ...] = ()
+    is_foreach: bool = False
 
     def define(self, source: Definition) -> Definition:
         count = len(self.bools)
@@ -66,6 +67,7 @@ class Stage(NamedTuple):
             x if known is None else known for x, known in zip(given, self.bools, strict=False)
         ]
         trace.device, trace.flattened = self.device, source
+        trace.reading.lacks_call = self.is_foreach
         if self.ranks is not None:
             trace.shapes = dict(_shapes([*values, *arrays], self.ranks, sizes))
         stand_in(self.captured, arrays)
@@ -113,7 +115,7 @@ def run_staged(run: Run, job: Job, values: Values, is_foreach: bool = False) -> 
         sizes = [size for shape in shapes or () for size in shape]
         device = _device(arrays) if "device" in needs else None
         ranks = None if shapes is None else tuple(map(len, shapes))
-        stage = Stage(job.keywords, bools, ranks, device, needs.get("layout"), captured)
+        stage = Stage(job.keywords, bools, ranks, device, needs.get("layout"), captured, is_foreach)
         staged = job.remember(stage, partial(_derive, job, stage))
         try:
             results = run(staged, (*arrays, *sizes))

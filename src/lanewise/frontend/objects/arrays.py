@@ -61,6 +61,7 @@ def _is_taken_whole(x: Value, *, is_asked: bool) -> bool:
     if reading.as_elements or not is_whole(x):
         return False
     reading.uses_arrays |= is_asked
+    reading.tests_class |= is_asked
     if (
         is_asked
         or x.is_array
@@ -84,9 +85,13 @@ def class_of(x: Value) -> type:
 
 
 def has_attribute(x: Value, name: str) -> bool:
-    if is_whole(x) and not current().reading.as_elements:
-        return hasattr(array_class(), name)
-    return any(hasattr(kind, name) for kind in element_classes(x))
+    element = any(hasattr(kind, name) for kind in element_classes(x))
+    reading = current().reading
+    if not is_whole(x) or reading.as_elements:
+        return element
+    whole = hasattr(array_class(), name)
+    reading.array_answers += whole != element
+    return whole
 
 
 def inputs_of(nodes: Iterable[Node]) -> frozenset[int]:

@@ -81,8 +81,13 @@ def _type(x: Any) -> Any:
         return arrays.class_of(x)
     if isinstance(x, Table):
         return arrays.array_class()
-    can_be_assigned = hasattr(x, "__dict__") and not callable(x) and not is_own(x)
+    can_be_assigned = not (isinstance(x, type) or is_own(x) or _is_fixed(type(x)))
     return observe(type, x) if can_be_assigned else type(x)
+
+
+def _is_fixed(kind: type) -> bool:
+    """Whether an instance's `__class__` is taken never to be assigned."""
+    return kind.__module__ == "builtins" or is_ours(kind.__module__)
 
 
 def _len(x: Any) -> Any:

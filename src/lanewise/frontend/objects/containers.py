@@ -12,7 +12,14 @@ from lanewise.frontend.conversion import NUMBER
 from lanewise.frontend.errors import KernelError, instead_of
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import reshape
-from lanewise.frontend.objects.sequences import as_index, entries, items, key_in, set_item
+from lanewise.frontend.objects.sequences import (
+    as_index,
+    entries,
+    items,
+    key_in,
+    set_item,
+    stored_entries,
+)
 from lanewise.frontend.objects.views import view
 from lanewise.frontend.observation import observe
 from lanewise.frontend.operators import require_short
@@ -76,8 +83,8 @@ _METHODS: dict[type, dict[str, Any]] = {
     dict: {
         "get": _get,
         "keys": lambda owner: view(items(owner), owner),
-        "values": lambda owner: view(entries(owner).values(), owner),
-        "items": lambda owner: view(entries(owner).items(), owner),
+        "values": lambda owner: view(stored_entries(owner).values(), owner),
+        "items": lambda owner: view(stored_entries(owner).items(), owner),
         "copy": partial(make_dict, dict),
         "update": _update,
         "setdefault": _set_default,

@@ -35,7 +35,7 @@ from lanewise.frontend.mutation import replace, reshape
 from lanewise.frontend.objects.masks import assign_selection, selection
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.objects.views import require_current
-from lanewise.frontend.observation import ask, observe, special
+from lanewise.frontend.observation import ask, class_member, observe, special
 from lanewise.frontend.operators import operate
 from lanewise.frontend.structure import holds_values, is_own, like, own
 from lanewise.frontend.trace import MOST_STEPS, current, invoke
@@ -156,10 +156,25 @@ def entries(mapping: Any) -> dict[Any, Any]:
     """What `**mapping` gives."""
     if not hasattr(type(mapping), "keys"):
         raise KernelError(f"cannot take the entries of {describe(mapping)}")
+    # Python copies a dict's entries directly, unless its class iterates in its own way.
+    if special(mapping, "__getitem__") and class_member(type(mapping), "__iter__") is dict.__iter__:
+        return stored_entries(mapping)
     keys = items(
         mapping if isinstance(mapping, Mapping) else invoke(invoke(getattr, mapping, "keys"))
     )
     return {key: subscript(mapping, key) for key in keys}
+
+
+def stored_entries(mapping: Any) -> dict[Any, Any]:
+    """What `items` and `values` give, which for a dict never go through `__getitem__`."""
+    if not (isinstance(mapping, dict) and special(mapping, "__getitem__")):
+        return entries(mapping)
+    pairs = _stored(mapping) if is_own(mapping) else observe(_stored, mapping)
+    return {key: admit(x) for key, x in pairs}
+
+
+def _stored(mapping: dict[Any, Any]) -> tuple[Any, ...]:
+    return tuple((OrderedDict if isinstance(mapping, OrderedDict) else dict).items(mapping))
 
 
 def key_in(mapping: Any, key: Any) -> Any:
