@@ -214,6 +214,13 @@ def sum_of_inverse_factorials(n):
     return total
 
 
+def halved(n):
+    y = 1
+    for k in range(n):
+        y = y * 2 ** (1 - k) + 1
+    return y
+
+
 def hashed_while(x):
     h = 1
     while 0 < x < 1e25:
@@ -244,6 +251,7 @@ def test_the_low_bits_of_an_elements_large_integer_are_known(function):
         (lambda n: int(10**n) + 2 * math.ceil(2**n) + math.floor(-(2**n)) * 8, -3),
         (lambda n: round(2**n * 7) + math.trunc(2**n * 15) * 8 + (2**n + 1) % 2, -2),
         (lambda n: n**20 + n**3 - n**20 + (n**20 + 1 > n**20) * 1e25, C),
+        (halved, 6),
         (lambda n: 10**n, -300),
         (lambda n: 10**n, -305),
         (lambda n: math.lcm(n, n + 1), 10**10),

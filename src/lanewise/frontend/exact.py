@@ -49,7 +49,7 @@ class Exact(NamedTuple):
         return self[:5]
 
 
-DTYPES = (INT64, FLOAT64, FLOAT64, INT64, BOOL)
+CERTAIN = Exact(_NO_BITS, _ZERO)
 UNKNOWN = Exact(_NO_BITS, _NAN, _ZERO, _ALL_BITS, bits=0)
 
 
@@ -215,6 +215,8 @@ def _division(name: str, a: Exact, b: Exact) -> Exact:
     rough = _rough_quotient(a, b)
     if is_remainder:
         masked = _bitwise("bitwise_and", a, _sum("sub", b, of_number(1)))
+        if _is_power_of_two(b, _WORD) is TRUE and a.is_float is FALSE:
+            return masked._replace(bits=b.bits)
         rough = choose(_is_power_of_two(b, _WORD), masked, _sum("sub", a, _product(rough, b)))
     large = choose(either(_is_rough(a), _is_rough(b)), rough, _long_division(a, b)[is_remainder])
     of_floats = Exact(_NO_BITS, _op(name, a.near, b.near), _ZERO, _ALL_BITS, TRUE)

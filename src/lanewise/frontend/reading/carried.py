@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from lanewise.frontend.conversion import (
@@ -17,7 +17,7 @@ from lanewise.frontend.conversion import (
     exact_of,
 )
 from lanewise.frontend.errors import KernelError
-from lanewise.frontend.exact import DTYPES, Exact
+from lanewise.frontend.exact import CERTAIN, Exact
 from lanewise.frontend.integers import LARGEST_COUNT, counts, greatest
 from lanewise.frontend.mutation import is_stale
 from lanewise.frontend.structure import freeze, like, outline, parts
@@ -37,6 +37,8 @@ class Slot(NamedTuple):
     is_exact: bool
     """Whether it is a Python integer whose true value is carried too."""
     is_counter: bool
+    doubts: tuple[bool, ...] = ()
+    """Which of the true value's `error`, `lost` and `is_float` can be other than zero."""
 
     @staticmethod
     def of(x: Value, last: Value | None = None) -> Slot:
@@ -50,14 +52,18 @@ class Slot(NamedTuple):
             is_counter = x.node in bounds and counts(last.node, x.node)
         per_element = any(node.per_element for y in values for node in _nodes_of(y))
         is_exact = is_pythons and any(y.exact for y in values) and not (last is None and x.wide)
-        return Slot(typed, per_element, is_exact, is_counter and is_pythons)
+        trues = [y.exact for y in values if y.exact and is_exact]
+        doubts = tuple(any(y.nodes[i] is not CERTAIN.nodes[i] for y in trues) for i in (2, 3, 4))
+        if is_exact and x.wide:
+            doubts = (True,) * 3  # Its first value's were not looked at.
+        return Slot(typed, per_element, is_exact, is_counter and is_pythons, doubts)
 
     def leaf(self) -> Value:
-        dtypes = [
-            current().computed(self.typed, self.per_element),
-            *DTYPES * self.is_exact,
-        ]
-        nodes = [fresh("carried", x, per_element=self.per_element) for x in dtypes]
+        new = partial(fresh, "carried", per_element=self.per_element)
+        nodes = [new(current().computed(self.typed, self.per_element))]
+        if self.is_exact:
+            varying = zip(CERTAIN.nodes, (True, True, *self.doubts), strict=True)
+            nodes += [new(x.dtype) if varies else x for x, varies in varying]
         if self.is_counter:
             current().reading.bounds[nodes[0]] = LARGEST_COUNT
         return _value(nodes, self.typed)
@@ -114,13 +120,17 @@ class Carried:
         self._slots.append((leaf, first, following))
         return len(self._slots) - 1
 
+    def _hold(self, leaf: Node, first: Node, following: Node) -> int | Node:
+        """The position of a new slot, or the constant that needs none."""
+        return leaf if leaf.op == "const" else self.add(leaf, first, following)
+
     def carry(
         self, model: Any, leaves: list[Value], firsts: list[Value], last: Any
     ) -> Callable[[], Any]:
         """Carries a variable, which starts as `firsts`, and is `last` after an iteration."""
         lasts = numbers_in(last) or leaves
         positions = [
-            list(map(self.add, _nodes(leaf, leaf), _nodes(a, leaf), _nodes(b, leaf)))
+            list(map(self._hold, _nodes(leaf, leaf), _nodes(a, leaf), _nodes(b, leaf)))
             for leaf, a, b in zip(leaves, firsts, lasts, strict=True)
         ]
         return lambda: self._read(model, positions, leaves, lasts)
@@ -146,11 +156,16 @@ class Carried:
         return self._results[position]
 
     def _read(
-        self, model: Any, positions: list[list[int]], types: list[Value], lasts: list[Value]
+        self,
+        model: Any,
+        positions: Sequence[Sequence[int | Node]],
+        types: list[Value],
+        lasts: list[Value],
     ) -> Any:
         values = []
         for group, x, last in zip(positions, types, lasts, strict=True):
-            values.append(_value([self._results[i] for i in group], x.typed))
+            nodes = [self._results[i] if isinstance(i, int) else i for i in group]
+            values.append(_value(nodes, x.typed))
             values[-1].inputs = last.inputs
         return refill(model, iter(values))
 
