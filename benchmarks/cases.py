@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 
 from benchmarks.peers import PEERS, to_tensor
-from benchmarks.timing import seconds_a_call
+from benchmarks.timing import ROUNDS, seconds_a_call
 
 # The mean difference from our result that a peer may show, relative to the mean size. Eager
 # libraries round each step to a half type.
@@ -70,7 +70,7 @@ def agree(ours, theirs, least_tolerance=0):
     return True
 
 
-def compare(name, makers, device, hide_host=False, least_tolerance=0, **facts):
+def compare(name, makers, device, hide_host=False, least_tolerance=0, rounds=ROUNDS, **facts):
     """A row of results. `makers` give each library's call, lanewise's first and its oracle next."""
     runs, differing, ours = {}, [], None
     for peer, make in makers.items():
@@ -91,7 +91,7 @@ def compare(name, makers, device, hide_host=False, least_tolerance=0, **facts):
                 raise AssertionError(f"{name}: lanewise and {peer} disagree")
             differing.append(peer)
         runs[peer] = run
-    seconds = seconds_a_call(runs, device, hide_host)
+    seconds = seconds_a_call(runs, device, hide_host, rounds)
     return {"case": name, "seconds": seconds, "differing": differing, **facts}
 
 

@@ -48,7 +48,7 @@ def _until_ready(run, count):
     return (time.perf_counter() - start) / (4 * count)
 
 
-def seconds_a_call(runs, device, hide_host=False):
+def seconds_a_call(runs, device, hide_host=False, rounds=ROUNDS):
     """For each run: on the CPU the best of its batches, and on the GPU their median."""
     on_device = partial(_on_device, hide_host=hide_host)
     clocks = {
@@ -57,7 +57,7 @@ def seconds_a_call(runs, device, hide_host=False):
     }
     first = {name: min(clocks[name](run, 1) for _ in range(2)) for name, run in runs.items()}
     times = {name: [] for name in runs}
-    for turn in range(ROUNDS * (3 if device == "cpu" else 1)):
+    for turn in range(rounds * (3 if device == "cpu" else 1)):
         for name, run in runs.items():
             if turn < 2 or turn * first[name] < LIMIT_SECONDS:
                 count = max(1 if device == "cpu" else 4, round(BATCH_SECONDS / first[name]))

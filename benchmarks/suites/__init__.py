@@ -21,7 +21,9 @@ _SPECIAL = (
 )
 _MODELS = (
     "Two operands of 2^26 elements; device time alone. Both passes count eight arrays. The maths "
-    "was tuned on the first six formulas, and the other six were held out."
+    "was tuned on the first six formulas, and the other six were held out. Where both "
+    "gradients are equal, as for capped logits, `torch.compile` writes one tensor and we two: "
+    "two leaves that adopt views of one tensor accumulate wrongly in PyTorch 2.13."
 )
 
 SUITES = {
@@ -81,7 +83,8 @@ SUITES = {
         "µs",
         "A compiled model",
         "Both passes through two SwiGLU blocks of 1,024 by 2,048 in bfloat16, with host time. "
-        "The first column is the compiled model with a kernel as its activation.",
+        "The first column is the compiled model with a kernel as its activation. The host's time "
+        "is noisy, so these are medians of 101 batches.",
     ),
     "gpu-random": Suite(
         "cuda",

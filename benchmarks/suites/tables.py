@@ -18,7 +18,7 @@ _CPU_SIZE = 2**18
 def _cupy(index, table):
     import cupy
 
-    kernel = cupy.ElementwiseKernel("I i, raw T t", "T y", "y = t[i]")
+    kernel = cupy.ElementwiseKernel("I k, raw T t", "T y", "y = t[k]")
     return partial(kernel, cupy.from_dlpack(index), cupy.from_dlpack(table))
 
 

@@ -140,7 +140,7 @@ def _block_step(tokens, device):
         "lanewise, eager": partial(maker, swiglu, False),
         "PyTorch": partial(maker, stock, False),
     }
-    return compare(f"{tokens:,} tokens", makers, device, least_tolerance=0.02)
+    return compare(f"{tokens:,} tokens", makers, device, least_tolerance=0.02, rounds=101)
 
 
 def compiled_models(device):

@@ -63,6 +63,8 @@ def _arguments(name: str, dtype: str) -> list[tuple[tuple[Any, ...], dict[str, A
     x = values(dtype, 0)
     if name in ("cast", "bitcast"):
         return [((x, target), {}) for target in (*DTYPE_NAMES, *FLOAT8_NAMES)]
+    if name == "lambertw":
+        return [((x, branch), {}) for branch in (0, -1)]
     if name == "polygamma":
         return [((order, x), {}) for order in (2, 7)]
     parameters = builtin(name).__signature__.parameters.values()

@@ -362,3 +362,11 @@ def test_a_default_tensor_must_be_passed_for_a_gradient():
         with pytest.raises(lw.KernelError, match="default of `w`"):
             result.sum().backward()
     torch.testing.assert_close(torch.autograd.grad(kernel.sum(x, weight), x)[0], weight)
+
+
+def test_equal_gradients_do_not_share_memory(device):
+    """If they did, autograd would adopt a view of it for each leaf, and add to it twice."""
+    x, y = sample(device, 6), sample(device, 6)
+    for _ in range(2):
+        lw.add.sum(x.view(2, 3), y.view(2, 3)).backward()
+    assert x.grad.tolist() == y.grad.tolist() == [2] * 6

@@ -127,6 +127,6 @@ def _is_linear(root: Node, variable: Node) -> bool:
 
 
 MEANINGS: dict[object, Callable[..., Any]] = {
-    torch.nn.Module._wrapped_call_impl: _call_module,
+    torch.nn.Module.__call__: _call_module,
     torch.autograd.Function.apply.__func__: _apply_function,
 }

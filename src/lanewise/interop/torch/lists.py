@@ -37,7 +37,8 @@ class FusedForeach(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, call: tuple[Job, int, list[Any]], *flat: Any) -> Values:
         job, ctx.count, launched = call
-        rows, ran = chunks(flat, ctx.count), list[Selection]()
+        rows = chunks(flat, ctx.count)
+        ran: list[Selection] = []
         launched += by_entry(launch_each(job, job.columns(rows), None, ran))
         distinct = {each.guards: each for each in ran or selections(job, rows)}
         save(ctx, job, flat, list(distinct.values()))

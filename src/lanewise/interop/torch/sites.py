@@ -47,7 +47,8 @@ class Site:
 
     def call(self, tensors: Sequence[Any], numbers: Sequence[Any]) -> Sequence[Any]:
         """Returns the outputs of one entry after another."""
-        job, ran = self.job, list[Selection]()
+        job = self.job
+        ran: list[Selection] = []
         if self.is_foreach:
             rows = self.rows(tensors, numbers)
             entries = by_entry(job.run_each(job.columns(rows), None, ran))
