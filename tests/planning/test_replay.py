@@ -93,6 +93,7 @@ def test_memory_is_flat_under_ever_changing_shapes():
     def held_after(count):
         for _ in range(count):
             lw.neg(next(views))
+        gc.collect()  # which also empties the interpreter's free lists
         return tracemalloc.get_traced_memory()[0]
 
     held_after(200)
