@@ -54,7 +54,7 @@ class MemoisingDevice:
             self._addresses[program.key] = self._upload(_all_results(program, counters))
         reader = _reader(*program.inputs, *program.outputs)
         inner = self._device.plan(reader, layout, pointers, Counters())
-        return _native.TablePlan(inner, self._addresses[program.key])
+        return _native.MemoPlan(inner, self._addresses[program.key])
 
     def explain(
         self, program: Program, layout: Layout, pointers: Sequence[int], assembly: bool

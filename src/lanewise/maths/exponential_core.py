@@ -20,7 +20,7 @@ from lanewise.maths.polynomial import shallow_horner
 from lanewise.maths.twofloat import TwoFloat, fast_two_fma, fast_two_sum
 
 
-class Reduction(NamedTuple):
+class Reduced(NamedTuple):
     """x = n·ln 2 + r + correction. A field that is not used costs nothing."""
 
     n: Value  # A whole number, as a float.
@@ -51,16 +51,16 @@ def round_to_power(x: Value, factor: float) -> tuple[Value, Value, Value]:
     return shifted - rounder, from_bits(field), from_bits(inverse_field)
 
 
-def reduce(x: Value, low: Value | None = None) -> Reduction:
+def reduce(x: Value, low: Value | None = None) -> Reduced:
     """Cody and Waite's reduction of x, or of x + low for a low part of a few ULP."""
     constants = EXPONENTIAL[x.dtype]
     n, power, inverse_power = round_to_power(x, constants.inverse_ln2[0])
     ln2_high, ln2_low = constants.ln2
     correction = n * -ln2_low if low is None else fma(n, -ln2_low, low)
-    return Reduction(n, power, inverse_power, fma(n, -ln2_high, x), correction)
+    return Reduced(n, power, inverse_power, fma(n, -ln2_high, x), correction)
 
 
-def rounded_remainder(reduction: Reduction) -> Value:
+def rounded_remainder(reduction: Reduced) -> Value:
     """r + correction in one operation, for a reduction that was given no low part."""
     return fma(reduction.n, -EXPONENTIAL[reduction.r.dtype].ln2[1], reduction.r)
 
@@ -75,14 +75,14 @@ def curvature(r: Value) -> Value:
     return shallow_horner(r, EXPONENTIAL[r.dtype].expm1)
 
 
-def expm1_reduced(reduction: Reduction) -> TwoFloat:
+def expm1_reduced(reduction: Reduced) -> TwoFloat:
     """e^(r + correction) − 1, with an absolute error below 0.07 ULP of 1."""
     r, correction = reduction.r, reduction.correction
     high, low = fast_two_fma(r * r, curvature(r), r)
     return TwoFloat(high, low + fma(correction, high, correction))
 
 
-def exp_reduced(reduction: Reduction) -> TwoFloat:
+def exp_reduced(reduction: Reduced) -> TwoFloat:
     """e^(r + correction), between 0.7 and 1.42, with a relative error below 0.1 ULP of 1.
 
     The low part carries the correction, so it can be as large as an ULP of x.

@@ -21,7 +21,7 @@ from lanewise.maths.coefficients.hyperbolic import AREA, HALVES, TANGENT
 from lanewise.maths.coefficients.logarithm import LOGARITHM
 from lanewise.maths.estimates import half_reciprocal
 from lanewise.maths.exponential_core import (
-    Reduction,
+    Reduced,
     exp_reduced,
     normal_limit,
     reduce,
@@ -106,7 +106,7 @@ def tanh_parts(x: Value) -> tuple[Value, Value, Value]:
     return b, bounded_div(z, divisor), n
 
 
-def _series(reduction: Reduction) -> tuple[Value, Value, Value]:
+def _series(reduction: Reduced) -> tuple[Value, Value, Value]:
     """z = r², (cosh(r) − 1)/z and (sinh(r) − r)/z."""
     r = rounded_remainder(reduction)
     table, z = HALVES[r.dtype], r * r

@@ -4,7 +4,7 @@ from lanewise.frontend.intrinsics import bounded_div, from_bits, maximum, minimu
 from lanewise.frontend.value import Value
 from lanewise.maths.coefficients.cheap import EXP, Saturating
 from lanewise.maths.coefficients.exponential import EXPONENTIAL
-from lanewise.maths.exponential_core import Reduction, reduce, rounded_remainder
+from lanewise.maths.exponential_core import Reduced, reduce, rounded_remainder
 from lanewise.maths.floats import FORMATS
 from lanewise.maths.polynomial import horner
 
@@ -16,7 +16,7 @@ def ratio(level: int, a: Value, b: Value) -> Value:
     return bounded_div(a, b) if level == FINE else a * bounded_div(1.0, b)
 
 
-def remainder(level: int, reduction: Reduction) -> Value:
+def remainder(level: int, reduction: Reduced) -> Value:
     """x − n·ln 2. Leaving out the low part of ln 2 costs at most 4 ULP of e^x in float32."""
     return rounded_remainder(reduction) if level == FINE else reduction.r
 

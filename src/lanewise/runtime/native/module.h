@@ -9,7 +9,7 @@ int add_float_mode(PyObject *module);
 int add_machine_code(PyObject *module);
 int add_pool(PyObject *module);
 int add_cpu_plan(PyObject *module);
-int add_table_plan(PyObject *module);
+int add_memo_plan(PyObject *module);
 int add_fast_path(PyObject *module);
 int add_cuda(PyObject *module);
 int add_xla(PyObject *module);

@@ -23,9 +23,9 @@ static Py_ssize_t word_count(const Plan *plan) { return plan->pointer_count + pl
 
 /* `words` has room for word_count(plan), and backs the call. */
 static int read_call(const Plan *plan, PyObject *pointers, PyObject *numbers, uint64_t *words,
-                     Call *call) {
+                     Feed *call) {
     uint64_t *slots = words + plan->pointer_count;
-    *call = (Call){.pointers = (char *const *)words, .numbers = slots, .holds_gil = true};
+    *call = (Feed){.pointers = (char *const *)words, .numbers = slots, .holds_gil = true};
     if (read_words(pointers, plan->pointer_count, "pointers", words) < 0) return -1;
     return read_words(numbers, plan->number_count, "numbers", slots);
 }
@@ -43,7 +43,7 @@ static PyObject *plan_run(PyObject *self, PyObject *args, PyObject *kwargs) {
                             plan->scratch_bytes);
     uint64_t *words = PyMem_New(uint64_t, word_count(plan));
     if (!words) return PyErr_NoMemory();
-    Call call;
+    Feed call;
     int result = read_call(plan, pointers, numbers, words, &call);
     call.stream = (void *)(uintptr_t)stream;
     call.scratch = (void *)(uintptr_t)scratch;
@@ -74,7 +74,7 @@ static PyObject *run_batch(PyObject *plan_tuple, PyObject *pointers, PyObject *n
     Py_ssize_t total = batch_word_count(&PyTuple_GET_ITEM(plan_tuple, 0), count);
     if (total < 0) return NULL;
     Plan *const *plans = (Plan *const *)&PyTuple_GET_ITEM(plan_tuple, 0);
-    Call *calls = PyMem_Malloc(count * sizeof(Call) + total * sizeof(uint64_t));
+    Feed *calls = PyMem_Malloc(count * sizeof(Feed) + total * sizeof(uint64_t));
     if (!calls) return PyErr_NoMemory();
     uint64_t *words = (uint64_t *)(calls + count);
     int result = 0;
@@ -117,7 +117,7 @@ static PyObject *run_prologue_alone(PyObject *module, PyObject *args) {
         return NULL;
     uint64_t *words = PyMem_New(uint64_t, number_count + uniform_count);
     if (!words) return PyErr_NoMemory();
-    Call call = {.numbers = words, .holds_gil = true};
+    Feed call = {.numbers = words, .holds_gil = true};
     int result = read_words(numbers, number_count, "numbers", words);
     if (result == 0)
         result = run_prologue((Prologue)(uintptr_t)address, &call, words + number_count);

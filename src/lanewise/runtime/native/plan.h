@@ -14,7 +14,7 @@ typedef struct {
     void *stream;            /* the CUDA stream; unused on the CPU */
     void *scratch;           /* scratch_bytes on the plan's device, 16-byte aligned, not zeroed */
     bool holds_gil;          /* false when a foreign runtime calls: no Python API may be used */
-} Call;
+} Feed;
 
 /* A run returns 0, the number of a failed check (above 0; nothing was written), or RUN_FAILED.
    After RUN_FAILED a Python exception is set if the call holds the GIL. */
@@ -23,10 +23,10 @@ typedef struct {
 typedef struct Plan Plan;
 struct Plan {
     PyObject_HEAD
-    int (*run)(Plan *plan, const Call *call);
+    int (*run)(Plan *plan, const Feed *call);
     /* Runs independent calls of plans for one device and stream, in as few launches as it can.
        All checks pass before anything is written; *failed is the entry whose check did not. */
-    int (*run_many)(Plan *const *plans, const Call *calls, Py_ssize_t count, Py_ssize_t *failed);
+    int (*run_many)(Plan *const *plans, const Feed *calls, Py_ssize_t count, Py_ssize_t *failed);
     Py_ssize_t pointer_count;
     Py_ssize_t number_count;
     Py_ssize_t scratch_bytes;

@@ -112,7 +112,7 @@ static int read_operand(CpuPlan *plan, int index, const OperandTypes *types, PyO
     return types->term_types[index] ? add_sum(plan, index, types->term_types[index], stored) : 0;
 }
 
-static int run_unbound(Plan *plan, const Call *call) {
+static int run_unbound(Plan *plan, const Feed *call) {
     if (call->holds_gil) PyErr_SetString(PyExc_RuntimeError, "the plan has no code yet");
     return RUN_FAILED;
 }

@@ -13,7 +13,7 @@ typedef struct {
     Py_ssize_t uniform_count;
 } CpuPlan;
 
-int run_cpu_plan(Plan *plan, const Call *call);
-int run_cpu_plans(Plan *const *plans, const Call *calls, Py_ssize_t count, Py_ssize_t *failed);
+int run_cpu_plan(Plan *plan, const Feed *call);
+int run_cpu_plans(Plan *const *plans, const Feed *calls, Py_ssize_t count, Py_ssize_t *failed);
 
 #endif

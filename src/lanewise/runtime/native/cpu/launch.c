@@ -101,7 +101,7 @@ static Places place_batch(CpuPlan *const *plans, Py_ssize_t count) {
 }
 
 /* Runs the prologues. Returns 0, or the check that failed for the next entry. */
-static int fill_batch(Batch *batch, CpuPlan *const *plans, const Call *calls, Py_ssize_t count,
+static int fill_batch(Batch *batch, CpuPlan *const *plans, const Feed *calls, Py_ssize_t count,
                       uint64_t *uniforms, char **spare, char *partials, Caller *caller) {
     for (Py_ssize_t i = 0; i < count && !caller_interrupted(caller); i++) {
         const CpuPlan *plan = plans[i];
@@ -126,12 +126,12 @@ static void join_reductions(const Batch *batch, char *workspace, Caller *caller)
     }
 }
 
-static int fail(const Call *call, PyObject *type, const char *message) {
+static int fail(const Feed *call, PyObject *type, const char *message) {
     if (call->holds_gil) PyErr_SetString(type, message);
     return RUN_FAILED;
 }
 
-static int run_batch(CpuPlan *const *plans, const Call *calls, Py_ssize_t count, Py_ssize_t *failed,
+static int run_batch(CpuPlan *const *plans, const Feed *calls, Py_ssize_t count, Py_ssize_t *failed,
                      char *memory, Places places) {
     Batch batch = {{run_task, 0, 0, places.workspace}, (Entry *)(memory + places.entries), 0};
     Caller caller;
@@ -148,7 +148,7 @@ static int run_batch(CpuPlan *const *plans, const Call *calls, Py_ssize_t count,
     return result;
 }
 
-int run_cpu_plans(Plan *const *bases, const Call *calls, Py_ssize_t count, Py_ssize_t *failed) {
+int run_cpu_plans(Plan *const *bases, const Feed *calls, Py_ssize_t count, Py_ssize_t *failed) {
     CpuPlan *const *plans = (CpuPlan *const *)bases;
     if (count == 0) return 0;
     Places places = place_batch(plans, count);
@@ -164,7 +164,7 @@ int run_cpu_plans(Plan *const *bases, const Call *calls, Py_ssize_t count, Py_ss
     return result;
 }
 
-static __attribute__((noinline)) int run_small(const CpuPlan *plan, const Call *call) {
+static __attribute__((noinline)) int run_small(const CpuPlan *plan, const Feed *call) {
     _Alignas(CACHE_LINE) char workspace[STACK_BYTES];
     uint64_t uniforms[STACK_UNIFORMS];
     Caller caller;
@@ -177,7 +177,7 @@ static __attribute__((noinline)) int run_small(const CpuPlan *plan, const Call *
     return caller_leave(&caller, check);
 }
 
-int run_cpu_plan(Plan *base, const Call *call) {
+int run_cpu_plan(Plan *base, const Feed *call) {
     const CpuPlan *plan = (const CpuPlan *)base;
     if (plan->walk.single_run && plan->walk.nanoseconds < TASK_NANOSECONDS &&
         plan->walk.workspace_bytes <= STACK_BYTES && plan->uniform_count <= STACK_UNIFORMS)

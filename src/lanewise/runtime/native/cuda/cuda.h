@@ -49,7 +49,7 @@ typedef struct {
     GpuLaunch launches[MOST_LAUNCHES];
 } GpuPlan;
 
-int gpu_run(Plan *plan, const Call *call);
-int gpu_run_many(Plan *const *plans, const Call *calls, Py_ssize_t count, Py_ssize_t *failed);
+int gpu_run(Plan *plan, const Feed *call);
+int gpu_run_many(Plan *const *plans, const Feed *calls, Py_ssize_t count, Py_ssize_t *failed);
 
 #endif

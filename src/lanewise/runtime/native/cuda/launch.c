@@ -80,7 +80,7 @@ static Py_ssize_t argument_words(const GpuPlan *plan) {
     return batching->capacity ? batching->start_count / 2 + batching->capacity * most : most;
 }
 
-static int gather_values(const GpuPlan *plan, const Call *call, uint64_t *values) {
+static int gather_values(const GpuPlan *plan, const Feed *call, uint64_t *values) {
     uint64_t *uniforms = values + plan->base.pointer_count;
     memcpy(values, call->pointers, plan->base.pointer_count * sizeof *values);
     memset(uniforms, 0, plan->uniform_count * sizeof *values);
@@ -101,12 +101,12 @@ static void launch_alone(Visit *visit, const GpuPlan *plan, const uint64_t *valu
     }
 }
 
-static int out_of_memory(const Call *call) {
+static int out_of_memory(const Feed *call) {
     if (call->holds_gil) PyErr_NoMemory();
     return RUN_FAILED;
 }
 
-int gpu_run(Plan *base, const Call *call) {
+int gpu_run(Plan *base, const Feed *call) {
     const GpuPlan *plan = (const GpuPlan *)base;
     Py_ssize_t failed, needed = value_count(plan) + argument_words(plan);
     if (plan->batching.capacity || needed > STACK_WORDS)
@@ -153,7 +153,7 @@ static Py_ssize_t launch_batch(Visit *visit, const Entry *entries, Py_ssize_t co
     return taken;
 }
 
-static int launch_entries(Entry *entries, Py_ssize_t count, uint64_t *argument, const Call *call) {
+static int launch_entries(Entry *entries, Py_ssize_t count, uint64_t *argument, const Feed *call) {
     qsort(entries, count, sizeof *entries, compare_entries);
     Visit visit = begin_visit(entries[0].plan, call->holds_gil);
     for (Py_ssize_t i = 0; i < count;) {
@@ -167,7 +167,7 @@ static int launch_entries(Entry *entries, Py_ssize_t count, uint64_t *argument, 
     return end_visit(&visit);
 }
 
-int gpu_run_many(Plan *const *plans, const Call *calls, Py_ssize_t count, Py_ssize_t *failed) {
+int gpu_run_many(Plan *const *plans, const Feed *calls, Py_ssize_t count, Py_ssize_t *failed) {
     if (count == 0) return 0;
     Py_ssize_t all_values = 0, largest_argument = 0;
     for (Py_ssize_t i = 0; i < count; i++) {

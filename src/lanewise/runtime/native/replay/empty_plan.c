@@ -2,7 +2,7 @@
 #include "replay.h"
 
 /* The owner is None, or a function from the number slots to a failed check's number or 0. */
-static int run_empty(Plan *plan, const Call *call) {
+static int run_empty(Plan *plan, const Feed *call) {
     if (plan->owner == Py_None) return 0;
     PyObject *slots = PyTuple_New(plan->number_count);
     for (Py_ssize_t i = 0; slots && i < plan->number_count; i++) {

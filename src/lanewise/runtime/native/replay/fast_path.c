@@ -102,7 +102,7 @@ static PyObject *given_outs(const Request *request) {
 
 /* A failed check declines: nothing was written, and Python raises the error. */
 static Outcome launch(const Replay *replay, const Request *request, const Context *context,
-                      Call *call) {
+                      Feed *call) {
     PyObject *scratch = NULL, *written = NULL;
     Outcome outcome = read_stream(replay, &call->stream) < 0 ? FAILED : DONE;
     if (outcome == DONE && replay->plan->scratch_bytes) {
@@ -140,7 +140,7 @@ static Outcome run_replay(const Replay *replay, const Request *request, const Co
     char *pointers[MAX_POINTERS], *parts[MAX_POINTERS];
     uint64_t numbers[MAX_SLOTS];
     PyObject *outputs[MAX_OUTS];
-    Call call = {
+    Feed call = {
         .pointers = replay->part_count ? parts : pointers, .numbers = numbers, .holds_gil = true};
     feed_replay(replay, request, reading, pointers, numbers);
     Outcome outcome =

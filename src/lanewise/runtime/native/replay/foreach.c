@@ -16,7 +16,7 @@ typedef struct {
     Context context;
     Replay **replays; /* owned */
     Plan **plans;     /* of the entries that have elements */
-    Call *calls;      /* one for each entry, then room for one for each of those plans */
+    Feed *calls;      /* one for each entry, then room for one for each of those plans */
     Span *spans;
     Py_ssize_t span_count;
     PyObject *columns; /* owned: a tuple that holds a list of arrays for each output */
@@ -49,7 +49,7 @@ static Outcome take_lists(Batch *batch, const Request *lists) {
     if (!batch->count) return DECLINED;
     batch->replays = PyMem_Calloc(batch->count, sizeof(Replay *));
     batch->plans = PyMem_Calloc(batch->count, sizeof(Plan *));
-    batch->calls = PyMem_Calloc(2 * batch->count, sizeof(Call));
+    batch->calls = PyMem_Calloc(2 * batch->count, sizeof(Feed));
     batch->spans = PyMem_New(Span, batch->count * (lists->value_count + lists->out_count));
     if (batch->replays && batch->plans && batch->calls && batch->spans) return DONE;
     return PyErr_NoMemory(), FAILED;
@@ -92,7 +92,7 @@ static Outcome read_entry(Replayer *replayer, Batch *batch, Py_ssize_t entry, Re
     uint64_t *words = PyMem_New(uint64_t, plan->pointer_count + plan->number_count);
     if (!words) return PyErr_NoMemory(), FAILED;
     uint64_t *numbers = words + plan->pointer_count;
-    batch->calls[entry] = (Call){.pointers = (char **)words, .numbers = numbers, .holds_gil = true};
+    batch->calls[entry] = (Feed){.pointers = (char **)words, .numbers = numbers, .holds_gil = true};
     feed_replay(replay, request, &reading, (char **)words, numbers);
     if (request->out_count) add_spans(batch, entry, request, &reading);
     return DONE;
@@ -168,7 +168,7 @@ static Outcome make_columns(Batch *batch) {
 /* Returns what a run does. Entries with no element only check their numbers, so they go first. */
 static int run_entries(Batch *batch, void *stream) {
     Py_ssize_t count = 0, failed;
-    Call *launched = batch->calls + batch->count;
+    Feed *launched = batch->calls + batch->count;
     for (Py_ssize_t entry = 0; entry < batch->count; entry++) {
         Plan *plan = batch->replays[entry]->plan;
         if (Py_IS_TYPE(plan, &EmptyPlanType)) {

@@ -85,7 +85,7 @@ static int run_entry(const Entry *entry, const XlaFrame *frame, void *stream, ch
         *next++ = (char *)args[entry->array_count]->data + i * sizeof(uint64_t);
     for (Py_ssize_t i = 0; i < entry->output_count; i++) *next++ = rets[i]->data;
     void *scratch = entry->plan->scratch_bytes ? rets[entry->output_count]->data : NULL;
-    Call call = {.pointers = pointers, .stream = stream, .scratch = scratch, .holds_gil = false};
+    Feed call = {.pointers = pointers, .stream = stream, .scratch = scratch, .holds_gil = false};
     return entry->plan->run(entry->plan, &call);
 }
 
@@ -171,7 +171,7 @@ static PyObject *compute_uniforms(PyObject *module, PyObject *args) {
     Py_ssize_t uniform_bytes = uniform_count * sizeof(uint64_t);
     uint64_t *words = PyMem_Calloc(1, uniform_bytes + slot_bytes);
     if (!words) return PyErr_NoMemory();
-    Call call = {.numbers = memcpy(words + uniform_count, slots, slot_bytes), .holds_gil = true};
+    Feed call = {.numbers = memcpy(words + uniform_count, slots, slot_bytes), .holds_gil = true};
     int check = run_prologue((Prologue)(uintptr_t)address, &call, words);
     PyObject *answer = check < 0 ? NULL : Py_BuildValue("iy#", check, words, uniform_bytes);
     PyMem_Free(words);

@@ -1,16 +1,16 @@
-/* A plan that reads its results from a table: it supplies the table's address to another plan. */
+/* A plan that reads its results from a memo: it supplies the memo's address to another plan. */
 #include "plan.h"
 
 typedef struct {
     Plan base; /* its owner is the inner plan */
     uint64_t address;
-} TablePlan;
+} MemoPlan;
 
-static int run(Plan *plan, const Call *call) {
+static int run(Plan *plan, const Feed *call) {
     Plan *inner = (Plan *)plan->owner;
-    Call with_table = *call;
-    with_table.numbers = &((TablePlan *)plan)->address;
-    return inner->run(inner, &with_table);
+    Feed with_memo = *call;
+    with_memo.numbers = &((MemoPlan *)plan)->address;
+    return inner->run(inner, &with_memo);
 }
 
 static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
@@ -21,7 +21,7 @@ static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
         PyErr_SetString(PyExc_ValueError, "the inner plan must take just the table's address");
         return NULL;
     }
-    TablePlan *plan = (TablePlan *)type->tp_alloc(type, 0);
+    MemoPlan *plan = (MemoPlan *)type->tp_alloc(type, 0);
     if (!plan) return NULL;
     plan->base.run = run;
     plan->base.pointer_count = inner->pointer_count;
@@ -30,14 +30,14 @@ static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
     return (PyObject *)plan;
 }
 
-static PyTypeObject TablePlanType = {
+static PyTypeObject MemoPlanType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "lanewise.runtime._native.TablePlan",
-    .tp_doc = "TablePlan(inner, address). The table must outlive it. It cannot be batched.",
-    .tp_basicsize = sizeof(TablePlan),
+    .tp_name = "lanewise.runtime._native.MemoPlan",
+    .tp_doc = "MemoPlan(inner, address). The table must outlive it. It cannot be batched.",
+    .tp_basicsize = sizeof(MemoPlan),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_base = &PlanType,
     .tp_new = create,
 };
 
-int add_table_plan(PyObject *module) { return PyModule_AddType(module, &TablePlanType); }
+int add_memo_plan(PyObject *module) { return PyModule_AddType(module, &MemoPlanType); }
