@@ -249,3 +249,8 @@ def test_a_limit_is_met_early(body, monkeypatch):
     scope = {"math": math, "itertools": itertools}
     with pytest.raises(lw.KernelError, match=r"grows beyond|too large|too long"):
         lw.kernel(define(f"def kernel(x):\n    {body}\n", f"<{body}>", scope))(X)
+
+
+def test_a_dict_with_numbers_as_keys_needs_no_source():
+    kernel = lw.kernel(eval("lambda x: x + {1: 5, 2: 7}[2]"))
+    assert kernel(np.arange(2)).tolist() == [7, 8]

@@ -10,6 +10,7 @@ import builtins
 import dis
 import linecache
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -41,7 +42,11 @@ def _with_tables(code: CodeType) -> CodeType:
             return Table(map(changed, x))
         return _with_tables(x) if isinstance(x, CodeType) else x
 
-    return code.replace(co_consts=tuple(map(changed, code.co_consts)))
+    # Python requires the keys of a dict display to be a plain tuple.
+    steps = pairwise(dis.get_instructions(code))
+    keys = {load.arg for load, use in steps if use.opname == "BUILD_CONST_KEY_MAP"}
+    constants = [x if i in keys else changed(x) for i, x in enumerate(code.co_consts)]
+    return code.replace(co_consts=tuple(constants))
 
 
 def _import(*args: Any) -> Any:
