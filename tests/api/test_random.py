@@ -163,6 +163,13 @@ def test_integers(library, low, high):
     assert found.tolist() == [low + int(u * (high - low)) for u in units]
 
 
+def test_an_unsigned_bound_must_fit_in_int64():
+    kernel, high = lw.kernel(lambda high: lw.Random(2).integers(high)), np.uint64([9, 2**63 - 1])
+    assert kernel(high).tolist() == kernel(np.int64(high)).tolist()
+    with pytest.raises(OverflowError, match="must fit in int64"):
+        kernel(high + 1)
+
+
 def test_parameters_and_their_gradients():
     @lw.kernel
     def drawn(a, b):

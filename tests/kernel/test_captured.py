@@ -103,6 +103,28 @@ def test_positions_and_raising_elements():
         checked(X)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, w: lw.Random(w).random() + x,
+        lambda x, w: lw.Random(1).integers(w, 90) + x,
+        lambda x, w: lw.Random(1).uniform(0, w) + x,
+        lambda x, w: lw.Random(1).normal(w, w) + x,
+        lambda x, w: np.polyval((1, 2, 3), w) + x,
+        lambda x, w: np.polyval((w, 1), 2.0) + x,
+        lambda x, w: np.interp(x, (0, 9), (0, w)),
+        lambda x, w: (x, w),
+    ],
+)
+@pytest.mark.parametrize("shape", [(), (3,)])
+def test_an_array_is_as_good_as_an_argument(function, shape):
+    w = np.full(shape, 2)
+    kernel, passed = lw.kernel(lambda x: function(x, w)), lw.kernel(function)
+    for _ in range(2):
+        np.testing.assert_array_equal(kernel(X), passed(X, w))
+        w += 30
+
+
 def test_a_pickled_kernel_takes_its_arrays():
     w = np.array([1.0, 2, 3])
     kernel = lw.kernel(lambda x: x * w)
@@ -176,7 +198,7 @@ def test_a_modules_parameters_and_buffers(torch_library):
         kernel(x.detach(), out=torch.empty_like(x))
     with pytest.raises(Exception, match="captures an array, which"):
         torch.compile(lambda x: kernel(x), backend="aot_eager", fullgraph=True)(x)
-    with pytest.raises(TypeError, match="has no gradient"):
+    with pytest.raises(TypeError, match="a captured array is a table of"):
         lw.kernel(lambda x: x * module.alpha[1])(x).sum().backward()
     ruled = lw.kernel(lambda x: x * module.alpha)
     ruled.partials(lambda y, x: (module.alpha,))
@@ -198,6 +220,9 @@ def test_jax():
 
     for run in (jax.grad(loss), jax.jit(jax.grad(loss)), jax.grad(loss)):
         assert run(x[0]).tolist() == (3 * X.sum(0)).tolist()
+    large = np.array([1, 2**40])
+    with jax.enable_x64(False), pytest.raises(OverflowError, match="do not fit in int32"):
+        lw.kernel(lambda i: large[i])(jax.numpy.arange(2))
 
 
 @pytest.mark.parametrize(("module", "wrap"), [("pandas", "DataFrame"), ("dask.array", "asarray")])

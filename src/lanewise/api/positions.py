@@ -6,15 +6,15 @@ from collections.abc import Callable
 from typing import Any
 
 from lanewise.frontend.calls import call
-from lanewise.frontend.conversion import as_value, convert, unwrap
+from lanewise.frontend.conversion import as_value, convert, refuse_array, unwrap
 from lanewise.frontend.counters import Counter
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.trace import Trace, current, native
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT32, DType
+from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT32, UINT64, DType
 from lanewise.ir.node import Node
 from lanewise.ir.promotion import NUMPY, Strength, Typed
-from lanewise.ir.simplify import build, cast
+from lanewise.ir.simplify import build, cast, const
 from lanewise.maths import sampling
 
 
@@ -55,11 +55,15 @@ class Random:
     @native
     def uniform(self, low: Any = 0.0, high: Any = 1.0) -> Any:
         """A float that is uniform between `low` and `high`."""
+        for bound in (low, high):
+            refuse_array(bound)
         return low + (high - low) * self.random()
 
     @native
     def normal(self, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         """A normal deviate, with this mean and standard deviation."""
+        for parameter in (loc, scale):
+            refuse_array(parameter)
         deviation = scale * self._float(sampling.normal)
         return deviation if type(unwrap(loc)) is float and unwrap(loc) == 0 else loc + deviation
 
@@ -67,7 +71,7 @@ class Random:
     def integers(self, low: Any, high: Any = None) -> Any:
         """An integer from `low` up to but not including `high`; with one bound, from 0 up to it."""
         bounds = (0, low) if high is None else (low, high)
-        low, high = (convert(_integer(x, "a bound of integers"), INT64) for x in bounds)
+        low, high = map(_bound, bounds)
         if (is_empty := build("le", BOOL, high, low)).is_uniform:
             current().check(is_empty, ValueError("rng.integers needs low < high"))
         drawn = _apply(sampling.integer, FLOAT64, low, high, *self._words(4))
@@ -84,6 +88,7 @@ class Random:
 
 
 def _integer(x: Any, what: str) -> Value:
+    refuse_array(x)
     value = as_value(x) if isinstance(x, Value | int | float) else None
     if value is None or not value.dtype.is_integer:
         raise TypeError(
@@ -92,6 +97,15 @@ def _integer(x: Any, what: str) -> Value:
     if not value.node.dtype.is_integer:
         raise OverflowError(f"{what} must fit in 64 bits")
     return value
+
+
+def _bound(x: Any) -> Node:
+    value = _integer(x, "a bound of integers")
+    bound = convert(value, INT64)
+    if value.dtype is UINT64:
+        has_wrapped = build("lt", BOOL, bound, const(0, INT64))
+        current().fail(has_wrapped, OverflowError("a bound of integers must fit in int64"))
+    return bound
 
 
 def _apply(function: Callable[..., Value], dtype: DType, *operands: Node | DType) -> Node:

@@ -46,11 +46,21 @@ class Captured:
             if _is_instance(x, "torch", "Tensor"):
                 return sys.modules["torch"].from_numpy(self._copy()).to(x.device)
             if _is_instance(x, "jax", "Array"):
-                return sys.modules["jax"].numpy.asarray(self._copy())
+                return self._in_jax()
             if _is_instance(x, "cupy", "ndarray"):
                 with x.device:
                     return sys.modules["cupy"].asarray(self._copy())
         return self.array
+
+    def _in_jax(self) -> Any:
+        """Without 64-bit types JAX wraps an integer that is too large, and gives no warning."""
+        jax, table = sys.modules["jax"], self._copy()
+        dtype = jax.dtypes.canonicalize_dtype(table.dtype)
+        if dtype.kind in "iu" and not np.array_equal(table.astype(dtype), table):
+            raise OverflowError(
+                f"a captured table has entries that do not fit in {dtype}; set jax_enable_x64"
+            )
+        return jax.numpy.asarray(table)
 
     def _copy(self) -> Any:
         return np.array(self.array, self.array.dtype.newbyteorder("="), order="C")

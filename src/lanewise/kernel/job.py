@@ -155,7 +155,8 @@ class Job(Replayer):
         if refused := self.tables.intersection(positions):
             names = self.derivations and self.kernel._definition.tables
             label = "' or '".join(names) if names else self.labels[min(refused)]
-            raise TypeError(f"'{label}' is a table of `{self.kernel.__name__}`, so {reason}")
+            what = "a captured array" if label.startswith("_captured") else f"'{label}'"
+            raise TypeError(f"{what} is a table of `{self.kernel.__name__}`, so {reason}")
 
     def refuse_table_gradients(self, positions: Iterable[int]) -> None:
         self.refuse_tables(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from lanewise.frontend.conversion import as_value, truth
+from lanewise.frontend.conversion import as_value, refuse_array, truth
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.intrinsics import lookup
 from lanewise.frontend.objects.masks import not_a_table
@@ -30,7 +30,10 @@ def _row(given: Any) -> Row:
     if isinstance(given, Value):
         raise not_a_table(given)
     if not isinstance(given, Table):
-        return tuple(items(given))
+        entries = tuple(items(given))
+        for entry in entries:
+            refuse_array(entry)
+        return entries
     if len(given.lengths) != 1:
         raise KernelError(f"this takes a table with one axis, not {len(given.lengths)}")
     return given
@@ -171,6 +174,7 @@ def _take(a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any
 
 
 def _polyval(p: Any, x: Any) -> Any:
+    refuse_array(x)
     if isinstance(row := _row(p), Table):
         start = 0 * as_value(x) + Value(const(0, row.dtype.computed), row.dtype)
         return invoke(horner_in_steps, row, x, start)

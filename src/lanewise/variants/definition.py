@@ -11,7 +11,14 @@ from types import FunctionType
 from typing import Any
 
 from lanewise.frontend.captures import admit, read_item
-from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, convert, is_array
+from lanewise.frontend.conversion import (
+    NUMERIC,
+    as_value,
+    cast_value,
+    convert,
+    is_array,
+    refuse_array,
+)
 from lanewise.frontend.errors import KernelError, NeedsCall
 from lanewise.frontend.flow import describe, merge, no_value
 from lanewise.frontend.guards import same
@@ -177,6 +184,7 @@ class Definition:
         results = [x for x in flatten(returned) if x is not None] or [returned]
         for x in results:
             if not isinstance(x, NUMERIC):
+                refuse_array(x)
                 raise KernelError(
                     f"`{self.name}` must return a number, or a tuple or dict of numbers, "
                     f"not {describe(x)}"
