@@ -84,7 +84,7 @@ SUITES = {
         "A compiled model",
         "Both passes through two SwiGLU blocks of 1,024 by 2,048 in bfloat16, with host time. "
         "The first column is the compiled model with a kernel as its activation. The host's time "
-        "is noisy, so these are medians of 101 batches.",
+        "is noisy, so each figure is a median of 7 batches or more.",
     ),
     "gpu-random": Suite(
         "cuda",

@@ -99,6 +99,9 @@ def _slope(text: str, place: Sequence[float], i: int, result: float) -> tuple[An
     unknown = mp.nan, mp.nan
     if not all(map(math.isfinite, (*place, result))) or ("lw." in text and 0 in place):
         return unknown
+    # mpmath takes a step for each unit by which a polygamma function's argument is negative.
+    if "igamma" in text and place[0] < -1000:
+        return unknown
     function, step = _function(text), mp.ldexp(min(1, abs(place[i]) or 1), -120)
     with mp.workprec(400 + max(math.frexp(x)[1] for x in (*place, 1))):
         try:

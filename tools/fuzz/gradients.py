@@ -54,6 +54,8 @@ def modes(seed: int) -> None:
     rng = np.random.default_rng(seed)
     # Beside so large a number, sums in another order would differ.
     source = Writer(random.Random(seed)).kernel().replace("1e30", "30.0")
+    # A cast to float32 rounds a tangent, and the other mode's cotangent at another place.
+    source = source.replace("'float32'", "F")
     scope = {"lw": lw, "F": "float64", "I": "int32"}
     whole = define(source, f"<modes {seed}>", scope)
     kernel = lw.kernel(lambda *x: (lambda y: y[0] + y[3])(whole(*x)))
