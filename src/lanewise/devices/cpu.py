@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -60,7 +61,7 @@ class CpuDevice:
     def __init__(self) -> None:
         self._machine = llvm.host()
         self._target = cpu_target(self._machine.triple, self._machine.features)
-        self._loops: dict[tuple[str, str | None], _Code] = {}
+        self._loops: OrderedDict[tuple[str, str | None], _Code] = OrderedDict()
         get_num_threads()  # settles the default, which the launcher reads
 
     def plan(
@@ -120,11 +121,12 @@ class CpuDevice:
     def _code(self, program: Program, kind: str | None, counters: Counters) -> _Code:
         """The program's loop of a kind; with no kind, its prologue alone."""
         key = program.key, kind
-        code = self._loops.pop(key, None) or self._load(program, kind, counters)
-        self._loops[key] = code
+        if key not in self._loops:
+            self._loops[key] = self._load(program, kind, counters)
+        self._loops.move_to_end(key)
         while len(self._loops) > MAX_LOOPS:
-            del self._loops[next(iter(self._loops))]  # the least recently used
-        return code
+            self._loops.popitem(last=False)
+        return self._loops[key]
 
     def _load(self, program: Program, kind: str | None, counters: Counters) -> _Code:
         elf, from_disk = fetch(
