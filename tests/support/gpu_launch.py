@@ -151,7 +151,12 @@ def reduce(
     addresses = [array.ctypes.data for array in operands]
     layout = layout_of(inputs, outputs, 0)
     plan = gpu.device.plan_reduction(
-        program, finish, summed, layout, addresses, counters or Counters()
+        program,
+        finish,
+        tuple("add" if x else None for x in summed),
+        layout,
+        addresses,
+        counters or Counters(),
     )
     scratch = laid_out((max(plan.scratch_bytes, 1),), "uint8")
     with gpu.memory([*operands, scratch]) as pointers:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from lanewise.codegen.cpu import cpu_module, loop_width, prologue_module
 from lanewise.codegen.target import Target, cpu_target
 from lanewise.devices.device import Counters
+from lanewise.devices.sums_only import sums_only
 from lanewise.ir.dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT64, UINT64
 from lanewise.runtime import _native, llvm
 from lanewise.runtime.cache import fetch
@@ -81,16 +82,30 @@ class CpuDevice:
         self,
         program: Program,
         finish: Program,
-        summed: tuple[bool, ...],
+        combiners: tuple[str | None, ...],
         layout: Layout,
         pointers: Sequence[int],
         counters: Counters,
+        *,
+        batched: bool = False,
     ) -> _native.Plan:
+        summed, finish = sums_only(program, finish, combiners)
         plan = _native.CpuPlan(layout, _traits(program, self._target, finish, summed))
         main = self._code(program, _loop_kind(plan, layout), counters)
         last = self._code(finish, "d" * len(finish.inputs), Counters())
         plan.bind((main.owner, last.owner), main.loop, main.prologue, last.loop)
         return plan
+
+    def plan_rows(
+        self,
+        program: Program,
+        finish: Program | None,
+        combiners: tuple[str | None, ...],
+        layout: Layout,
+        pointers: Sequence[int],
+        counters: Counters,
+    ) -> _native.Plan | None:
+        return None
 
     def explain(
         self, program: Program, layout: Layout, pointers: Sequence[int], assembly: bool

@@ -12,6 +12,7 @@ from lanewise.devices.cpu import cpu_device
 from lanewise.devices.cuda_code import Functions, compile_ptx
 from lanewise.devices.cuda_explain import describe_grid
 from lanewise.devices.device import Counters
+from lanewise.devices.sums_only import sums_only
 from lanewise.ir.program import Program
 from lanewise.layout.grid import Grid, plan_grid
 from lanewise.layout.iteration import Layout
@@ -59,11 +60,14 @@ class CudaDevice:
         self,
         program: Program,
         finish: Program,
-        summed: tuple[bool, ...],
+        combiners: tuple[str | None, ...],
         layout: Layout,
         pointers: Sequence[int],
         counters: Counters,
+        *,
+        batched: bool = False,
     ) -> _native.Plan:
+        summed, finish = sums_only(program, finish, combiners)
         reduction = plan_reduction_grid(
             place(layout, pointers, program.used, summed),
             summed,
@@ -95,6 +99,17 @@ class CudaDevice:
         )
         launches = (first, second) if reduction.splits > 1 else (first,)
         return self._plan(program, launches, reduction.scratch_bytes, (0, 0))
+
+    def plan_rows(
+        self,
+        program: Program,
+        finish: Program | None,
+        combiners: tuple[str | None, ...],
+        layout: Layout,
+        pointers: Sequence[int],
+        counters: Counters,
+    ) -> _native.Plan | None:
+        return None
 
     def explain(
         self, program: Program, layout: Layout, pointers: Sequence[int], assembly: bool

@@ -44,12 +44,37 @@ class Device(Protocol):
         self,
         program: Program,
         finish: Program,
-        summed: tuple[bool, ...],
+        combiners: tuple[str | None, ...],
         layout: Layout,
         pointers: Sequence[int],
         counters: Counters,
+        *,
+        batched: bool = False,
     ) -> Plan:
-        """A launch that adds each `summed` output along the axes where its stride is 0."""
+        """A launch that reduces each output that has a combiner, as `ir/reductions.py` says.
+
+        Those outputs are terms, and all have stride 0 along the same axes, the reduced ones.
+        `finish` takes their accumulators, and the number of terms as its one uniform, and gives
+        what is stored for each. The other outputs are stored for every element.
+        """
+
+    def plan_rows(
+        self,
+        program: Program,
+        finish: Program | None,
+        combiners: tuple[str | None, ...],
+        layout: Layout,
+        pointers: Sequence[int],
+        counters: Counters,
+    ) -> Plan | None:
+        """One launch for a program with `reduce` nodes, or None if separate passes would do better.
+
+        They all reduce along the layout's first axis, the row, which may have any strides. Each has
+        the dtype of its term if the row is within `NARROW_RUN`, and else that of its accumulator.
+        An output with stride 0 along the row is stored once a row. One with a combiner is reduced
+        along all the other axes, and finished as for `plan_reduction`. No output is stored before
+        the last stage, since it may be an input.
+        """
 
     def explain(
         self, program: Program, layout: Layout, pointers: Sequence[int], assembly: bool

@@ -37,6 +37,7 @@ class MemoisingDevice:
         self._upload = upload
         self._addresses: dict[str, int] = {}
         self.plan_reduction = device.plan_reduction
+        self.plan_rows = device.plan_rows
         self.check = device.check
 
     def plan(

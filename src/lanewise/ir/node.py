@@ -30,7 +30,7 @@ class Node:
         self.dtype = dtype
         self.args = args
         self.attr = attr
-        per_element = op in ("input", "address", "position")
+        per_element = op in ("input", "address", "position", "reduce")
         free = frozenset((attr,)) if op == "carried" else _CLOSED
         for arg in args:
             per_element = per_element or arg.per_element

@@ -74,7 +74,7 @@ PRIMITIVES = {
 
 # Leaves, and the parts of loops and outlined arms.
 _LEAVES = ("const", "input", "address", "position", "number", "uniform", "variable")
-STRUCTURE = frozenset((*_LEAVES, "carried", "loop", "outlined", "result"))
+STRUCTURE = frozenset((*_LEAVES, "carried", "loop", "outlined", "result", "reduce"))
 
 # How many turns a loop is taken to run, where its cost is weighed.
 LOOP_TURNS = 16

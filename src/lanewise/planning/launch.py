@@ -108,7 +108,7 @@ class Launch:
         with PLANNING, DefaultFloatMode():
             if self.finish is None:
                 return device.plan(program, layout, pointers, counters, batched=batched)
-            reduced = tuple([each is not None for each in self.reducers])
+            reduced = tuple([each and "add" for each in self.reducers])
             return device.plan_reduction(program, self.finish, reduced, layout, pointers, counters)
 
     def expected_pointers(self) -> list[int]:

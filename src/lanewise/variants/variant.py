@@ -24,6 +24,7 @@ from lanewise.ir.node import FALSE, TRUE, Node, node, postorder
 from lanewise.ir.printer import listing
 from lanewise.ir.program import Program, finishing_program, make_program
 from lanewise.ir.promotion import Rules, Strength, Typed
+from lanewise.ir.reductions import accumulator
 from lanewise.ir.simplify import build, cast, const, either, select
 from lanewise.ops.catalogue import Catalogue
 from lanewise.ops.expansion import expand
@@ -214,7 +215,7 @@ class Variant:
                 else:
                     term = self.term_dtype(output)
                     steps.append((term, reducer.accumulator(term, dtype)))
-                    totals.append((steps[-1][1], reducer.finish, dtype))
+                    totals.append((accumulator("add", steps[-1][1]), reducer.finish, dtype))
             self._programs[key] = self._program(steps), finishing_program(totals)
         programs: tuple[Program, Program] = self._programs[key]
         return programs

@@ -13,6 +13,7 @@ from lanewise.codegen.gpu import kernels, resources
 from lanewise.codegen.gpu.errata import avoid_errata
 from lanewise.devices import cuda_code
 from lanewise.devices.cuda_code import CAPABILITIES, compile_ptx, ptx_capability
+from lanewise.devices.sums_only import sums_only
 from lanewise.ir.dtypes import BY_NAME
 from lanewise.ir.promotion import NUMPY, Strength
 from lanewise.layout.grid import plan_grid
@@ -149,6 +150,7 @@ def test_reductions_use_no_atomics(shape, tmp_path):
     program, finish = variant.reducing_programs((MEAN,), variant.dtypes)
     placement = place(layout_of(inputs, [total], 0), [0, 0, 0], program.used, [True])
     reduction = plan_reduction_grid(placement, [True], [4], 16)
+    _, finish = sums_only(program, finish, ("add",))
     first = kernels.first_kernel(program, finish, (True,), reduction.first)
     for kernel in (first, kernels.second_kernel(finish, reduction.second)):
         ptx = compile_ptx(kernel, 80)

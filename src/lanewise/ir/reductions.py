@@ -1,0 +1,46 @@
+"""How terms are combined, and in what order. Every device reads this, and so gives the same bits.
+
+A `reduce` node combines its argument along some axes of a launch. Its `attr` opens with the name
+of a combiner, which is a primitive of two operands.
+
+The order is a binary tree: neighbours in pairs, then pairs of pairs, with the earlier operand on
+the left. Each reduced axis is padded with the identity to a power of two, and the terms are taken
+by index, with the layout's innermost axis varying fastest. Any aligned run of a power of two terms
+is then a subtree, so a device may split the work as it likes. Runs of up to `NARROW_RUN` places,
+padding included, are combined in the terms' dtype, and the levels above in the accumulator's.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT64, DType
+from lanewise.ir.node import Node, postorder
+
+NARROW_RUN = 4096
+TERM_DTYPES = (FLOAT32, FLOAT64, INT32, INT64, UINT64)
+
+IDENTITIES: dict[str, Callable[[DType], float]] = {
+    "add": lambda dtype: 0,
+    "mul": lambda dtype: 1,
+    "maximum": lambda dtype: -math.inf if dtype.kind == "f" else dtype.min,
+    "minimum": lambda dtype: math.inf if dtype.kind == "f" else dtype.max,
+}
+"""By combiner. A sum's finish adds 0, so the sign of a total of zero need not follow the tree."""
+
+
+def accumulator(combiner: str, term: DType) -> DType:
+    """The dtype of a total. With the upper levels in float64, the error stops growing."""
+    return FLOAT64 if term is FLOAT32 and combiner in ("add", "mul") else term
+
+
+def stages(roots: Sequence[Node]) -> list[list[Node]]:
+    """A graph's `reduce` nodes, in groups that each need only the totals of earlier groups."""
+    depths: dict[Node, int] = {}
+    groups: dict[int, list[Node]] = {}
+    for x in postorder(roots):
+        depths[x] = max([depths[arg] for arg in x.args], default=0) + (x.op == "reduce")
+        if x.op == "reduce":
+            groups.setdefault(depths[x], []).append(x)
+    return [groups[depth] for depth in sorted(groups)]
