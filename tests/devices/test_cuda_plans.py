@@ -8,6 +8,7 @@ import pytest
 
 from lanewise.devices.device import Counters
 from lanewise.runtime import _native
+from lanewise.runtime.cuda import Gpu
 from lanewise.variants.kinds import slots_of
 from tests.support.gpu_launch import (
     FILLER,
@@ -72,6 +73,17 @@ def test_long_lists_take_few_launches_and_one_kernel():
         assert gpu.variable("launch_count").value - before == launches
         assert_holds(outputs[-1], 3 * inputs[-1])
     assert counters.compiled == 1
+
+
+def test_kernels_that_compute_alike_are_loaded_under_their_own_names(monkeypatch):
+    names, load = [], Gpu.load
+    monkeypatch.setattr(Gpu, "load", lambda *x: names.append(x[2]) or load(*x))
+    gpu, inputs = SimulatedGpu(), [filled(laid_out((9,), "float32"), 0)]
+    for name in ("first", "second", "first"):
+        outputs = like(inputs)
+        run_many(gpu, inputs, outputs, [2.0], Counters(name))
+        assert_holds(outputs[0], 3 * inputs[0])
+    assert names == ["lanewise_first", "lanewise_second"]
 
 
 @on_each_gpu

@@ -6,18 +6,22 @@ from pathlib import Path
 
 from lanewise.codegen.gpu.kernels import GpuKernel
 from lanewise.devices.cuda_code import Functions, compile_ptx
+from lanewise.runtime.cuda import Gpu
 
 
 def compile_with(capability: int | None, ptxas: str | None) -> None:
     """From now on this process writes PTX for `capability`, and has `ptxas` assemble it."""
 
     def image(functions: Functions, kernel: GpuKernel) -> tuple[bytes, bool]:
-        actual = functions.gpu.capability
-        ptx = compile_ptx(kernel, capability or actual)
-        return assemble(ptx, ptxas, actual) if ptxas else ptx.encode(), False
+        return compile_ptx(kernel, capability or functions.gpu.capability).encode(), False
 
     if capability or ptxas:
         Functions.image = image
+    if ptxas:
+        load = Gpu.load
+        Gpu.load = lambda gpu, ptx, name: load(
+            gpu, assemble(ptx.decode(), ptxas, gpu.capability), name
+        )
 
 
 def assemble(ptx: str, ptxas: str, capability: int) -> bytes:

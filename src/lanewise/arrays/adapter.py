@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from lanewise.ir.dtypes import DTYPES, DType
@@ -119,6 +120,10 @@ class Adapter(ABC):
     def mark_written(self, arrays: Sequence[Any]) -> None:
         """Tells the library that a launch has written arrays given as `out`."""
         return
+
+    def profiled(self, name: str) -> AbstractContextManager[object]:
+        """Shows a call to the library's profiler, if one is running."""
+        return nullcontext()
 
     def presenter(
         self, inputs: Sequence[Operand], has_scalars: bool

@@ -61,6 +61,12 @@ backward_pass_id = need("torch:_C._current_graph_task_id")
 below_autograd = need("torch:_C._AutoDispatchBelowAutograd")
 KEYS_BELOW_AUTOGRAD = need("torch:_C._after_autograd_keyset")
 
+# The profiler
+PROFILER_STATE = vars(torch.autograd.profiler)
+PROFILER_FLAG = "_is_profiler_enabled"
+need(f"torch.autograd.profiler:{PROFILER_FLAG}")
+profiled_range = need("torch:_C._profiler._RecordFunctionFast")
+
 # What torch_fields.py probes with
 no_dispatch_modes = need("torch:_C._DisableTorchDispatch")
 no_function_modes = need("torch:_C.DisableTorchFunction")
@@ -87,6 +93,13 @@ def allocator(device_type: str) -> Callable[..., Any]:
 def cuda_getters() -> tuple[Callable[[], int], Callable[[int], int]]:
     """What gives the current device, and what gives the handle of a device's current stream."""
     return need("torch:_C._cuda_getDevice"), need("torch:_C._cuda_getCurrentRawStream")
+
+
+def with_node_name(function: Any, name: str) -> Any:
+    """A subclass of an autograd function, whose nodes in the graph have this name."""
+    subclass: Any = type(function.__name__, (function,), {})
+    subclass._backward_cls.__name__ = subclass._backward_cls.__qualname__ = name
+    return subclass
 
 
 def bare_apply(function: Any) -> Any:

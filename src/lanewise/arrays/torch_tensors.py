@@ -63,6 +63,7 @@ class TorchAdapter(Adapter):
         vetoes = (private.modes_are_active, private.transforms_are_active, private.jit_is_tracing)
         return (
             *("torch", *PLAIN_TYPES, exchange, vetoes, private.FORWARD_STATE),
+            *(private.PROFILER_STATE, private.profiled_range),
             *(torch.is_grad_enabled, torch.get_default_dtype, private.increment_version),
             fields,
         )
@@ -92,6 +93,10 @@ class TorchAdapter(Adapter):
                     f"'{operand.label}' requires grad, and this call cannot record one; "
                     "detach it, or make the call under torch.no_grad()"
                 )
+
+    def profiled(self, name: str) -> Any:
+        is_running = private.PROFILER_STATE[private.PROFILER_FLAG]
+        return private.profiled_range(name) if is_running else super().profiled(name)
 
     def mark_written(self, arrays: Sequence[Any]) -> None:
         for array in arrays:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 
 from lanewise.codegen.gpu.argument import USUAL_ARGUMENT_BYTES
@@ -28,6 +29,15 @@ def compile_ptx(kernel: GpuKernel, capability: int) -> str:
     return avoid_errata(llvm.compile_assembly(kernel.text(target), machine))
 
 
+def renamed(image: bytes, name: str) -> tuple[bytes, str]:
+    """PTX whose function has a kernel's name, for profilers to show, and that function's name.
+
+    The disk cache holds it without one, so kernels that compute alike share an entry.
+    """
+    entry = "_".join(["lanewise", *re.findall("[A-Za-z0-9]+", name)])
+    return image.replace(ENTRY.encode(), entry.encode()), entry
+
+
 class Functions:
     """The kernels that are loaded on one GPU. The driver keeps their code; this keeps handles."""
 
@@ -36,12 +46,13 @@ class Functions:
         self._handles: dict[Hashable, int] = {}
 
     def handle(self, kernel: GpuKernel, counters: Counters) -> int:
-        if kernel.key not in self._handles:
+        key = kernel.key, counters.name
+        if key not in self._handles:
             image, from_disk = self.image(kernel)
-            self._handles[kernel.key] = self.gpu.load(image, ENTRY)
+            self._handles[key] = self.gpu.load(*renamed(image, counters.name))
             counters.loaded += from_disk
             counters.compiled += not from_disk
-        return self._handles[kernel.key]
+        return self._handles[key]
 
     def image(self, kernel: GpuKernel) -> tuple[bytes, bool]:
         """What the driver loads, and whether it came from disk."""

@@ -12,11 +12,12 @@ if TYPE_CHECKING:
 
 
 class Counters:
-    """How many variants of one kernel the devices have built, and read from disk."""
+    """A kernel's name, and how many variants of it the devices have built and read from disk."""
 
-    __slots__ = ("compiled", "loaded")
+    __slots__ = ("compiled", "loaded", "name")
 
-    def __init__(self) -> None:
+    def __init__(self, name: str = "kernel") -> None:
+        self.name = name
         self.compiled = 0
         self.loaded = 0
 

@@ -54,7 +54,7 @@ class MemoisingDevice:
         if program.key not in self._addresses:
             self._addresses[program.key] = self._upload(_all_results(program, counters))
         reader = _reader(*program.inputs, *program.outputs)
-        inner = self._device.plan(reader, layout, pointers, Counters())
+        inner = self._device.plan(reader, layout, pointers, Counters(counters.name))
         return _native.MemoPlan(inner, self._addresses[program.key])
 
     def explain(

@@ -17,6 +17,17 @@ from lanewise.variants.kinds import slots_of
 
 def run_call(call: Call, launch_of: Callable[[Call], Launch]) -> Any:
     """Returns the result, or a tuple of them if the function returns a tuple."""
+    with call.adapter.profiled(call.specialiser.definition.name):
+        return _run_call(call, launch_of)
+
+
+def run_calls(calls: Sequence[Call]) -> list[Any]:
+    """Runs calls on one device as a batch, or none if any is refused. Returns their results."""
+    with calls[0].adapter.profiled(calls[0].specialiser.definition.name):
+        return _run_batch(calls)
+
+
+def _run_call(call: Call, launch_of: Callable[[Call], Launch]) -> Any:
     _make_safe([call])
     launch = launch_of(call)
     arrays, pointers = _allocate(launch)
@@ -34,8 +45,7 @@ def run_call(call: Call, launch_of: Callable[[Call], Launch]) -> Any:
     return _present(launch, arrays)
 
 
-def run_calls(calls: Sequence[Call]) -> list[Any]:
-    """Runs calls on one device as a batch, or none if any is refused. Returns their results."""
+def _run_batch(calls: Sequence[Call]) -> list[Any]:
     _make_safe(calls)
     device = device_for(calls[0].device)
     outputs, batch = [], []

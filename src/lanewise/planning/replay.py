@@ -109,10 +109,11 @@ def _number_sources(call: Call, given: int) -> tuple[tuple[int, int], ...]:
     return (*sources, *[(-1, bits) for bits in table_slots(call)])
 
 
-def _variant_of(call: Call) -> tuple[Selection, tuple[tuple[object, int, Any, Any, Any], ...]]:
+def _variant_of(call: Call) -> tuple[str, Selection, tuple[tuple[object, int, Any, Any, Any], ...]]:
     """What the fast path reports of the variant that it ran, and what it watches for a change."""
     selection = call.selection()
-    return selection, tuple([(guard, *_watch(guard)) for guard in selection.guards])
+    watches = tuple([(guard, *_watch(guard)) for guard in selection.guards])
+    return call.specialiser.definition.name, selection, watches
 
 
 def _watch(guard: guards.Guard) -> tuple[int, Any, Any, Any]:

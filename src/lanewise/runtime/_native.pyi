@@ -95,6 +95,7 @@ class Replay:
         number_sources: tuple[tuple[int, int], ...],
         allocators: tuple[Callable[[], object] | None, ...],
         job: object,
+        name: str,
         selection: object,
         watches: tuple[tuple[object, int, object, object, object], ...],
         returns_tuple: bool,
@@ -115,7 +116,7 @@ class Replayer:
 
 def call_natively(subclass: type[Replayer], /) -> None: ...
 def teach_library(name: str, /, *access: object) -> None: ...
-def set_recorder(function: Callable[..., Any], /) -> None: ...
+def set_recorders(by_name: dict[str, Callable[..., Any]], /) -> None: ...
 def set_missing(missing: object, /) -> None: ...
 
 # Memos

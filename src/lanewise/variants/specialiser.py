@@ -26,7 +26,7 @@ class Specialiser:
 
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
-        self.counters = Counters()
+        self.counters = Counters(definition.name)
         self._bindings: dict[tuple[int, tuple[str, ...]], Binding] = {}
         self._derived: dict[Hashable, Specialiser] = {}
         self.variants: dict[tuple[object, ...], Variant] = {}

@@ -116,6 +116,21 @@ def multiply_add(a, b):
     return a * b + a
 
 
+@pytest.mark.parametrize(
+    ("name", "entry"),
+    [
+        ("backward(snake)", "lanewise_backward_snake"),
+        ("<lambda>", "lanewise_lambda"),
+        ("φ", "lanewise"),
+    ],
+)
+def test_a_function_has_its_kernels_name(name, entry, tmp_path):
+    plain = contiguous_ptx(builtin_program(BUILT_INS["sin"], BY_NAME["float32"]), 90)
+    ptx, found = cuda_code.renamed(plain.encode(), name)
+    assert [found] == re.findall(r"\.entry (\w+)", ptx.decode()) == [entry]
+    check(ptx.decode(), 90, tmp_path)
+
+
 def operands(**b):
     a = laid_out((64, 64), "bfloat16")
     return [a, laid_out(**{"shape": (64, 64), **b}, dtype="bfloat16")], [a]

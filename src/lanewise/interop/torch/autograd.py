@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import compress, count
 from typing import Any
 
@@ -27,7 +28,7 @@ from lanewise.variants.specialiser import Selection
 def apply(job: Job, values: Values) -> Any:
     """The job's results, which every active transform and mode of autograd has seen."""
     if transforms_are_active():
-        return TransformedKernel.apply(job, *values)
+        return named(RecordTransformed, job.name).apply(job, *values)
     requires_grad = False
     for value in values:
         if isinstance(value, Tensor):
@@ -35,9 +36,9 @@ def apply(job: Job, values: Values) -> Any:
                 return _apply_to_wrappers(job, values)
             requires_grad = requires_grad or value.requires_grad
     if requires_grad and is_grad_enabled():
-        return _record((job, None, None), *values)
+        return _RECORDERS[job.name]((job, None, None), *values)
     if in_forward_mode() and any(map(needs_gradient, tensors_in(values))):
-        return _record((job, None, None), *values)
+        return _RECORDERS[job.name]((job, None, None), *values)
     return launch(job, values)
 
 
@@ -159,7 +160,7 @@ def _jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
     return tuple([x if flag else None for x, flag in zip(results, ctx.has_tangents, strict=True)])
 
 
-class FusedKernel(torch.autograd.Function):  # type: ignore[misc]
+class RecordGradient(torch.autograd.Function):  # type: ignore[misc]
     """The older style of function, whose calls cost a fraction of the newer one's."""
 
     @staticmethod
@@ -180,7 +181,7 @@ class FusedKernel(torch.autograd.Function):  # type: ignore[misc]
     jvp = staticmethod(_jvp)
 
 
-class TransformedKernel(torch.autograd.Function):  # type: ignore[misc]
+class RecordTransformed(torch.autograd.Function):  # type: ignore[misc]
     """The style that `torch.func` requires."""
 
     @staticmethod
@@ -202,6 +203,17 @@ class TransformedKernel(torch.autograd.Function):  # type: ignore[misc]
     jvp = staticmethod(_jvp)
 
 
-_record = private.bare_apply(FusedKernel)
-_native.set_recorder(_record)
-private.hide_from_dynamo(FusedKernel.forward, _backward)
+@cache
+def named(function: type, name: str) -> Any:
+    """The version of an autograd function whose nodes are named after a kernel."""
+    return private.with_node_name(function, f"{name}Backward")
+
+
+class _Recorders(dict[str, Callable[..., Any]]):
+    def __missing__(self, name: str) -> Callable[..., Any]:
+        return self.setdefault(name, private.bare_apply(named(RecordGradient, name)))
+
+
+_RECORDERS = _Recorders()
+_native.set_recorders(_RECORDERS)
+private.hide_from_dynamo(RecordGradient.forward, _backward)

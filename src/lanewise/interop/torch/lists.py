@@ -9,7 +9,7 @@ import torch
 
 from lanewise.arrays.torch_private import hide_from_dynamo, in_forward_mode, transforms_are_active
 from lanewise.arrays.torch_tensors import needs_gradient
-from lanewise.interop.torch.autograd import apply, backward_steps, dense, restore, save
+from lanewise.interop.torch.autograd import apply, backward_steps, dense, named, restore, save
 from lanewise.interop.torch.captured import selections
 from lanewise.interop.torch.launching import launch_each
 from lanewise.interop.torch.tensors import chunks, is_wrapped, tensors_in
@@ -27,11 +27,11 @@ def apply_each(job: Job, rows: Sequence[Values]) -> list[Any]:
     if not any(map(needs_gradient, tensors_in(flat))):
         return by_entry(launch_each(job, job.columns(rows), None))
     launched: list[Any] = []
-    outputs = FusedForeach.apply((job, len(rows), launched), *flat)
+    outputs = named(RecordForeach, job.name).apply((job, len(rows), launched), *flat)
     return chunks(outputs, len(rows)) if isinstance(launched[0], tuple) else list(outputs)
 
 
-class FusedForeach(torch.autograd.Function):  # type: ignore[misc]
+class RecordForeach(torch.autograd.Function):  # type: ignore[misc]
     """Takes the values of one entry after another, and returns their results in the same way."""
 
     @staticmethod
@@ -70,4 +70,4 @@ class FusedForeach(torch.autograd.Function):  # type: ignore[misc]
         return None, *gradients
 
 
-hide_from_dynamo(FusedForeach.backward)
+hide_from_dynamo(RecordForeach.backward)

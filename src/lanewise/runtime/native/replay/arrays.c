@@ -3,7 +3,7 @@
 #include <string.h>
 
 static struct {
-    PyObject *item, *requires_grad, *current_level;
+    PyObject *item, *requires_grad, *current_level, *is_profiler_enabled;
     PyObject *data, *ptr, *device_id, *shape, *strides, *dtype;
 } names;
 
@@ -125,6 +125,7 @@ static struct {
     PyTypeObject *tensor, *parameter;
     const Exchange *exchange;
     PyObject *vetoes, *forward_globals, *is_grad_enabled, *get_default_dtype, *increment_version;
+    PyObject *profiler_globals, *profiled_range;
 } torch;
 
 /* Which words of PyTorch's own objects hold what DLPack does not tell. */
@@ -146,6 +147,8 @@ static Outcome read_torch_settings(Settings *settings) {
     if (!dtype) return FAILED;
     *settings = (Settings){.promotion = (uintptr_t)dtype, .records_gradients = enabled};
     Py_DECREF(dtype); /* a singleton */
+    if (PyDict_GetItem(torch.profiler_globals, names.is_profiler_enabled) == Py_True)
+        settings->profiler = torch.profiled_range;
     return DONE;
 }
 
@@ -287,6 +290,7 @@ static int intern_names(void) {
         {&names.device_id, "device_id"}, {&names.shape, "shape"},
         {&names.strides, "strides"},     {&names.dtype, "dtype"},
         {&names.current_level, "_current_level"},
+        {&names.is_profiler_enabled, "_is_profiler_enabled"},
     };
     for (size_t i = 0; i < sizeof all / sizeof *all; i++)
         if (!*all[i].name && !(*all[i].name = PyUnicode_InternFromString(all[i].text))) return -1;
@@ -296,9 +300,11 @@ static int intern_names(void) {
 static bool teach_torch(PyObject *args) {
     PyObject *name, *capsule;
     PyTypeObject *tensor, *parameter;
-    if (!PyArg_ParseTuple(args, "OO!O!OO!O!OOO(iiiiiK)", &name, &PyType_Type, &tensor, &PyType_Type,
-                          &parameter, &capsule, &PyTuple_Type, &torch.vetoes, &PyDict_Type,
-                          &torch.forward_globals, &torch.is_grad_enabled, &torch.get_default_dtype,
+    if (!PyArg_ParseTuple(args, "OO!O!OO!O!O!OOOO(iiiiiK)", &name, &PyType_Type, &tensor,
+                          &PyType_Type, &parameter, &capsule, &PyTuple_Type, &torch.vetoes,
+                          &PyDict_Type, &torch.forward_globals, &PyDict_Type,
+                          &torch.profiler_globals, &torch.profiled_range,
+                          &torch.is_grad_enabled, &torch.get_default_dtype,
                           &torch.increment_version, &fields.tensor, &fields.storage,
                           &fields.storage_offset, &fields.keys, &fields.storage_bytes,
                           &fields.lazy_signs))

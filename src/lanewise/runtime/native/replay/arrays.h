@@ -3,8 +3,9 @@
    Python calls `teach_library` with one of these the first time it meets the library:
      "numpy", ndarray, generic, asarray
      "torch", Tensor, Parameter, the DLPack exchange capsule, functions that are true when Python
-              must see every call, forward_ad's globals, is_grad_enabled, get_default_dtype,
-              increment_version, the `Fields` of arrays/torch_fields.py
+              must see every call, forward_ad's globals, the profiler's globals, the type of a
+              profiled range, is_grad_enabled, get_default_dtype, increment_version, the `Fields`
+              of arrays/torch_fields.py
      "cupy",  ndarray */
 #ifndef LANEWISE_ARRAYS_H
 #define LANEWISE_ARRAYS_H
@@ -37,6 +38,7 @@ static inline bool is_empty(const int64_t *shape, int rank) {
 typedef struct {
     uint64_t promotion; /* what the result's dtype depends on */
     bool records_gradients;
+    PyObject *profiler; /* while one runs, what makes a context manager of a name; else NULL */
 } Settings;
 
 typedef struct {

@@ -7,8 +7,9 @@
 #include "replay.h"
 
 static PyObject *out_name, *call_name;
-/* Takes a tuple of a job, its results and its variant, and then its values. NULL at first. */
-static PyObject *recorder;
+/* By a kernel's name, a function that takes a tuple of a job, its results and its variant, and
+   then its values. NULL at first. */
+static PyObject *recorders;
 
 /* From Python's arguments to a Request */
 
@@ -158,22 +159,27 @@ static Outcome run_replay(const Replay *replay, const Request *request, const Co
 static Outcome record_gradient(const Replay *replay, const Request *request, PyObject **result) {
     PyObject *args[1 + MAX_VALUES];
     memcpy(args + 1, request->values, request->value_count * sizeof *args);
-    args[0] = PyTuple_Pack(3, replay->job, *result, replay->selection);
+    PyObject *recorder = PyObject_GetItem(recorders, replay->name);
+    args[0] = recorder ? PyTuple_Pack(3, replay->job, *result, replay->selection) : NULL;
     Py_SETREF(*result,
               args[0] ? PyObject_Vectorcall(recorder, args, 1 + request->value_count, NULL) : NULL);
     Py_XDECREF(args[0]);
+    Py_XDECREF(recorder);
     return *result ? DONE : FAILED;
 }
 
 /* Not inlined, so that its large frame is gone before a declined call recurses into Python. */
 __attribute__((noinline)) static Outcome replay_call(Replayer *self, const Request *request,
                                                      PyObject **result) {
-    Context context = {.may_record = recorder && request->is_public && !request->out_count};
+    Context context = {.may_record = recorders && request->is_public && !request->out_count};
     Reading reading;
     Replay *replay = NULL;
+    PyObject *range = NULL;
     Outcome outcome = read_request(request, &context, &reading);
     if (outcome == DONE) outcome = find_replay(self, request, &reading, &replay);
+    if (outcome == DONE) outcome = begin_range(replay, &context, &range);
     if (outcome == DONE) outcome = run_replay(replay, request, &context, &reading, result);
+    end_range(range);
     if (outcome == DONE && context.needs_gradient)
         outcome = record_gradient(replay, request, result);
     Py_XDECREF(replay);
@@ -314,15 +320,15 @@ static PyObject *set_missing(PyObject *module, PyObject *missing) {
     Py_RETURN_NONE;
 }
 
-static PyObject *set_recorder(PyObject *module, PyObject *function) {
-    Py_XSETREF(recorder, Py_NewRef(function));
+static PyObject *set_recorders(PyObject *module, PyObject *mapping) {
+    Py_XSETREF(recorders, Py_NewRef(mapping));
     Py_RETURN_NONE;
 }
 
 static PyMethodDef functions[] = {
     {"call_natively", call_natively, METH_O, "Makes calls of a subclass try the fast path first."},
     {"teach_library", teach_library, METH_VARARGS, "Teaches the fast path a library's arrays."},
-    {"set_recorder", set_recorder, METH_O, "Names what records a replayed call with autograd."},
+    {"set_recorders", set_recorders, METH_O, "Names what records replayed calls with autograd."},
     {"set_missing", set_missing, METH_O, "Names what a guard expects of an absent item."},
     {NULL},
 };

@@ -229,8 +229,11 @@ Outcome replay_foreach(Replayer *replayer, const Request *lists, PyObject **resu
     for (Py_ssize_t entry = 0; entry < batch.count && outcome == DONE; entry++)
         outcome = read_entry(replayer, &batch, entry, &request);
     if (outcome == DONE && !are_apart(batch.spans, batch.span_count, true)) outcome = DECLINED;
+    PyObject *range = NULL;
+    if (outcome == DONE) outcome = begin_range(batch.replays[0], &batch.context, &range);
     if (outcome == DONE) outcome = make_columns(&batch);
     if (outcome == DONE) outcome = launch_batch(&batch, lists->out_count);
+    end_range(range);
     for (Py_ssize_t entry = 0; entry < batch.count && outcome == DONE; entry++)
         if (report_variant(batch.replays[entry], lists) < 0) outcome = FAILED;
     if (outcome == DONE && !(*result = make_result(&batch))) outcome = FAILED;

@@ -54,10 +54,10 @@ static bool is_consistent(const Replay *replay) {
 
 static PyObject *replay_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
     PyObject *plan, *inputs, *slots, *allocators, *guards, *scratch, *stream, *presenter, *parts;
-    PyObject *job, *selection;
+    PyObject *job, *name, *selection;
     int returns_tuple;
-    if (!PyArg_ParseTuple(args, "O!O!O!O!OOO!pOOOO!:Replay", &PlanType, &plan, &PyTuple_Type,
-                          &inputs, &PyTuple_Type, &slots, &PyTuple_Type, &allocators, &job,
+    if (!PyArg_ParseTuple(args, "O!O!O!O!OUOO!pOOOO!:Replay", &PlanType, &plan, &PyTuple_Type,
+                          &inputs, &PyTuple_Type, &slots, &PyTuple_Type, &allocators, &job, &name,
                           &selection, &PyTuple_Type, &guards, &returns_tuple, &scratch, &stream,
                           &presenter, &PyTuple_Type, &parts))
         return NULL;
@@ -67,6 +67,7 @@ static PyObject *replay_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
     replay->allocators = Py_NewRef(allocators);
     replay->output_count = PyTuple_GET_SIZE(allocators);
     replay->job = Py_NewRef(job);
+    replay->name = Py_NewRef(name);
     replay->selection = Py_NewRef(selection);
     replay->guards = Py_NewRef(guards);
     replay->scratch_allocator = Py_NewRef(scratch);
@@ -99,6 +100,7 @@ static void replay_dealloc(PyObject *self) {
     Py_XDECREF(replay->plan);
     Py_XDECREF(replay->allocators);
     Py_XDECREF(replay->job);
+    Py_XDECREF(replay->name);
     Py_XDECREF(replay->selection);
     Py_XDECREF(replay->guards);
     Py_XDECREF(replay->scratch_allocator);
@@ -302,6 +304,27 @@ int present_array(const Replay *replay, PyObject **array) {
 
 int report_variant(const Replay *replay, const Request *request) {
     return request->ran ? PyList_Append(request->ran, replay->selection) : 0;
+}
+
+Outcome begin_range(const Replay *replay, const Context *context, PyObject **range) {
+    *range = NULL;
+    if (!context->settings.profiler) return DONE;
+    *range = PyObject_CallOneArg(context->settings.profiler, replay->name);
+    PyObject *entered = *range ? PyObject_CallMethod(*range, "__enter__", NULL) : NULL;
+    if (!entered) Py_CLEAR(*range);
+    Py_XDECREF(entered);
+    return *range ? DONE : FAILED;
+}
+
+void end_range(PyObject *range) {
+    if (!range) return;
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *left = PyObject_CallMethod(range, "__exit__", "OOO", Py_None, Py_None, Py_None);
+    if (!left) PyErr_WriteUnraisable(range);
+    Py_XDECREF(left);
+    Py_DECREF(range);
+    PyErr_Restore(type, value, traceback);
 }
 
 int read_stream(const Replay *replay, void **stream) {

@@ -20,6 +20,7 @@ typedef struct {
     Source *parts;   /* if the plan runs on views: each one's array and byte offset in it */
     Py_ssize_t input_count, output_count, slot_count, part_count;
     PyObject *allocators; /* for each output a function that makes it, or None if it is given */
+    PyObject *name;       /* the kernel's, for the profiler and for autograd */
     PyObject *job, *selection; /* Python's records of the call and of its variant */
     PyObject *guards;     /* tuples of (guard, kind of watch, place, key, expected) */
     PyObject *scratch_allocator, *stream_getter, *presenter; /* functions, or None */
@@ -62,6 +63,12 @@ int present_array(const Replay *replay, PyObject **array);
 
 /* Adds the variant of a replay that has run to the request's list, if it has one. */
 int report_variant(const Replay *replay, const Request *request);
+
+/* Begins a profiler's range with the kernel's name. *range is NULL if no profiler runs. */
+Outcome begin_range(const Replay *replay, const Context *context, PyObject **range);
+
+/* Ends and releases a range or NULL, keeping any exception of the run's. */
+void end_range(PyObject *range);
 
 int read_stream(const Replay *replay, void **stream);
 
