@@ -1,12 +1,14 @@
 /* A stand-in for libcuda that runs kernels built for the host, one thread after another.
 
-   A module's image is the decimal address of its kernel. Threads that meet barriers run as
-   coroutines, phase by phase. Every access that a kernel makes is checked first. */
+   A module's image is the decimal address of its kernel. Threads run as coroutines, each up to
+   its next barrier or exchange. Every access that a kernel makes is checked first. */
+#include <setjmp.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <ucontext.h>
 
+enum { WARP = 32 };
 enum { MOST_THREADS = 1024, STACK_BYTES = 1 << 17, SHARED_BYTES = 48 << 10, MOST_RANGES = 4096 };
 enum { INVALID_CONTEXT = 201, ILLEGAL_ADDRESS = 700, MISALIGNED = 716, LAUNCH_FAILED = 719 };
 enum { INVALID_HANDLE = 400, FIRST_FOREIGN_CONTEXT = 300 };
@@ -76,14 +78,17 @@ int cuModuleLoadDataEx(uintptr_t *module, const char *image, unsigned count, int
 
 typedef void *(*Check)(void *address, int size, int align, int shared_bytes);
 typedef void (*Kernel)(void *argument, int thread, int block, void *shared, void (*barrier)(void),
-                       Check check);
+                       uint32_t (*exchange)(uint32_t word, int distance), Check check);
+typedef enum { FINISHED, AT_BARRIER, AT_EXCHANGE } Stop;
 
 static struct {
     Kernel kernel;
     void *argument;
     int block, thread, status;
-    ucontext_t scheduler, threads[MOST_THREADS];
-    char finished[MOST_THREADS];
+    Stop stop;
+    jmp_buf scheduler, threads[MOST_THREADS];
+    char has_stack[MOST_THREADS];
+    uint32_t sent[WARP], received[WARP];
     _Alignas(16) char shared[SHARED_BYTES], elsewhere[64], stacks[MOST_THREADS][STACK_BYTES];
 } run;
 
@@ -103,41 +108,62 @@ static void *check(void *address, int size, int align, int shared_bytes) {
     return run.elsewhere;
 }
 
-static void barrier(void) { swapcontext(&run.threads[run.thread], &run.scheduler); }
-static void unmatched_barrier(void) { run.status = LAUNCH_FAILED; }
-
-static void coroutine(void) {
-    run.kernel(run.argument, run.thread, run.block, run.shared, barrier, check);
-    run.finished[run.thread] = 1;
+/* Unlike swapcontext, a jump makes no system call. */
+static void pause_at(Stop stop) {
+    run.stop = stop;
+    if (!_setjmp(run.threads[run.thread])) _longjmp(run.scheduler, 1);
 }
 
-/* Runs a thread up to its next barrier. Returns whether it finished instead. */
-static int advance(int thread, int is_new) {
-    ucontext_t *context = &run.threads[run.thread = thread];
-    if (is_new) {
-        run.finished[thread] = 0;
-        getcontext(context);
-        context->uc_stack = (stack_t){.ss_sp = run.stacks[thread], .ss_size = STACK_BYTES};
-        context->uc_link = &run.scheduler;
-        makecontext(context, coroutine, 0);
+static void barrier(void) { pause_at(AT_BARRIER); }
+
+static uint32_t exchange(uint32_t word, int distance) {
+    run.sent[run.thread % WARP] = word;
+    pause_at(AT_EXCHANGE);
+    return run.received[run.thread % WARP ^ distance];
+}
+
+static void coroutine(void) {
+    for (;; pause_at(FINISHED))
+        run.kernel(run.argument, run.thread, run.block, run.shared, barrier, exchange, check);
+}
+
+/* Runs a thread up to its next stop. */
+static Stop advance(int thread) {
+    static ucontext_t context;
+    run.thread = thread;
+    if (_setjmp(run.scheduler)) return run.stop;
+    if (run.has_stack[run.thread]) _longjmp(run.threads[run.thread], 1);
+    run.has_stack[run.thread] = 1;
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = run.stacks[run.thread], .ss_size = STACK_BYTES};
+    makecontext(&context, coroutine, 0);
+    return setcontext(&context);
+}
+
+/* Runs a warp up to its next barrier. All its threads must make the same stops, so one that has
+   left the kernel can take part in nothing. */
+static Stop advance_warp(int first, int flip) {
+    for (;;) {
+        Stop stop = advance(first + flip);
+        for (int lane = 1; lane < WARP; lane++)
+            if (advance(first + (lane ^ flip)) != stop) run.status = LAUNCH_FAILED;
+        if (stop != AT_EXCHANGE || run.status) return stop;
+        memcpy(run.received, run.sent, sizeof run.sent);
     }
-    swapcontext(&run.scheduler, context);
-    return run.finished[thread];
 }
 
 /* Odd blocks take their threads backwards, so that a missing barrier shows in one order. */
 static void run_block(int threads) {
-    int flip = run.block % 2 ? threads - 1 : 0;
+    int is_odd = run.block % 2;
     memset(run.shared, 0xa5, sizeof run.shared);
-    if (advance(flip, 1)) {
-        for (int i = 1; i < threads; i++)
-            run.kernel(run.argument, i ^ flip, run.block, run.shared, unmatched_barrier, check);
-        return;
+    for (int waiting = threads; waiting && !run.status;) {
+        waiting = 0;
+        for (int i = 0; i < threads; i += WARP)
+            if (advance_warp(is_odd ? threads - WARP - i : i, is_odd * (WARP - 1)) != FINISHED)
+                waiting += WARP;
+        if (waiting && waiting < threads) run.status = LAUNCH_FAILED;
     }
-    for (int phase = 0, finished = 0; !finished; phase++) {
-        for (int i = phase == 0; i < threads; i++) finished += advance(i ^ flip, phase == 0);
-        if (finished && finished < threads) run.status = LAUNCH_FAILED;
-    }
+    if (run.status) memset(run.has_stack, 0, sizeof run.has_stack);
 }
 
 int cuLaunchKernel(Kernel kernel, unsigned blocks, unsigned grid_y, unsigned grid_z,

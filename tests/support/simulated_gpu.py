@@ -28,9 +28,9 @@ from lanewise.runtime.cuda import Driver, Gpu
 
 class HostThread(Thread):
     def __init__(self, module: Module, argument_bytes: int, threads: int, registers: int) -> None:
-        self.function = module.function(ENTRY, [PTR, I32, I32, SHARED_PTR, PTR, PTR])
+        self.function = module.function(ENTRY, [PTR, I32, I32, SHARED_PTR, PTR, PTR, PTR])
         self.argument, self.index, self.block, *hooks = self.function.parameters
-        self._shared, self._barrier, self._check = hooks
+        self._shared, self._barrier, self._exchange, self._check = hooks
         self._shared_bytes = 0
 
     def shared_memory(self, size: int) -> Val:
@@ -40,6 +40,12 @@ class HostThread(Thread):
 
     def barrier(self) -> None:
         self.function.call(self._barrier.ref, VOID, [])
+
+    def _exchange_words(self, words: Val, distance: int) -> Val:
+        function, received = self.function, []
+        for word in function.split(words, 1):
+            received.append(function.call(self._exchange.ref, I32, [word, constant(I32, distance)]))
+        return function.pack(received)
 
     def load(self, type: Type, pointer: Val, align: int) -> Val:
         return super().load(type, self._checked(pointer, type, align), align)
@@ -70,7 +76,7 @@ def _build_folder() -> tempfile.TemporaryDirectory:
     folder = tempfile.TemporaryDirectory(prefix="lanewise-driver-")
     source = Path(__file__).with_name("simulated_driver.c")
     compiler = shutil.which("cc") or "gcc"
-    options = ["-O2", "-shared", "-fPIC", "-o", f"{folder.name}/driver.so"]
+    options = ["-O2", "-U_FORTIFY_SOURCE", "-shared", "-fPIC", "-o", f"{folder.name}/driver.so"]
     subprocess.run([compiler, *options, source], check=True)
     return folder
 

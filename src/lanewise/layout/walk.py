@@ -16,6 +16,8 @@ from lanewise.layout.iteration import Layout, Shape, Strides
 
 # The widest load or store of one thread.
 VECTOR_BYTES = 16
+# The threads that run in step, and can read each other's registers.
+WARP = 32
 
 # With 32-bit indices a thread may step to twice the element count, and a pack's start may lie one
 # vector beyond an operand's reach.

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from lanewise.codegen.builder import Val, constant
-from lanewise.codegen.gpu import totals
+from lanewise.codegen.gpu import compensated as totals
 from lanewise.codegen.gpu.argument import Argument, Reader
 from lanewise.codegen.gpu.compute import compute, used_inputs
 from lanewise.codegen.gpu.packs import Operands, Pack, Share, memory_type

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from lanewise.codegen.builder import I32, PTR, SHARED_PTR, VOID, Module, Type, Val, constant
+from lanewise.layout.walk import WARP
 
 ENTRY = "lanewise_kernel"
 
@@ -34,6 +35,25 @@ class Thread:
     def barrier(self) -> None:
         """Waits for the whole block. Every thread must come to the same barrier."""
         self.function.intrinsic("nvvm.barrier.cta.sync.aligned.all", VOID, constant(I32, 0))
+
+    def exchange(self, value: Val, distance: int) -> Val:
+        """The value of the thread whose place in the warp differs in the bits of `distance`.
+
+        Its lanes have 32 or 64 bits. Every thread of the warp must come to the same exchange.
+        """
+        function = self.function
+        words = function.bitcast(value, I32.by(value.type.lanes * value.type.bits // 32))
+        return function.bitcast(self._exchange_words(words, distance), value.type)
+
+    def _exchange_words(self, words: Val, distance: int) -> Val:
+        function = self.function
+        everyone, *how = (constant(I32, each) for each in (-1, distance, WARP - 1))
+        return function.pack(
+            [
+                function.intrinsic("nvvm.shfl.sync.bfly.i32", I32, everyone, word, *how)
+                for word in function.split(words, 1)
+            ]
+        )
 
     def load(self, type: Type, pointer: Val, align: int) -> Val:
         # Not marked invariant: an output may be an input, and the load must stay before the store.

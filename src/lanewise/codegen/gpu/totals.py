@@ -1,85 +1,132 @@
-"""Additions whose error does not grow with the number of terms, in a fixed order."""
+"""Combines terms in the order of `ir/reductions.py`: in a thread, across a warp, across a block.
+
+Values are in registers' types, and the lanes of a vector are separate totals. A value's `level` is
+its height in the tree: it stands for 2^level places. Where the level is only known at run time,
+values must have been through `widen`, and the low levels are rounded as the terms' dtype would be.
+"""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
-from lanewise.codegen.builder import F32, F64, Function, Type, Val, raw_type
+from lanewise.codegen.builder import I32, Type, Val, constant
+from lanewise.codegen.casts import register_type
 from lanewise.codegen.gpu.thread import Thread
+from lanewise.codegen.operations import Operations
 from lanewise.ir.dtypes import DType
-from lanewise.layout.walk import VECTOR_BYTES
+from lanewise.ir.lowering import element
+from lanewise.ir.node import node
+from lanewise.ir.reductions import IDENTITIES, NARROW_RUN, accumulator
+from lanewise.layout.walk import VECTOR_BYTES, WARP
+
+Level = int | Val
+
+NARROW_LEVELS = NARROW_RUN.bit_length() - 1
 
 
-def number_type(dtype: DType, lanes: int) -> Type:
-    """The type in which lanes of an accumulator's parts are added."""
-    if not dtype.is_inexact:
-        return raw_type(dtype, lanes)
-    return (F32 if dtype.part.bits == 32 else F64).by(lanes)
+class Combiner:
+    """One of the combiners, on terms of one dtype. All of them commute, bit for bit."""
+
+    def __init__(self, thread: Thread, name: str, term: DType) -> None:
+        self._thread = thread
+        self._function = thread.function
+        self._name = name
+        self.term = term
+        self.total = accumulator(name, term)
+
+    def identity(self, type: Type) -> Val:
+        return constant(type, IDENTITIES[self._name](self.term))
+
+    def padded(self, value: Val, present: Val | None) -> Val:
+        """The value where `present` holds or is None, and elsewhere the identity."""
+        if present is None:
+            return value
+        return self._function.select(present, value, self.identity(value.type))
+
+    def widen(self, value: Val) -> Val:
+        """In the accumulator's dtype."""
+        return self._function.convert("fpext", value, register_type(self.total, value.type.lanes))
+
+    def above(self, level: Level, steps: int = 1) -> Level:
+        if isinstance(level, int):
+            return level + steps
+        return self._function.binary("add", level, steps)
+
+    def combine(self, a: Val, b: Val, level: Level = 0) -> Val:
+        function = self._function
+        if self.total is self.term or (isinstance(level, int) and level < NARROW_LEVELS):
+            return self._apply(self.term, a, b)
+        wide = self._apply(self.total, self.widen(a), self.widen(b))
+        if isinstance(level, int):
+            return wide
+        # Rounding twice is harmless, since float64 has more than twice the digits of float32.
+        narrow = function.convert("fptrunc", wide, register_type(self.term, wide.type.lanes))
+        is_narrow = function.compare("ult", level, NARROW_LEVELS)
+        return function.select(is_narrow, self.widen(narrow), wide)
+
+    def _apply(self, dtype: DType, a: Val, b: Val) -> Val:
+        primitive = node(self._name, dtype, (element(0, dtype), element(1, dtype)))
+        return Operations(self._function).apply(primitive, [a, b])
+
+    def pairwise(self, values: Sequence[Val], level: Level = 0) -> Val:
+        """The total of neighbouring subtrees in one thread, of any number."""
+        while len(values) > 1:
+            values = [*values, self.identity(values[0].type)] if len(values) % 2 else values
+            pairs = zip(values[::2], values[1::2], strict=True)
+            values, level = [self.combine(a, b, level) for a, b in pairs], self.above(level)
+        return values[0]
+
+    def across_lanes(self, value: Val, members: int, level: Level = 0) -> Val:
+        """The total of the threads whose places in their warp differ only in the bits `members`.
+
+        All the threads of the warp must take part, and each gets its own group's total.
+        """
+        for distance in [1 << bit for bit in range(members.bit_length()) if members >> bit & 1]:
+            value = self.combine(value, self._thread.exchange(value, distance), level)
+            level = self.above(level)
+        return value
+
+    def packs_across_lanes(self, values: Sequence[Val], lanes: int, level: Level = 0) -> Val:
+        """The total of a team of `lanes` neighbours, whose every value is one of a run of `lanes`.
+
+        The runs follow each other, and their number is a power of two. At each of the first levels
+        a thread keeps half of its values and hands over the rest, which saves most exchanges.
+        """
+        function, distance = self._function, 1
+        while len(values) > 1 and distance < lanes:
+            is_odd = function.compare("ne", function.binary("and", self._thread.index, distance), 0)
+            halves = []
+            for a, b in zip(values[::2], values[1::2], strict=True):
+                received = self._thread.exchange(function.select(is_odd, a, b), distance)
+                halves.append(self.combine(function.select(is_odd, b, a), received, level))
+            values, distance, level = halves, 2 * distance, self.above(level)
+        for members in (lanes - distance, distance - 1):
+            values = [self.across_lanes(value, members, level) for value in values]
+            level = self.above(level, members.bit_count())
+        return self.pairwise(values, level)
+
+    def across_block(self, memory: Val, value: Val, warps: int, level: Level = 0) -> Val:
+        """The total of `warps` neighbouring warps, all of whose threads hold their warp's total.
+
+        The whole block must take part. `memory` is shared, has room for a value from each of its
+        warps, and may not be written again until after another barrier.
+        """
+        thread, function, align = self._thread, self._function, alignment(value.type)
+        warp = function.binary("udiv", thread.index, WARP)
+        lane = function.binary("urem", thread.index, WARP)
+        with function.when(function.compare("eq", lane, 0)):
+            thread.store(value, function.offset(memory, warp, value.type), align)
+        thread.barrier()
+        members = (1 << (warps - 1).bit_length()) - 1
+        member = function.binary("and", lane, members)
+        first = function.binary("sub", warp, function.binary("urem", warp, warps))
+        nearest = function.overloaded("umin", member, constant(I32, warps - 1))
+        place = function.offset(memory, function.binary("add", first, nearest), value.type)
+        present = function.compare("ult", member, warps) if warps <= members else None
+        value = self.padded(thread.load(value.type, place, align), present)
+        return self.across_lanes(value, members, level)
 
 
-def add(function: Function, a: Val, b: Val) -> Val:
-    return function.binary("fadd" if a.type.is_float else "add", a, b)
-
-
-def add_pairwise(function: Function, terms: Sequence[Val]) -> Val:
-    """The sum of a number of terms that is a power of two."""
-    while len(terms) > 1:
-        terms = [add(function, *terms[i : i + 2]) for i in range(0, len(terms), 2)]
-    return terms[0]
-
-
-def accumulate(function: Function, total: Val, error: Val, term: Val) -> tuple[Val, Val]:
-    """Adds a term to a total, and what that rounds away to `error` (Knuth's two-sum)."""
-    result = add(function, total, term)
-    if not total.type.is_float:
-        return result, error
-    term_kept = function.binary("fsub", result, total)
-    total_kept = function.binary("fsub", result, term_kept)
-    lost = add(
-        function,
-        function.binary("fsub", total, total_kept),
-        function.binary("fsub", term, term_kept),
-    )
-    return result, add(function, error, lost)
-
-
-def settle(function: Function, total: Val, error: Val) -> Val:
-    """The corrected total. Once a total is not finite its error means nothing."""
-    if not total.type.is_float:
-        return total
-    is_finite = function.compare("olt", function.overloaded("fabs", error), math.inf)
-    return add(function, total, function.select(is_finite, error, 0.0))
-
-
-def add_across_team(
-    thread: Thread, memory: Val, value: Val, member: Val, team: Val, spacing: Val
-) -> Val:
-    """Sums the values of `team` threads, `spacing` apart, as a tree. Member 0 gets the result.
-
-    Each round the upper half of those left hand their values over, through places in shared
-    `memory` that no earlier round used; so one barrier a round is enough.
-    """
-    function = thread.function
-    size = value.type.lanes * value.type.bits // 8
-    align = min(size, VECTOR_BYTES)
-    own = function.offset(memory, thread.index, value.type)
-    before, head, body, after = function.block, function.label(), function.label(), function.label()
-    function.jump(head)
-    function.begin(head)
-    left, total = function.phi(team.type, (team, before)), function.phi(value.type, (value, before))
-    function.branch(function.compare("ugt", left.value, 1), body, after)
-
-    function.begin(body)
-    half = function.binary("lshr", left.value, 1)
-    with function.when(function.compare("ult", function.binary("sub", member, half), half)):
-        thread.store(total.value, own, align)
-    thread.barrier()
-    with function.when(function.compare("ult", member, half)) as receiving:
-        partner = function.offset(own, function.binary("mul", half, spacing), value.type)
-        combined = add(function, total.value, thread.load(value.type, partner, align))
-    total.add(receiving.merge(combined, total.value), function.block)
-    left.add(half, function.block)
-    function.jump(head)
-    function.begin(after)
-    return total.value
+def alignment(type: Type) -> int:
+    """That of a value in an array of its own type."""
+    return min(type.lanes * type.bits // 8, VECTOR_BYTES)
