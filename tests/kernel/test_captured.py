@@ -10,7 +10,7 @@ import pytest
 
 import lanewise as lw
 from tests.support.libraries import assert_same_bits
-from tests.support.paths import only_replays, warm
+from tests.support.paths import only_replays, warm, without_staging
 
 X = np.arange(6.0).reshape(2, 3)
 
@@ -204,9 +204,119 @@ def test_a_modules_parameters_and_buffers(torch_library):
     ruled.partials(lambda y, x: (module.alpha,))
     with pytest.raises(lw.KernelError, match="which its `partials` do not give"):
         ruled(x).sum().backward()
+    old, expected = module.alpha, torch.autograd.grad(module(x).sum(), module.alpha)
     y, module.alpha = kernel(x), torch.nn.Parameter(module.alpha + 1)
-    with pytest.raises(RuntimeError, match="has changed since the forward pass"):
-        y.sum().backward()
+    torch.testing.assert_close(torch.autograd.grad(y.sum(), old), expected)
+
+
+def test_functional_calls(torch_library):
+    torch = torch_library.module
+
+    class Affine(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = self.bias = torch.nn.Parameter(torch_library.array([1.0, 2, 3]))
+            self.inner = torch.nn.Softplus()
+
+        def plain(self, x):
+            return self.inner(x * self.weight) * self.bias / self.weight.shape[0]
+
+        fused = lw.kernel(plain)
+
+        def forward(self, x, name):
+            return getattr(self, name)(x)
+
+    module, x = Affine(), torch_library.array(X)
+
+    def loss(weight, bias, name):
+        state = {"weight": weight, "bias": bias}
+        return torch.func.functional_call(module, state, (x, name), tie_weights=False).sum()
+
+    for step in range(3):
+        given = [torch_library.array(row + step).requires_grad_() for row in X]
+        for find in (
+            lambda name: torch.autograd.grad(loss(*given, name), given),  # noqa: B023
+            lambda name: torch.func.grad(loss, (0, 1))(*given, name),  # noqa: B023
+            lambda name: torch.vmap(torch.func.grad(loss), (0, 0, None))(x, x + 1, name),
+        ):
+            torch.testing.assert_close(find("fused"), find("plain"))
+
+
+def test_a_module_is_watched_from_the_fast_path(torch_library):
+    torch = torch_library.module
+
+    class Scale(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch_library.array([1.0, 2, 3]))
+            self.inner = torch.nn.ReLU()
+
+        def forward(self, x):
+            return self.inner(x - 2) * self.weight
+
+    def unregister():
+        del module.weight
+        module.weight = x[1]
+
+    module, x = Scale(), torch_library.array(X)
+    kernel = lw.kernel(module)
+    for change in (
+        lambda: setattr(module, "weight", torch.nn.Parameter(x[:, :1])),
+        lambda: setattr(module, "inner", torch.nn.Hardtanh()),
+        lambda: module.inner.register_forward_hook(lambda module, args, y: y + 1),
+        lambda: module.register_forward_pre_hook(lambda module, args: 2 * args[0]),
+        lambda: setattr(module, "forward", lambda x: x - module.weight),
+        unregister,
+        lambda: setattr(module, "weight", torch.nn.Parameter(-x)),
+        lambda: torch.nn.utils.parametrize.register_parametrization(
+            module, "weight", torch.nn.ReLU()
+        ),
+    ):
+        warm(warm, kernel, x)
+        with without_staging():
+            torch.testing.assert_close(kernel(x), module(x))
+        change()
+        torch.testing.assert_close(kernel(x), module(x))
+
+
+def test_staged_calls_stay_on_the_fast_path(library):
+    state = SimpleNamespace(weight=library.array([1.0, 2, 3]))
+
+    def function(x, *, halve=False):
+        y = x * state.weight / state.weight.shape[-1] + x.shape[0]
+        return {"y": y / 2 if halve else y, "rest": (None, -y)}
+
+    kernel = lw.kernel(function)
+    calls = [(library.array(x), halve) for x in (X, X[:1]) for halve in (False, True)]
+
+    def check():
+        for x, halve in calls:
+            found, expected = kernel(x, halve=halve), function(x, halve=halve)
+            np.testing.assert_allclose(library.numpy(found["y"]), library.numpy(expected["y"]))
+            assert float(kernel.sum(x, halve=halve)["rest"][1]) == pytest.approx(
+                float(expected["rest"][1].sum())
+            )
+
+    for weight in ([4.0, 5, 6], [7.0], [[1.0], [2]]):
+        state.weight = library.array(weight)
+        warm(warm, check)
+        state.weight = state.weight + 1
+        with without_staging():
+            check()
+
+
+def test_an_array_that_is_reached_in_two_ways():
+    first = np.array([1.0, 2, 3])
+    state = SimpleNamespace(a=first, b=first, both=(first,))
+
+    def function(x, *, c=first):
+        return x * state.a + state.b * 10 + state.both[0] * 100
+
+    kernel = lw.kernel(lambda x: function(x))
+    for name, new in (("a", first + 1), ("b", first + 2), ("both", (-first,)), ("a", first)):
+        warm(warm, kernel, X)
+        setattr(state, name, new)
+        assert_same_bits(kernel(X), function(X))
 
 
 def test_jax():

@@ -6,6 +6,7 @@ from typing import Any
 from unittest import mock
 
 from lanewise import Kernel
+from lanewise.kernel import staging
 from lanewise.planning.call import Call
 
 
@@ -18,6 +19,13 @@ def in_python(kernel: Kernel, *args: Any, **kwargs: Any) -> Any:
 def only_replays() -> Iterator[None]:
     """Fails if Python plans or runs any call inside."""
     with mock.patch.object(Call, "__init__", side_effect=AssertionError("a call reached Python")):
+        yield
+
+
+@contextmanager
+def without_staging() -> Iterator[None]:
+    """Fails if Python stages any call inside."""
+    with mock.patch.object(staging, "_stage", side_effect=AssertionError("a call was staged")):
         yield
 
 

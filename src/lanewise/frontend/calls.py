@@ -12,6 +12,7 @@ from typing import Any
 from lanewise.frontend.conversion import NUMERIC, Maybe, cast_value, derive, present, truth, unwrap
 from lanewise.frontend.domains import check_function
 from lanewise.frontend.errors import IS_RANDOM, KernelError, unusable
+from lanewise.frontend.guards import AttributeGuard
 from lanewise.frontend.inlining import enter, inline
 from lanewise.frontend.mutation import store, write
 from lanewise.frontend.objects import integer_functions
@@ -22,7 +23,7 @@ from lanewise.frontend.objects.instances import can_construct, construct
 from lanewise.frontend.objects.numbers import EXACT, as_number, on_constants
 from lanewise.frontend.objects.sequences import entries, items
 from lanewise.frontend.objects.wrappers import unwrapped
-from lanewise.frontend.observation import ask, class_member, observe, special
+from lanewise.frontend.observation import ask, class_member, special
 from lanewise.frontend.origins import home, is_library, is_ours, is_random
 from lanewise.frontend.structure import holds_values, is_own
 from lanewise.frontend.trace import current
@@ -79,7 +80,7 @@ def _call_python(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) 
             return construct(function, args, kwargs)
     elif method := special(function, "__call__"):
         if not (is_own(function) or is_library(type(function).__module__)):
-            observe(type, function)
+            current().read((id(function), "__class__"), AttributeGuard(function, "__class__"))
         return call(method, [function, *args], kwargs)
     elif isinstance(function, partial):
         bound = entries(function.keywords)

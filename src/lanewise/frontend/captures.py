@@ -37,9 +37,8 @@ def _captured(array: Any) -> Any:
 
 def read_item(holder: Mapping[Any, Any], key: Any) -> Any:
     """An entry of a dict, or MISSING. The dict's other entries may change freely."""
-    trace, guard = current(), ItemGuard(holder, key)
-    trace.guards.setdefault((id(holder), key), guard)
-    return trace.assigned.get((id(holder), key), guard.expected)
+    trace, place = current(), (id(holder), key)
+    return trace.assigned.get(place, trace.read(place, ItemGuard(holder, key)))
 
 
 def read_global(function: FunctionType, name: str) -> Any:
@@ -54,18 +53,17 @@ def read_global(function: FunctionType, name: str) -> Any:
 
 
 def read_cell(cell: CellType) -> Any:
-    guard = CellGuard(cell)
-    current().guards.setdefault(id(cell), guard)
-    return admit(guard.expected)
+    return admit(current().read(id(cell), CellGuard(cell)))
 
 
 def watch_function(function: FunctionType) -> None:
     if not is_ours(home(function)):
-        current().guards.setdefault(id(function), FunctionGuard(function))
-        for name in function.__kwdefaults__ or ():
-            read_item(function.__kwdefaults__ or {}, name)
+        guards, defaults = current().guards, function.__kwdefaults__ or {}
+        guards.setdefault(id(function), FunctionGuard(function))
+        for name in defaults:
+            guards.setdefault((id(defaults), name), ItemGuard(defaults, name))
             key = (id(function), "__kwdefaults__")
-            current().guards.setdefault(key, AttributeGuard(function, "__kwdefaults__"))
+            guards.setdefault(key, AttributeGuard(function, "__kwdefaults__"))
 
 
 def assign_global(function: FunctionType, name: str, value: Any) -> None:
@@ -73,5 +71,5 @@ def assign_global(function: FunctionType, name: str, value: Any) -> None:
     trace, scope = current(), function.__globals__
     if not trace.reading.sets_globals:
         raise KernelError(ASSIGNS_OUTSIDE)
-    read_item(scope, name)
+    trace.guards.setdefault((id(scope), name), ItemGuard(scope, name))
     trace.assigned = trace.assigned | {(id(scope), name): value}

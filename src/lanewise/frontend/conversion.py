@@ -71,11 +71,12 @@ def refuse_array(x: object, *, indexed: bool = False) -> None:
         return
     if refusal := getattr(type(x), "refusal", None):
         raise KernelError(refusal)
+    place = current().places.get(id(x))
     raise NeedsCall(
         f"a kernel can capture an array (here a {type(x).__name__}) only where it is called, and "
         "not in work done later or in another process; pass it as an argument, and name that in "
         "lw.kernel(tables=...) if the kernel indexes it",
-        (x, indexed),
+        (x, indexed, place if place and place[1].holds() else None),
     )
 
 

@@ -1,7 +1,7 @@
 """Facts about the world outside a function that its graph depends on.
 
 A compiled variant is used only while all its guards hold, so a changed global is seen at the
-next call. `planning/replay.py` has the C launcher check the first four kinds itself.
+next call. `planning/replay.py` has the C launcher check all but the last kind itself.
 """
 
 from __future__ import annotations
@@ -95,6 +95,19 @@ class AttributeGuard(Guard):
             return getattr(self.holder, self.name, MISSING)
         except Exception as error:
             return error
+
+
+class EmptyGuard(Guard):
+    """A dict is still empty, or still is not."""
+
+    __slots__ = ("holder",)
+
+    def __init__(self, holder: dict[Any, Any]) -> None:
+        self.holder = holder
+        self.expected = self.look()
+
+    def look(self) -> Any:
+        return not self.holder
 
 
 class AnswerGuard(Guard):

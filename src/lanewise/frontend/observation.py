@@ -42,13 +42,12 @@ def observe(question: Callable[..., Any], *operands: Any, watched: bool = False)
             f"this use of a {type([*changeable, *operands][0]).__name__} gives something new each "
             "time; work it out outside the kernel, and pass the numbers as arguments"
         )
-    return record((question, *map(id, guard.operands)), guard)
+    current().guards.setdefault((question, *map(id, guard.operands)), guard)
+    return answer_of(guard.expected)
 
 
-def record(key: object, guard: Guard) -> Any:
-    """Adds a guard to the trace. Returns what it saw, or raises that if it is an error."""
-    current().guards.setdefault(key, guard)
-    found = guard.expected
+def answer_of(found: Any) -> Any:
+    """What a guard saw, which is raised if it is an error."""
     if isinstance(found, Exception) and found.__traceback__:
         raise found if isinstance(found, KernelError) else instead_of(found)
     return found

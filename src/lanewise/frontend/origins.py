@@ -5,6 +5,9 @@ from __future__ import annotations
 import sys
 from types import FunctionType
 
+PYTORCH = "lanewise.frontend.objects.pytorch"
+"""The module that reads PyTorch's objects, which is loaded when a kernel meets one."""
+
 _LIBRARIES = frozenset(("numpy", "scipy", "torch", "jax", "jaxlib", "cupy", "ml_dtypes", "numba"))
 _RANDOM_MODULES = (
     *("random.", "_random.", "numpy.random.", "cupy.random."),
@@ -46,6 +49,10 @@ def is_random(function: object) -> bool:
 def home(function: FunctionType) -> str | None:
     """The module that a function was written in, whatever a decorator has made it claim."""
     return function.__globals__.get("__name__")
+
+
+def is_module(x: object) -> bool:
+    return isinstance(x, loaded("torch.nn", "Module"))
 
 
 def loaded(module: str, name: str) -> tuple[type, ...]:

@@ -116,10 +116,14 @@ class Trace:
         """Gives that position. In a piece of an array it counts over the whole."""
         self.counters: list[Any] = []
         """The `Counter` of each generator that may still draw."""
-        self.captured: dict[int, Any] = {}
-        """What stands for each array from outside that the call has as an operand, by identity."""
-        self.unread: set[int] = set()
+        self.captured: dict[object, Any] = {}
+        """What stands for each array from outside that the call has as an operand.
+
+        Its key is that of the guard which would watch its place, or else its identity."""
+        self.unread: set[object] = set()
         """Those of them that the function has not read yet."""
+        self.places: dict[int, tuple[object, Guard]] = {}
+        """Where each other object from outside was last read, by its identity."""
         self.reading = Reading()
 
     @property
@@ -152,6 +156,15 @@ class Trace:
             yield self.scopes[-1]
         finally:
             self.scopes.pop()
+
+    def read(self, key: object, guard: Guard) -> Any:
+        """What a guard finds at its place, which is watched from now on unless it is an operand."""
+        if key in self.captured:
+            self.unread.discard(key)
+            return self.captured[key]
+        self.guards.setdefault(key, guard)
+        self.places[id(guard.expected)] = key, guard
+        return guard.expected
 
     def checkpoint(self) -> Callable[[], None]:
         """Returns a function that takes back all that is read from now on, but for guards."""

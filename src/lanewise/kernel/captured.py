@@ -1,18 +1,21 @@
 """Arrays that a function reads from outside itself, as further values of a staged call.
 
-A trace that meets one stops, and the call is staged again with that array. The guards that led to
-it hold the very object, so a variable that is bound to another array starts the search anew.
+A trace that meets one stops, and the call is staged again with the place where it was found, such
+as a global or an attribute. Each call fetches the array from there, and no guard watches it.
 """
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 
+from lanewise.frontend.conversion import is_array
 from lanewise.frontend.errors import KernelError, NeedsCall
+from lanewise.frontend.guards import Guard, ItemGuard
 from lanewise.frontend.objects.arrays import inputs_of
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
@@ -22,48 +25,75 @@ from lanewise.variants import results
 # Each costs one more trace, and an attribute that makes a new array each time would never end.
 MOST_CAPTURED = 48
 
+_CHANGED = "the arrays that this kernel captures have changed"
+
 
 class Captured:
-    """One array, which is a table if the function indexes it. Equal only for the same object."""
+    """The place of one array, which is a table if the function indexes it.
 
-    __slots__ = ("array", "is_table")
+    An array with no place of its own, such as an entry of a tuple, goes by its identity. The guards
+    that led to it hold the very object, so another array there starts the search anew.
+    """
 
-    def __init__(self, array: Any, is_table: bool) -> None:
-        self.array = array
+    def __init__(self, array: Any, is_table: bool, found: tuple[object, Guard] | None) -> None:
+        self.key, place = found or (id(array), ItemGuard({0: array}, 0))
+        self.place = copy(place)
+        self.place.expected = None
         self.is_table = is_table
+        self.is_numpy = isinstance(array, np.ndarray)
+        self.has_axes = bool(array.shape)
+        self._fields = self.key, is_table, self.is_numpy, self.has_axes
 
     def __hash__(self) -> int:
-        return id(self.array)
+        return hash(self.key)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Captured) and other.array is self.array
+        return isinstance(other, Captured) and other._fields == self._fields
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A place means nothing in another process, where the trace then refuses the array."""
+        return vars(self) | {"key": None, "place": None}
+
+    def fetch(self) -> Any:
+        array = self.place.look()
+        if (
+            not is_array(array)
+            or isinstance(array, np.generic)
+            or isinstance(array, np.ndarray) != self.is_numpy
+            or (array.shape and not self.has_axes)
+        ):
+            raise NeedsCall(_CHANGED, captured=())
+        return array
 
     def beside(self, values: Sequence[Any]) -> Any:
         """The array for a call. A NumPy table is copied to the library and device of the values."""
-        if not (self.is_table and type(self.array) is np.ndarray):
-            return self.array
+        array = self.fetch()
+        if not (self.is_table and type(array) is np.ndarray):
+            return array
         for x in flatten(values, None):
             if _is_instance(x, "torch", "Tensor"):
-                return sys.modules["torch"].from_numpy(self._copy()).to(x.device)
+                return sys.modules["torch"].from_numpy(_clean(array)).to(x.device)
             if _is_instance(x, "jax", "Array"):
-                return self._in_jax()
+                return _in_jax(_clean(array))
             if _is_instance(x, "cupy", "ndarray"):
                 with x.device:
-                    return sys.modules["cupy"].asarray(self._copy())
-        return self.array
+                    return sys.modules["cupy"].asarray(_clean(array))
+        return array
 
-    def _in_jax(self) -> Any:
-        """Without 64-bit types JAX wraps an integer that is too large, and gives no warning."""
-        jax, table = sys.modules["jax"], self._copy()
-        dtype = jax.dtypes.canonicalize_dtype(table.dtype)
-        if dtype.kind in "iu" and not np.array_equal(table.astype(dtype), table):
-            raise OverflowError(
-                f"a captured table has entries that do not fit in {dtype}; set jax_enable_x64"
-            )
-        return jax.numpy.asarray(table)
 
-    def _copy(self) -> Any:
-        return np.array(self.array, self.array.dtype.newbyteorder("="), order="C")
+def _in_jax(table: Any) -> Any:
+    """Without 64-bit types JAX wraps an integer that is too large, and gives no warning."""
+    jax = sys.modules["jax"]
+    dtype = jax.dtypes.canonicalize_dtype(table.dtype)
+    if dtype.kind in "iu" and not np.array_equal(table.astype(dtype), table):
+        raise OverflowError(
+            f"a captured table has entries that do not fit in {dtype}; set jax_enable_x64"
+        )
+    return jax.numpy.asarray(table)
+
+
+def _clean(array: Any) -> Any:
+    return np.array(array, array.dtype.newbyteorder("="), order="C")
 
 
 def _is_instance(x: Any, module: str, name: str) -> bool:
@@ -73,7 +103,7 @@ def _is_instance(x: Any, module: str, name: str) -> bool:
 def with_another(known: tuple[Captured, ...], error: NeedsCall) -> tuple[Captured, ...]:
     """The arrays so far, and the one at which a trace has stopped."""
     new = Captured(*error.array)
-    if new in known or len(known) == MOST_CAPTURED:
+    if any(each.key == new.key for each in known) or len(known) == MOST_CAPTURED:
         raise KernelError(
             f"a kernel can capture up to {MOST_CAPTURED} arrays, each of which must be the same "
             "object every time that it is read; pass this one as an argument"
@@ -86,15 +116,15 @@ def stand_in(captured: Sequence[Captured], values: Sequence[Any]) -> None:
     if not captured:
         return
     trace = current()
-    trace.captured, trace.unread = {}, {id(each.array) for each in captured}
+    trace.captured, trace.unread = {}, {each.key for each in captured}
     for each, x in zip(captured, values, strict=True):
         if isinstance(x, Value):
             x = x.duplicate()
             x.inputs = x.inputs or inputs_of([x.node])
             x.is_argument = x.is_array = True
-        elif isinstance(each.array, np.ndarray):
+        elif each.is_numpy:
             x.library = "NumPy"
-        trace.captured[id(each.array)] = x
+        trace.captured[each.key] = x
 
 
 def require_all_read(captured: Sequence[Captured], returned: Any) -> None:
@@ -102,14 +132,12 @@ def require_all_read(captured: Sequence[Captured], returned: Any) -> None:
     if not captured:
         return
     if (trace := current()).unread:
-        raise NeedsCall("the arrays that this kernel captures have changed", captured=())
+        raise NeedsCall(_CHANGED, captured=())
     values = [x for x in results.flatten(returned) if isinstance(x, Value)]
     used = inputs_of(x.node for x in values).union(*(x.inputs for x in values))
     for each in captured:
-        if each.array.shape and not (
-            each.is_table or trace.captured[id(each.array)].inputs <= used
-        ):
+        if each.has_axes and not (each.is_table or trace.captured[each.key].inputs <= used):
             raise KernelError(
-                f"a captured array of shape {tuple(each.array.shape)} has no part in the result, "
-                "but would be broadcast with it; read only its `shape`, `ndim` or `dtype`"
+                "a captured array has no part in the result, but would be broadcast with it; "
+                "read only its `shape`, `ndim` or `dtype`"
             )

@@ -153,9 +153,9 @@ class Job(Replayer):
     def refuse_tables(self, positions: Iterable[int], reason: str) -> None:
         """Raises if the value at one of these positions is a table."""
         if refused := self.tables.intersection(positions):
-            names = self.derivations and self.kernel._definition.tables
-            label = "' or '".join(names) if names else self.labels[min(refused)]
-            what = "a captured array" if label.startswith("_captured") else f"'{label}'"
+            names = self.kernel._definition.tables if self.derivations else ()
+            label = "' or '".join(names) if self.derivations else self.labels[min(refused)]
+            what = f"'{label}'" if label else "a captured array"
             raise TypeError(f"{what} is a table of `{self.kernel.__name__}`, so {reason}")
 
     def refuse_table_gradients(self, positions: Iterable[int]) -> None:

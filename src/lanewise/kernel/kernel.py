@@ -10,16 +10,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from copy import deepcopy
-from functools import partial
 from inspect import Signature
 from types import FunctionType
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
-from lanewise.frontend.errors import KernelError, NeedsCall
+from lanewise.frontend.errors import KernelError
 from lanewise.frontend.guards import Guard
 from lanewise.frontend.value import Value
 from lanewise.kernel import methods, registry
-from lanewise.kernel.job import REFUSALS, Job, Values, job_for
+from lanewise.kernel.job import Job, Values, job_for
 from lanewise.locks import imported
 from lanewise.ops.record import Op
 from lanewise.ops.reducers import MEAN, SUM, Reducer
@@ -49,10 +48,8 @@ class Kernel(Replayer):
         self._definition = definition
         self._specialiser = Specialiser(definition)
         self._jobs: dict[object, Job] = {}
-        self._needs: dict[object, dict[str, Any]] = {}
-        """For each kind of call that is staged, what it was found to need."""
-        self._capturing: dict[object, tuple[Job, Values]] = {}
-        """For each kind of call that needs only captured arrays, its staged job and those."""
+        self._needs: dict[object, Any] = {}
+        """For each kind of call that is staged, its `staging.Needs`."""
         self._bound: tuple[Any, Kernel] | None = None
         """For a method's kernel, the instance and the kernel in its class."""
         self._reserved = [n for n in ("axis", "keepdims") if n in definition.signature.parameters]
@@ -71,11 +68,6 @@ class Kernel(Replayer):
         if registry.is_compiling():
             return registry.compiler().enter(self, "__call__", args, kwargs, {"out": out})
         values = (*args, *kwargs.values()) if kwargs else args
-        if self._capturing and (known := self._capturing.get((tuple(kwargs), *map(type, values)))):
-            try:
-                return known[0](*values, *known[1], out=out)
-            except REFUSALS:
-                self._capturing.clear()  # staging finds the arrays again, or raises the error
         library = registry.find((*values, *as_tuple(out)) if out is not None else values)
         if library is None and Value in map(type, values):
             if out is not None:
@@ -108,13 +100,12 @@ class Kernel(Replayer):
             return registry.compiler().enter(self, "foreach", args, kwargs, {"out": out})
         values, keywords = ((*args, *kwargs.values()), tuple(kwargs)) if kwargs else (args, ())
         job = self._jobs.get((len(values), keywords)) or job_for(self, len(values), keywords)
-        if not (self._needs and _staging().is_staged(job, values, True)):
-            try:
-                results = job.replay_each(values, out, None)
-                return job.foreach(values, out) if results is NotImplemented else results
-            except NeedsCall:
-                pass
-        return _staging().run_staged(partial(_run_each, out=out), job, values, True)
+
+        def run(job: Job, given: Values) -> Any:
+            results = job.replay_each(given, out, None)
+            return job.foreach(given, out) if results is NotImplemented else results
+
+        return _attempt(run, job, values, is_foreach=True)
 
     def partials(self, rule: Rule) -> Rule:
         """Decorates a rule that gives the kernel's derivatives in place of its body's.
@@ -195,11 +186,10 @@ class Kernel(Replayer):
     def _record(
         self, values: tuple[Any, ...], keywords: tuple[str, ...], out: Any, options: Any, _: bool
     ) -> Replay | None:
-        if self._capturing and (keywords, *map(type, values)) in self._capturing:
-            return None
         job = job_for(self, len(values), keywords)
         if self._needs and _staging().is_staged(job, values):
-            return None
+            found: Replay | None = _staging().detour(job, values)
+            return found
         try:
             return job._record(values, (), out, options, False)
         except KernelError as error:
@@ -213,20 +203,17 @@ def _staging() -> Any:
     return imported("lanewise.kernel.staging")
 
 
-def _run_each(job: Job, values: Values, out: Any) -> Any:
-    results = job.replay_each(values, out, None)
-    return job.foreach(values, out) if results is NotImplemented else results
-
-
-def _attempt(run: Callable[[Job, Values], Any], job: Job, values: Values) -> Any:
+def _attempt(
+    run: Callable[[Job, Values], Any], job: Job, values: Values, is_foreach: bool = False
+) -> Any:
     """Runs a call as it is if it can, and otherwise staged."""
-    if not (job.kernel._needs and _staging().is_staged(job, values)):
+    if not (job.kernel._needs and _staging().is_staged(job, values, is_foreach)):
         try:
             return run(job, values)
         except KernelError as error:
-            if not _staging().may_help(job, values, error):
+            if not _staging().may_help(job, values, error, is_foreach):
                 raise
-    return _staging().run_staged(run, job, values)
+    return _staging().run_staged(run, job, values, is_foreach)
 
 
 class Method(Kernel):

@@ -4,18 +4,19 @@ Such a call goes to a job that is derived for it. That one takes the arrays' siz
 numbers, has the call's bools and the function's defaults compiled in, and returns a flat tuple.
 The arrays that the function captures come between the call's values and the sizes.
 All this is settled before a call reaches a `Library`, so a shape is that of the caller's own array,
-and not that of a chunk, a shard or a batch.
+and not that of a chunk, a shard or a batch. The fast path repeats it through a *detour*.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from inspect import Parameter, Signature
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise.arrays.libraries import adapter_for
+from lanewise.frontend.conversion import is_array
 from lanewise.frontend.errors import KernelError, NeedsCall, is_final
 from lanewise.frontend.objects.arrays import inputs_of
 from lanewise.frontend.trace import current
@@ -25,12 +26,23 @@ from lanewise.kernel.captured import Captured, require_all_read, stand_in, with_
 from lanewise.kernel.derivations import inline
 from lanewise.kernel.job import REFUSALS, Job, Values
 from lanewise.kernel.wrapping import Derived
+from lanewise.planning.replay import watch_for
+from lanewise.runtime._native import Replay, make_detour
 from lanewise.variants.binding import bind
 from lanewise.variants.definition import Definition
-from lanewise.variants.results import Layout, assemble, flatten, layout_of
+from lanewise.variants.results import Layout, assembler, flatten, layout_of
 from lanewise.variants.specialiser import store
 
 Run = Callable[[Job, Values], Any]
+
+
+class Needs(NamedTuple):
+    """What a kind of call was found to need. A `NeedsCall` names these fields."""
+
+    shapes: bool = False
+    device: bool = False
+    layout: Layout | None = None
+    captured: tuple[Captured, ...] = ()
 
 
 class Stage(NamedTuple):
@@ -91,9 +103,9 @@ def is_staged(job: Job, values: Values, is_foreach: bool = False) -> bool:
     return _key(job, values, is_foreach) in job.kernel._needs
 
 
-def may_help(job: Job, values: Values, error: KernelError) -> bool:
+def may_help(job: Job, values: Values, error: KernelError, is_foreach: bool = False) -> bool:
     """Whether a call that was refused could compile with more of it known."""
-    if is_final(error) or type(error) is not KernelError:
+    if is_foreach or is_final(error) or type(error) is not KernelError:
         return isinstance(error, NeedsCall)
     defaults = job.kernel._specialiser.binding(job.count, job.keywords).defaults
     return bool in map(type, values) or any(type(x) in (bool, int, float) for x in defaults)
@@ -105,58 +117,72 @@ def run_staged(run: Run, job: Job, values: Values, is_foreach: bool = False) -> 
     The entries of a foreach differ in their shapes, so it can be given only captured arrays.
     """
     key = _key(job, values, is_foreach)
-    needs = job.kernel._needs.get(key, {})
-    bools = tuple([x if type(x) is bool else None for x in values])
-    may_be_stale = bool(needs.get("captured"))
+    needs = job.kernel._needs.get(key, Needs())
+    may_be_stale = bool(needs.captured)
     while True:
-        captured = needs.get("captured", ())
-        arrays = (*values, *[each.beside(values) for each in captured]) if captured else values
-        shapes = list(map(_shape, arrays)) if "shapes" in needs else None
-        sizes = [size for shape in shapes or () for size in shape]
-        device = _device(arrays) if "device" in needs else None
-        ranks = None if shapes is None else tuple(map(len, shapes))
-        stage = Stage(job.keywords, bools, ranks, device, needs.get("layout"), captured, is_foreach)
-        staged = job.remember(stage, partial(_derive, job, stage))
+        staged = None
         try:
-            results = run(staged, (*arrays, *sizes))
+            staged, arrays, sizes = _stage(job, values, needs, is_foreach)
+            results = run(staged, (*values, *arrays, *sizes))
+            break
         except REFUSALS as error:
-            if captured:
-                job.kernel._capturing.clear()
-                job.forget(stage, staged)
+            if staged and needs.captured:
+                job.forget(staged.derivations[-1], staged)
             # An array that has been replaced may no longer fit the call.
-            needs = needs | {"captured": ()} if may_be_stale else _more(needs, error, is_foreach)
+            needs = needs._replace(captured=()) if may_be_stale else _more(needs, error, is_foreach)
             may_be_stale = False
-        else:
-            if job.kernel._needs.get(key) is not needs:
-                store(job.kernel._needs, key, needs)
-            is_plain = len(needs) == 1 and not (
-                is_foreach or job.static or bool in map(type, values)
-            )
-            extra = arrays[len(values) :]
-            if (
-                is_plain
-                and extra
-                and all(x is y.array for x, y in zip(extra, captured, strict=True))
-            ):
-                store(job.kernel._capturing, (job.keywords, *map(type, values)), (staged, extra))
-            if stage.layout is None or isinstance(results, str):  # the text of `explain`
-                return results
-            return assemble(stage.layout, iter(results))
+    if job.kernel._needs.get(key) is not needs:
+        store(job.kernel._needs, key, needs)
+    if needs.layout is None or isinstance(results, str):  # the text of `explain`
+        return results
+    return assembler(needs.layout)(results)
 
 
-def _more(needs: dict[str, Any], error: Exception, is_foreach: bool) -> dict[str, Any]:
+def detour(job: Job, values: Values) -> Replay | None:
+    """What the fast path needs to stage a call like this one, or None if Python must."""
+    needs = job.kernel._needs.get(_key(job, values, False))
+    if needs is None or (needs.device and not any(map(is_array, values))):
+        return None
+    try:
+        staged, arrays, sizes = _stage(job, values, needs, False)
+    except REFUSALS:
+        return None
+    places = []
+    for each, x in zip(needs.captured, arrays, strict=True):
+        if x is not each.place.look() or not adapter_for(type(x)):
+            return None
+        shape = tuple(x.shape) if needs.shapes or not each.has_axes else None
+        places.append((*watch_for(each.place)[:3], type(x), shape))
+    return make_detour(staged, tuple(places), sizes, needs.layout and assembler(needs.layout))
+
+
+def _stage(job: Job, values: Values, needs: Needs, is_foreach: bool) -> tuple[Job, Values, Values]:
+    """The job that has these needs compiled in, and the arrays and sizes that it also takes."""
+    arrays = tuple([each.beside(values) for each in needs.captured])
+    shapes = [_shape(x) for x in (*values, *arrays)] if needs.shapes else []
+    sizes = tuple([size for shape in shapes for size in shape])
+    stage = Stage(
+        job.keywords,
+        tuple([x if type(x) is bool else None for x in values]),
+        tuple(map(len, shapes)) if needs.shapes else None,
+        _device((*values, *arrays)) if needs.device else None,
+        needs.layout,
+        needs.captured,
+        is_foreach,
+    )
+    extra = len(arrays) + len(sizes)
+    return job.remember(stage, lambda: job.derived(stage, extra).counted_as_own()), arrays, sizes
+
+
+def _more(needs: Needs, error: Exception, is_foreach: bool) -> Needs:
     """The needs with the one that a refusal names. Raises it if nothing more can be given."""
     if not isinstance(error, NeedsCall):
         raise error
     if error.array:
-        return needs | {"captured": with_another(needs.get("captured", ()), error)}
-    if is_foreach or "captured" in error.needs or error.needs.items() <= needs.items():
+        return needs._replace(captured=with_another(needs.captured, error))
+    if is_foreach or "captured" in error.needs or needs._replace(**error.needs) == needs:
         raise error
-    return needs | error.needs
-
-
-def _derive(job: Job, stage: Stage) -> Job:
-    return job.derived(stage, len(stage.captured) + sum(stage.ranks or ())).counted_as_own()
+    return needs._replace(**error.needs)
 
 
 def _shape(x: Any) -> tuple[int, ...]:

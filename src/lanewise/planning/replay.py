@@ -19,7 +19,7 @@ from lanewise.variants.kinds import number_slots
 from lanewise.variants.specialiser import Selection
 
 # The kinds of watch, as native/replay/replay.c numbers them.
-_NOTHING, _ITEM, _CELL, _FUNCTION, _ATTRIBUTE = range(5)
+_NOTHING, _ITEM, _CELL, _FUNCTION, _ATTRIBUTE, _EMPTY = range(6)
 _taught: set[Adapter] = set()
 
 
@@ -112,11 +112,11 @@ def _number_sources(call: Call, given: int) -> tuple[tuple[int, int], ...]:
 def _variant_of(call: Call) -> tuple[str, Selection, tuple[tuple[object, int, Any, Any, Any], ...]]:
     """What the fast path reports of the variant that it ran, and what it watches for a change."""
     selection = call.selection()
-    watches = tuple([(guard, *_watch(guard)) for guard in selection.guards])
+    watches = tuple([(guard, *watch_for(guard)) for guard in selection.guards])
     return call.specialiser.definition.name, selection, watches
 
 
-def _watch(guard: guards.Guard) -> tuple[int, Any, Any, Any]:
+def watch_for(guard: guards.Guard) -> tuple[int, Any, Any, Any]:
     """Where C can look for the very object that a guard expects, which spares it the question."""
     if type(guard) is guards.ItemGuard:
         return _ITEM, guard.holder, guard.key, guard.expected
@@ -127,6 +127,8 @@ def _watch(guard: guards.Guard) -> tuple[int, Any, Any, Any]:
         return _FUNCTION, guard.function, code, defaults
     if type(guard) is guards.AttributeGuard:
         return _ATTRIBUTE, guard.holder, guard.name, guard.expected
+    if type(guard) is guards.EmptyGuard and guard.expected:
+        return _EMPTY, guard.holder, None, None
     return _NOTHING, None, None, None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from lanewise.frontend.conversion import NUMERIC
@@ -42,11 +42,18 @@ def replaced(returned: Any, results: Iterator[Any]) -> Any:
     return like(returned, [replaced(x, results) for x in inner])
 
 
-def assemble(layout: Layout, arrays: Iterator[Any]) -> Any:
+def assembler(layout: Layout) -> Callable[[Sequence[Any]], Any]:
+    """What builds a function's result from the tuple of its arrays."""
+    if layout.kind is dict and all(part.kind is None for part in layout.parts):
+        return lambda arrays: dict(zip(layout.keys, arrays))  # noqa: B905, for speed
+    return lambda arrays: _assemble(layout, iter(arrays))
+
+
+def _assemble(layout: Layout, arrays: Iterator[Any]) -> Any:
     kind = layout.kind
     if kind is None or kind is type(None):
         return next(arrays) if kind is None else None
-    held = [assemble(part, arrays) for part in layout.parts]
+    held = [_assemble(part, arrays) for part in layout.parts]
     if issubclass(kind, tuple):
         return tuple.__new__(kind, held)
     if issubclass(kind, list | dict):

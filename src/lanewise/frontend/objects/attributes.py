@@ -15,12 +15,13 @@ from lanewise.frontend.guards import MISSING, AttributeGuard
 from lanewise.frontend.mutation import replace
 from lanewise.frontend.objects.arrays import array_class, class_of, has_attribute
 from lanewise.frontend.objects.tables import Table
-from lanewise.frontend.observation import class_member, observe, record, special
-from lanewise.frontend.origins import is_library, is_ours
+from lanewise.frontend.observation import answer_of, class_member, observe, special
+from lanewise.frontend.origins import PYTORCH, is_library, is_module, is_ours
 from lanewise.frontend.structure import fields, holds_values, is_own
 from lanewise.frontend.trace import current, invoke, native
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import DType
+from lanewise.locks import imported
 
 _UNCHANGING = (*NUMBER, str, tuple, list, dict, set, range, slice, type(None))
 _OF_A_CAPTURED_ARRAY = ("dtype", "shape", "ndim", "size")
@@ -107,6 +108,8 @@ def _find(x: Any, name: str) -> Any:
         return getattr(x, name)
     if is_own(x) or (isinstance(x, tuple) and holds_values(x)):
         return _of_an_own_object(x, name)
+    if is_module(x) and (found := imported(PYTORCH).registered(x, name)) is not MISSING:
+        return found
     return _watched(x, name)
 
 
@@ -132,7 +135,7 @@ def _watched(x: object, name: str) -> Any:
             if current().assigned or is_final(error):
                 raise
             undo()
-    return record((id(x), name), guard)
+    return answer_of(current().read((id(x), name), guard))
 
 
 def _of_an_own_object(x: Any, name: str) -> Any:

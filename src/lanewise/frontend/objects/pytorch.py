@@ -6,12 +6,14 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from lanewise.frontend.captures import read_item
 from lanewise.frontend.conversion import as_value, derive
 from lanewise.frontend.errors import KernelError
+from lanewise.frontend.guards import MISSING, EmptyGuard
 from lanewise.frontend.objects.arrays import is_whole, shape_of
 from lanewise.frontend.objects.attributes import read_attribute
 from lanewise.frontend.observation import observe
-from lanewise.frontend.structure import own
+from lanewise.frontend.structure import is_own, own
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.node import Node, fresh, postorder
@@ -20,20 +22,38 @@ from lanewise.ir.simplify import build, cast, const, rewrite
 torch = sys.modules["torch"]
 
 
-def _hooks(module: Any) -> tuple[Any, ...]:
-    """Whether a module has backward hooks, and its hooks before and after the forward pass."""
-    shared = sys.modules["torch.nn.modules.module"]
-    backward = module._backward_hooks or module._backward_pre_hooks
-    return (
-        bool(backward or shared._global_backward_hooks or shared._global_backward_pre_hooks),
-        [*shared._global_forward_pre_hooks.items(), *module._forward_pre_hooks.items()],
-        [*shared._global_forward_hooks.items(), *module._forward_hooks.items()],
-    )
+def registered(module: Any, name: str) -> Any:
+    """A module's parameter, buffer or submodule, or MISSING.
+
+    It is read from its own dict, where the fast path finds it without `Module.__getattr__`.
+    """
+    kind, state = type(module), vars(module)
+    is_usual = kind.__getattr__ is torch.nn.Module.__getattr__ and not hasattr(kind, name)
+    for table in ("_parameters", "_buffers", "_modules") if is_usual else ():
+        if type(state.get(table)) is dict and name in state[table] and name not in state:
+            read_item(state, name)
+            return read_item(read_item(state, table), name)
+    return MISSING
+
+
+def _hooks(module: Any, name: str) -> list[Any]:
+    """The global hooks of a kind and then the module's own, each with its key."""
+    shared, found = sys.modules["torch.nn.modules.module"], []
+    for hooks in (read_item(vars(shared), f"_global{name}"), read_attribute(module, name)):
+        if is_own(hooks):
+            found += hooks.items()
+        elif not current().read((len, id(hooks)), EmptyGuard(hooks)):
+            found += observe(_entries, hooks)
+    return found
+
+
+def _entries(hooks: Any) -> list[Any]:
+    return [*hooks.items()]
 
 
 def _call_module(module: Any, /, *args: Any, **kwargs: Any) -> Any:
-    has_backward_hooks, before, after = observe(_hooks, module)
-    if has_backward_hooks:
+    before, after = _hooks(module, "_forward_pre_hooks"), _hooks(module, "_forward_hooks")
+    if _hooks(module, "_backward_hooks") or _hooks(module, "_backward_pre_hooks"):
         raise KernelError(
             f"this {type(module).__name__} has a backward hook, which a kernel cannot run; "
             "remove the hook, or call the module outside the kernel"

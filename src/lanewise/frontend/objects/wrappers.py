@@ -18,23 +18,22 @@ from lanewise.frontend.errors import KernelError
 from lanewise.frontend.objects.attributes import read_attribute
 from lanewise.frontend.objects.numbers import as_number
 from lanewise.frontend.observation import observe
-from lanewise.frontend.origins import loaded
+from lanewise.frontend.origins import PYTORCH, is_module
 from lanewise.frontend.structure import holds_values
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BY_NAME, DType, find_dtype
 from lanewise.locks import imported
 
-_PYTORCH = "lanewise.frontend.objects.pytorch"
 _OF_PYTORCH = ("torch.nn.modules.module", "torch.autograd.function")
 _CACHE = type(functools.cache(abs))
 
 
 def plain_function(function: Any) -> Any:
     """The Python function whose parameters a wrapper has, or the callable itself."""
-    if isinstance(function, loaded("torch.nn", "Module")):
+    if is_module(function):
         has_own_call = type(function).__call__ is not sys.modules["torch.nn"].Module.__call__
-        return function if has_own_call else function.forward  # type: ignore[attr-defined]
+        return function if has_own_call else function.forward
     if isinstance(function, np.vectorize):
         return function.pyfunc
     if type(function).__module__.startswith("numba."):
@@ -46,7 +45,7 @@ def unwrapped(function: Any) -> Callable[..., Any] | None:
     """What stands for a wrapper, if this is one."""
     if isinstance(function, FunctionType) and function.__module__ in _OF_PYTORCH:
         # PyTorch's tracers wrap `Module.__call__` while they run.
-        known: Callable[..., Any] | None = imported(_PYTORCH).MEANINGS.get(inspect.unwrap(function))
+        known: Callable[..., Any] | None = imported(PYTORCH).MEANINGS.get(inspect.unwrap(function))
         return known
     if isinstance(function, _CACHE):
         return partial(_cached, function)

@@ -163,7 +163,7 @@ static Outcome read_value(const Request *request, int index, Context *context, R
         int tag = read_number(value, argument->slots);
         if (tag) {
             argument->role = NUMBER;
-            add_word(reading, tag);
+            add_word(reading, tag | (value == Py_True) << 8); /* a staged call compiles it in */
             return DONE;
         }
         if (value != Py_None && !PyUnicode_CheckExact(value)) {

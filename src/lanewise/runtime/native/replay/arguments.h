@@ -21,6 +21,7 @@ typedef struct {
     PyObject *reduction; /* its options, or NULL */
     bool batched;
     bool is_public; /* a call by the user, which autograd may have to record */
+    bool is_detour; /* a staged call, which Python stages again if it cannot be planned */
     PyObject *ran; /* a list that is told which variants ran, or NULL */
 } Request;
 

@@ -13,8 +13,8 @@
 #include "../plan.h"
 
 /* Each step of the fast path ends in one of these. A declined call goes to Python, with nothing
-   written and no exception set. */
-typedef enum { FAILED = -1, DECLINED = 0, DONE = 1 } Outcome;
+   written and no exception set. So does a staged call whose detour is stale. */
+typedef enum { FAILED = -1, DECLINED = 0, DONE = 1, STALE = 2 } Outcome;
 
 #define MAX_AXES 64
 #define HOST (-1) /* any other device is the index of a GPU */

@@ -20,7 +20,7 @@ static void start_request(Request *request, PyObject *reduction, bool batched) {
     request->reduction = reduction == Py_None ? NULL : reduction;
     request->batched = batched;
     request->ran = NULL;
-    request->is_public = false;
+    request->is_public = request->is_detour = false;
 }
 
 static bool add_positional(const Replayer *self, Request *request, PyObject *const *values,
@@ -169,19 +169,23 @@ static Outcome record_gradient(const Replay *replay, const Request *request, PyO
 }
 
 /* Not inlined, so that its large frame is gone before a declined call recurses into Python. */
-__attribute__((noinline)) static Outcome replay_call(Replayer *self, const Request *request,
-                                                     PyObject **result) {
+__attribute__((noinline)) Outcome replay_call(Replayer *self, const Request *request,
+                                              PyObject **result) {
     Context context = {.may_record = recorders && request->is_public && !request->out_count};
     Reading reading;
     Replay *replay = NULL;
     PyObject *range = NULL;
     Outcome outcome = read_request(request, &context, &reading);
     if (outcome == DONE) outcome = find_replay(self, request, &reading, &replay);
-    if (outcome == DONE) outcome = begin_range(replay, &context, &range);
-    if (outcome == DONE) outcome = run_replay(replay, request, &context, &reading, result);
-    end_range(range);
-    if (outcome == DONE && context.needs_gradient)
-        outcome = record_gradient(replay, request, result);
+    if (outcome == DONE && replay->detour) {
+        outcome = take_detour(self, replay, request, result);
+    } else if (outcome == DONE) {
+        outcome = begin_range(replay, &context, &range);
+        if (outcome == DONE) outcome = run_replay(replay, request, &context, &reading, result);
+        end_range(range);
+        if (outcome == DONE && context.needs_gradient)
+            outcome = record_gradient(replay, request, result);
+    }
     Py_XDECREF(replay);
     Py_XDECREF(context.converted);
     return outcome;
@@ -290,7 +294,7 @@ static PyMethodDef replayer_methods[] = {
     {NULL},
 };
 
-static PyTypeObject ReplayerType = {
+PyTypeObject ReplayerType = {
     PyVarObject_HEAD_INIT(NULL, 0)
     .tp_name = "lanewise.runtime._native.Replayer",
     .tp_doc = "Repeats calls that a subclass plans in `_record`.",
@@ -327,6 +331,7 @@ static PyObject *set_recorders(PyObject *module, PyObject *mapping) {
 
 static PyMethodDef functions[] = {
     {"call_natively", call_natively, METH_O, "Makes calls of a subclass try the fast path first."},
+    {"make_detour", make_detour, METH_VARARGS, "Makes the replay of a staged call."},
     {"teach_library", teach_library, METH_VARARGS, "Teaches the fast path a library's arrays."},
     {"set_recorders", set_recorders, METH_O, "Names what records replayed calls with autograd."},
     {"set_missing", set_missing, METH_O, "Names what a guard expects of an absent item."},

@@ -90,6 +90,7 @@ static int replay_traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(replay->scratch_allocator);
     Py_VISIT(replay->stream_getter);
     Py_VISIT(replay->presenter);
+    Py_VISIT(replay->detour);
     Py_VISIT(replay->keyed);
     return 0;
 }
@@ -106,13 +107,14 @@ static void replay_dealloc(PyObject *self) {
     Py_XDECREF(replay->scratch_allocator);
     Py_XDECREF(replay->stream_getter);
     Py_XDECREF(replay->presenter);
+    Py_XDECREF(replay->detour);
     Py_XDECREF(replay->keyed);
     PyMem_Free(replay->sources);
     PyMem_Free(replay->key);
     Py_TYPE(self)->tp_free(self);
 }
 
-static PyTypeObject ReplayType = {
+PyTypeObject ReplayType = {
     PyVarObject_HEAD_INIT(NULL, 0)
     .tp_name = "lanewise.runtime._native.Replay",
     .tp_doc = "A plan, and how to feed it from the arguments of a call.",
@@ -140,26 +142,37 @@ static PyObject *hash_key(const Reading *reading) {
 }
 
 /* The kinds of watch, as planning/replay.py numbers them. */
-enum { WATCH_NOTHING, WATCH_ITEM, WATCH_CELL, WATCH_FUNCTION, WATCH_ATTRIBUTE };
+enum { WATCH_NOTHING, WATCH_ITEM, WATCH_CELL, WATCH_FUNCTION, WATCH_ATTRIBUTE, WATCH_EMPTY };
+
+PyObject *look_at(long kind, PyObject *place, PyObject *key) {
+    if (kind == WATCH_ATTRIBUTE) {
+        PyObject *found = PyObject_GetAttr(place, key);
+        if (!found) PyErr_Clear();
+        return found;
+    }
+    PyObject *found;
+    if (kind == WATCH_ITEM && PyDict_CheckExact(place))
+        found = PyDict_GetItem(place, key);
+    else if (kind == WATCH_CELL && PyCell_Check(place))
+        found = PyCell_GET(place);
+    else
+        return NULL;
+    return Py_NewRef(found ? found : missing_item);
+}
 
 static bool finds_expected(long kind, PyObject *place, PyObject *key, PyObject *expected) {
-    PyObject *found;
-    if (kind == WATCH_ITEM && PyDict_CheckExact(place)) {
-        found = PyDict_GetItem(place, key);
-    } else if (kind == WATCH_CELL && PyCell_Check(place)) {
-        found = PyCell_GET(place);
-    } else if (kind == WATCH_FUNCTION && PyFunction_Check(place)) {
+    if (kind == WATCH_FUNCTION && PyFunction_Check(place)) {
         PyObject *defaults = PyFunction_GET_DEFAULTS(place);
         return PyFunction_GET_CODE(place) == key && (defaults ? defaults : Py_None) == expected;
-    } else if (kind == WATCH_ATTRIBUTE) {
-        if (!(found = PyObject_GetAttr(place, key))) PyErr_Clear();
-        bool is_expected = found == expected;
-        Py_XDECREF(found);
-        return is_expected;
-    } else {
-        return false;
     }
-    return (found ? found : missing_item) == expected;
+    if (kind == WATCH_EMPTY) return PyDict_Check(place) && !PyDict_GET_SIZE(place);
+    PyObject *found = look_at(kind, place, key);
+    bool is_expected = found == expected;
+    if (kind == WATCH_ATTRIBUTE && found && PyMethod_Check(found) && PyMethod_Check(expected))
+        is_expected = PyMethod_GET_FUNCTION(found) == PyMethod_GET_FUNCTION(expected) &&
+                      PyMethod_GET_SELF(found) == PyMethod_GET_SELF(expected);
+    Py_XDECREF(found);
+    return is_expected;
 }
 
 static Outcome guards_hold(const Replay *replay) {
@@ -176,6 +189,7 @@ static Outcome guards_hold(const Replay *replay) {
 
 /* Whether Python took each argument for what the key says it is. */
 static bool agrees(const Replay *replay, const Request *request, const Reading *reading) {
+    if (replay->detour) return !request->batched && !request->is_detour;
     if (replay->output_count > MAX_OUTS || replay->slot_count > MAX_SLOTS) return false;
     if (replay->input_count > request->value_count) return false;
     Role roles[MAX_VALUES] = {CONSTANT};
@@ -237,6 +251,8 @@ static int make_room(PyObject *table) {
 static Outcome learn(Replayer *replayer, const Request *request, const Reading *reading,
                      PyObject *hash, Replay **found) {
     Replay *replay = *found = (Replay *)ask_python(replayer, request);
+    if (!replay && request->is_detour && PyErr_ExceptionMatches(PyExc_Exception))
+        return PyErr_Clear(), STALE;
     if (!replay) return FAILED;
     if (!Py_IS_TYPE(replay, &ReplayType) || replay->key || !agrees(replay, request, reading))
         return DECLINED;

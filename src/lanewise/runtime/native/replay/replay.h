@@ -24,6 +24,7 @@ typedef struct {
     PyObject *job, *selection; /* Python's records of the call and of its variant */
     PyObject *guards;     /* tuples of (guard, kind of watch, place, key, expected) */
     PyObject *scratch_allocator, *stream_getter, *presenter; /* functions, or None */
+    PyObject *detour; /* or, in place of all the above, the arguments of `make_detour` */
     int returns_tuple;
     uint64_t *key;
     unsigned key_length;
@@ -39,12 +40,15 @@ typedef struct {
     PyObject *static_names; /* a frozenset */
 } Replayer;
 
-extern PyTypeObject EmptyPlanType;
+extern PyTypeObject EmptyPlanType, ReplayType, ReplayerType;
 
 int add_replay(PyObject *module);
 
 /* What a guard expects of an item that must be absent. */
 extern PyObject *missing_item;
+
+/* A new reference to what a watch finds at its place, or NULL with no error set. */
+PyObject *look_at(long kind, PyObject *place, PyObject *key);
 
 /* Gives a new reference to the replay for a reading, which Python plans if it is not known. */
 Outcome find_replay(Replayer *replayer, const Request *request, const Reading *reading,
@@ -74,6 +78,14 @@ int read_stream(const Replay *replay, void **stream);
 
 /* Tells the library of a write to a tuple of arrays, keeping any exception of the run's. */
 int mark_written(const Reader *library, PyObject *arrays);
+
+Outcome replay_call(Replayer *replayer, const Request *request, PyObject **result);
+
+/* Takes a job, the places of its captured arrays, its sizes, and what builds its result or None. */
+PyObject *make_detour(PyObject *module, PyObject *args);
+
+Outcome take_detour(Replayer *kernel, const Replay *replay, const Request *given,
+                    PyObject **result);
 
 /* `kernel.foreach`, given a request whose values and outs are still lists. */
 Outcome replay_foreach(Replayer *replayer, const Request *lists, PyObject **result);
