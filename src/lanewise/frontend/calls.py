@@ -9,6 +9,8 @@ from functools import partial
 from types import FunctionType, MethodType, MethodWrapperType
 from typing import Any
 
+import numpy as np
+
 from lanewise.frontend.conversion import NUMERIC, Maybe, cast_value, derive, present, truth, unwrap
 from lanewise.frontend.domains import check_function
 from lanewise.frontend.errors import IS_RANDOM, KernelError, unusable
@@ -25,6 +27,7 @@ from lanewise.frontend.objects.sequences import entries, items
 from lanewise.frontend.objects.wrappers import unwrapped
 from lanewise.frontend.observation import ask, class_member, special
 from lanewise.frontend.origins import home, is_library, is_ours, is_random
+from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.structure import holds_values, is_own
 from lanewise.frontend.trace import current
 from lanewise.frontend.trace import native as native
@@ -139,6 +142,8 @@ def _apply_spelling(
         if library == "math":
             check_function(written.__name__, args, result)
         return result
+    if ShortArray in map(type, args) and isinstance(written, np.ufunc) and not kwargs:
+        return ShortArray.apply(written, *args)
     if library == "torch" and any(map(is_whole, args)):
         current().reading.uses_arrays = True
     options = dict(kwargs)

@@ -29,6 +29,7 @@ from lanewise.frontend.errors import KernelError, final, instead_of
 from lanewise.frontend.flow import merge
 from lanewise.frontend.mutation import CHANGES_AN_ARGUMENT, make_stale, reshape, sharers, write
 from lanewise.frontend.observation import ask, observe, special
+from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.structure import holds_values, own, parts
 from lanewise.frontend.trace import MOST_STEPS, current, invoke
 from lanewise.frontend.value import Value
@@ -78,6 +79,8 @@ _EXACT_TYPES = frozenset((Value, *NUMBER))
 def operate(name: str, *operands: Any) -> Any:
     """Applies the operator that stands for a built-in."""
     if not _EXACT_TYPES.issuperset(map(type, operands)):
+        if ShortArray in map(type, operands):
+            return ShortArray.apply(PYTHON[name], *operands)
         if (answer := _by_own_method(name, operands)) is not NotImplemented:
             return answer
         if not _are(NUMERIC, operands):
@@ -121,6 +124,8 @@ def apply_builtin(name: str, *values: Value) -> Value:
 
 def update(name: str, old: Any, other: Any) -> Any:
     """What `old += other` and its like give. A list or an array is changed in place."""
+    if isinstance(old, ShortArray):
+        return old.updated(operate(name, old, other))
     if not isinstance(old, Value):
         if method := special(old, f"__i{_stem(name)}__"):
             return invoke(method, old, other)

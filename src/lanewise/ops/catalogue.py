@@ -15,7 +15,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache, partial
+from functools import cache, partial, reduce
 from types import ModuleType
 from typing import Any
 
@@ -50,6 +50,7 @@ FAMILIES = (
     "bessel",
     "orthogonal",
     "bits",
+    "splines",
 )
 
 # These copy NumPy's names, so each NumPy spelling holds for them too.
@@ -112,7 +113,8 @@ def _spellings_in(family: str) -> Iterator[tuple[str, str, _Meaning]]:
     plain = [(op.spellings, op) for op in _ops(family, ("RECORDS", "SPELLED")).values()]
     for names, meaning in (*plain, *getattr(load(family), "ADAPTED", {}).items()):
         for spelling in names.split():
-            module, _, name = spelling.rpartition(".")
+            module, name = spelling.removesuffix(".__call__").rpartition(".")[::2]
+            name += ".__call__" * spelling.endswith(".__call__")
             for each in _LIKE_NUMPY if module == "numpy" else (module,):
                 yield each, name, meaning
 
@@ -141,11 +143,15 @@ def _by_module(family: str) -> dict[str, dict[str, _Meaning]]:
     return grouped
 
 
+def _member(owner: object, name: str) -> Any:
+    return owner and getattr(owner, name, None)
+
+
 @cache
 def _functions_of(family: str, module: str) -> dict[int, tuple[object, _Meaning]]:
     """By identity, which holding each function keeps unique."""
     meanings = _by_module(family)[module].items()
-    found = ((getattr(sys.modules[module], name, None), x) for name, x in meanings)
+    found = ((reduce(_member, name.split("."), sys.modules[module]), x) for name, x in meanings)
     return {id(function): (function, x) for function, x in found if function is not None}
 
 

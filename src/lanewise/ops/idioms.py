@@ -35,6 +35,7 @@ from lanewise.frontend.objects.masks import Positions
 from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.observation import observe
+from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import NO_INPUTS, Value
 from lanewise.ir.dtypes import BOOL, DType
@@ -45,11 +46,6 @@ from lanewise.ops.spellings import dtype_named
 
 def new_array(x: Any, dtype: Any = None, inputs: frozenset[int] | None = None) -> Value:
     """A copy of a number or an array as an array, with the shape of some inputs if given."""
-    if isinstance(x, tuple | list):
-        raise KernelError(
-            "a kernel cannot make an array of several numbers; keep them in a tuple, which can "
-            "be indexed and looped over"
-        )
     value, trace = as_value(x), current()
     inputs = value.inputs if inputs is None else inputs
     if dtype is None and value.strength is Strength.WEAK and trace.rules.library != "JAX":
@@ -61,10 +57,51 @@ def new_array(x: Any, dtype: Any = None, inputs: frozenset[int] | None = None) -
     return made  # type: ignore[no-any-return]
 
 
+def _nested(x: Any) -> tuple[list[Any], tuple[int, ...]]:
+    """The numbers in nested sequences, and their shape."""
+    if not isinstance(x, tuple | list | range | ShortArray):
+        return [x], ()
+    rows = list(map(_nested, items(x)))
+    if len({shape for _, shape in rows}) > 1:
+        raise KernelError("the rows of an array must be of one length")
+    return [y for row, _ in rows for y in row], (len(rows), *(rows[0][1] if rows else ()))
+
+
+def _short_array(x: Any, dtype: Any, make: Callable[..., Value] = new_array) -> Any:
+    numbers, shape = _nested(x)
+    if dtype is None and numbers:
+        dtype = (
+            current().rules.promote(Typed(make(y).dtype, Strength.STRONG) for y in numbers).dtype
+        )
+    return ShortArray.of((new_array(y, dtype) for y in numbers), shape)
+
+
+def numpys_array(x: Any) -> Value:
+    """NumPy makes a float64 of a Python float, also in a kernel that is called on tensors."""
+    value, rules = as_value(x), current().rules
+    is_number = not (value.strength or value.inputs) and rules.library == "PyTorch"
+    return new_array(value, value.dtype if is_number else None)
+
+
+@keeps_identity
+def _as_numpys_array(x: Any, dtype: Any = None, *placement: Any, **options: Any) -> Any:
+    if dtype is None and isinstance(x, NUMERIC) and not is_whole(x):
+        dtype = numpys_array(x).dtype if current().rules.library == "PyTorch" else None
+    elif isinstance(x, tuple | list | range):
+        x = _short_array(x, dtype, numpys_array)
+    return as_array(x, dtype, *placement, **options)
+
+
 @keeps_identity
 def as_array(x: Any, dtype: Any = None, *placement: Any, copy: Any = None, **options: Any) -> Value:
     """The array itself if it has the dtype already. Memory order and device change no value."""
     _refuse_options(options, "order", "subok", "like", "device", "non_blocking", "memory_format")
+    if isinstance(x, tuple | list | range) or (
+        isinstance(x, ShortArray) and (copy or not (dtype is None or x.dtype == dtype_named(dtype)))
+    ):
+        return _short_array(x, dtype)  # type: ignore[no-any-return]
+    if isinstance(x, ShortArray):
+        return x  # type: ignore[return-value]
     if is_array(x) and (dtype is None or (isinstance(x, Table) and x.dtype == dtype_named(dtype))):
         return x  # type: ignore[no-any-return]
     if is_whole(x):
@@ -85,8 +122,8 @@ def _refuse_options(options: dict[str, Any], *harmless: str) -> None:
 
 
 @keeps_identity
-def _array(x: Any, dtype: Any = None, *, copy: Any = True, **options: Any) -> Value:
-    return as_array(x, dtype, copy=copy, **options)
+def _array(x: Any, dtype: Any = None, *, copy: Any = True, **options: Any) -> Any:
+    return _as_numpys_array(x, dtype, copy=copy, **options)
 
 
 @keeps_identity
@@ -258,7 +295,7 @@ _FOR_EAGER_CODE = (
 )
 
 ADAPTED: dict[str, Callable[..., Any]] = {
-    "numpy.asarray numpy.asanyarray numpy.ascontiguousarray": as_array,
+    "numpy.asarray numpy.asanyarray numpy.ascontiguousarray": _as_numpys_array,
     "torch.asarray torch.as_tensor": as_array,
     "numpy.atleast_1d": keeps_identity(
         lambda *x: tuple(map(as_array, x)) if x[1:] else as_array(*x)

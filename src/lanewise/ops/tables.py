@@ -19,13 +19,13 @@ from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT64
 from lanewise.ir.node import Node, fresh, loop, result
 from lanewise.ir.simplify import build, cast, const, select
 from lanewise.maths.polynomial import horner_in_steps
-from lanewise.ops.idioms import new_array
+from lanewise.ops.idioms import new_array, numpys_array
 from lanewise.ops.record import lw
 
 Row = Table | tuple[Any, ...]
 
 
-def _row(given: Any) -> Row:
+def as_row(given: Any) -> Row:
     """A table of one axis, or the entries of a sequence."""
     if isinstance(given, Value):
         raise not_a_table(given)
@@ -42,15 +42,24 @@ def _row(given: Any) -> Row:
 def _entry(row: Row, index: Any) -> Value:
     if isinstance(row, Table) or not all(isinstance(x, int | float) for x in row):
         return as_value(subscript(row, index))
-    dtype = current().rules.default(INT64 if all(isinstance(x, int) for x in row) else FLOAT64)
-    return _array(row[index]) if isinstance(index, int) else lookup(row, index, dtype)
+    dtype = current().rules.available(INT64 if all(isinstance(x, int) for x in row) else FLOAT64)
+    return new_array(row[index], dtype) if isinstance(index, int) else lookup(row, index, dtype)
+
+
+def widest(x: Any) -> Value:
+    """NumPy, SciPy and CuPy interpolate in float64. JAX promotes."""
+    return as_value(x) * (1.0 if current().rules.library == "JAX" else lw.cast(1, FLOAT64))
+
+
+def wide_entry(row: Row, index: Any) -> Value:
+    return widest(_entry(row, index))
 
 
 def _array(x: Any) -> Value:
-    return x if isinstance(x, Value) and x.strength else new_array(x)
+    return x if isinstance(x, Value) and x.strength else numpys_array(x)
 
 
-def _count_leading(row: Row, holds: Callable[[Value], Value]) -> Value:
+def count_leading(row: Row, holds: Callable[[Value], Value]) -> Value:
     """How many entries meet a condition, where all that do come before all that do not."""
     if not isinstance(row, Table):
         counts = (lw.cast(holds(_array(x)), INT64) for x in row)
@@ -97,7 +106,7 @@ def _as_index(count: Value, narrow: bool = False) -> Value:
 def _searchsorted(a: Any, v: Any, side: str = "left") -> Value:
     if side not in ("left", "right"):
         raise ValueError(f"side is 'left' or 'right', not {side!r}")
-    return _as_index(_count_leading(_row(a), _precedes(v, side == "right")))
+    return _as_index(count_leading(as_row(a), _precedes(v, side == "right")))
 
 
 def _torch_searchsorted(
@@ -121,28 +130,26 @@ def _bucketize(
 
 
 def _digitize(x: Any, bins: Any, right: Any = False) -> Value:
-    row = _row(bins)
+    row = as_row(bins)
     precedes = _precedes(x, not right if isinstance(right, bool) else right)
     is_empty = row.address is None if isinstance(row, Table) else not row
     falls = False if is_empty else _entry(row, 0) > _entry(row, -1)
-    return _as_index(_count_leading(row, lambda entry: precedes(entry) ^ falls))
+    return _as_index(count_leading(row, lambda entry: precedes(entry) ^ falls))
 
 
 def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Value:
     """NumPy's formula, with its second try where an infinite entry makes the first one NaN."""
-    trace, knots, heights = current(), _row(xp), _row(fp)
+    trace, knots, heights = current(), as_row(xp), as_row(fp)
     count = as_value(invoke(len, knots))
     trace.check(truth(count != invoke(len, heights)), ValueError("xp and fp differ in length"))
     trace.check(truth(count == 0), ValueError("xp and fp have no entry"))
-    # NumPy and CuPy compute in float64. JAX promotes.
-    unit = 1.0 if trace.rules.library == "JAX" else lw.cast(1, FLOAT64)
-    at = as_value(x) * unit
-    below = _count_leading(knots, lambda entry: entry <= at)
+    at = widest(x)
+    below = count_leading(knots, lambda entry: entry <= at)
     j = lw.maximum(lw.minimum(below - 1, count - 2), 0)
     ends = j, lw.minimum(j + 1, count - 1)
     if isinstance(knots, Table) and isinstance(heights, Table):
         ends = tuple([Value(cast(each.node, UINT64), UINT64) for each in ends])  # type: ignore[assignment]
-    (x0, x1), (y0, y1) = ([_entry(row, each) * unit for each in ends] for row in (knots, heights))
+    (x0, x1), (y0, y1) = ([wide_entry(row, each) for each in ends] for row in (knots, heights))
     slope = (y1 - y0) / (x1 - x0)
     y, again = slope * (at - x0) + y0, slope * (at - x1) + y1
     again = lw.where((at == x0) | (lw.isnan(again) & (y0 == y1) & (at == at)), y0, again)
@@ -154,7 +161,7 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Va
 
 
 def _take(a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any:
-    table = a if isinstance(a, Table) else _row(a)
+    table = a if isinstance(a, Table) else as_row(a)
     shape = table.shape if isinstance(table, Table) else (len(table),)
     if axis is not None and (len(shape) > 1 or axis not in (0, -1)):
         raise KernelError("in a kernel, `take` gives one entry; index the table as t[i, j]")
@@ -175,7 +182,7 @@ def _take(a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any
 
 def _polyval(p: Any, x: Any) -> Any:
     refuse_array(x)
-    if isinstance(row := _row(p), Table):
+    if isinstance(row := as_row(p), Table):
         start = 0 * as_value(x) + Value(const(0, row.dtype.computed), row.dtype)
         return invoke(horner_in_steps, row, x, start)
     return reduce(lambda y, c: y * x + c, row, 0 * x)

@@ -17,6 +17,7 @@ from lanewise.frontend.objects.arrays import array_class, class_of, has_attribut
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.observation import answer_of, class_member, observe, special
 from lanewise.frontend.origins import PYTORCH, is_library, is_module, is_ours
+from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.structure import fields, holds_values, is_own
 from lanewise.frontend.trace import current, invoke, native
 from lanewise.frontend.value import Value
@@ -35,7 +36,7 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
         if default is not MISSING and not has_attribute(as_value(x), name):
             return default
         return _of_a_value(as_value(x), name)
-    if isinstance(x, Table):
+    if isinstance(x, Table | ShortArray):
         return x.attribute(name)
     if default is not MISSING:
         _require_certain(x, name)
@@ -51,7 +52,7 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
 def has(x: Any, name: str) -> bool:
     if isinstance(x, Value):
         return has_attribute(x, name)
-    if isinstance(x, Table):
+    if isinstance(x, Table | ShortArray):
         return hasattr(array_class(), name)
     _require_certain(x, name)
     return bool(observe(hasattr, x, name)) if is_array(x) else _find(x, name) is not MISSING

@@ -42,6 +42,7 @@ from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.objects.views import view
 from lanewise.frontend.observation import ask, observe, special
 from lanewise.frontend.origins import home, is_ours
+from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.structure import holds_values, is_own, like, own, parts
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import PLACEHOLDER, Value
@@ -64,7 +65,7 @@ def _isinstance(x: Any, classes: Any) -> Any:
         return current().resolver.builtin("where")(Value(x.is_none, BOOL, Strength.WEAK), *answers)
     if isinstance(x, Value):
         return arrays.is_instance(x, classes)
-    if isinstance(x, Table):
+    if isinstance(x, Table | ShortArray):
         return issubclass(arrays.array_class(), classes)
     if isinstance(x, DType):
         return any(getattr(kind, "__name__", "") == "dtype" for kind in _flat(classes))
@@ -79,7 +80,7 @@ def _type(x: Any) -> Any:
     x = present(x)
     if isinstance(x, Value):
         return arrays.class_of(x)
-    if isinstance(x, Table):
+    if isinstance(x, Table | ShortArray):
         return arrays.array_class()
     can_be_assigned = not (isinstance(x, type) or is_own(x) or _is_fixed(type(x)))
     return observe(type, x) if can_be_assigned else type(x)
@@ -92,7 +93,7 @@ def _is_fixed(kind: type) -> bool:
 
 def _len(x: Any) -> Any:
     x = present(x)
-    if isinstance(x, Table):
+    if isinstance(x, Table | ShortArray):
         return x.shape[0]
     if arrays.is_whole(x):
         arrays.note_array_code()

@@ -37,6 +37,7 @@ from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.objects.views import require_current
 from lanewise.frontend.observation import ask, class_member, observe, special
 from lanewise.frontend.operators import operate
+from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.structure import holds_values, is_own, like, own
 from lanewise.frontend.trace import MOST_STEPS, current, invoke
 from lanewise.frontend.value import Value
@@ -116,6 +117,8 @@ def items(x: Any) -> list[Any]:
     """What iterating over something gives."""
     x = present(x)
     require_current(x)
+    if isinstance(x, ShortArray):
+        return [x.at(i, _at) for i in range(x.shape[0])]
     method = special(x, "__iter__")
     if type(x) in (tuple, Span) or (is_own(x) and isinstance(x, list | dict | set)):
         found = tuple(x)
@@ -213,6 +216,8 @@ def subscript(container: Any, index: Any) -> Any:
         return container.at(
             index if isinstance(index, slice) or is_array(index) else as_index(index)
         )
+    if isinstance(container, ShortArray):
+        return container.at(_indices(index), _at)
     refuse_array(container, indexed=True)
     if isinstance(container, NUMERIC):
         return selection(container, index)
@@ -229,6 +234,13 @@ def subscript(container: Any, index: Any) -> Any:
         message = f"cannot take [{index!r}] of {describe(container)}: {error}"
         raise instead_of(error, message) from None
     return own(found.copy()) if type(container) is list and type(index) is slice else admit(found)
+
+
+def _indices(index: Any) -> tuple[Any, ...]:
+    indices = index if type(index) is tuple else (index,)
+    for x in indices:
+        refuse_array(x)
+    return tuple(unwrap(as_index(x)) for x in indices)
 
 
 def _item(container: Any, key: Any) -> Any:
@@ -249,6 +261,8 @@ def _item(container: Any, key: Any) -> Any:
 def set_item(container: Any, index: Any, x: Any) -> None:
     if isinstance(container, NUMERIC):
         assign_selection(container, index, x)
+    elif isinstance(container, ShortArray):
+        container.assign(_indices(index), x)
     elif method := special(container, "__setitem__"):
         refuse_array(container)
         invoke(method, container, index, x)
@@ -282,6 +296,12 @@ def _at(entries: list[Any], index: Value) -> Any:
     return found if missing.is_uniform else merge(missing, no_value(found), found)
 
 
+def _is_real_constant(x: Any) -> bool:
+    if isinstance(x, Value):
+        return x.node.op == "const" and x.dtype.kind != "c" and not x.exact
+    return isinstance(x, bool | int | float)
+
+
 def _entry(entries: list[Any], position: Any) -> Any:
     first = entries[0]
     if isinstance(first, tuple) and all(type(x) is type(first) for x in entries):
@@ -290,7 +310,7 @@ def _entry(entries: list[Any], position: Any) -> Any:
         return like(
             first, (_entry(list(column), position) for column in zip(*entries, strict=True))
         )
-    if all(isinstance(x, bool | int | float) for x in entries):
+    if all(map(_is_real_constant, entries)):
         values, node = [as_value(x) for x in entries], as_value(position).node
         typed = common(values)
         nodes = convert_all(values, typed, varying=node.per_element)

@@ -1,0 +1,137 @@
+"""Arrays that a kernel makes of several numbers, as in `np.array([16, 235])`.
+
+Their shapes are constants and their entries are values, so all that is done to one is unrolled.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive
+from lanewise.frontend.errors import KernelError, instead_of
+from lanewise.frontend.mutation import replace
+from lanewise.frontend.structure import own
+from lanewise.frontend.trace import current, invoke, keeps_identity
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import DType
+from lanewise.ir.promotion import can_cast_same_kind
+
+
+class ShortArray:
+    """`places` has the position of each entry in `cells`, which views of one array share."""
+
+    refusal = (
+        "an array of several numbers is not one element, so a kernel can only index it, unpack it, "
+        "loop over it or combine it with numbers; to broadcast it, make it outside the function"
+    )
+
+    def __init__(self, cells: list[Value], places: Any) -> None:
+        self.cells = cells
+        self.places = places
+
+    @staticmethod
+    def of(entries: Iterable[Any], shape: tuple[int, ...]) -> ShortArray:
+        cells = own([as_value(x).duplicate() for x in entries])
+        current().step(len(cells))
+        if not cells:
+            raise KernelError("a kernel cannot make an empty array; use a tuple")
+        return ShortArray(cells, np.arange(len(cells)).reshape(shape))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.places.shape)
+
+    @property
+    def dtype(self) -> DType:
+        return self.cells[0].dtype
+
+    def entries(self, shape: tuple[int, ...] | None = None) -> list[Value]:
+        """In C order, once broadcast to a shape."""
+        return [self.cells[i] for i in np.broadcast_to(self.places, shape or self.shape).flat]
+
+    def attribute(self, name: str) -> Any:
+        is_torch = current().rules.library == "PyTorch"
+        if name in ("shape", "dtype"):
+            return getattr(self, name)
+        if name == "ndim" or (name == "size" and not is_torch):
+            return getattr(self.places, name)
+        if name == "T":
+            return ShortArray(self.cells, self.places.T)
+        if name in ("copy", "clone"):
+            return keeps_identity(lambda: ShortArray.of(self.entries(), self.shape))
+        raise KernelError(f"inside a kernel an array of several numbers has no `{name}`")
+
+    def _part(self, index: Any) -> Any:
+        """The places at constant indices."""
+        for x in index if isinstance(index, tuple) else (index,):
+            if not (type(x) in (int, slice) or x is ... or x is None):
+                raise KernelError("this takes integers and slices that are constants as indices")
+        try:
+            return self.places[index]
+        except IndexError as error:
+            raise instead_of(error, f"cannot index an array of {self.shape}: {error}") from None
+
+    def at(self, index: Any, pick: Callable[[list[Any], Value], Any]) -> Any:
+        """An entry, or a view. `pick` takes one of some entries at a run-time index."""
+        indices = index if isinstance(index, tuple) else (index,)
+        first = next((i for i, x in enumerate(indices) if isinstance(x, Value)), None)
+        if first is None:
+            places = self._part(index)
+            return ShortArray(self.cells, places) if places.ndim else self.cells[places].duplicate()
+        position = indices[first]
+        if first >= self.places.ndim or not position.dtype.is_integer:
+            raise KernelError(f"these indices do not suit an array of shape {self.shape}")
+        if not all(isinstance(x, Value | int) for x in indices[:first]):
+            raise KernelError("an index that varies must come before any slice")
+        before, after = indices[:first], indices[first + 1 :]
+        choices = [self.at((*before, i, *after), pick) for i in range(self.shape[first])]
+        if not isinstance(choices[0], ShortArray):
+            return derive(pick(choices, position), indices)
+        columns = zip(*(x.entries() for x in choices), strict=True)
+        picked = (derive(pick(list(x), position), indices) for x in columns)
+        return ShortArray.of(picked, choices[0].shape)
+
+    def assign(self, index: Any, new: Any) -> None:
+        places = self._part(index)
+        if isinstance(new, ShortArray):
+            entries = new.entries(places.shape or (1,))
+        else:
+            entries = [_number(new)] * places.size
+        for i, x in zip(places.flat, entries, strict=True):
+            stored = derive(cast_value(x, self.dtype), [x])
+            stored.strength = self.cells[i].strength
+            put = partial(self.cells.__setitem__, i)
+            replace(self.cells, self.cells[i], stored, put, lambda: None)
+
+    def updated(self, new: ShortArray) -> ShortArray:
+        """What `+=` and its like do with their result."""
+        if not can_cast_same_kind(new.dtype, self.dtype):
+            raise TypeError(f"a result of {new.dtype} cannot be stored in an array of {self.dtype}")
+        self.assign(..., new)
+        return self
+
+    @staticmethod
+    def apply(function: Any, *operands: Any) -> ShortArray:
+        """An elementwise function of short arrays and numbers."""
+        shape = np.broadcast_shapes(*(x.shape for x in operands if isinstance(x, ShortArray)))
+        count = int(np.prod(shape))
+        columns = [
+            x.entries(shape) if isinstance(x, ShortArray) else [_number(x)] * count
+            for x in operands
+        ]
+        return ShortArray.of((invoke(function, *row) for row in zip(*columns, strict=True)), shape)
+
+
+def _number(x: Any) -> Any:
+    """An element would be paired with every entry, and its array's last axis with one each."""
+    if not isinstance(x, NUMERIC):
+        raise KernelError(ShortArray.refusal)
+    if isinstance(x, Value) and x.inputs:
+        reading = current().reading
+        if x.is_array or reading.as_arrays or not reading.branched:
+            raise KernelError(ShortArray.refusal)
+    return x
