@@ -5,6 +5,7 @@
 static struct {
     PyObject *item, *requires_grad, *current_level, *is_profiler_enabled;
     PyObject *data, *ptr, *device_id, *shape, *strides, *dtype;
+    PyObject *data_ptr, *stride, *itemsize, *is_cpu, *is_cuda, *get_device;
 } names;
 
 /* Takes a new reference or NULL. Returns its truth, or -1. */
@@ -21,6 +22,17 @@ static int consume_integer(PyObject *value, int64_t *integer) {
     *integer = PyLong_AsLongLong(value);
     Py_DECREF(value);
     return *integer == -1 && PyErr_Occurred() ? -1 : 0;
+}
+
+/* Takes a new reference to a tuple of integers, or NULL. Returns its length, or -1. */
+static int consume_axes(PyObject *tuple, int64_t *values) {
+    if (!tuple) return -1;
+    Py_ssize_t rank = PyTuple_Size(tuple);
+    if (rank > MAX_AXES) PyErr_SetString(PyExc_ValueError, "too many axes");
+    for (Py_ssize_t axis = 0; axis < rank && axis < MAX_AXES; axis++)
+        values[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(tuple, axis));
+    Py_DECREF(tuple);
+    return PyErr_Occurred() ? -1 : (int)rank;
 }
 
 /* Python meets the same error again, and explains it. */
@@ -123,7 +135,7 @@ enum { DLPACK_UNSIGNED = 1 };
 
 static struct {
     PyTypeObject *tensor, *parameter;
-    const Exchange *exchange;
+    const Exchange *exchange; /* NULL if there is none of this form */
     PyObject *vetoes, *forward_globals, *is_grad_enabled, *get_default_dtype, *increment_version;
     PyObject *profiler_globals, *profiled_range;
 } torch;
@@ -176,13 +188,15 @@ static bool is_as_stored(PyObject *object, const View *view) {
     return end <= word_of(storage, fields.storage_bytes);
 }
 
-static Outcome read_torch(PyObject *tensor, const Settings *settings, View *view) {
-    if (settings->records_gradients) {
-        int requires_grad = consume_truth(PyObject_GetAttr(tensor, names.requires_grad));
-        if (requires_grad < 0) return decline_on_error();
-        view->needs_gradient = requires_grad;
-    }
+static Outcome read_torch_dtype(PyObject *tensor, View *view) {
+    PyObject *dtype = PyObject_GetAttr(tensor, names.dtype);
+    if (!dtype) return decline_on_error();
+    view->dtype = (uintptr_t)dtype;
+    Py_DECREF(dtype); /* a singleton */
+    return DONE;
+}
 
+static Outcome describe_by_exchange(PyObject *tensor, View *view) {
     PackedTensor packed;
     if (torch.exchange->describe(tensor, &packed) != 0) return decline_on_error();
     bool is_supported = packed.device_type == DLPACK_CPU || packed.device_type == DLPACK_CUDA;
@@ -197,24 +211,71 @@ static Outcome read_torch(PyObject *tensor, const Settings *settings, View *view
         view->shape[axis] = packed.shape[axis];
         view->strides[axis] = packed.strides[axis] * view->itemsize;
     }
-
     /* Integers narrower than a byte, such as torch.uint4, are described as bytes. */
-    if (packed.bits == 8 && packed.code <= DLPACK_UNSIGNED) {
-        PyObject *dtype = PyObject_GetAttr(tensor, names.dtype);
-        if (!dtype) return decline_on_error();
-        view->dtype = (uintptr_t)dtype;
-        Py_DECREF(dtype); /* a singleton */
+    bool is_ambiguous = packed.bits == 8 && packed.code <= DLPACK_UNSIGNED;
+    return is_ambiguous ? read_torch_dtype(tensor, view) : DONE;
+}
+
+static Outcome ask_pointer(PyObject *tensor, char **pointer) {
+    int64_t address;
+    if (consume_integer(PyObject_CallMethodNoArgs(tensor, names.data_ptr), &address) < 0)
+        return decline_on_error();
+    *pointer = (char *)(uintptr_t)address;
+    return DONE;
+}
+
+static Outcome ask_device(PyObject *tensor, int *device) {
+    int64_t index = HOST;
+    int found = consume_truth(PyObject_GetAttr(tensor, names.is_cpu));
+    if (!found && (found = consume_truth(PyObject_GetAttr(tensor, names.is_cuda))) > 0 &&
+        consume_integer(PyObject_CallMethodNoArgs(tensor, names.get_device), &index) < 0)
+        found = -1;
+    *device = (int)index;
+    return found < 0 ? decline_on_error() : found ? DONE : DECLINED;
+}
+
+/* For a PyTorch without the table of exchange functions. A tensor that is not dense raises. */
+static Outcome describe_by_attributes(PyObject *tensor, View *view) {
+    view->rank = consume_axes(PyObject_GetAttr(tensor, names.shape), view->shape);
+    if (view->rank < 0 ||
+        consume_axes(PyObject_CallMethodNoArgs(tensor, names.stride), view->strides) < 0 ||
+        consume_integer(PyObject_GetAttr(tensor, names.itemsize), &view->itemsize) < 0)
+        return decline_on_error();
+    for (int axis = 0; axis < view->rank; axis++) view->strides[axis] *= view->itemsize;
+    Outcome outcome = ask_device(tensor, &view->device);
+    if (outcome == DONE) outcome = read_torch_dtype(tensor, view);
+    return outcome == DONE ? ask_pointer(tensor, &view->pointer) : outcome;
+}
+
+static Outcome describe_tensor(PyObject *tensor, View *view) {
+    return torch.exchange ? describe_by_exchange(tensor, view)
+                          : describe_by_attributes(tensor, view);
+}
+
+static Outcome read_torch(PyObject *tensor, const Settings *settings, View *view) {
+    if (settings->records_gradients) {
+        int requires_grad = consume_truth(PyObject_GetAttr(tensor, names.requires_grad));
+        if (requires_grad < 0) return decline_on_error();
+        view->needs_gradient = requires_grad;
     }
-    return is_as_stored(tensor, view) ? DONE : DECLINED;
+    Outcome outcome = describe_tensor(tensor, view);
+    return outcome == DONE && !is_as_stored(tensor, view) ? DECLINED : outcome;
 }
 
 static Outcome read_torch_pointer(PyObject *tensor, char **pointer) {
-    PackedTensor packed;
     if (Py_TYPE(tensor) != torch.tensor) return DECLINED;
-    if (torch.exchange->describe(tensor, &packed) != 0) return decline_on_error();
-    if (!packed.data && !is_empty(packed.shape, packed.rank)) return DECLINED;
-    *pointer = first_element(&packed);
-    return DONE;
+    if (torch.exchange) {
+        PackedTensor packed;
+        if (torch.exchange->describe(tensor, &packed) != 0) return decline_on_error();
+        *pointer = first_element(&packed);
+    } else {
+        Outcome outcome = ask_pointer(tensor, pointer);
+        if (outcome != DONE) return outcome;
+    }
+    if (*pointer) return DONE;
+    View view;
+    Outcome outcome = describe_tensor(tensor, &view);
+    return outcome == DONE && !is_empty(view.shape, view.rank) ? DECLINED : outcome;
 }
 
 static int mark_torch_written(PyObject *tensors) {
@@ -229,17 +290,6 @@ static const Reader torch_library = {.read_settings = read_torch_settings,
 /* CuPy: through its attributes, since it has no C interface. Its dtypes are NumPy's. */
 
 static PyTypeObject *cupy_array;
-
-/* Takes a new reference to a tuple of integers, or NULL. Returns its length, or -1. */
-static int consume_axes(PyObject *tuple, int64_t *values) {
-    if (!tuple) return -1;
-    Py_ssize_t rank = PyTuple_Size(tuple);
-    if (rank > MAX_AXES) PyErr_SetString(PyExc_ValueError, "too many axes");
-    for (Py_ssize_t axis = 0; axis < rank && axis < MAX_AXES; axis++)
-        values[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(tuple, axis));
-    Py_DECREF(tuple);
-    return PyErr_Occurred() ? -1 : (int)rank;
-}
 
 static Outcome read_cupy_memory(PyObject *array, char **pointer, int *device) {
     PyObject *memory = PyObject_GetAttr(array, names.data);
@@ -289,6 +339,9 @@ static int intern_names(void) {
         {&names.data, "data"},           {&names.ptr, "ptr"},
         {&names.device_id, "device_id"}, {&names.shape, "shape"},
         {&names.strides, "strides"},     {&names.dtype, "dtype"},
+        {&names.data_ptr, "data_ptr"},   {&names.stride, "stride"},
+        {&names.itemsize, "itemsize"},   {&names.is_cpu, "is_cpu"},
+        {&names.is_cuda, "is_cuda"},     {&names.get_device, "get_device"},
         {&names.current_level, "_current_level"},
         {&names.is_profiler_enabled, "_is_profiler_enabled"},
     };
@@ -309,10 +362,10 @@ static bool teach_torch(PyObject *args) {
                           &fields.storage_offset, &fields.keys, &fields.storage_bytes,
                           &fields.lazy_signs))
         return false;
-    /* With another form of the table, tensors stay on the Python path. */
-    if (!PyCapsule_IsValid(capsule, "dlpack_exchange_api")) return true;
-    torch.exchange = PyCapsule_GetPointer(capsule, "dlpack_exchange_api");
-    if (torch.exchange->major != 1 || !torch.exchange->describe) return true;
+    const char *label = "dlpack_exchange_api";
+    const Exchange *table =
+        PyCapsule_IsValid(capsule, label) ? PyCapsule_GetPointer(capsule, label) : NULL;
+    torch.exchange = table && table->major == 1 && table->describe ? table : NULL;
     torch.tensor = tensor;
     torch.parameter = parameter;
     return true;

@@ -2,9 +2,9 @@
 
    Python calls `teach_library` with one of these the first time it meets the library:
      "numpy", ndarray, generic, asarray
-     "torch", Tensor, Parameter, the DLPack exchange capsule, functions that are true when Python
-              must see every call, forward_ad's globals, the profiler's globals, the type of a
-              profiled range, is_grad_enabled, get_default_dtype, increment_version, the `Fields`
+     "torch", Tensor, Parameter, the DLPack exchange capsule or None, functions that are true when
+              Python must see every call, forward_ad's globals, the profiler's globals, the type of
+              a profiled range, is_grad_enabled, get_default_dtype, increment_version, the `Fields`
               of arrays/torch_fields.py
      "cupy",  ndarray */
 #ifndef LANEWISE_ARRAYS_H

@@ -6,7 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* XLA refuses to register a handler whose version it does not support. */
+/* XLA refuses to register a handler whose version it does not support. The handler needs nothing
+   that came after minor version 1, and the declarations are known to hold up to this one. */
 enum { XLA_MAJOR_VERSION = 0, XLA_MINOR_VERSION = 3 };
 
 enum {
