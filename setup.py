@@ -1,8 +1,12 @@
 """Builds the C launcher. Everything else is declared in pyproject.toml."""
 
+import sys
 from glob import glob
 
 from setuptools import Extension, setup
+
+if sys.platform != "linux":
+    sys.exit("lanewise runs only on Linux, not on macOS or Windows; on Windows, install it in WSL.")
 
 NATIVE = "src/lanewise/runtime/native"
 

@@ -49,8 +49,8 @@ def test_a_wheel_built_from_the_sdist(checkout, tmp_path):
     python = install_and_use(wheel, tmp_path)
 
     report = run(python, "-m", "lanewise", cwd=tmp_path)
-    labels = [line.split()[0] for line in report.splitlines()]
-    assert labels == ["lanewise", "Python", "libraries", "CPU", "threads", "GPUs", "cache"]
+    labels = [line[:10].strip() for line in report.splitlines()]
+    assert ", ".join(labels) == "lanewise, Python, libraries, fast paths, CPU, threads, GPUs, cache"
 
     (tmp_path / "typed.py").write_text(
         "import lanewise as lw\n"

@@ -6,17 +6,33 @@ import ctypes
 import platform
 from collections.abc import Callable
 from importlib import metadata
+from importlib.util import find_spec
 
 from lanewise._version import __version__
+from lanewise.devices.cuda_code import check_llvm
 from lanewise.runtime import cache, cuda, llvm
 from lanewise.runtime.threads import get_num_threads
-
-_LIBRARIES = ("numpy", "llvmlite", "ml_dtypes", "torch", "cupy", "jax", "pandas", "xarray", "dask")
+from lanewise.versions import OLDEST, is_too_old
 
 
 def _libraries() -> str:
     packages = metadata.packages_distributions()
-    return ", ".join(f"{x} {metadata.version(packages[x][0])}" for x in _LIBRARIES if x in packages)
+    versions = {name: metadata.version(packages[name][0]) for name in OLDEST if name in packages}
+    return ", ".join(
+        f"{name} {version}" + f" (too old: {OLDEST[name]} is needed)" * is_too_old(name, version)
+        for name, version in versions.items()
+    )
+
+
+def _fast_paths() -> str:
+    """Only PyTorch's depend on the release or on a setting."""
+    if find_spec("torch") is None:
+        return "all on"
+    try:
+        from lanewise.arrays.torch_tensors import slow_paths
+    except (ImportError, OSError, RuntimeError) as error:
+        return f"off for PyTorch, which cannot be used: {error}"
+    return "; ".join(slow_paths()) or "all on"
 
 
 def _cpu() -> str:
@@ -26,6 +42,7 @@ def _cpu() -> str:
 
 def _gpus() -> str:
     driver = cuda.Driver()
+    check_llvm()
     version, count, device = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
     driver.call("cuDriverGetVersion", ctypes.byref(version))
     driver.call("cuDeviceGetCount", ctypes.byref(count))
@@ -42,6 +59,7 @@ def main() -> None:
         "lanewise": lambda: __version__,
         "Python": lambda: f"{platform.python_version()} on {platform.platform()}",
         "libraries": _libraries,
+        "fast paths": _fast_paths,
         "CPU": _cpu,
         "threads": get_num_threads,
         "GPUs": _gpus,

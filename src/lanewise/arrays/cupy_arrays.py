@@ -13,6 +13,9 @@ from lanewise.arrays.numpy_arrays import from_numpy_dtype, is_c_order, to_numpy_
 from lanewise.ir.dtypes import DType
 from lanewise.ir.promotion import CUPY, Rules
 from lanewise.layout.iteration import Shape, Strides
+from lanewise.versions import require
+
+require(cupy)
 
 
 class CuPyAdapter(Adapter):

@@ -13,6 +13,9 @@ from lanewise.arrays.adapter import CPU, Adapter, Operand, type_name, unsupporte
 from lanewise.ir.dtypes import BY_NAME, FROM_ML_DTYPES, DType
 from lanewise.ir.promotion import NUMPY, Rules, Strength
 from lanewise.layout.iteration import Shape, Strides, dense_strides
+from lanewise.versions import require
+
+require(np)
 
 # `data` follows the object header in NumPy's array struct. Reading it there is several times
 # cheaper than building `__array_interface__`.
@@ -45,6 +48,7 @@ def to_numpy_dtype(dtype: DType) -> np.dtype[Any]:
     if dtype in FROM_ML_DTYPES:
         import ml_dtypes
 
+        require(ml_dtypes)
         return cast("np.dtype[Any]", np.dtype(getattr(ml_dtypes, dtype.name)))
     return np.dtype(dtype.name)
 

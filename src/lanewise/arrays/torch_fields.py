@@ -32,9 +32,13 @@ class Fields(NamedTuple):
     """The bits of `keys` that say a tensor is lazily negated or conjugated."""
 
 
+def is_probing_allowed() -> bool:
+    return os.environ.get("LANEWISE_PROBE_TORCH") != "0"
+
+
 def find_fields() -> Fields | None:
     """None if this PyTorch keeps them in some other way, or if the user has turned probing off."""
-    if os.environ.get("LANEWISE_PROBE_TORCH") == "0":
+    if not is_probing_allowed():
         return None
     with private.no_dispatch_modes(), private.no_function_modes(), private.no_transforms():
         samples = [

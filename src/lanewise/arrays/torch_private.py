@@ -12,6 +12,12 @@ from typing import Any
 
 import torch
 
+from lanewise.versions import require
+
+require(torch)
+HAS_EXCHANGE_TABLE = torch.__version__ >= "2.10"
+HAS_CUSTOM_EMITTERS = torch.__version__ >= "2.11"
+
 
 def need(path: str) -> Any:
     """What is at a path of the form "module:attribute"."""
@@ -113,12 +119,11 @@ def hide_from_dynamo(*functions: Any) -> None:
 
     Unlike `torch.compiler.disable`, this costs nothing per call and does not import Dynamo.
     """
-    if torch.__version__ >= "2.7":
-        frames = "torch:_C._dynamo.eval_frame"
-        skip = need(f"{frames}._FrameAction.SKIP")
-        strategy = need(f"{frames}._FrameExecStrategy")(skip, skip)
-        for function in functions:
-            need(f"{frames}.set_code_exec_strategy")(function.__code__, strategy)
+    frames = "torch:_C._dynamo.eval_frame"
+    skip = need(f"{frames}._FrameAction.SKIP")
+    strategy = need(f"{frames}._FrameExecStrategy")(skip, skip)
+    for function in functions:
+        need(f"{frames}.set_code_exec_strategy")(function.__code__, strategy)
 
 
 def example_length(symbol: Any, unknown: int) -> int:
@@ -163,7 +168,7 @@ def mark_cacheable(function: Callable[..., Any], version: str) -> None:
 
 def emit_with(operator: Any, write: Callable[[str, list[str]], str]) -> None:
     """Has Inductor call an operator by the line that `write` makes of its result and arguments."""
-    if torch.__version__ >= "2.11":
+    if HAS_CUSTOM_EMITTERS:
         module = "torch._inductor.codegen.custom_extern_kernel_codegen"
 
         def emit(node: Any, add_line: Callable[[str], None]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from torch.autograd import forward_ad
 
 from lanewise.arrays import torch_private as private
 from lanewise.arrays.adapter import CPU, Adapter, Operand, type_name, unsupported_dtype
-from lanewise.arrays.torch_fields import find_fields
+from lanewise.arrays.torch_fields import find_fields, is_probing_allowed
 from lanewise.ir.dtypes import DTYPES, DType
 from lanewise.ir.promotion import Rules, Strength, torch_rules
 from lanewise.layout.iteration import Shape, Strides
@@ -56,10 +56,10 @@ class TorchAdapter(Adapter):
         return array.detach().clone()
 
     def native_access(self) -> tuple[Any, ...] | None:
-        fields = find_fields() if torch.__version__ >= "2.10" else None
+        fields = find_fields()
         if fields is None:
             return None
-        exchange = torch.Tensor.__dlpack_c_exchange_api__
+        exchange = torch.Tensor.__dlpack_c_exchange_api__ if private.HAS_EXCHANGE_TABLE else None
         vetoes = (private.modes_are_active, private.transforms_are_active, private.jit_is_tracing)
         return (
             *("torch", *PLAIN_TYPES, exchange, vetoes, private.FORWARD_STATE),
@@ -103,6 +103,18 @@ class TorchAdapter(Adapter):
             if array.is_conj() or array.is_neg():
                 _apply_lazy_signs(array)
             torch.autograd.graph.increment_version(array)
+
+
+def slow_paths() -> Iterator[str]:
+    """Each way in which calls on tensors are slower here than they can be, with its reason."""
+    if not is_probing_allowed():
+        yield "off for PyTorch, because LANEWISE_PROBE_TORCH is 0"
+    elif find_fields() is None:
+        yield "off for PyTorch, because this release lays out its tensors in an unknown way"
+    elif not private.HAS_EXCHANGE_TABLE:
+        yield "slower for PyTorch, which has no C interface to its tensors before 2.10"
+    if not private.HAS_CUSTOM_EMITTERS:
+        yield "off under torch.compile, whose code must go through the dispatcher before 2.11"
 
 
 def needs_gradient(tensor: Any) -> bool:

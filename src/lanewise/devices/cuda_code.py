@@ -16,6 +16,18 @@ from lanewise.runtime.cuda import Gpu
 
 # The capabilities that PTX is written for. The driver compiles it for any later GPU as well.
 CAPABILITIES = (75, 80, 90)
+# Each LLVM writes other PTX, and so meets other faults of NVIDIA's assembler. One is added here once
+# the tests and the fuzzer have run on a GPU with it.
+TESTED_LLVM = {20: "0.45 to 0.47", 22: "0.48 to 0.50"}
+
+
+def check_llvm() -> None:
+    version, major = llvm.versions()
+    if major not in TESTED_LLVM:
+        raise RuntimeError(
+            f"llvmlite {version} has LLVM {major}, whose GPU code has not been tested; install a "
+            f"newer lanewise, or llvmlite {' or '.join(TESTED_LLVM.values())} from PyPI"
+        )
 
 
 def ptx_capability(capability: int) -> int:
@@ -23,6 +35,7 @@ def ptx_capability(capability: int) -> int:
 
 
 def compile_ptx(kernel: GpuKernel, capability: int) -> str:
+    check_llvm()
     target = gpu_target(ptx_capability(capability))
     version = "+ptx78" if kernel.argument.size <= USUAL_ARGUMENT_BYTES else "+ptx81"
     machine = llvm.Machine(target.triple, f"sm_{target.capability}", version)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from lanewise.locks import LLVM
 from lanewise.runtime import _native
 from lanewise.runtime.linker import link
+from lanewise.versions import require
 
 _Result = TypeVar("_Result")
 
@@ -71,6 +72,14 @@ def choose_machine(instruction_set: str, wanted: str | None) -> Machine:
     return MACHINES[wanted or runnable[0]]
 
 
+def versions() -> tuple[str, int]:
+    """The version of llvmlite, and the major version of the LLVM in it."""
+    import llvmlite
+
+    with LLVM:
+        return llvmlite.__version__, _binding().llvm_version_info[0]
+
+
 def compile_object(text: str, machine: Machine) -> bytes:
     """A position-independent ELF object."""
     return _compile(text, machine, lambda target, module: bytes(target.emit_object(module)))
@@ -106,6 +115,9 @@ def _compile(text: str, machine: Machine, emit: Callable[[Any, Any], _Result]) -
 
 @cache
 def _binding() -> Any:
+    import llvmlite
+
+    require(llvmlite)
     import llvmlite.binding as llvm
 
     llvm.initialize_all_targets()

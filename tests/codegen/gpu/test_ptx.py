@@ -54,6 +54,7 @@ def assigns_a_predicate_twice(ptx):
 def check(ptx, capability, folder):
     assert not any(map(stores_part_of_a_float, ptx.split("\n}")))
     assert not any(map(assigns_a_predicate_twice, ptx.split("\n}")))
+    assert re.search(r"\.maxntid|\.maxnreg", ptx) or "lanewise_kernel" not in ptx
     assert not MISASSEMBLED.search(ptx)
     assert not INEXACT.search(ESTIMATE.sub("", ptx))
     assert not CONTRACTABLE.search(ptx)

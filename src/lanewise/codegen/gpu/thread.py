@@ -18,10 +18,13 @@ class Thread:
     """
 
     def __init__(self, module: Module, argument_bytes: int, threads: int, registers: int) -> None:
-        by_value = Type(f'ptr byval([{argument_bytes} x i8]) align 8 "nvvm.grid_constant"')
+        by_value = Type(f'ptr byval([{argument_bytes} x i8]) align 8')
         self.function = module.function(ENTRY, [by_value], prefix="ptx_kernel")
-        limit = f'"nvvm.maxnreg"="{registers}"' if registers else f'"nvvm.maxntid"="{threads}"'
-        self.function.attributes += ["convergent", limit]
+        self.function.attributes += ["convergent"]
+        # LLVM 20 reads these only as annotations, which later releases turn into attributes.
+        limit = f'!"maxnreg", i32 {registers}' if registers else f'!"maxntidx", i32 {threads}'
+        module.declare("!nvvm.annotations = !{!0}")
+        module.declare(f'!0 = !{{ptr @{ENTRY}, {limit}, !"grid_constant", !{{i32 1}}}}')
         self.argument = Val(self.function.parameters[0].ref, PTR)
         self.index = self.function.intrinsic("nvvm.read.ptx.sreg.tid.x", I32)
         self.block = self.function.intrinsic("nvvm.read.ptx.sreg.ctaid.x", I32)
@@ -34,7 +37,7 @@ class Thread:
 
     def barrier(self) -> None:
         """Waits for the whole block. Every thread must come to the same barrier."""
-        self.function.intrinsic("nvvm.barrier.cta.sync.aligned.all", VOID, constant(I32, 0))
+        self.function.intrinsic("nvvm.barrier0", VOID)
 
     def exchange(self, value: Val, distance: int) -> Val:
         """The value of the thread whose place in the warp differs in the bits of `distance`.

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.array.utils import meta_from_array
@@ -19,6 +20,9 @@ from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
 from lanewise.planning.results import as_tuple
 from lanewise.runtime import _native
+from lanewise.versions import require
+
+require(dask)
 
 
 class Dask(Library):

@@ -24,6 +24,9 @@ from lanewise.layout.broadcast import broadcast_shape
 from lanewise.ops.reducers import SUM, Reducer
 from lanewise.planning.reduction import Reduction
 from lanewise.planning.results import as_tuple, by_output, map_results
+from lanewise.versions import require
+
+require(pd)
 
 _LABELLED = (pd.DataFrame, pd.Series)
 _CONTAINERS = (*_LABELLED, pd.Index, pd.api.extensions.ExtensionArray)

@@ -17,6 +17,9 @@ from lanewise.kernel.library import Library
 from lanewise.layout.broadcast import normalise_axis
 from lanewise.ops.reducers import Reducer
 from lanewise.planning.results import as_tuple, by_output, map_results
+from lanewise.versions import require
+
+require(xr)
 
 
 class Xarray(Library):

@@ -3,3 +3,9 @@
 `calls` is the way in. `typed` types a job, `primitive` and `derivatives` give it JAX's
 transformations, `sharding` runs it on each device's shard, and `launching` hands it to XLA.
 """
+
+import jax
+
+from lanewise.versions import require
+
+require(jax)

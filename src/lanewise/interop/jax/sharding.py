@@ -13,24 +13,29 @@ import jax
 
 from lanewise.planning.reduction import Reduction
 
+# What later releases of JAX spell differently.
+_HAS_PCAST = jax.__version_info__ >= (0, 8, 2)
+_HAS_MAT = jax.__version_info__ >= (0, 10)
+_HAS_PARTITIONS = jax.__version_info__ >= (0, 10, 2)
+
 
 def are_sharded(types: Sequence[Any]) -> bool:
     for each in types:
-        if each.sharding.spec.unreduced or each.mat.unreduced:
+        if each.sharding.spec.unreduced or (_HAS_MAT and each.mat.unreduced):
             raise TypeError(f"a kernel cannot take the unreduced array {each}; sum it first")
     return any(names is not None for each in types for names in _spec(each))
 
 
 def vary_alike(types: Sequence[Any]) -> bool:
     """Whether, within a `shard_map`, all differ from device to device along the same axes."""
-    return len({each.mat.varying for each in types}) == 1
+    return len(set(map(_varying, types))) == 1
 
 
 def made_to_vary_alike(arrays: Sequence[Any]) -> list[Any]:
-    varying = [jax.typeof(array).mat.varying for array in arrays]
+    varying = [_varying(jax.typeof(array)) for array in arrays]
     lacking = [tuple(frozenset().union(*varying) - own) for own in varying]
     pairs = zip(arrays, lacking, strict=True)
-    return [jax.lax.pcast(array, names, to="varying") if names else array for array, names in pairs]
+    return [_vary(array, names) if names else array for array, names in pairs]
 
 
 def local_type(types: Sequence[Any], shape: tuple[int, ...], dtype: Any, weak: bool) -> Any:
@@ -80,7 +85,16 @@ def _on_mesh(types: Sequence[Any]) -> Any:
 
 def _spec(aval: Any) -> tuple[Any, ...]:
     """For each of an array's axes, the mesh axes that it is split over, or None."""
-    return tuple(aval.sharding.spec.partitions)
+    spec = aval.sharding.spec
+    return tuple(spec.partitions if _HAS_PARTITIONS else spec)
+
+
+def _varying(aval: Any) -> Any:
+    return aval.mat.varying if _HAS_MAT else aval.vma
+
+
+def _vary(array: Any, names: tuple[Any, ...]) -> Any:
+    return jax.lax.pcast(array, names, to="varying") if _HAS_PCAST else jax.lax.pvary(array, names)
 
 
 def _names(spec: Sequence[Any]) -> tuple[Any, ...]:

@@ -112,8 +112,10 @@ static bool describe_handler(const XlaFrame *frame) {
     const XlaExtension *extension = frame->extension_start;
     if (!extension || extension->type != XLA_METADATA_EXTENSION) return false;
     XlaMetadata *metadata = ((const XlaMetadataExtension *)extension)->metadata;
-    metadata->api_version =
-        (XlaVersion){sizeof(XlaVersion), NULL, XLA_MAJOR_VERSION, XLA_MINOR_VERSION};
+    /* Each XLA refuses versions newer than its own, and in time drops old ones. */
+    int minor = frame->api ? frame->api->api_version.minor_version : XLA_OLDEST_MINOR_VERSION;
+    if (minor > XLA_NEWEST_MINOR_VERSION) minor = XLA_NEWEST_MINOR_VERSION;
+    metadata->api_version = (XlaVersion){sizeof(XlaVersion), NULL, XLA_MAJOR_VERSION, minor};
     metadata->traits = 0;
     return true;
 }

@@ -6,9 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* XLA refuses to register a handler whose version it does not support. The handler needs nothing
-   that came after minor version 1, and the declarations are known to hold up to this one. */
-enum { XLA_MAJOR_VERSION = 0, XLA_MINOR_VERSION = 3 };
+/* XLA refuses to register a handler whose version it does not support. These declarations hold
+   for a range of minor versions. */
+enum { XLA_MAJOR_VERSION = 0, XLA_OLDEST_MINOR_VERSION = 1, XLA_NEWEST_MINOR_VERSION = 3 };
 
 enum {
     XLA_METADATA_EXTENSION = 1,
