@@ -70,7 +70,9 @@ def test_any_byte_but_zero_is_true():
 def test_sixty_four_axes():
     x = np.arange(64).reshape((2, *(1,) * 10) * 5 + (1,) * 8 + (2,)).T
     assert x.ndim == 64
-    assert_same_bits(warm(lw.mul, x, x.T), x * x.T)
+    result = warm(lw.mul, x, x.T)
+    assert result.shape == (x * x.T).shape
+    assert_same_bits(result.squeeze(), (x * x.T).squeeze())  # NumPy 2.0's `tobytes` takes 32 axes
 
 
 def test_a_small_view_whose_offsets_pass_four_gigabytes(tmp_path):

@@ -17,6 +17,7 @@ import lanewise as lw
 from lanewise.arrays import torch_private, torch_tensors
 from lanewise.arrays.torch_fields import find_fields
 from lanewise.kernel.job import job_for
+from lanewise.runtime import _native
 from tests.support.paths import only_replays, warm
 
 torch = pytest.importorskip("torch")
@@ -29,6 +30,39 @@ def double(x):
     return x + x
 
 
+@pytest.fixture(params=["as installed", "by attributes"])
+def reader(request):
+    """Also has C read tensors as it must before PyTorch 2.10."""
+    warm(double, torch.ones(1))
+    with mock.patch.object(torch_private, "HAS_EXCHANGE_TABLE", False):
+        if request.param == "by attributes":
+            _native.teach_library(*torch_tensors.ADAPTER.native_access())
+    yield
+    _native.teach_library(*torch_tensors.ADAPTER.native_access())
+
+
+each_reader = pytest.mark.usefixtures("reader")
+
+
+@each_reader
+@pytest.mark.parametrize("dtype", ["int8", "float32", "complex128"])
+@pytest.mark.parametrize("cut", [np.s_[...], np.s_[1:, ::2], np.s_[1, 2], np.s_[:0]], ids=str)
+def test_views_are_replayed(torch_library, dtype, cut):
+    x = np.arange(12).reshape(3, 4).astype(dtype)
+    first, second = (torch_library.array(each)[cut] for each in (x, x + 1))
+    warm(double, first), warm(double.foreach, [first, first])
+    with only_replays():
+        results = [double(second), *double.foreach([first, second])]
+    assert [y.tolist() for y in results] == [(2 * y[cut]).tolist() for y in (x + 1, x, x + 1)]
+
+
+@each_reader
+def test_an_empty_tensor_on_another_device_is_not_replayed():
+    warm(double, torch.ones(0))
+    assert double(torch.ones(0, device="meta")).is_meta
+
+
+@each_reader
 def test_lazily_conjugated_and_negated_inputs(torch_library):
     z = torch_library.array(Z)
     warm(double, z), warm(double, z.imag)
@@ -37,6 +71,7 @@ def test_lazily_conjugated_and_negated_inputs(torch_library):
     assert double(z.conj().imag).tolist() == (-2 * Z.imag).tolist()
 
 
+@each_reader
 def test_lazily_conjugated_and_negated_outputs(torch_library):
     z, out = torch_library.array(Z), torch_library.array(Z)
     warm(double, z, out=out), warm(double, z.real, out=out.imag)
@@ -45,6 +80,7 @@ def test_lazily_conjugated_and_negated_outputs(torch_library):
     assert double(z.conj(), out=z.conj()).tolist() == (2 * Z.conj()).tolist()
 
 
+@each_reader
 def test_parameters_and_inference_tensors_are_replayed(torch_library):
     parameter = torch.nn.Parameter(torch_library.array([1.0, 2.0]))
     with torch.inference_mode():
@@ -58,6 +94,7 @@ def test_parameters_and_inference_tensors_are_replayed(torch_library):
     assert (result.tolist(), parameter.tolist()) == ([16, 32], [2, 4])
 
 
+@each_reader
 def test_the_plain_path_never_detaches_a_tensor(torch_library):
     x = torch_library.array([1.0, 2.0])
     warm(job_for(double, 1).run, (x,))
@@ -104,6 +141,7 @@ def test_the_default_dtype_is_followed(torch_library):
         torch.set_default_dtype(torch.float32)
 
 
+@each_reader
 def test_the_default_device_does_not_move_an_output():
     x = torch.ones(2)
     with torch.device("meta"):
@@ -121,6 +159,7 @@ def test_the_default_device_does_not_move_an_output():
         (lambda x: x.to("meta"), "meta"),
     ],
 )
+@each_reader
 def test_other_kinds_of_tensor_are_refused_by_name(convert, name):
     x = torch.ones(2, 2)
     warm(double, x)
@@ -132,6 +171,7 @@ def test_other_kinds_of_tensor_are_refused_by_name(convert, name):
 
 @pytest.mark.parametrize("left", [0, 8, 63])
 @pytest.mark.parametrize("cut", [np.s_[:], np.s_[4:], np.s_[1::3]], ids=str)
+@each_reader
 def test_a_tensor_whose_storage_was_freed_or_shrunk(torch_library, cut, left):
     x, y = (torch_library.array(np.ones(8))[cut] for _ in range(2))
     calls = [
@@ -159,6 +199,7 @@ def test_the_fields_of_a_tensor_are_found_in_any_mode(context):
     assert found == find_fields()
 
 
+@each_reader
 def test_a_zero_tensor_has_no_memory_to_read_or_write():
     zeros = torch._efficientzerotensor(3)
     assert warm(lw.add, zeros, 1.0).tolist() == [1, 1, 1]
@@ -186,7 +227,9 @@ SAME(PackedTensor, device_index, DLTensor, device.device_id)
 SAME(PackedTensor, rank, DLTensor, ndim)
 SAME(PackedTensor, bits, DLTensor, dtype.bits)
 SAME(PackedTensor, strides, DLTensor, strides)
+#if HAS_EXCHANGE_TABLE
 SAME(Exchange, describe, DLPackExchangeAPI, dltensor_from_py_object_no_sync)
+#endif
 _Static_assert(sizeof(PackedTensor) == sizeof(DLTensor), "size");
 _Static_assert(DLPACK_CUDA == (int)kDLCUDA && DLPACK_UNSIGNED == (int)kDLUInt, "codes");
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
@@ -208,11 +251,13 @@ def test_the_structs_that_c_declares_match_the_libraries_headers():
         sysconfig.get_paths()["include"],
     ]
     command = ["cc", "-fsyntax-only", "-xc", "-", *(f"-I{folder}" for folder in folders)]
+    command.append(f"-DHAS_EXCHANGE_TABLE={torch_private.HAS_EXCHANGE_TABLE:d}")
     done = subprocess.run(command, input=LAYOUT_CHECK, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(("whole", "narrow"), [("uint8", "uint4"), ("int8", "int4")])
+@each_reader
 def test_integers_narrower_than_a_byte_are_not_replayed_as_bytes(whole, narrow):
     x = torch.ones(4, dtype=getattr(torch, whole))
     warm(lw.add, x, x)

@@ -254,3 +254,20 @@ def test_a_limit_is_met_early(body, monkeypatch):
 def test_a_dict_with_numbers_as_keys_needs_no_source():
     kernel = lw.kernel(eval("lambda x: x + {1: 5, 2: 7}[2]"))
     assert kernel(np.arange(2)).tolist() == [7, 8]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are deferred from Python 3.14")
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    text = "def kernel(x: Tensor, y: Number = 2) -> Tensor:\n    return x * y if x > 0 else 0\n"
+    assert lw.kernel(define(text, "<annotated>", {}))(X).tolist() == [0, 1, 6]
+    method = lw.kernel(define("def kernel(self, x: Tensor):\n    return -x\n", "<method>", {}))
+    assert type("Negation", (), {"forward": method})().forward(X).tolist() == [2, -0.5, -3]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="lazy imports are new in Python 3.15")
+def test_a_kernel_may_be_the_first_to_use_a_lazy_import():
+    imports = "lazy import operator\nlazy from math import floor\nlazy import nonesuch\n"
+    kernel = without_source(imports + "f = lambda x: operator.neg(floor(x))")
+    assert kernel(X).tolist() == [2, 0, -3]
+    with pytest.raises((ImportError, lw.KernelError), match="nonesuch"):
+        without_source(imports + "f = lambda x: nonesuch.f(x)")(X)

@@ -16,8 +16,8 @@ from lanewise.runtime.cuda import Gpu
 
 # The capabilities that PTX is written for. The driver compiles it for any later GPU as well.
 CAPABILITIES = (75, 80, 90)
-# Each LLVM writes other PTX, and so meets other faults of NVIDIA's assembler. One is added here once
-# the tests and the fuzzer have run on a GPU with it.
+# Each LLVM writes other PTX, and so meets other faults of NVIDIA's assembler. One is added here
+# once the tests and the fuzzer have run on a GPU with it.
 TESTED_LLVM = {20: "0.45 to 0.47", 22: "0.48 to 0.50"}
 
 

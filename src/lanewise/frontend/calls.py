@@ -113,13 +113,17 @@ def _apply(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping[str, A
         raise
 
 
+def _package_of(function: Any) -> str:
+    return (getattr(function, "__module__", None) or "").partition(".")[0]
+
+
 def _apply_native(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if getattr(known, "keeps_identity", False):
         return _apply(known, written, args, kwargs)
     if Maybe in map(type, args):
         args = list(map(present, args))
     result = _apply(known, written, args, kwargs)
-    wraps = written is not known and getattr(written, "__module__", None) != "math"
+    wraps = written is not known and _package_of(written) != "math"
     result = integer_functions.apply(known if wraps else written, args, kwargs, wraps, result)
     return derive(unwrap(result), (*args, *kwargs.values()))
 
@@ -128,7 +132,7 @@ def _apply_spelling(
     known: Any, written: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Any:
     """Applies a library's function, with the options that many of them share."""
-    library = (getattr(written, "__module__", None) or "").partition(".")[0]
+    library = _package_of(written)
     if library in ("math", "cmath"):
         if args and special(args[0], f"__{written.__name__}__"):
             return ask(f"__{written.__name__}__", written, *args)

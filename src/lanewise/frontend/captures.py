@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import types
 from collections.abc import Mapping
 from types import CellType, FunctionType
 from typing import Any
@@ -10,12 +11,15 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend.conversion import cast_value, is_array
-from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError
+from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, instead_of
 from lanewise.frontend.guards import MISSING, AttributeGuard, CellGuard, FunctionGuard, ItemGuard
 from lanewise.frontend.origins import home, is_ours
 from lanewise.frontend.trace import current
 from lanewise.ir.dtypes import find_dtype
 from lanewise.ir.promotion import NUMPY
+
+# What `lazy import` binds a name to, from Python 3.15.
+_LAZY_IMPORT = getattr(types, "LazyImportType", None)
 
 
 def admit(x: Any) -> Any:
@@ -37,8 +41,17 @@ def _captured(array: Any) -> Any:
 
 def read_item(holder: Mapping[Any, Any], key: Any) -> Any:
     """An entry of a dict, or MISSING. The dict's other entries may change freely."""
+    if type(holder) is dict and type(holder.get(key)) is _LAZY_IMPORT:
+        holder[key] = _resolved(holder[key])  # as Python does at the name's first use
     trace, place = current(), (id(holder), key)
     return trace.assigned.get(place, trace.read(place, ItemGuard(holder, key)))
+
+
+def _resolved(lazy: Any) -> Any:
+    try:
+        return lazy.resolve()
+    except ImportError as error:
+        raise instead_of(error) from None
 
 
 def read_global(function: FunctionType, name: str) -> Any:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 import copy
+import inspect
 import linecache
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from operator import itemgetter
 from types import CodeType, FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from lanewise.frontend.bytecode import compiles_to
@@ -24,6 +26,16 @@ _NAME_FIELDS: dict[type, str] = {
     ast.arg: "arg",
     ast.FunctionDef: "name",
 }
+
+
+def signature_of(function: Callable[..., Any], follow_wrapped: bool = True) -> inspect.Signature:
+    """That of a user's function, whose annotations may name what only a type checker imports."""
+    options: dict[str, Any] = {}
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        options["annotation_format"] = Format.FORWARDREF
+    return inspect.signature(function, follow_wrapped=follow_wrapped, **options)
 
 
 class Source(NamedTuple):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
-import inspect
 from functools import lru_cache
 from types import MethodType
 from typing import TYPE_CHECKING, Any
+
+from lanewise.frontend.source import signature_of
 
 if TYPE_CHECKING:
     from lanewise.kernel.kernel import Kernel
@@ -44,7 +45,7 @@ def bound(method: Kernel, instance: Any, kind: Any) -> Kernel:
 def _bind(method: Kernel, instance: Any, kind: type[Kernel]) -> Kernel:
     definition = copy.copy(method._definition)
     definition.function = MethodType(definition.function, instance)
-    definition.signature = inspect.signature(definition.function)
+    definition.signature = signature_of(definition.function)
     definition.binds_self = False
     if definition.rule:
         definition.rule = MethodType(definition.rule, instance)

@@ -24,7 +24,7 @@ from lanewise.frontend.flow import describe, merge, no_value
 from lanewise.frontend.guards import same
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.objects.wrappers import plain_function
-from lanewise.frontend.source import remember
+from lanewise.frontend.source import remember, signature_of
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType, find_dtype
@@ -250,14 +250,14 @@ def _checked_max_ulp(max_ulp: object) -> float | None:
 def _passes_on(function: Callable[..., Any]) -> bool:
     """Whether it is a wrapper that takes `*args` for the function that it wraps."""
     function = plain_function(function)
-    own = inspect.signature(function, follow_wrapped=False).parameters
+    own = signature_of(function, follow_wrapped=False).parameters
     if not any(x.kind is x.VAR_POSITIONAL for x in own.values()):
         return False
-    return list(own) != list(inspect.signature(function).parameters)
+    return list(own) != list(signature_of(function).parameters)
 
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:
-    return inspect.signature(plain_function(function), follow_wrapped=_passes_on(function))
+    return signature_of(plain_function(function), follow_wrapped=_passes_on(function))
 
 
 def _outline(signature: inspect.Signature) -> list[tuple[object, ...]]:

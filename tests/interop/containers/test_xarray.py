@@ -94,7 +94,7 @@ def test_foreach_the_losses_and_explain():
         (lambda: blend(A, A, out=A), TypeError, "no 'out'"),
         (lambda: blend(A, B.to_pandas()), TypeError, "'y' is a pandas.Series"),
         (lambda: blend(A, C["z"]), TypeError, "'y' has dtype"),
-        (lambda: blend(xr.DataTree(), 1), TypeError, "'x' is a xarray.DataTree"),
+        (lambda: blend(A.coords, 1), TypeError, "'x' is a xarray.DataArrayCoordinates"),
         (lambda: blend.sum(A, 1, axis="y"), ValueError, "not among the dimensions"),
         (lambda: blend.sum(A, 1, axis=("t", 0)), ValueError, "twice"),
         (lambda: lw.cross(A, A), TypeError, "without labels"),

@@ -313,6 +313,7 @@ def test_the_disk_cache_keeps_a_graph_and_never_runs_another_kernel(tmp_path):
     assert run("float64", "3") == ("torch.float64", 8, 8, 0)
 
 
+@pytest.mark.skipif(torch.__version__ < "2.11", reason="Inductor takes emitters from PyTorch 2.11")
 def test_inductors_code_skips_the_dispatcher(device):
     function, x = compiled(lambda x: snake(x, 2.0), "inductor"), sample(device, 3)
     for _ in range(2):

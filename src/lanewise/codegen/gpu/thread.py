@@ -18,7 +18,7 @@ class Thread:
     """
 
     def __init__(self, module: Module, argument_bytes: int, threads: int, registers: int) -> None:
-        by_value = Type(f'ptr byval([{argument_bytes} x i8]) align 8')
+        by_value = Type(f"ptr byval([{argument_bytes} x i8]) align 8")
         self.function = module.function(ENTRY, [by_value], prefix="ptx_kernel")
         self.function.attributes += ["convergent"]
         # LLVM 20 reads these only as annotations, which later releases turn into attributes.

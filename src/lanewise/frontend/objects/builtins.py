@@ -43,6 +43,7 @@ from lanewise.frontend.objects.views import view
 from lanewise.frontend.observation import ask, observe, special
 from lanewise.frontend.origins import home, is_ours
 from lanewise.frontend.short_arrays import ShortArray
+from lanewise.frontend.source import signature_of
 from lanewise.frontend.structure import holds_values, is_own, like, own, parts
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import PLACEHOLDER, Value
@@ -189,7 +190,7 @@ def _signature(function: Any) -> inspect.Signature:
     if not isinstance(function, FunctionType) or is_ours(home(function)):
         raise KernelError("in a kernel, `signature` takes only a function from outside it")
     watch_function(function)
-    return inspect.signature(function)
+    return signature_of(function)
 
 
 def _partial(function: Any, /, *args: Any, **kwargs: Any) -> Any:

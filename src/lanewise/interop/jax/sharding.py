@@ -13,7 +13,8 @@ import jax
 
 from lanewise.planning.reduction import Reduction
 
-# What later releases of JAX spell differently.
+# What older releases of JAX lack.
+_BATCHES_SOME_AXES = jax.__version_info__ >= (0, 8, 1)  # `vmap` of a partial `shard_map`
 _HAS_PCAST = jax.__version_info__ >= (0, 8, 2)
 _HAS_MAT = jax.__version_info__ >= (0, 10)
 _HAS_PARTITIONS = jax.__version_info__ >= (0, 10, 2)
@@ -73,7 +74,7 @@ def map_shards(
         mesh=mesh,
         in_specs=tuple(specs),
         out_specs=[jax.P(*(reduced if each else joint)) for each in reducers],
-        axis_names=frozenset(_names(joint)),
+        axis_names=frozenset(_names(joint) if _BATCHES_SOME_AXES else mesh.explicit_axes),
     )
     with jax.sharding.use_abstract_mesh(mesh):
         return mapped(*map(jax.sharding.reshard, arrays, specs))

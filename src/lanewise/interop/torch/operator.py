@@ -115,7 +115,7 @@ OVERLOADS: list[tuple[str, Any]] = []
 
 
 def _define(name: str, schema: str, fake: Any) -> None:
-    unsafe = [torch.Tag.cudagraph_unsafe] if torch.__version__ >= "2.8" else []
+    unsafe = [torch.Tag.cudagraph_unsafe]
     for which, overload, tags in (("default", name, []), ("host", f"{name}.host", unsafe)):
         _LIBRARY.define(overload + schema, tags=[torch.Tag.pt2_compliant_tag, *tags])
         _LIBRARY.impl(overload, partial(_run, name), "CompositeExplicitAutograd")

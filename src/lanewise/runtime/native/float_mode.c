@@ -1,7 +1,7 @@
 /* The default floating-point mode as a context manager, for arithmetic done while compiling. */
-#include "float_mode.h"
-
 #include "module.h"
+
+#include "float_mode.h"
 
 typedef struct {
     PyObject_HEAD

@@ -1,7 +1,7 @@
 /* Replays `Kernel.foreach`: each entry is looked up as a call, and all run as one batch. */
-#include <stdlib.h>
-
 #include "replay.h"
+
+#include <stdlib.h>
 
 /* The memory of one array. */
 typedef struct {
