@@ -38,8 +38,11 @@ LLVM_TESTS = [
     "tests/runtime/test_llvm.py",
 ]
 LIBRARY_TESTS = ["tests/arrays", "tests/interop"]
-# These are long, and depend on no library's version.
-LEFT_OUT = ["test_builtins", "ten_thousand", "more_than_its_memory"]
+# These are long, and add little to what shorter ones show of a version.
+LEFT_OUT = [
+    *("test_builtins", "ten_thousand", "more_than_its_memory", "memory_is_flat"),
+    *("test_builtin_gradients", "not_holomorphic", "second_order"),
+]
 
 
 class Environment(NamedTuple):

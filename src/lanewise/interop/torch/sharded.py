@@ -222,7 +222,12 @@ def _local(value: Any, spread: Spread | None) -> Any:
         # Each rank finds only its own part of a broadcast operand's gradient.
         gradient.append(Partial() if _is_sharded(placement) and own.is_replicate() else own)
     if tuple(wanted) != tuple(value.placements):
+        was_partial = any(each.is_partial() for each in value.placements)
         value = value.redistribute(spread.mesh, wanted)
+        if was_partial and Partial() in gradient:
+            # In PyTorch 2.8 the backward pass of that step calls a `Partial` gradient replicated
+            # without summing it. This step changes nothing, but its backward pass does the sum.
+            value = value.redistribute(spread.mesh, wanted)
     return value.to_local(grad_placements=gradient)
 
 
