@@ -5,24 +5,26 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from lanewise.codegen.gpu import kernels, resources
+from lanewise.codegen.gpu.reduction import Reduced
 from lanewise.devices.cpu import cpu_device
 from lanewise.devices.cuda_code import Functions, compile_ptx
 from lanewise.devices.cuda_explain import describe_grid
 from lanewise.devices.device import Counters
-from lanewise.devices.sums_only import sums_only
 from lanewise.ir.program import Program
 from lanewise.layout.grid import Grid, plan_grid
 from lanewise.layout.iteration import Layout
-from lanewise.layout.reduction_grid import plan_reduction_grid
+from lanewise.layout.reduction_grid import Total, plan_reduction_grid
 from lanewise.layout.walk import place
 from lanewise.runtime import _native
 from lanewise.runtime.cuda import Driver, Gpu
 
-# Function, blocks, threads, the argument's words, and the value that is added to each leading word.
-GpuLaunch = tuple[int, int, int, bytes, bytes]
+# Function, blocks, threads, the argument's words, the value that is added to each leading word, and
+# the argument's `batching`.
+GpuLaunch = tuple[int, int, int, bytes, bytes, tuple[int, int]]
 
 
 @cache
@@ -54,7 +56,7 @@ class CudaDevice:
         kernel = kernels.elementwise_kernel(program, grid, batched)
         sources = range(len(pointers) + len(program.uniforms))
         launch = self._launch(kernel, grid, [0] * len(sources), sources, counters)
-        return self._plan(program, (launch,), 0, kernel.argument.batching)
+        return self._plan(program, [launch])
 
     def plan_reduction(
         self,
@@ -67,38 +69,36 @@ class CudaDevice:
         *,
         batched: bool = False,
     ) -> _native.Plan:
-        summed, finish = sums_only(program, finish, combiners)
-        reduction = plan_reduction_grid(
-            place(layout, pointers, program.used, summed),
-            summed,
-            [dtype.itemsize for dtype in finish.inputs],
-            resources.most_lanes(program),
+        outputs = tuple(
+            Reduced(operand, combiner, dtype)
+            for operand, (combiner, dtype) in enumerate(
+                zip(combiners, program.outputs, strict=True), len(program.inputs)
+            )
+            if combiner
         )
+        totals = [
+            Total(each.operand, each.term.itemsize, dtype.itemsize)
+            for each, dtype in zip(outputs, finish.inputs, strict=True)
+        ]
+        placement = place(layout, pointers, program.used, [bool(each) for each in combiners])
+        grids = plan_reduction_grid(placement, totals, resources.most_lanes(program))
         uniforms = range(len(pointers), len(pointers) + len(program.uniforms))
-        scratch = [uniforms.stop] * sum(summed)
-        offsets = reduction.partial_offsets
-        (count,) = struct.unpack("<Q", struct.pack("<d", reduction.summed_count))
-        first = self._launch(
-            kernels.first_kernel(program, finish, summed, reduction.first),
-            reduction.first,
-            [*[0] * len(pointers), *offsets, *[0] * len(uniforms), count],
-            [*range(len(pointers)), *scratch, *uniforms],
-            counters,
-        )
-        # Loaded even if this size has no use for it, so that a larger one finds it ready. It is
-        # shared by all kernels, and not counted as a variant of this one.
-        second = self._launch(
-            kernels.second_kernel(finish, reduction.second),
-            reduction.second,
-            [*offsets, *[0] * len(offsets), count],
-            [
-                *scratch,
-                *(each for each, flag in enumerate(summed, program.positions.start) if flag),
-            ],
-            Counters(),
-        )
-        launches = (first, second) if reduction.splits > 1 else (first,)
-        return self._plan(program, launches, reduction.scratch_bytes, (0, 0))
+        scratch = [uniforms.stop] * len(outputs)
+        (count,) = struct.unpack("<Q", struct.pack("<d", grids.term_count))
+
+        grid, offsets = grids.passes[0]
+        kernel = kernels.first_kernel(program, finish, outputs, grid, batched)
+        words = [*[0] * len(pointers), *offsets, *[0] * len(uniforms), count]
+        sources = [*range(len(pointers)), *scratch, *uniforms]
+        launches = [self._launch(kernel, grid, words, sources, counters)]
+        # A second is loaded even if this size has no use for it, so that a larger one finds it
+        # ready. It is shared by all kernels, and not counted as a variant of this one.
+        sources = [*scratch, *[each.operand - len(program.axes) for each in outputs], *scratch]
+        for before, (grid, offsets) in pairwise(grids.passes):
+            kernel = kernels.later_kernel(finish, outputs, grid, batched)
+            words = [*before.offsets, *[0] * len(outputs), *offsets, count]
+            launches.append(self._launch(kernel, grid, words, sources, Counters("totals")))
+        return self._plan(program, launches[: grids.needed], grids.scratch_bytes)
 
     def plan_rows(
         self,
@@ -140,25 +140,21 @@ class CudaDevice:
             kernel.threads,
             kernel.argument.pack(words, grid.values),
             struct.pack(f"<{len(sources)}I", *sources),
+            kernel.argument.batching,
         )
 
     def _plan(
-        self,
-        program: Program,
-        launches: tuple[GpuLaunch, ...],
-        scratch_bytes: int,
-        batching: tuple[int, int],
+        self, program: Program, launches: Sequence[GpuLaunch], scratch_bytes: int = 0
     ) -> _native.Plan:
         prologue, code = cpu_device().prologue(program)
         return _native.GpuPlan(
             driver=self._gpu.launcher,
             make_error=self._gpu.driver.error,
-            launches=launches,
+            launches=tuple(launches),
             pointer_count=program.pointer_count,
             number_count=program.number_count,
             uniform_count=len(program.uniforms),
             prologue=prologue,
             owner=code,
             scratch_bytes=scratch_bytes,
-            batching=batching,
         )

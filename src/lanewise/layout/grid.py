@@ -135,7 +135,7 @@ def pack_count(placement: Placement, walk: Walk, most_lanes: int, wanted_bytes: 
 
 
 def _plan_tiles(placement: Placement, most_lanes: int) -> Grid[TileKind] | None:
-    down_axis, staged = _transposed_inputs(placement)
+    down_axis, staged = transposed_inputs(placement)
     if not staged:
         return None
     staged_bytes = sum(placement.itemsizes[operand] for operand in staged)
@@ -169,7 +169,7 @@ def _plan_tiles(placement: Placement, most_lanes: int) -> Grid[TileKind] | None:
     return Grid(kind, tiles[0] * tiles[1] * outer_values[0], values)
 
 
-def _transposed_inputs(placement: Placement) -> tuple[int, tuple[int, ...]]:
+def transposed_inputs(placement: Placement) -> tuple[int, tuple[int, ...]]:
     """The outer axis along which most input bytes lie close together, and those inputs."""
     if len(placement.shape) == 1 or placement.shape[0] < SHORTEST_TILED_ACROSS:
         return 0, ()

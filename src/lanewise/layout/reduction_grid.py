@@ -1,10 +1,12 @@
-"""Chooses the GPU grid of a reduction.
+"""Chooses the GPU grids of a reduction.
 
-The kept axes and the summed axes are two walks. A block's threads form a rectangle over both, and
-each thread loops along the summed one. When that leaves too few blocks to fill the GPU, the summed
-walk is shared among several *splits*, whose partial sums a second launch adds up.
+The kept axes and the reduced axes are two walks, and the second counts the padding of
+`ir/reductions.py`. A *team* of threads makes the totals of one kept pack. Its *near* members share
+a warp, and go along the reduced walk together, a *turn* at a time. Its *far* members are warps,
+each with its own run of turns. When that leaves too few blocks to fill the GPU, the reduced walk is
+shared among several *splits*, whose partial totals a further launch reduces.
 
-The grid, and so the order of the additions, depends on the layout alone and not on the GPU.
+All these shares are aligned powers of two, so no choice made here can change a result.
 """
 
 from __future__ import annotations
@@ -14,15 +16,19 @@ from itertools import accumulate
 from math import prod
 from typing import NamedTuple
 
-from lanewise.layout.grid import Grid, pack_count, plan_inner_walk
+from lanewise.layout.grid import MOST_PACKS, Grid, pack_count, plan_inner_walk, transposed_inputs
 from lanewise.layout.iteration import Layout, dense_strides
 from lanewise.layout.walk import (
     VECTOR_BYTES,
+    WARP,
     Addressing,
     Placement,
+    Rows,
     Walk,
     ceil_div,
     divisor,
+    index_bits,
+    log2,
     next_power_of_two,
     place,
     plan_walk,
@@ -33,23 +39,42 @@ THREADS = 256
 BYTES_IN_FLIGHT = 64
 # Enough blocks to fill a large GPU a few times over, so that its last round is a small share.
 WANTED_BLOCKS = 2048
-# A second launch costs about as much as this many turns of a thread's loop.
+# A further launch costs about as much as this many turns of a thread's loop.
 MOST_UNSPLIT_TURNS = 8
 FEWEST_SPLIT_TURNS = 2
-# The least that neighbouring threads cover of the innermost axis, so that they read whole cache
-# lines: a warp along a row, and this many elements across columns.
-ROW_THREADS = 32
+# What a warp covers of the kept walk when packs lie along it, so that it reads whole cache lines.
 COLUMN_ELEMENTS = 64
-# Partial sums are few and still in the cache, so larger teams matter more than whole lines.
-SECOND_COLUMN_ELEMENTS = 8
-# Of running totals per thread and output, which live in registers.
-MOST_TOTAL_BYTES = 32
+# Partial totals are few and still in the cache, so larger teams matter more than whole lines.
+PARTIAL_COLUMN_ELEMENTS = 8
+# The threads of a warp that lie along the kept walk, when the others read along the reduced one.
+TILE_COLUMN_THREADS = 8
+TILE_FAR = 1
+TILE_WIDTH = 8
+# In shorter rows, one turn of a warp takes whole sectors of a transposed operand as it is.
+SHORTEST_TILED_ROW = 64
+
+# Of a pack's terms for one output. A thread holds that much at each level of its tree.
+MOST_TERM_BYTES = 32
+# The lowest levels of the tree over a thread's turns are in registers, and the others in a stack in
+# local memory. The driver has set about a kilobyte of that aside for each thread in any case.
+REGISTER_LEVELS = 2
+STACK_BYTES = 768
+FEWEST_STACK_LEVELS, MOST_STACK_LEVELS = 2, 16
+
+
+class Total(NamedTuple):
+    """A reduced output: its operand's number, and the sizes of its terms and its accumulator."""
+
+    operand: int
+    term_size: int
+    size: int
 
 
 class ReductionKind(NamedTuple):
-    """Each turn of a thread's loop takes `packs` packs, spread along the `summed` walk.
+    """In each turn a thread takes `packs` packs, at different places along the `reduced` walk.
 
-    A pack lies along whichever walk holds the innermost axis: the summed one if `along_rows`.
+    They lie along that walk if `along_rows`, and else side by side along the `kept` one. Such a
+    tile can also be read the other way: the `turned` operands are, in packs of the walk `turning`.
     """
 
     addressing: Addressing
@@ -57,127 +82,237 @@ class ReductionKind(NamedTuple):
     packs: int
     along_rows: bool
     kept: Walk
-    summed: Walk
+    reduced: Walk
+    stack_levels: int
+    turning: Walk | None = None
+    turned: tuple[int, ...] = ()
+
+    @property
+    def turn_bits(self) -> int:
+        """The levels of the tree that one thread's places in a turn amount to."""
+        return log2(self.packs * self.reduced.width)
+
+
+class Pass(NamedTuple):
+    """One launch. Its partial totals start at `offsets` in the scratch memory."""
+
+    grid: Grid[ReductionKind]
+    offsets: tuple[int, ...]
 
 
 class ReductionGrids(NamedTuple):
-    """`second` is launched only if `splits` is above 1.
+    """Each pass after the first takes the partial totals of the one before as its inputs.
 
-    Its inputs are the partial sums, which start at `partial_offsets` in the scratch memory.
+    There are always two or more, of which the first `needed` are launched.
     """
 
-    first: Grid[ReductionKind]
-    second: Grid[ReductionKind]
-    splits: int
-    summed_count: int
-    partial_offsets: tuple[int, ...]
+    passes: list[Pass]
+    needed: int
+    term_count: int
     scratch_bytes: int
 
 
+class _Axes(NamedTuple):
+    """The axes of one pass, and what each of its partial totals stands for."""
+
+    kept: list[int]
+    reduced: list[int]
+    deferred: list[int]
+    """Those of the kept axes that the next pass reduces."""
+
+
+class _Shares(NamedTuple):
+    near: int
+    far: int
+    turns: int
+    splits: int
+
+
 def plan_reduction_grid(
-    placement: Placement, summed: Sequence[bool], total_sizes: Sequence[int], most_lanes: int
+    placement: Placement, totals: Sequence[Total], most_lanes: int
 ) -> ReductionGrids:
-    """`total_sizes` holds the accumulator's item size for each summed output."""
-    totals = [each for each, flag in zip(placement.outputs, summed, strict=True) if flag]
-    stored = [each for each in placement.outputs if each not in totals]
-    kept_axes, summed_axes = _part_axes(placement, totals[0])
-    along_rows = 0 in summed_axes
-    if along_rows:
-        kept = plan_walk(placement, kept_axes)
-        inner = walk = plan_inner_walk(placement, summed_axes, stored, most_lanes)
-    else:
-        widest = min(most_lanes, MOST_TOTAL_BYTES // max(total_sizes))
-        inner = kept = plan_inner_walk(placement, kept_axes, stored, widest)
-        walk = plan_walk(placement, summed_axes)
-    # A pack wider than a vector of the output is stored element by element.
-    kept = kept._replace(
-        vectors=tuple(
-            is_vector and kept.width * itemsize <= VECTOR_BYTES
-            for is_vector, itemsize in zip(kept.vectors, placement.itemsizes, strict=True)
+    term_count = prod(placement.shape[axis] for axis in _part_axes(placement, totals).reduced)
+    passes: list[Pass] = []
+    level = end = needed = 0
+    while not needed or len(passes) < 2:
+        axes, kind = (
+            _partials_kind(placement, totals)
+            if passes
+            else _tile_kind(placement, totals, most_lanes)
+            or _flat_kind(placement, totals, most_lanes)
         )
-    )
-    packs = pack_count(placement, inner, most_lanes, BYTES_IN_FLIGHT)
-    kind = ReductionKind(placement.addressing, THREADS, packs, along_rows, kept, walk)
-    first, splits = _size_grid(placement, kind, kept_axes, summed_axes, may_split=True)
+        padded = _padded(placement, axes.reduced)
+        kept_count = prod(placement.shape[axis] for axis in axes.kept)
+        places = prod(padded.shape[axis] for axis in axes.reduced)
+        kept_packs = ceil_div(kept_count, kind.kept.width)
+        shares = _share_out(kind, kept_packs, places, is_first=not passes)
+        is_last = shares.splits == 1 and not axes.deferred
+        kept_blocks = ceil_div(kept_packs * shares.near * shares.far, THREADS)
+        values = [
+            *walk_values(padded, axes.kept, kind.kept),
+            *walk_values(padded, axes.reduced, kind.reduced),
+            *[placement.shape[axis] for axis in axes.reduced[:-1]],
+            *divisor(kept_blocks, kind.addressing.bits),
+            *map(log2, (shares.near, shares.far, shares.turns)),
+            level,
+            *((0, 0) if is_last else (shares.splits, 1) if axes.deferred else (1, kept_count)),
+        ]
+        count = 0 if is_last else kept_count * shares.splits
+        sizes = [ceil_div(count * each.size, VECTOR_BYTES) * VECTOR_BYTES for each in totals]
+        *offsets, end = accumulate(sizes, initial=end)
+        passes.append(Pass(Grid(kind, kept_blocks * shares.splits, values), tuple(offsets)))
+        needed = needed or is_last * len(passes)
+        level += log2(next_power_of_two(places)) - log2(next_power_of_two(shares.splits))
+        placement, totals = _place_partials(placement, totals, axes, shares.splits)
+    return ReductionGrids(passes, needed, term_count, end)
 
-    partial_count = splits * prod(placement.shape[axis] for axis in kept_axes)
-    sizes = [ceil_div(partial_count * size, VECTOR_BYTES) * VECTOR_BYTES for size in total_sizes]
-    *offsets, scratch_bytes = accumulate(sizes, initial=0)
-    second = _plan_second(placement, totals, total_sizes, kept_axes, splits)
-    summed_count = prod(placement.shape[axis] for axis in summed_axes)
-    scratch_bytes = scratch_bytes if splits > 1 else 0
-    return ReductionGrids(first, second, splits, summed_count, tuple(offsets), scratch_bytes)
+
+def _part_axes(placement: Placement, totals: Sequence[Total]) -> _Axes:
+    strides = placement.strides[totals[0].operand]
+    kept = [axis for axis, stride in enumerate(strides) if stride]
+    return _Axes(kept, [axis for axis, stride in enumerate(strides) if not stride], [])
 
 
-def _part_axes(placement: Placement, total: int) -> tuple[list[int], list[int]]:
-    strides = placement.strides[total]
-    axes = range(len(strides))
-    return [axis for axis in axes if strides[axis]], [axis for axis in axes if not strides[axis]]
-
-
-def _size_grid(
-    placement: Placement,
-    kind: ReductionKind,
-    kept_axes: Sequence[int],
-    summed_axes: Sequence[int],
-    *,
-    may_split: bool,
-) -> tuple[Grid[ReductionKind], int]:
-    kept_values = walk_values(placement, kept_axes, kind.kept)
-    summed_values = walk_values(placement, summed_axes, kind.summed)
-    kept_packs = ceil_div(kept_values[0], kind.kept.width)
-    shares = ceil_div(summed_values[0], kind.summed.width * kind.packs)
-    team = _team_size(kind, kept_packs, shares, may_split)
-    kept_blocks = ceil_div(kept_packs, THREADS // team)
-    splits = _split_count(ceil_div(shares, team), kept_blocks) if may_split else 1
-    values = [
-        *kept_values,
-        *summed_values,
-        *divisor(kept_blocks, placement.addressing.bits),
-        team.bit_length() - 1,
-        splits,
+def _padded(placement: Placement, reduced: Sequence[int]) -> Placement:
+    """With a power of two as the length of each reduced axis but the last."""
+    shape = [
+        next_power_of_two(length) if axis in reduced[:-1] else length
+        for axis, length in enumerate(placement.shape)
     ]
-    return Grid(kind, kept_blocks * splits, values), splits
+    bits = max(placement.addressing.bits, index_bits(tuple(shape), [(0,) * len(shape)]))
+    addressing = placement.addressing._replace(bits=bits)
+    return placement._replace(shape=tuple(shape), addressing=addressing)
 
 
-def _team_size(kind: ReductionKind, kept_packs: int, shares: int, may_split: bool) -> int:
-    """How many threads of a block add into one total: few, when there are totals enough."""
-    fewest, most = ROW_THREADS, THREADS
-    if not kind.along_rows:
-        columns = COLUMN_ELEMENTS if may_split else SECOND_COLUMN_ELEMENTS
-        fewest, most = 1, THREADS // min(columns // kind.kept.width, next_power_of_two(kept_packs))
-    team = min(most, next_power_of_two(shares))
-    while team > fewest and kept_packs * team >= 2 * WANTED_BLOCKS * THREADS:
-        team //= 2
-    return team
+def _reduced_walk(placement: Placement, axes: Sequence[int], width: int = 1) -> Walk:
+    """A pack never leaves its row, but the row may end within it."""
+    walk = plan_walk(_padded(placement, axes), axes, width)
+    is_partial = width > 1 and placement.shape[axes[0]] % width
+    return walk._replace(rows=Rows.SINGLE) if is_partial else walk
 
 
-def _split_count(turns: int, kept_blocks: int) -> int:
-    if turns <= MOST_UNSPLIT_TURNS:
-        return 1
-    wanted = max(WANTED_BLOCKS // kept_blocks, 1)
-    return ceil_div(turns, max(ceil_div(turns, wanted), FEWEST_SPLIT_TURNS))
+def _stored(placement: Placement, totals: Sequence[Total]) -> list[int]:
+    return sorted(set(placement.outputs) - {each.operand for each in totals})
 
 
-def _plan_second(
-    placement: Placement,
-    totals: Sequence[int],
-    total_sizes: Sequence[int],
-    kept_axes: Sequence[int],
-    splits: int,
-) -> Grid[ReductionKind]:
-    """Adds up partial sums that are laid out as the kept axes, then the splits."""
-    shape = (*(placement.shape[axis] for axis in kept_axes), splits)
-    axes = range(len(shape))
-    strides = (
-        *(dense_strides(shape, axes, size) for size in total_sizes),
-        *((*(placement.strides[each][axis] for axis in kept_axes), 0) for each in totals),
+def _kind(
+    placement: Placement, totals: Sequence[Total], axes: _Axes, kept: Walk, reduced: Walk, packs: int
+) -> ReductionKind:
+    # A pack wider than a vector of an output is stored element by element.
+    sizes = zip(kept.vectors, placement.itemsizes, strict=True)
+    vectors = tuple(is_vector and kept.width * size <= VECTOR_BYTES for is_vector, size in sizes)
+    levels = STACK_BYTES // (kept.width * sum(each.size for each in totals))
+    return ReductionKind(
+        _padded(placement, axes.reduced).addressing,
+        THREADS,
+        packs,
+        0 not in axes.kept,
+        kept._replace(vectors=vectors),
+        reduced,
+        min(max(levels, FEWEST_STACK_LEVELS), MOST_STACK_LEVELS),
     )
-    itemsizes = (*total_sizes, *(placement.itemsizes[each] for each in totals))
-    layout = Layout(shape, strides, itemsizes, len(totals), (False,) * len(strides))
-    pointers = [0] * len(totals) + [placement.pointers[each] for each in totals]
-    partials = place(layout, pointers, [True] * len(totals), [True] * len(totals))
-    kept, summed = plan_walk(partials, axes[:-1]), plan_walk(partials, axes[-1:])
-    packs = pack_count(partials, summed, THREADS, BYTES_IN_FLIGHT)
-    kind = ReductionKind(partials.addressing, THREADS, packs, not kept_axes, kept, summed)
-    return _size_grid(partials, kind, axes[:-1], axes[-1:], may_split=False)[0]
+
+
+def _flat_kind(
+    placement: Placement, totals: Sequence[Total], most_lanes: int
+) -> tuple[_Axes, ReductionKind]:
+    """Packs lie along the innermost axis."""
+    axes, stored = _part_axes(placement, totals), _stored(placement, totals)
+    if 0 in axes.kept:
+        widest = min(most_lanes, MOST_TERM_BYTES // max(each.term_size for each in totals))
+        inner = kept = plan_inner_walk(placement, axes.kept, stored, widest)
+        reduced = _reduced_walk(placement, axes.reduced)
+    else:
+        width = plan_inner_walk(placement, [0], stored, most_lanes).width
+        if len(axes.reduced) > 1 and placement.shape[0] < width:
+            width = 1
+        inner = reduced = _reduced_walk(placement, axes.reduced, width)
+        kept = plan_walk(placement, axes.kept)
+    packs = pack_count(placement, inner, most_lanes, BYTES_IN_FLIGHT)
+    return axes, _kind(placement, totals, axes, kept, reduced, packs)
+
+
+def _tile_kind(
+    placement: Placement, totals: Sequence[Total], most_lanes: int
+) -> tuple[_Axes, ReductionKind] | None:
+    """For operands that lie along two axes. Packs go along a kept one, and across a reduced one.
+
+    If both are reduced, the outer one and all beyond it are left for the next pass.
+    """
+    down, transposed = transposed_inputs(placement)
+    axes, stored = _part_axes(placement, totals), _stored(placement, totals)
+    if not transposed or (0 in axes.kept and axes.reduced[:1] != [down]):
+        return None
+    if 0 in axes.reduced:
+        deferred = [axis for axis in axes.reduced if axis >= down] if down in axes.reduced else []
+        if deferred and placement.shape[0] < SHORTEST_TILED_ROW:
+            return None
+        kept = [down, *sorted({*axes.kept, *deferred} - {down})]
+        axes = _Axes(kept, [axis for axis in axes.reduced if axis not in deferred], deferred)
+    moved = [*placement.inputs, *stored]
+    side = VECTOR_BYTES // max(placement.itemsizes[each] for each in moved)
+    row = next_power_of_two(placement.shape[axes.reduced[0]])
+    packs = min(side, MOST_PACKS, row, 1 << most_lanes.bit_length() // 2)
+    widest = MOST_TERM_BYTES // max(each.term_size for each in totals)
+    width = min(side, widest, most_lanes // packs, TILE_WIDTH)
+    walk = plan_walk(placement, axes.kept, width)
+    turning = _reduced_walk(placement, axes.reduced, packs)
+    if not all(walk.vectors[each] or turning.vectors[each] for each in stored):
+        return None
+    kind = _kind(placement, totals, axes, walk, _reduced_walk(placement, axes.reduced), packs)
+    turned = tuple(each for each in moved if turning.vectors[each] and not walk.vectors[each])
+    return axes, kind._replace(along_rows=False, turning=turning, turned=turned)
+
+
+def _partials_kind(placement: Placement, totals: Sequence[Total]) -> tuple[_Axes, ReductionKind]:
+    """Single elements, so that the kind does not depend on the number of splits."""
+    axes = _part_axes(placement, totals)
+    kept, reduced = plan_walk(placement, axes.kept), _reduced_walk(placement, axes.reduced)
+    packs = pack_count(placement, reduced, MOST_PACKS, BYTES_IN_FLIGHT)
+    return axes, _kind(placement, totals, axes, kept, reduced, packs)
+
+
+def _share_out(kind: ReductionKind, kept_packs: int, places: int, is_first: bool) -> _Shares:
+    """Teams are small when there are totals enough to fill the GPU."""
+    left = ceil_div(places, kind.reduced.width * kind.packs)
+    needless = ceil_div(2 * WANTED_BLOCKS * THREADS, kept_packs)
+    enough = max(next_power_of_two(needless) // 2, 1)
+    near = WARP
+    if not kind.along_rows:
+        elements = COLUMN_ELEMENTS if is_first else PARTIAL_COLUMN_ELEMENTS
+        columns = TILE_COLUMN_THREADS if kind.turning else elements // kind.kept.width
+        near = WARP // min(columns, next_power_of_two(kept_packs), WARP)
+        near = near if kind.turning else min(near, enough)
+    near = min(near, next_power_of_two(left))
+    far = min(THREADS // WARP, next_power_of_two(ceil_div(left, near)), ceil_div(enough, near))
+    if kind.turning and kept_packs * near >= THREADS:
+        far = min(far, TILE_FAR)
+    left = ceil_div(left, near * far)
+    turns = left
+    if left > MOST_UNSPLIT_TURNS:
+        wanted = max(WANTED_BLOCKS // ceil_div(kept_packs * near * far, THREADS), 1)
+        turns = max(ceil_div(left, wanted), FEWEST_SPLIT_TURNS)
+    turns = min(next_power_of_two(turns), 1 << REGISTER_LEVELS + kind.stack_levels)
+    return _Shares(near, far, turns, ceil_div(left, turns))
+
+
+def _place_partials(
+    placement: Placement, totals: Sequence[Total], axes: _Axes, splits: int
+) -> tuple[Placement, list[Total]]:
+    """The operands of the next pass. The splits are its innermost reduced axis."""
+    at = 0 if axes.deferred else len(axes.kept)
+
+    def with_splits(values: Sequence[int], value: int) -> tuple[int, ...]:
+        kept = [values[axis] for axis in axes.kept]
+        return (*kept[:at], value, *kept[at:])
+
+    shape, count = with_splits(placement.shape, splits), len(totals)
+    strides = (
+        *(dense_strides(shape, range(len(shape)), each.size) for each in totals),
+        *(with_splits(placement.strides[each.operand], 0) for each in totals),
+    )
+    sizes = (*(each.size for each in totals), *(placement.itemsizes[x.operand] for x in totals))
+    layout = Layout(shape, strides, sizes, count, (False,) * len(strides))
+    pointers = [0] * count + [placement.pointers[each.operand] for each in totals]
+    following = [Total(at, each.size, each.size) for at, each in enumerate(totals, count)]
+    return place(layout, pointers, [True] * count, [True] * count), following

@@ -106,11 +106,11 @@ def place(
         tuple(addresses),
         tuple(operand for operand, is_used in enumerate(used[:arrays]) if is_used),
         tuple(range(layout.input_count, len(strides))),
-        Addressing(_index_bits(layout.shape, strides), alignments),
+        Addressing(index_bits(layout.shape, strides), alignments),
     )
 
 
-def _index_bits(shape: Shape, strides: Sequence[Strides]) -> int:
+def index_bits(shape: Shape, strides: Sequence[Strides]) -> int:
     reach = max(
         sum(abs(step) * (length - 1) for step, length in zip(steps, shape, strict=True))
         for steps in strides
@@ -184,6 +184,10 @@ def divisor(length: int, bits: int) -> tuple[int, int, int]:
 
 def ceil_div(dividend: int, by: int) -> int:
     return -(-dividend // by)
+
+
+def log2(power: int) -> int:
+    return power.bit_length() - 1
 
 
 def next_power_of_two(number: int) -> int:

@@ -68,14 +68,13 @@ class GpuPlan(Plan):
         self,
         driver: tuple[int, ...],
         make_error: Callable[[int], Exception],
-        launches: tuple[tuple[int, int, int, bytes, bytes], ...],
+        launches: tuple[tuple[int, int, int, bytes, bytes, tuple[int, int]], ...],
         pointer_count: int,
         number_count: int,
         uniform_count: int,
         prologue: int,
         owner: object,
         scratch_bytes: int,
-        batching: tuple[int, int],
     ) -> None: ...
 
 # The fast path

@@ -45,6 +45,6 @@ def test_every_thread_of_a_team_gets_its_total(gpu, packs, lanes, warps):
     kernel = kernel._replace(key=emit, threads=threads, argument=argument, emit=emit)
     launch = gpu.device._launch(kernel, Grid(None, 1, []), [0, 0], [0, 1], Counters())
     with gpu.memory([by_thread, out]) as pointers:
-        gpu.device._plan(program, (launch,), 0, (0, 0)).run(pointers, [])
+        gpu.device._plan(program, [launch]).run(pointers, [])
     expected = pairwise(x.reshape(-1, warps * packs * lanes))
     np.testing.assert_array_equal(out, expected.repeat(warps * lanes))

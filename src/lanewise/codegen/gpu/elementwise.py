@@ -43,7 +43,7 @@ def _flat_share(operands: Operands, reader: Reader, kind: FlatKind) -> Share:
     block_start = function.binary("mul", reader.block, kind.threads * kind.packs)
     first = function.binary("mul", function.binary("add", block_start, reader.thread), width)
     operands.thread.leave_unless(function.compare("ult", first, walker.count))
-    spots = spread(function, first, kind.threads * width, kind.packs, walker.count)
+    spots = spread(function, first, kind.threads * width, kind.packs, walker)
     return Share(operands, [Pack(operands, walker, at, None, present) for at, present in spots])
 
 

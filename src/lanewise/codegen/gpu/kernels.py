@@ -8,10 +8,11 @@ from typing import NamedTuple
 from lanewise.codegen.builder import Module
 from lanewise.codegen.gpu.argument import MOST_ARGUMENT_BYTES, Argument
 from lanewise.codegen.gpu.elementwise import emit_elementwise
-from lanewise.codegen.gpu.reduction import emit_first, emit_second
+from lanewise.codegen.gpu.reduction import Reduced, emit_pass
 from lanewise.codegen.gpu.resources import register_cap
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.target import Target
+from lanewise.ir.lowering import element, split_complex
 from lanewise.ir.program import Program
 from lanewise.layout.grid import FlatKind, Grid, TileKind
 from lanewise.layout.reduction_grid import ReductionKind
@@ -56,29 +57,43 @@ def elementwise_kernel(
 
 
 def first_kernel(
-    program: Program, finish: Program, summed: tuple[bool, ...], grid: Grid[ReductionKind]
+    program: Program,
+    finish: Program,
+    outputs: tuple[Reduced, ...],
+    grid: Grid[ReductionKind],
+    batched: bool,
+) -> GpuKernel:
+    """The pass of a reduction that runs the program."""
+    return _pass_kernel(program, finish, outputs, grid, batched, is_first=True)
+
+
+def later_kernel(
+    finish: Program, outputs: tuple[Reduced, ...], grid: Grid[ReductionKind], batched: bool
+) -> GpuKernel:
+    """A pass over partial totals."""
+    partials = [element(*each) for each in enumerate(finish.inputs)]
+    program = Program(finish.inputs, finish.inputs, split_complex(partials))
+    outputs = tuple(x._replace(operand=at) for at, x in enumerate(outputs, len(outputs)))
+    return _pass_kernel(program, finish, outputs, grid, batched, is_first=False)
+
+
+def _pass_kernel(
+    program: Program,
+    finish: Program,
+    outputs: tuple[Reduced, ...],
+    grid: Grid[ReductionKind],
+    batched: bool,
+    *,
+    is_first: bool,
 ) -> GpuKernel:
     kind = grid.kind
-    pointers = program.pointer_count + sum(summed)
+    pointers = program.pointer_count + len(outputs)
     uniforms = len(program.uniforms) + len(finish.uniforms)
-    argument = Argument(pointers, uniforms, len(grid.values), kind.addressing.bits)
+    argument = Argument(pointers, uniforms, len(grid.values), kind.addressing.bits, batched)
     return GpuKernel(
-        ("first", program.key, finish.key, summed, kind),
+        ("pass", program.key, finish.key, outputs, kind, is_first, batched),
         kind.threads,
         program,
         argument,
-        lambda thread: emit_first(thread, argument, program, finish, summed, kind),
-    )
-
-
-def second_kernel(finish: Program, grid: Grid[ReductionKind]) -> GpuKernel:
-    kind = grid.kind
-    pointers = len(finish.inputs) + len(finish.outputs)
-    argument = Argument(pointers, len(finish.uniforms), len(grid.values), kind.addressing.bits)
-    return GpuKernel(
-        ("second", finish.key, kind),
-        kind.threads,
-        finish,
-        argument,
-        lambda thread: emit_second(thread, argument, finish, kind),
+        lambda thread: emit_pass(thread, argument, program, finish, outputs, kind, is_first),
     )

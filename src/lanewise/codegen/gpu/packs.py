@@ -17,6 +17,8 @@ from lanewise.codegen.gpu.walker import Offsets, Walker
 from lanewise.ir.dtypes import DType
 from lanewise.layout.walk import Addressing, Rows, Step
 
+_WITHIN_A_ROW = (Rows.WHOLE, Rows.SINGLE)
+
 
 def memory_type(dtype: DType, count: int = 1) -> Type:
     return raw_type(dtype, count * len(dtype.parts))
@@ -124,7 +126,7 @@ class Pack:
         step, start = walk.steps[operand], self.starts[operand]
         if walk.vectors[operand]:
             return operands.load(operand, start, walk.width)
-        if step is Step.STILL or (step is Step.REPEATED and walk.rows is Rows.WHOLE):
+        if step is Step.STILL or (step is Step.REPEATED and walk.rows in _WITHIN_A_ROW):
             return operands.load(operand, start)
         if step is Step.REPEATED and walk.rows is Rows.WRAPPED:
             end = operands.address(operand, self._lane_offsets[0][operand])
@@ -177,7 +179,7 @@ class Pack:
 
     def elements_left(self) -> Val:
         """From this pack's first to the end of the walk."""
-        return self._function.binary("sub", self.walker.count, self.position)
+        return self.walker.elements_left(self.position)
 
 
 class Share:
@@ -191,20 +193,20 @@ class Share:
         self.lanes = len(packs) * walk.width
         self.runs = [each for each in operands.positions if walk.vectors[each] and walk.width >= 4]
         """The positions that count up by one, from a multiple of 4, in each group of four lanes."""
-        self._has_partial = None
+        self.has_partial = None
         if walk.rows is not Rows.WHOLE:
             partial = [function.compare("ult", pack.elements_left(), walk.width) for pack in packs]
-            self._has_partial = reduce(lambda a, b: function.binary("or", a, b), partial)
+            self.has_partial = reduce(lambda a, b: function.binary("or", a, b), partial)
 
     def load(self, wanted: Sequence[int]) -> dict[int, Val]:
         """All the lanes of each operand, or one element if they are all the same."""
         moving = [each for each in wanted if self._walk.steps[each] is not Step.STILL]
-        if self._has_partial is None or not moving:
+        if self.has_partial is None or not moving:
             return {operand: self._load_whole(operand) for operand in wanted}
         function = self._function
         values = {each: self._load_whole(each) for each in wanted if each not in moving}
         partial, whole, after = function.label(), function.label(), function.label()
-        function.branch(self._has_partial, partial, whole, unlikely=True)
+        function.branch(self.has_partial, partial, whole, unlikely=True)
         edges = []
         for label, load in ((whole, self._load_all_whole), (partial, self._load_all_by_lane)):
             function.begin(label)
@@ -234,12 +236,12 @@ class Share:
         return [self._function.join(elements) for elements in zip(*lanes, strict=True)]
 
     def store(self, values: Mapping[int, Val]) -> None:
-        if self._has_partial is None or not values:
+        if self.has_partial is None or not values:
             self._store(values, Pack.store)
             return
         function = self._function
         partial, whole, after = function.label(), function.label(), function.label()
-        function.branch(self._has_partial, partial, whole, unlikely=True)
+        function.branch(self.has_partial, partial, whole, unlikely=True)
         for label, store in ((whole, Pack.store), (partial, Pack.store_by_lane)):
             function.begin(label)
             self._store(values, store)

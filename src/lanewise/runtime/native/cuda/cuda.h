@@ -18,6 +18,12 @@ typedef struct {
                   void *stream, void **arguments, void **extra);
 } Driver;
 
+/* A batched kernel's argument is `start_count` 4-byte first blocks, unused ones all ones, and then
+   room for the words of `capacity` entries. Both are 0 for a kernel that is not batched. */
+typedef struct {
+    Py_ssize_t capacity, start_count;
+} Batching;
+
 /* A kernel takes one argument, made of 8-byte words. A call's values are its pointers, then its
    uniforms, then its scratch address; word i, below source_count, has value sources[i] added. */
 typedef struct {
@@ -26,16 +32,10 @@ typedef struct {
     Py_ssize_t word_count, source_count;
     const uint64_t *words;
     const uint32_t *sources;
+    Batching batching;
 } GpuLaunch;
 
-#define MOST_LAUNCHES 2
 #define MOST_BLOCKS 0x7fffffffu
-
-/* A batched kernel's argument is `start_count` 4-byte first blocks, unused ones all ones, and then
-   room for the words of `capacity` entries. Both are 0 for a kernel that is not batched. */
-typedef struct {
-    Py_ssize_t capacity, start_count;
-} Batching;
 
 typedef struct {
     Plan base;
@@ -44,9 +44,8 @@ typedef struct {
     PyObject *launch_tuple; /* owns the launches' words and sources */
     Prologue prologue;
     Py_ssize_t uniform_count;
-    Batching batching;
-    int launch_count;
-    GpuLaunch launches[MOST_LAUNCHES];
+    Py_ssize_t launch_count;
+    GpuLaunch *launches; /* owned; they run in order */
 } GpuPlan;
 
 int gpu_run(Plan *plan, const Feed *call);

@@ -12,14 +12,18 @@ static int refuse(const char *reason) {
     return -1;
 }
 
-/* `fields` is (function, blocks, threads, words, sources); the last two are bytes. */
+/* `fields` is (function, blocks, threads, words, sources, batching), with two of bytes. */
 static int read_launch(const GpuPlan *plan, PyObject *fields, GpuLaunch *launch) {
     PyObject *words, *sources;
     Py_ssize_t blocks;
+    Batching *batching = &launch->batching;
     if (!PyTuple_Check(fields)) return refuse("a launch must be a tuple");
-    if (!PyArg_ParseTuple(fields, "O&nISS:launch", read_address, &launch->function, &blocks,
-                          &launch->threads, &words, &sources))
+    if (!PyArg_ParseTuple(fields, "O&nISS(nn):launch", read_address, &launch->function, &blocks,
+                          &launch->threads, &words, &sources, &batching->capacity,
+                          &batching->start_count))
         return -1;
+    if (batching->start_count < batching->capacity || batching->start_count % 2)
+        return refuse("a batch needs a start for each entry, in whole words");
     if (blocks < 1) return refuse("a launch has at least one block");
     if (blocks > MOST_BLOCKS) {
         PyErr_SetString(PyExc_MemoryError, "the result is larger than any GPU could allocate");
@@ -39,13 +43,10 @@ static int read_launch(const GpuPlan *plan, PyObject *fields, GpuLaunch *launch)
 
 static int read_launches(GpuPlan *plan) {
     Py_ssize_t count = PyTuple_GET_SIZE(plan->launch_tuple);
-    const Batching *batching = &plan->batching;
-    if (count < 1 || count > (batching->capacity ? 1 : MOST_LAUNCHES))
-        return refuse("a plan has one or two launches, and a batched plan one");
-    if (batching->start_count < batching->capacity || batching->start_count % 2)
-        return refuse("a batch needs a start for each entry, in whole words");
+    if (count < 1) return refuse("a plan has at least one launch");
+    if (!(plan->launches = PyMem_New(GpuLaunch, count))) return PyErr_NoMemory(), -1;
     plan->launch_count = count;
-    for (int i = 0; i < count; i++)
+    for (Py_ssize_t i = 0; i < count; i++)
         if (read_launch(plan, PyTuple_GET_ITEM(plan->launch_tuple, i), &plan->launches[i]) < 0)
             return -1;
     return 0;
@@ -54,20 +55,20 @@ static int read_launches(GpuPlan *plan) {
 static PyObject *gpu_plan_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
     static char *names[] = {"driver",        "make_error", "launches", "pointer_count",
                             "number_count",  "uniform_count", "prologue", "owner",
-                            "scratch_bytes", "batching",   NULL};
+                            "scratch_bytes", NULL};
     GpuPlan *plan = (GpuPlan *)type->tp_alloc(type, 0);
     if (!plan) return NULL;
     Driver *driver = &plan->driver;
     PyObject *make_error, *launches, *owner;
     if (!PyArg_ParseTupleAndKeywords(
-            args, kwargs, "(iO&O&O&O&O&O&O&)OO!nnnO&On(nn):GpuPlan", names, &driver->device,
+            args, kwargs, "(iO&O&O&O&O&O&O&)OO!nnnO&On:GpuPlan", names, &driver->device,
             read_address, &driver->context, read_address, &driver->get_device,
             read_address, &driver->synchronise,
             read_address, &driver->get_current, read_address,
             &driver->push_current, read_address, &driver->pop_current, read_address,
             &driver->launch, &make_error, &PyTuple_Type, &launches, &plan->base.pointer_count,
             &plan->base.number_count, &plan->uniform_count, read_address, &plan->prologue, &owner,
-            &plan->base.scratch_bytes, &plan->batching.capacity, &plan->batching.start_count)) {
+            &plan->base.scratch_bytes)) {
         Py_DECREF(plan);
         return NULL;
     }
@@ -83,13 +84,14 @@ static PyObject *gpu_plan_new(PyTypeObject *type, PyObject *args, PyObject *kwar
 static void gpu_plan_dealloc(PyObject *self) {
     Py_XDECREF(((GpuPlan *)self)->make_error);
     Py_XDECREF(((GpuPlan *)self)->launch_tuple);
+    PyMem_Free(((GpuPlan *)self)->launches);
     PlanType.tp_dealloc(self);
 }
 
 static PyTypeObject GpuPlanType = {
     PyVarObject_HEAD_INIT(NULL, 0)
     .tp_name = "lanewise.runtime._native.GpuPlan",
-    .tp_doc = "One or two kernel launches on an NVIDIA GPU.",
+    .tp_doc = "Kernel launches on an NVIDIA GPU.",
     .tp_basicsize = sizeof(GpuPlan),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_base = &PlanType,

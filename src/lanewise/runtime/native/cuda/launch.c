@@ -72,12 +72,17 @@ static Py_ssize_t value_count(const GpuPlan *plan) {
     return plan->base.pointer_count + plan->uniform_count + 1;
 }
 
+static Py_ssize_t launch_words(const GpuLaunch *launch) {
+    const Batching *batching = &launch->batching;
+    return batching->start_count / 2 + Py_MAX(batching->capacity, 1) * launch->word_count;
+}
+
 /* The size of the largest argument that the plan's kernels take. */
 static Py_ssize_t argument_words(const GpuPlan *plan) {
     Py_ssize_t most = 0;
-    for (int i = 0; i < plan->launch_count; i++) most = Py_MAX(most, plan->launches[i].word_count);
-    const Batching *batching = &plan->batching;
-    return batching->capacity ? batching->start_count / 2 + batching->capacity * most : most;
+    for (Py_ssize_t i = 0; i < plan->launch_count; i++)
+        most = Py_MAX(most, launch_words(&plan->launches[i]));
+    return most;
 }
 
 static int gather_values(const GpuPlan *plan, const Feed *call, uint64_t *values) {
@@ -93,12 +98,38 @@ static void fill_words(const GpuLaunch *launch, const uint64_t *values, uint64_t
     for (Py_ssize_t i = 0; i < launch->source_count; i++) words[i] += values[launch->sources[i]];
 }
 
-static void launch_alone(Visit *visit, const GpuPlan *plan, const uint64_t *values,
-                         uint64_t *argument, void *stream) {
-    for (int i = 0; i < plan->launch_count; i++) {
-        fill_words(&plan->launches[i], values, argument);
-        send_launch(visit, &plan->launches[i], plan->launches[i].blocks, argument, stream);
+/* One launch of one call. */
+typedef struct {
+    const GpuLaunch *launch;
+    Py_ssize_t stage; /* the launch's place in its plan */
+    const uint64_t *values;
+} Entry;
+
+/* Launches as many of the leading entries as share a kernel and fit it. Returns how many. */
+static Py_ssize_t launch_some(Visit *visit, const Entry *entries, Py_ssize_t count,
+                              uint64_t *argument, void *stream) {
+    const GpuLaunch *first = entries->launch;
+    const Batching *batching = &first->batching;
+    if (!batching->capacity) {
+        fill_words(first, entries->values, argument);
+        send_launch(visit, first, first->blocks, argument, stream);
+        return 1;
     }
+    uint64_t *words = argument + batching->start_count / 2;
+    memset(argument, 0xff, launch_words(first) * sizeof *argument);
+    uint32_t blocks = 0;
+    Py_ssize_t taken = 0;
+    for (; taken < count && taken < batching->capacity; taken++) {
+        const GpuLaunch *launch = entries[taken].launch;
+        if (launch->function != first->function || entries[taken].stage != entries->stage ||
+            launch->blocks > MOST_BLOCKS - blocks)
+            break;
+        memcpy((char *)argument + taken * sizeof blocks, &blocks, sizeof blocks);
+        fill_words(launch, entries[taken].values, words + taken * first->word_count);
+        blocks += launch->blocks;
+    }
+    send_launch(visit, first, blocks, argument, stream);
+    return taken;
 }
 
 static int out_of_memory(const Feed *call) {
@@ -109,67 +140,39 @@ static int out_of_memory(const Feed *call) {
 int gpu_run(Plan *base, const Feed *call) {
     const GpuPlan *plan = (const GpuPlan *)base;
     Py_ssize_t failed, needed = value_count(plan) + argument_words(plan);
-    if (plan->batching.capacity || needed > STACK_WORDS)
-        return gpu_run_many(&base, call, 1, &failed);
+    if (needed > STACK_WORDS) return gpu_run_many(&base, call, 1, &failed);
     uint64_t values[STACK_WORDS];
     int check = gather_values(plan, call, values);
     if (check) return check;
     Visit visit = begin_visit(plan, call->holds_gil);
-    launch_alone(&visit, plan, values, values + value_count(plan), call->stream);
+    for (Py_ssize_t i = 0; i < plan->launch_count; i++) {
+        Entry entry = {&plan->launches[i], i, values};
+        launch_some(&visit, &entry, 1, values + value_count(plan), call->stream);
+    }
     return end_visit(&visit);
 }
 
-typedef struct {
-    const GpuPlan *plan;
-    const uint64_t *values;
-} Entry;
-
-/* By kernel, and then in the caller's order. */
+/* By stage, then by kernel, and then in the caller's order. */
 static int compare_entries(const void *left, const void *right) {
     const Entry *a = left, *b = right;
-    uintptr_t first = (uintptr_t)a->plan->launches[0].function;
-    uintptr_t second = (uintptr_t)b->plan->launches[0].function;
+    uintptr_t first = (uintptr_t)a->launch->function, second = (uintptr_t)b->launch->function;
+    if (a->stage != b->stage) return a->stage < b->stage ? -1 : 1;
     if (first != second) return first < second ? -1 : 1;
     return (a->values > b->values) - (a->values < b->values);
 }
 
-/* Launches as many of the leading entries as share a kernel and fit it. Returns how many. */
-static Py_ssize_t launch_batch(Visit *visit, const Entry *entries, Py_ssize_t count,
-                               uint64_t *argument, void *stream) {
-    const GpuLaunch *first = &entries[0].plan->launches[0];
-    const Batching *batching = &entries[0].plan->batching;
-    uint64_t *words = argument + batching->start_count / 2;
-    memset(argument, 0xff, argument_words(entries[0].plan) * sizeof *argument);
-    uint32_t blocks = 0;
-    Py_ssize_t taken = 0;
-    for (; taken < count && taken < batching->capacity; taken++) {
-        const GpuLaunch *launch = &entries[taken].plan->launches[0];
-        if (launch->function != first->function || launch->blocks > MOST_BLOCKS - blocks) break;
-        memcpy((char *)argument + taken * sizeof blocks, &blocks, sizeof blocks);
-        fill_words(launch, entries[taken].values, words + taken * first->word_count);
-        blocks += launch->blocks;
-    }
-    send_launch(visit, first, blocks, argument, stream);
-    return taken;
-}
-
-static int launch_entries(Entry *entries, Py_ssize_t count, uint64_t *argument, const Feed *call) {
+static int launch_entries(const GpuPlan *plan, Entry *entries, Py_ssize_t count, uint64_t *argument,
+                          const Feed *call) {
     qsort(entries, count, sizeof *entries, compare_entries);
-    Visit visit = begin_visit(entries[0].plan, call->holds_gil);
-    for (Py_ssize_t i = 0; i < count;) {
-        if (entries[i].plan->batching.capacity) {
-            i += launch_batch(&visit, entries + i, count - i, argument, call->stream);
-        } else {
-            launch_alone(&visit, entries[i].plan, entries[i].values, argument, call->stream);
-            i++;
-        }
-    }
+    Visit visit = begin_visit(plan, call->holds_gil);
+    for (Py_ssize_t i = 0; i < count;)
+        i += launch_some(&visit, entries + i, count - i, argument, call->stream);
     return end_visit(&visit);
 }
 
 int gpu_run_many(Plan *const *plans, const Feed *calls, Py_ssize_t count, Py_ssize_t *failed) {
     if (count == 0) return 0;
-    Py_ssize_t all_values = 0, largest_argument = 0;
+    Py_ssize_t all_launches = 0, all_values = 0, largest_argument = 0;
     for (Py_ssize_t i = 0; i < count; i++) {
         const GpuPlan *plan = (const GpuPlan *)plans[i];
         if (plan->driver.context != ((const GpuPlan *)plans[0])->driver.context) {
@@ -177,21 +180,26 @@ int gpu_run_many(Plan *const *plans, const Feed *calls, Py_ssize_t count, Py_ssi
                 PyErr_SetString(PyExc_TypeError, "plans that run together must be for one GPU");
             return RUN_FAILED;
         }
+        all_launches += plan->launch_count;
         all_values += value_count(plan);
         largest_argument = Py_MAX(largest_argument, argument_words(plan));
     }
     Entry *entries =
-        malloc(count * sizeof(Entry) + (all_values + largest_argument) * sizeof(uint64_t));
+        malloc(all_launches * sizeof(Entry) + (all_values + largest_argument) * sizeof(uint64_t));
     if (!entries) return out_of_memory(calls);
-    uint64_t *values = (uint64_t *)(entries + count);
+    Entry *entry = entries;
+    uint64_t *values = (uint64_t *)(entries + all_launches);
     int result = 0;
     for (Py_ssize_t i = 0; i < count && !result; i++) {
-        entries[i] = (Entry){(const GpuPlan *)plans[i], values};
-        result = gather_values(entries[i].plan, &calls[i], values);
-        values += value_count(entries[i].plan);
+        const GpuPlan *plan = (const GpuPlan *)plans[i];
+        for (Py_ssize_t stage = 0; stage < plan->launch_count; stage++)
+            *entry++ = (Entry){&plan->launches[stage], stage, values};
+        result = gather_values(plan, &calls[i], values);
+        values += value_count(plan);
         if (result) *failed = i;
     }
-    if (!result) result = launch_entries(entries, count, values, calls);
+    if (!result)
+        result = launch_entries((const GpuPlan *)plans[0], entries, all_launches, values, calls);
     free(entries);
     return result;
 }

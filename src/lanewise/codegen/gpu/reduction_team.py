@@ -1,0 +1,135 @@
+"""A thread's place among those that make one total of a reduction, and how they combine."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lanewise.codegen.builder import Val, constant
+from lanewise.codegen.gpu.argument import Reader
+from lanewise.codegen.gpu.thread import Thread
+from lanewise.codegen.gpu.totals import Combiner, Level, alignment
+from lanewise.layout.reduction_grid import ReductionKind
+from lanewise.layout.walk import WARP, log2
+
+_WARP_BITS = log2(WARP)
+
+
+class Team:
+    """Neighbouring threads go along the walk that packs lie on. Far members are adjacent warps.
+
+    The thread's first pack of a turn is `offset` places into it, and the next `pack_step` further.
+    """
+
+    def __init__(self, thread: Thread, reader: Reader, kind: ReductionKind) -> None:
+        self._thread = thread
+        self._function = function = thread.function
+        self._kind = kind
+        self.near_bits, self._far_bits = reader.value(), reader.value()
+        zero, warp_bits = (constant(reader.index_type, each) for each in (0, _WARP_BITS))
+        team_bits = function.binary("sub", warp_bits, self.near_bits)
+        warp, lane = self._part(reader.thread, warp_bits)
+        group, self._far = self._part(warp, self._far_bits)
+        self.pack_step: Val | int = 1
+        if kind.along_rows:
+            team, self._near = self._part(lane, self.near_bits)
+            self.pack_step = function.binary("mul", self._power(self.near_bits), kind.reduced.width)
+        else:
+            self._near, team = self._part(lane, team_bits)
+        spacing = kind.reduced.width if kind.along_rows else kind.packs
+        self.offset = function.binary("mul", self._near, spacing)
+        self._number = function.binary("add", function.binary("shl", group, team_bits), team)
+        members = function.binary("sub", self._power(self.near_bits), 1)
+        self._members = function.binary("shl", members, zero if kind.along_rows else team_bits)
+        self.is_leader = function.compare("eq", function.binary("or", self._near, self._far), 0)
+
+    def _power(self, bits: Val) -> Val:
+        return self._function.binary("shl", constant(bits.type, 1), bits)
+
+    def _part(self, number: Val, bits: Val) -> tuple[Val, Val]:
+        """The high bits, and that many low ones."""
+        function = self._function
+        mask = function.binary("sub", self._power(bits), 1)
+        return function.binary("lshr", number, bits), function.binary("and", number, mask)
+
+    def number(self, block: Val) -> Val:
+        """That of the team, among those of all the blocks that share a split."""
+        function = self._function
+        bits = function.binary("add", self.near_bits, self._far_bits)
+        teams = function.binary("lshr", constant(block.type, self._kind.threads), bits)
+        return function.binary("add", function.binary("mul", block, teams), self._number)
+
+    def run(self, split: Val) -> Val:
+        """The number of the warp's run of turns, along the whole reduced walk."""
+        function = self._function
+        return function.binary("add", function.binary("shl", split, self._far_bits), self._far)
+
+    def across_near(self, combiner: Combiner, value: Val, level: Level) -> Val:
+        """The total of a turn, from that of each pack along a row, or else that of the thread."""
+        function, packs = self._function, self._kind.packs
+        if not self._kind.along_rows:
+            return self._across_lanes(combiner, value, combiner.above(level, log2(packs)))[0]
+        size = value.type.lanes // packs
+        with function.when(function.compare("eq", self.near_bits, _WARP_BITS)) as whole:
+            total = combiner.packs_across_lanes(function.split(value, size), WARP, level)
+        total = whole.merge(total)
+        with function.when(function.compare("ne", self.near_bits, _WARP_BITS)) as part:
+            value, level = self._across_lanes(combiner, value, level)
+            smaller = combiner.pairwise(function.split(value, size), level)
+        return part.merge(smaller, total)
+
+    def _across_lanes(self, combiner: Combiner, value: Val, level: Level) -> tuple[Val, Level]:
+        """A level that is known now is narrow, and stays so."""
+        function = self._function
+        for bit in range(_WARP_BITS - self._kind.along_rows):
+            is_member = function.compare("ne", function.binary("and", self._members, 1 << bit), 0)
+            with function.when(is_member) as step:
+                combined = combiner.across_lanes(value, 1 << bit, level)
+            value = step.merge(combined, value)
+            if isinstance(level, Val):
+                level = function.binary("add", level, function.resize(is_member, level.type.bits))
+        return value, level
+
+    def across_far(
+        self, combiners: Sequence[Combiner], values: Sequence[Val], level: Val
+    ) -> list[Val]:
+        """The team's totals, which only its leader gets."""
+        largest = max(value.type.lanes * value.type.bits // 8 for value in values)
+        memory = self._thread.shared_memory(self._kind.threads * largest)
+        totals: list[Val] = []
+        for combiner, value in zip(combiners, values, strict=True):
+            if totals:
+                self._thread.barrier()
+            totals.append(self._through_memory(combiner, memory, value, level))
+        return totals
+
+    def _through_memory(self, combiner: Combiner, memory: Val, value: Val, level: Val) -> Val:
+        """No place in `memory` is written twice, so one barrier a round is enough."""
+        thread, function, align = self._thread, self._function, alignment(value.type)
+        own = function.offset(memory, thread.index, value.type)
+        before, head, body, after = function.block, *(function.label() for _ in range(3))
+        function.jump(head)
+        function.begin(head)
+        done = function.phi(level.type, (constant(level.type, 0), before))
+        total = function.phi(value.type, (value, before))
+        function.branch(function.compare("ult", done.value, self._far_bits), body, after)
+
+        function.begin(body)
+        distance, following = self._power(done.value), function.binary("add", done.value, 1)
+        role = function.binary("add", self._part(self._far, following)[1], self._near_role())
+        with function.when(function.compare("eq", role, distance)):
+            thread.store(total.value, own, align)
+        thread.barrier()
+        with function.when(function.compare("eq", role, 0)) as receiving:
+            partner = function.offset(own, function.binary("mul", distance, WARP), value.type)
+            received = thread.load(value.type, partner, align)
+            height = function.binary("add", level, done.value)
+            combined = combiner.combine(total.value, received, height)
+        total.add(receiving.merge(combined, total.value), function.block)
+        done.add(following, function.block)
+        function.jump(head)
+        function.begin(after)
+        return total.value
+
+    def _near_role(self) -> Val:
+        """Beyond any distance, for all near members but the first. They hold the same totals."""
+        return self._function.binary("mul", self._near, self._kind.threads)
