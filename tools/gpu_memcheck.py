@@ -143,12 +143,17 @@ def check_wide_offsets(gpu: Any) -> None:
 def check_sums(gpu: Any) -> None:
     cases = [("float32", "float32", each) for each in SUMS]
     cases += [("int8", "int64", each) for each in SUMS[1::5]]
-    cases += [("complex128", "complex128", each) for each in SUMS[2::4]]
+    cases += [("float64", "float64", each) for each in SUMS[2::4]]
     for dtype, wide, (shape, axes) in cases:
         a, b = (filled(laid_out(shape, dtype), seed) for seed in (1, 2))
         total = laid_out([1 if axis in axes else n for axis, n in enumerate(shape)], wide)
         reduce(gpu, product, [a, b], [total])
         assert_holds(total, (a * b).astype(wide).sum(axes, keepdims=True))
+    for shape, axes in (((76, 68), (0, 1)), ((67, 71), (0,))):
+        a, b = (filled(laid_out(shape, "float32", order)) for order in ((1, 0), (0, 1)))
+        total = laid_out([1 if axis in axes else n for axis, n in enumerate(shape)], "float32")
+        reduce(gpu, product, [a, b], [total])
+        assert_holds(total, (a * b).sum(axes, keepdims=True))
 
 
 def check_gradients(gpu: Any) -> None:
@@ -156,7 +161,7 @@ def check_gradients(gpu: Any) -> None:
     for kept in ((1, 37), (2001, 1)):
         a, b = filled(laid_out((2001, 37), "float32"), 1), filled(laid_out(kept, "float32"), 2)
         whole, total = laid_out(a.shape, "float32"), laid_out(kept, "float32")
-        reduce(gpu, backward, [a, b], [whole, total], (False, True), numbers=[3.0])
+        reduce(gpu, backward, [a, b], [whole, total], (None, "add"), numbers=[3.0])
         assert_holds(whole, a * 3)
         assert_holds(total, (a * b).sum(kept.index(1), keepdims=True))
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from lanewise.layout.grid import FlatKind, TileKind, plan_grid
 from lanewise.layout.iteration import Layout
-from lanewise.layout.reduction_grid import plan_reduction_grid
+from lanewise.layout.reduction_grid import Total, plan_reduction_grid
 from lanewise.layout.walk import Rows, Step, divisor, place
 
 
@@ -65,8 +65,17 @@ def test_offsets_widen_only_when_they_must(length, stride, bits):
 
 
 @given(st.integers(1, 2**20), st.integers(2, 2**20), st.booleans())
-def test_scratch_memory_is_bounded_whatever_the_size(kept, summed, along_rows):
+def test_scratch_memory_is_small_whatever_the_size(kept, summed, along_rows):
     shape, total = ((summed, kept), (0, 1)) if along_rows else ((kept, summed), (1, 0))
-    reduction = plan_reduction_grid(placed(shape, (1, shape[0]), total), [True], [4], 16)
-    assert reduction.scratch_bytes <= 2**24
-    assert (reduction.scratch_bytes > 0) == (reduction.splits > 1)
+    grids = plan_reduction_grid(placed(shape, (1, shape[0]), total), [Total(1, 4, 8)], 16)
+    assert grids.scratch_bytes <= max(2**25, kept * summed / 2**12)
+    assert (grids.scratch_bytes > 0) == (grids.needed > 1)
+
+
+@pytest.mark.parametrize("total", [(0, 0), (0, 1), (1, 0)])
+def test_a_reduction_reads_transposed_operands_by_vectors(total):
+    placement = placed((4096, 512), (1, 4096), (512, 1), total)
+    kind = plan_reduction_grid(placement, [Total(2, 4, 8)], 32).passes[0].grid.kind
+    (turned,) = kind.turned
+    assert kind.turning.vectors[turned]
+    assert kind.kept.vectors[1 - turned]

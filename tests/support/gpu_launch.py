@@ -12,10 +12,13 @@ from hypothesis import strategies as st
 
 from lanewise.devices.cuda import cuda_device
 from lanewise.devices.device import Counters
-from lanewise.ir.dtypes import BY_NAME
+from lanewise.ir.dtypes import BY_NAME, FLOAT64, INT64
+from lanewise.ir.lowering import element, uniform
+from lanewise.ir.program import Program
 from lanewise.ir.promotion import NUMPY, Strength
+from lanewise.ir.reductions import TERM_DTYPES, accumulator
+from lanewise.ir.simplify import build, cast
 from lanewise.layout.iteration import Layout, axis_order, merge_axes
-from lanewise.ops.reducers import MEAN, SUM
 from lanewise.runtime.cuda import Driver
 from lanewise.variants.definition import Definition
 from lanewise.variants.kinds import ArrayArgument, NumberArgument, slots_of
@@ -133,31 +136,51 @@ def launch(
         return plan.run(pointers, slots_of(numbers))
 
 
+def plan_reduction_for(
+    gpu: Any,
+    function: Callable,
+    inputs: Sequence[np.ndarray],
+    outputs: Sequence[np.ndarray],
+    combiners: tuple[str | None, ...] = ("add",),
+    mean: bool = False,
+    numbers: Sequence = (),
+    counters: Counters | None = None,
+    batched: bool = False,
+) -> Any:
+    """An output with a combiner has length 1 on the reduced axes."""
+    variant = variant_of(function, inputs, numbers)
+    dtypes, totals, results = list(_dtypes(outputs)), [], []
+    for output, combiner in enumerate(combiners):
+        if combiner:
+            term = variant.dtypes[output].computed
+            stored, dtypes[output] = dtypes[output], term if term in TERM_DTYPES else INT64
+            totals.append(accumulator(combiner, dtypes[output]))
+            total = element(len(results), totals[-1])
+            total = build("div", FLOAT64, total, uniform(0, FLOAT64)) if mean else total
+            results.append(cast(total, stored))
+    return gpu.device.plan_reduction(
+        variant.program(dtypes),
+        Program(totals, [each.dtype for each in results], results, [FLOAT64]),
+        combiners,
+        layout_of(inputs, outputs, 0),
+        [array.ctypes.data for array in (*inputs, *outputs)],
+        counters or Counters(),
+        batched=batched,
+    )
+
+
 def reduce(
     gpu: Any,
     function: Callable,
     inputs: Sequence[np.ndarray],
     outputs: Sequence[np.ndarray],
-    summed: tuple[bool, ...] = (True,),
-    mean: bool = False,
+    combiners: tuple[str | None, ...] = ("add",),
     numbers: Sequence = (),
-    counters: Counters | None = None,
+    **options: Any,
 ) -> Any:
-    """A summed output has length 1 on the summed axes. Returns the plan."""
-    variant = variant_of(function, inputs, numbers)
-    reducers = [(MEAN if mean else SUM) if flag else None for flag in summed]
-    program, finish = variant.reducing_programs(reducers, _dtypes(outputs))
+    """Runs the plan of `plan_reduction_for`, and returns it."""
+    plan = plan_reduction_for(gpu, function, inputs, outputs, combiners, numbers=numbers, **options)
     operands = [*inputs, *outputs]
-    addresses = [array.ctypes.data for array in operands]
-    layout = layout_of(inputs, outputs, 0)
-    plan = gpu.device.plan_reduction(
-        program,
-        finish,
-        tuple("add" if x else None for x in summed),
-        layout,
-        addresses,
-        counters or Counters(),
-    )
     scratch = laid_out((max(plan.scratch_bytes, 1),), "uint8")
     with gpu.memory([*operands, scratch]) as pointers:
         assert plan.run(pointers[:-1], slots_of(numbers), 0, pointers[-1]) == 0

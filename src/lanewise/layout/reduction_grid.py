@@ -196,7 +196,12 @@ def _stored(placement: Placement, totals: Sequence[Total]) -> list[int]:
 
 
 def _kind(
-    placement: Placement, totals: Sequence[Total], axes: _Axes, kept: Walk, reduced: Walk, packs: int
+    placement: Placement,
+    totals: Sequence[Total],
+    axes: _Axes,
+    kept: Walk,
+    reduced: Walk,
+    packs: int,
 ) -> ReductionKind:
     # A pack wider than a vector of an output is stored element by element.
     sizes = zip(kept.vectors, placement.itemsizes, strict=True)

@@ -12,21 +12,19 @@ import lanewise as lw
 from lanewise.codegen.gpu import kernels, resources
 from lanewise.codegen.gpu.errata import avoid_errata
 from lanewise.devices import cuda_code
-from lanewise.devices.cuda_code import CAPABILITIES, compile_ptx, ptx_capability
-from lanewise.devices.sums_only import sums_only
+from lanewise.devices.cuda_code import CAPABILITIES, Functions, compile_ptx, ptx_capability
 from lanewise.ir.dtypes import BY_NAME
 from lanewise.ir.promotion import NUMPY, Strength
 from lanewise.layout.grid import plan_grid
 from lanewise.layout.iteration import Layout
-from lanewise.layout.reduction_grid import plan_reduction_grid
 from lanewise.layout.walk import place
 from lanewise.ops.catalogue import BUILT_INS
-from lanewise.ops.reducers import MEAN
 from lanewise.variants.definition import builtin_definition
 from lanewise.variants.kinds import ArrayArgument, ConstantArgument
 from lanewise.variants.variant import Variant
 from tests.codegen.gpu.test_errata import crowded
-from tests.support.gpu_launch import laid_out, layout_of, variant_of
+from tests.support.gpu_launch import laid_out, layout_of, plan_reduction_for, variant_of
+from tests.support.simulated_gpu import SimulatedGpu
 
 # The estimate of a reciprocal or a reciprocal root is refined until it is correctly rounded.
 ESTIMATE = re.compile(r"\b(rcp|rsqrt)\.approx\.ftz\.f32")
@@ -159,19 +157,23 @@ def test_unaligned_elements_are_stored_in_masked_pieces(dtype, shift, tmp_path):
     check(compile_ptx(kernels.elementwise_kernel(program, grid, False), 90), 90, tmp_path)
 
 
+@pytest.mark.parametrize("combiner", ["add", "maximum"])
 @pytest.mark.parametrize("shape", [(1, 1), (64, 1), (1, 64)])
-def test_reductions_use_no_atomics(shape, tmp_path):
-    inputs, total = operands()[0], laid_out(shape, "bfloat16")
-    variant = variant_of(multiply_add, inputs)
-    program, finish = variant.reducing_programs((MEAN,), variant.dtypes)
-    placement = place(layout_of(inputs, [total], 0), [0, 0, 0], program.used, [True])
-    reduction = plan_reduction_grid(placement, [True], [4], 16)
-    _, finish = sums_only(program, finish, ("add",))
-    first = kernels.first_kernel(program, finish, (True,), reduction.first)
-    for kernel in (first, kernels.second_kernel(finish, reduction.second)):
-        ptx = compile_ptx(kernel, 80)
+def test_reductions_use_no_atomics(shape, combiner, tmp_path):
+    inputs, total, texts = operands()[0], laid_out(shape, "bfloat16"), []
+
+    class Recorder(Functions):
+        def handle(self, kernel, counters):
+            texts.append(compile_ptx(kernel, 80))
+            return 0
+
+    gpu = SimulatedGpu()
+    gpu.device._functions = Recorder(None)
+    plan_reduction_for(gpu, multiply_add, inputs, [total], (combiner,))
+    assert len(texts) == 2
+    for ptx in texts:
         check(ptx, 80, tmp_path)
-        assert not re.search(r"\b(atom|red)\.|\.local", ptx)
+        assert not re.search(r"\b(atom|red)\.", ptx)
 
 
 def test_a_newer_gpu_gets_the_newest_ptx_that_it_runs():

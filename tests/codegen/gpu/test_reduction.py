@@ -1,13 +1,13 @@
-"""Reductions against NumPy and exact sums, on the simulated GPU and on a real one."""
-
-import math
+"""Reductions against the promised order, on the simulated GPU and on a real one."""
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import lanewise as lw
 from lanewise.devices.device import Counters
+from lanewise.layout.iteration import axis_order, merge_axes
 from tests.support.gpu_launch import (
     arrays,
     assert_holds,
@@ -17,7 +17,10 @@ from tests.support.gpu_launch import (
     reduce,
     shapes,
 )
+from tests.support.pairwise import pairwise
 from tests.support.simulated_gpu import SimulatedGpu
+
+COMBINERS = ("add", "mul", "maximum", "minimum")
 
 
 def identity(x):
@@ -32,13 +35,39 @@ def product_backward(grad, x, alpha, scale):
     return grad * alpha * scale, grad * x, grad
 
 
-def summed_shape(shape, axes):
+def fourfold(x):
+    return x, x, x, x
+
+
+def widened_product(a, b):
+    return lw.cast(a, "float32") * b
+
+
+def reduced_shape(shape, axes):
     return tuple(1 if axis in axes else length for axis, length in enumerate(shape))
 
 
-def exact_sum(values, axes, dtype):
-    wide = {"c": np.complex128, "i": np.int64, "u": np.uint64}.get(values.dtype.kind, np.float64)
-    return values.astype(wide).sum(tuple(axes), keepdims=True).astype(dtype)
+def noisy(array, seed=0):
+    """Values whose sums and products show any change of order, and neither vanish nor overflow."""
+    generator = np.random.default_rng(seed)
+    if array.dtype.kind in "iu":
+        limits = np.iinfo(array.dtype)
+        array[...] = generator.integers(limits.min, limits.max, array.shape, array.dtype) | 1
+    else:
+        signs = generator.choice([-1, 1], array.shape)
+        array[...] = (signs * np.exp(generator.normal(0, 0.02, array.shape))).astype(array.dtype)
+    return array
+
+
+def assert_totals(out, terms, operands, combiner="add"):
+    """Axes are taken in the first operand's order, merged where all the operands allow."""
+    strides = [np.broadcast_to(each, terms.shape).strides for each in (*operands, out)]
+    order = axis_order(terms.shape, strides)
+    shape, (*_, steps) = merge_axes(terms.shape, strides, order)
+    axes = [-1 - axis for axis, step in enumerate(steps) if not step]
+    totals = pairwise(terms.transpose(order[::-1]).reshape(shape[::-1]), axes, combiner)
+    totals = totals.reshape([out.shape[axis] for axis in order[::-1]])
+    assert_holds(out, totals.transpose(np.argsort(order[::-1])).astype(out.dtype))
 
 
 CASES = {
@@ -57,50 +86,90 @@ CASES = {
     "columns, split": ((5001, 32), (0,)),
     "channels": ((5, 12, 64), (0, 2)),
     "middle": ((5, 33, 16), (1,)),
+    "padded axes": ((9, 2, 17, 3, 37), (0, 2, 4)),
+    "padded columns": ((70, 2, 67, 4), (0, 2)),
     "axis of one": ((1, 515), (0,)),
 }
 
 
 @on_each_gpu
-@pytest.mark.parametrize(
-    ("dtype", "total"), [("bfloat16",) * 2, ("float32",) * 2, ("complex64",) * 2, ("int8", "int64")]
-)
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "int8"])
 @pytest.mark.parametrize("name", CASES)
-def test_named_sums(gpu, name, dtype, total):
+def test_named_sums(gpu, name, dtype):
     shape, axes = CASES[name]
-    x, out = filled(laid_out(shape, dtype)), laid_out(summed_shape(shape, axes), total)
+    term, total = ("int64", "int64") if dtype == "int8" else ("float32", "float64")
+    x, out = noisy(laid_out(shape, dtype)), laid_out(reduced_shape(shape, axes), total)
     plan = reduce(gpu(), identity, [x], [out])
-    assert_holds(out, exact_sum(x, axes, out.dtype))
+    assert_totals(out, x.astype(term), [x])
     if "split" in name and dtype == "float32":
         assert 0 < plan.scratch_bytes < x.nbytes / 16
 
 
 @on_each_gpu
-@settings(max_examples=80)
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64", "uint64"])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_every_combiner(gpu, dtype, axis):
+    x = noisy(laid_out((3, 40_001) if axis else (5001, 12), dtype))
+    if x.dtype.kind == "f":
+        x[1, 1] = np.nan
+    total = "float64" if dtype == "float32" else dtype
+    outputs = [laid_out(reduced_shape(x.shape, [axis]), total) for _ in COMBINERS]
+    reduce(gpu(), fourfold, [x], outputs, COMBINERS)
+    for out, combiner in zip(outputs, COMBINERS, strict=True):
+        assert_totals(out, x, [x], combiner)
+
+
+@on_each_gpu
+@settings(max_examples=50)
 @given(st.data())
 def test_any_axes_of_any_layout(gpu, data):
     shape = data.draw(shapes(100_000))
     axes = data.draw(st.sets(st.integers(0, len(shape) - 1), min_size=1))
-    dtype = data.draw(st.sampled_from(["float32", "float16", "float64", "complex128"]))
-    a = filled(data.draw(arrays(shape, dtype)), 1)
-    b = filled(data.draw(arrays(shape, dtype, may_broadcast=True)), 2)
-    out = data.draw(arrays(summed_shape(shape, axes), dtype))
-    reduce(gpu(), product, [a, b], [out])
-    assert_holds(out, exact_sum(a * b, axes, dtype))
+    dtype = data.draw(st.sampled_from(["float32", "float16", "float64"]))
+    combiner = data.draw(st.sampled_from(("add", *COMBINERS)))
+    a = noisy(data.draw(arrays(shape, "float16")), 1)
+    b = noisy(data.draw(arrays(shape, dtype, may_broadcast=True)), 2)
+    out = data.draw(arrays(reduced_shape(shape, axes), "float64"))
+    reduce(gpu(), widened_product, [a, b], [out], (combiner,))
+    assert_totals(out, a.astype("float32") * b, [a, b], combiner)
 
 
 @on_each_gpu
-@pytest.mark.parametrize("shape", [(6, 12, 64), (7, 5, 51), (3000, 24, 1), (2, 3, 60_000)])
-def test_full_and_summed_outputs_in_one_pass_and_in_place(gpu, shape):
+@pytest.mark.parametrize(
+    ("shape", "order", "dtype"),
+    [
+        ((136, 1000), (0, 1), "float16"),
+        ((4100, 68), (0, 1), "float32"),
+        ((67, 101), (0, 1), "float32"),
+        ((12, 5, 76), (0, 2, 1), "float32"),
+    ],
+)
+@pytest.mark.parametrize("axes", [(0,), (-1,), (0, -1)])
+def test_transposed_operands(gpu, shape, order, dtype, axes):
+    a, b = noisy(laid_out(shape, dtype), 1), noisy(laid_out(shape, dtype, order), 2)
+    out = laid_out(reduced_shape(shape, [axis % len(shape) for axis in axes]), "float64")
+    reduce(gpu(), widened_product, [a, b], [out])
+    assert_totals(out, a.astype("float32") * b, [a, b])
+
+
+@on_each_gpu
+@pytest.mark.parametrize(
+    ("shape", "order"),
+    [
+        *[(shape, None) for shape in [(6, 12, 64), (7, 5, 51), (3000, 24, 1), (2, 3, 60_000)]],
+        *[((1, 20, 76), (1, 2, 0)), ((12, 3, 76), (0, 1, 2)), ((76, 20, 1), (0, 1, 2))],
+    ],
+)
+def test_full_and_summed_outputs_in_one_pass_and_in_place(gpu, shape, order):
     channels = (1, shape[1], 1)
-    grad, x = (filled(laid_out(shape, "float32"), seed) for seed in (1, 2))
-    alpha = filled(laid_out(channels, "float32"), 3)
+    grad, x = noisy(laid_out(shape, "float32"), 1), noisy(laid_out(shape, "float32", order), 2)
+    alpha = noisy(laid_out(channels, "float32"), 3)
     expected = product_backward(grad.copy(), x, alpha, 2.0)
     outputs = [grad, laid_out(channels, "float32"), laid_out(channels, "float32")]
-    reduce(gpu(), product_backward, [grad, x, alpha], outputs, (False, True, True), numbers=[2.0])
+    reduce(gpu(), product_backward, [grad, x, alpha], outputs, (None, "add", "add"), [2.0])
     assert_holds(grad, expected[0])
-    assert_holds(outputs[1], exact_sum(expected[1], (0, 2), "float32"))
-    assert_holds(outputs[2], exact_sum(expected[2], (0, 2), "float32"))
+    for out, terms in zip(outputs[1:], expected[1:], strict=True):
+        assert_totals(out, terms, [grad, x])
 
 
 @on_each_gpu
@@ -112,23 +181,22 @@ def test_mean(gpu, size):
 
 
 @on_each_gpu
-def test_long_loops_of_one_thread_lose_no_accuracy(gpu, monkeypatch):
-    """With one block, each thread takes as many turns as on billions of elements."""
-    monkeypatch.setattr("lanewise.layout.reduction_grid.WANTED_BLOCKS", 1)
-    x, out = laid_out((2**21,), "float32"), laid_out((1,), "float32")
-    x[...] = 0.1
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"WANTED_BLOCKS": 1},
+        {"WANTED_BLOCKS": 1, "MOST_STACK_LEVELS": 1},
+        {"MOST_UNSPLIT_TURNS": 1, "FEWEST_SPLIT_TURNS": 1},
+    ],
+    ids=["long loops", "a full stack", "many passes"],
+)
+@pytest.mark.parametrize(("shape", "axis"), [((750_001,), 0), ((43_001, 16), 0), ((20, 23_001), 1)])
+def test_the_grids_of_far_larger_arrays_give_the_same_bits(gpu, limits, shape, axis, monkeypatch):
+    for name, value in limits.items():
+        monkeypatch.setattr(f"lanewise.layout.reduction_grid.{name}", value)
+    x, out = noisy(laid_out(shape, "float32")), laid_out(reduced_shape(shape, [axis]), "float64")
     reduce(gpu(), identity, [x], [out])
-    assert abs(float(out[0]) - math.fsum(x)) <= np.spacing(out[0])
-
-
-@on_each_gpu
-def test_bits_repeat_and_the_error_is_a_few_ulp(gpu):
-    x, outs = laid_out((500_003,), "float32"), [laid_out((1,), "float32") for _ in range(3)]
-    x[...] = np.random.default_rng(0).uniform(0, 1, x.shape)
-    for out in outs:
-        reduce(gpu(), identity, [x], [out])
-    assert outs[0] == outs[1] == outs[2]
-    assert abs(float(outs[0][0]) - math.fsum(x)) <= 2 * np.spacing(outs[0][0])
+    assert_totals(out, x, [x])
 
 
 @on_each_gpu

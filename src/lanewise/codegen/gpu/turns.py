@@ -127,7 +127,9 @@ class Turns:
         with function.when(function.compare("ne", function.binary("and", left, 1), 0)) as waits:
             for combiner, stack, total in zip(self._combiners, self._stacks, totals, strict=True):
                 type = total.value.type
-                held = function.load(type, function.offset(stack, depth.value, type), alignment(type))
+                held = function.load(
+                    type, function.offset(stack, depth.value, type), alignment(type)
+                )
                 combined.append(combiner.combine(held, total.value, height))
         for total, value in zip(totals, combined, strict=True):
             total.add(waits.merge(value, total.value), function.block)
