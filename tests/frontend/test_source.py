@@ -260,8 +260,9 @@ def test_a_dict_with_numbers_as_keys_needs_no_source():
 def test_annotations_may_name_what_only_a_type_checker_imports():
     text = "def kernel(x: Tensor, y: Number = 2) -> Tensor:\n    return x * y if x > 0 else 0\n"
     assert lw.kernel(define(text, "<annotated>", {}))(X).tolist() == [0, 1, 6]
-    method = lw.kernel(define("def kernel(self, x: Tensor):\n    return -x\n", "<method>", {}))
-    assert type("Negation", (), {"forward": method})().forward(X).tolist() == [2, -0.5, -3]
+    scope = {"lw": lw}
+    exec("class Negation:\n @lw.kernel\n def forward(self, x: Tensor): return -x", scope)
+    assert scope["Negation"]().forward(X).tolist() == [2, -0.5, -3]
 
 
 @pytest.mark.skipif(sys.version_info < (3, 15), reason="lazy imports are new in Python 3.15")
