@@ -12,8 +12,6 @@ import numpy as np
 from lanewise.layout.iteration import Layout, axis_order, merge_axes
 from lanewise.runtime import _native, llvm
 
-TERM_TYPES = {"f": {4: 1, 8: 2}, "c": {8: 1, 16: 2}, "i": {8: 3}, "u": {8: 3}}
-
 
 def guarded_bytes(size: int, *, at_end: bool) -> np.ndarray:
     """Memory whose first byte, or last, is next to a page that cannot be touched."""
@@ -108,19 +106,16 @@ def subtracting_plan(
     *,
     width: int = 8,
     instructions: float = 1.0,
-    summed: Sequence[bool] = (),
 ) -> _native.CpuPlan:
     """A plan for `subtracting_loop` on arrays of one dtype, byte order aside."""
     dtype, count = inputs[0].dtype, len(inputs) + len(outputs)
     part_size = dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
-    terms = [TERM_TYPES[dtype.kind][dtype.itemsize] if is_sum else 0 for is_sum in summed]
     types = bytes([dtype.itemsize] * count), bytes([part_size] * count)
-    traits = (*types, bytes(terms).rjust(count, b"\0"), width, 4, instructions, 0, 0, 0)
+    traits = (*types, bytes(count), width, 1, instructions, 0, 0, 0)
     plan = _native.CpuPlan(layout_of(inputs, outputs), traits)
     kind = plan.routes[: len(inputs)].replace("s", "d")
     loop = subtracting_loop(dtype.itemsize, width, kind, len(outputs))
-    finish = subtracting_loop(dtype.itemsize, 4, "d", 1)
-    plan.bind((loop, finish), loop.addresses[0], 0, finish.addresses[0])
+    plan.bind(loop, loop.addresses[0], 0)
     return plan
 
 

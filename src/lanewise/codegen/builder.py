@@ -356,6 +356,20 @@ class Function:
         self.jump(after)
         self.begin(after)
 
+    @contextmanager
+    def counting(self, end: Val, step: int = 1, start: Val | None = None) -> Iterator[Val]:
+        """What is emitted inside runs for each index in a range, which may be empty."""
+        first = start or constant(end.type, 0)
+        entry, body, after = self.block, self.label(), self.label()
+        self.branch(self.compare("slt", first, end), body, after)
+        self.begin(body)
+        index = self.phi(end.type, (first, entry))
+        yield index.value
+        following = self.binary("add", index.value, step)
+        index.add(following, self.block)
+        self.branch(self.compare("slt", following, end), body, after)
+        self.begin(after)
+
     def finish(self, value: Val | None = None) -> None:
         """Returns from the function."""
         self.emit(VOID, f"ret {value or VOID}")

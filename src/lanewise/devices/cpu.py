@@ -8,23 +8,21 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from lanewise.codegen.cpu import cpu_module, loop_width, prologue_module
+from lanewise.codegen.cpu_folds import FOLDS, folds_module
 from lanewise.codegen.target import Target, cpu_target
 from lanewise.devices.device import Counters
-from lanewise.devices.sums_only import sums_only
-from lanewise.ir.dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT64, UINT64
+from lanewise.ir.reductions import accumulator
 from lanewise.runtime import _native, llvm
 from lanewise.runtime.cache import fetch
 from lanewise.runtime.threads import get_num_threads
 
 if TYPE_CHECKING:
+    from lanewise.ir.dtypes import DType
     from lanewise.ir.program import Program
     from lanewise.layout.iteration import Layout
 
 # Loops kept ready in memory. A plan holds on to its own, so eviction never frees code in use.
 MAX_LOOPS = 2048
-
-# The values of TermType in native/cpu/totals.h.
-_TERM_TYPES = {FLOAT32: 1, COMPLEX64: 1, FLOAT64: 2, COMPLEX128: 2, INT64: 3, UINT64: 3}
 
 _ROUTES = {
     "u": "unused, or a table",
@@ -32,7 +30,7 @@ _ROUTES = {
     "b": "one value for each run",
     "s": "not adjacent along a run, so it goes through a buffer",
     "c": "a position that counts along a run",
-    "+": "summed from a buffer",
+    "+": "reduced from a buffer",
 }
 
 
@@ -41,7 +39,7 @@ class _Traits(NamedTuple):
 
     itemsizes: bytes
     part_sizes: bytes
-    term_types: bytes
+    total_sizes: bytes
     width: int
     finish_width: int
     instructions: float
@@ -63,6 +61,7 @@ class CpuDevice:
         self._machine = llvm.host()
         self._target = cpu_target(self._machine.triple, self._machine.features)
         self._loops: OrderedDict[tuple[str, str | None], _Code] = OrderedDict()
+        self._folds: dict[tuple[str, DType], llvm.Loaded] = {}
         get_num_threads()  # settles the default, which the launcher reads
 
     def plan(
@@ -89,11 +88,12 @@ class CpuDevice:
         *,
         batched: bool = False,
     ) -> _native.Plan:
-        summed, finish = sums_only(program, finish, combiners)
-        plan = _native.CpuPlan(layout, _traits(program, self._target, finish, summed))
+        plan = _native.CpuPlan(layout, _traits(program, self._target, finish, combiners))
         main = self._code(program, _loop_kind(plan, layout), counters)
         last = self._code(finish, "d" * len(finish.inputs), Counters())
-        plan.bind((main.owner, last.owner), main.loop, main.prologue, last.loop)
+        reduced = zip(combiners, program.outputs, strict=True)
+        folds = tuple([self.combiner(each, dtype) for each, dtype in reduced if each])
+        plan.bind((main.owner, last.owner), main.loop, main.prologue, last.loop, folds)
         return plan
 
     def plan_rows(
@@ -133,6 +133,24 @@ class CpuDevice:
         code = self._code(program, None, Counters())
         return code.prologue, code.owner
 
+    def combiner(self, name: str, term: DType) -> tuple[tuple[int, int, tuple[int, ...]], ...]:
+        """The `Combiner` of runtime/native/cpu/fold.h. Its code is never freed."""
+        dtypes = term.part, accumulator(name, term).part
+        for dtype in dtypes:
+            if (name, dtype) not in self._folds:
+                self._folds[name, dtype] = self._load_folds(name, dtype)
+        vector = self._target.vector_bytes
+        return tuple(
+            [(x.itemsize, vector // x.itemsize, self._folds[name, x].addresses) for x in dtypes]
+        )
+
+    def _load_folds(self, name: str, dtype: DType) -> llvm.Loaded:
+        elf, _ = fetch(
+            ("folds", name, dtype.name, self._machine),
+            lambda: llvm.compile_object(folds_module(name, dtype, self._target), self._machine),
+        )
+        return llvm.load_object(elf, FOLDS)
+
     def _code(self, program: Program, kind: str | None, counters: Counters) -> _Code:
         """The program's loop of a kind; with no kind, its prologue alone."""
         key = program.key, kind
@@ -171,15 +189,18 @@ def _loop_kind(plan: _native.CpuPlan, layout: Layout) -> str:
 
 @lru_cache(maxsize=256)
 def _traits(
-    program: Program, target: Target, finish: Program | None = None, summed: tuple[bool, ...] = ()
+    program: Program,
+    target: Target,
+    finish: Program | None = None,
+    combiners: tuple[str | None, ...] = (),
 ) -> _Traits:
     dtypes = program.inputs + program.outputs
     used = program.used + (True,) * len(program.outputs)
-    sums = (False,) * (len(dtypes) - len(summed)) + summed
+    totals = iter(finish.inputs if finish else ())
     return _Traits(
         bytes(dtype.itemsize for dtype in dtypes),
         bytes(dtype.part.itemsize * is_used for dtype, is_used in zip(dtypes, used, strict=True)),
-        bytes(_TERM_TYPES[d] if is_sum else 0 for d, is_sum in zip(dtypes, sums, strict=True)),
+        bytes(next(totals).itemsize if each else 0 for each in combiners).rjust(len(dtypes), b"\0"),
         loop_width(program, target),
         loop_width(finish, target) if finish else 1,
         _instructions(program),

@@ -39,7 +39,15 @@ class CpuPlan(Plan):
         traits: tuple[bytes, bytes, bytes, int, int, float, int, int, int],
         /,
     ) -> None: ...
-    def bind(self, owner: object, loop: int, prologue: int, finish: int = 0, /) -> None: ...
+    def bind(
+        self,
+        owner: object,
+        loop: int,
+        prologue: int,
+        finish: int = 0,
+        combiners: tuple[tuple[tuple[int, int, tuple[int, ...]], ...], ...] = (),
+        /,
+    ) -> None: ...
 
 # The thread pool
 

@@ -107,11 +107,11 @@ void open_block(Block *block, const CpuRun *launch, char *workspace, Watch *watc
     for (int axis = 0; axis < launch->walk->axis_count; axis++) block->extent[axis] = 0;
 }
 
-void locate_block(Block *block, int64_t kept, int64_t summed) {
+void locate_block(Block *block, int64_t kept, int64_t reduced) {
     const Walk *walk = block->launch->walk;
     block->same_extent = true;
     for (int axis = 0; axis < walk->axis_count; axis++) {
-        int64_t *rest = is_summed_axis(walk, axis) ? &summed : &kept;
+        int64_t *rest = is_reduced_axis(walk, axis) ? &reduced : &kept;
         int64_t count = walk->grid[axis], outer = *rest < count ? 0 : *rest / count;
         int64_t start = (*rest - outer * count) * walk->tile[axis];
         int64_t extent = lesser(walk->tile[axis], walk->shape[axis] - start);
@@ -200,7 +200,7 @@ bool compute_block(Block *block) {
     for (int i = 0; i < walk->operand_count; i++) {
         const Operand *operand = &walk->operands[i];
         char *origin = block_origin(block, i);
-        bool buffered = operand->route == STAGED || operand->route == SUMMED;
+        bool buffered = operand->route == STAGED || operand->route == REDUCED;
         /* A pattern that repeats from block to block is staged once. */
         if (buffered && i < walk->input_count && !(block->same_extent && origins[i] == origin))
             stage_input(block, operand, origin);

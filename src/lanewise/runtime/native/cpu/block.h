@@ -26,8 +26,8 @@ bool runs_in_place(const Walk *walk, char *const *pointers);
 
 void open_block(Block *block, const CpuRun *launch, char *workspace, Watch *watch);
 
-/* Moves to the block with these indices among the grid's kept and summed axes. */
-void locate_block(Block *block, int64_t kept, int64_t summed);
+/* Moves to the block with these indices among the grid's kept and reduced axes. */
+void locate_block(Block *block, int64_t kept, int64_t reduced);
 
 /* The operand's first element in the block. */
 char *block_origin(const Block *block, int operand);

@@ -17,7 +17,7 @@
 typedef struct {
     const char *itemsizes;
     const char *part_sizes; /* 0 for an unused input */
-    const char *term_types; /* 0 unless the operand is summed */
+    const char *total_sizes; /* of its accumulator; 0 unless the operand is reduced */
 } OperandTypes;
 
 static int refuse(const char *message) {
@@ -42,14 +42,16 @@ static int allocate(CpuPlan *plan) {
     Walk *walk = &plan->walk;
     size_t axes = walk->axis_count, count = walk->operand_count;
     size_t integer_count = (3 + 2 * count) * axes;
-    walk->operands =
-        PyMem_Calloc(1, count * (sizeof(Operand) + sizeof(Sum)) + integer_count * sizeof(int64_t));
+    size_t outputs = count - walk->input_count;
+    walk->operands = PyMem_Calloc(1, count * sizeof(Operand) + outputs * sizeof(Reduced) +
+                                         axes * sizeof(ReducedAxis) + integer_count * sizeof(int64_t));
     if (!walk->operands) {
         PyErr_NoMemory();
         return -1;
     }
-    plan->reduction.sums = (Sum *)(walk->operands + count);
-    walk->shape = (int64_t *)(plan->reduction.sums + count);
+    plan->reduction.outputs = (Reduced *)(walk->operands + count);
+    plan->reduction.axes = (ReducedAxis *)(plan->reduction.outputs + outputs);
+    walk->shape = (int64_t *)(plan->reduction.axes + axes);
     walk->tile = walk->shape + axes;
     walk->grid = walk->tile + axes;
     for (size_t i = 0; i < count; i++) {
@@ -70,21 +72,23 @@ static int read_shape(Walk *walk, PyObject *shape) {
     return 0;
 }
 
-static int add_sum(CpuPlan *plan, int index, TermType type, int result_size) {
+static int add_reduced(CpuPlan *plan, int index, int total_size, int result_size) {
     Walk *walk = &plan->walk;
     Operand *operand = &walk->operands[index];
     uint64_t axes = 0;
     for (int axis = 0; axis < walk->axis_count; axis++)
         axes |= (uint64_t)!operand->strides[axis] << axis;
-    if (plan->reduction.sum_count && axes != walk->summed_axes)
-        return refuse("all the summed outputs of a launch must be summed along the same axes");
-    if (operand->swapped) return refuse("a summed output must have the host's byte order");
-    walk->summed_axes = axes;
-    operand->route = SUMMED;
-    plan->reduction.sums[plan->reduction.sum_count++] = (Sum){
+    if (plan->reduction.output_count && axes != walk->reduced_axes)
+        return refuse("all the reduced outputs of a launch must be reduced along the same axes");
+    if (index < walk->input_count) return refuse("only an output can be reduced");
+    if (operand->swapped) return refuse("a reduced output must have the host's byte order");
+    walk->reduced_axes = axes;
+    operand->route = REDUCED;
+    plan->reduction.outputs[plan->reduction.output_count++] = (Reduced){
         .operand = index,
         .result_size = result_size,
-        .totals = {.type = type, .parts = operand->itemsize / operand->part_size},
+        .total_size = total_size,
+        .parts = operand->itemsize / operand->part_size,
     };
     return 0;
 }
@@ -107,9 +111,9 @@ static int read_operand(CpuPlan *plan, int index, const OperandTypes *types, PyO
     }
     long stored = PyLong_AsLong(itemsize);
     if (stored == -1 && PyErr_Occurred()) return -1;
-    if (!is_itemsize(stored) || (!types->term_types[index] && stored != operand->itemsize))
+    if (!is_itemsize(stored) || (!types->total_sizes[index] && stored != operand->itemsize))
         return refuse("an operand's item size is not the program's");
-    return types->term_types[index] ? add_sum(plan, index, types->term_types[index], stored) : 0;
+    return types->total_sizes[index] ? add_reduced(plan, index, types->total_sizes[index], stored) : 0;
 }
 
 static int run_unbound(Plan *plan, const Feed *call) {
@@ -125,7 +129,7 @@ static int describe(CpuPlan *plan, PyObject *args) {
     if (!PyArg_ParseTuple(args, "(O!O!O!iO!)(y#y#y#LLdnni):CpuPlan", &PyTuple_Type, &shape,
                           &PyTuple_Type, &strides, &PyTuple_Type, &itemsizes, &walk->input_count,
                           &PyTuple_Type, &swapped, &types.itemsizes, &count, &types.part_sizes,
-                          &counts[0], &types.term_types, &counts[1], &walk->width,
+                          &counts[0], &types.total_sizes, &counts[1], &walk->width,
                           &plan->reduction.finish_width, &walk->instructions,
                           &plan->base.number_count, &plan->uniform_count, &walk->position_count))
         return -1;
@@ -160,7 +164,7 @@ static PyObject *cpu_plan_new(PyTypeObject *type, PyObject *args, PyObject *kwar
     plan->reduction.slices = 1;
     FloatMode mode = enter_default_float_mode();
     choose_walk(&plan->walk);
-    if (plan->reduction.sum_count) plan_reduction(&plan->reduction, &plan->walk);
+    if (plan->reduction.output_count) plan_reduction(&plan->reduction, &plan->walk);
     restore_float_mode(mode);
     return (PyObject *)plan;
 }
@@ -170,14 +174,38 @@ static void cpu_plan_dealloc(PyObject *self) {
     PlanType.tp_dealloc(self);
 }
 
+static int read_folds(PyObject *description, void *address) {
+    Folds *folds = address;
+    unsigned long long code[2 + RADIX];
+    if (!PyArg_ParseTuple(description, "ii(KKKKKK):bind", &folds->size, &folds->lanes, &code[0],
+                          &code[1], &code[2], &code[3], &code[4], &code[5]))
+        return 0;
+    folds->rows = (FoldRows)(uintptr_t)code[0];
+    folds->short_rows = (FoldRows)(uintptr_t)code[1];
+    for (int i = 0; i < RADIX; i++) folds->columns[i] = (FoldColumns)(uintptr_t)code[2 + i];
+    return 1;
+}
+
+static int read_combiner(PyObject *pair, Combiner *combiner) {
+    return PyArg_ParseTuple(pair, "O&O&:bind", read_folds, &combiner->narrow, read_folds,
+                            &combiner->wide);
+}
+
 static PyObject *bind(PyObject *self, PyObject *args) {
     CpuPlan *plan = (CpuPlan *)self;
-    PyObject *owner;
+    PyObject *owner, *combiners = NULL;
     unsigned long long loop, prologue, finish = 0;
-    if (!PyArg_ParseTuple(args, "OKK|K:bind", &owner, &loop, &prologue, &finish)) return NULL;
+    if (!PyArg_ParseTuple(args, "OKK|KO!:bind", &owner, &loop, &prologue, &finish, &PyTuple_Type,
+                          &combiners))
+        return NULL;
     if (plan->base.owner) return PyErr_Format(PyExc_RuntimeError, "the plan has its code already");
-    if (!loop || (plan->reduction.sum_count && !finish) || (plan->uniform_count && !prologue))
+    int reduced = plan->reduction.output_count;
+    if (!loop || (plan->uniform_count && !prologue) ||
+        (reduced && !(finish && combiners && PyTuple_GET_SIZE(combiners) == reduced)))
         return PyErr_Format(PyExc_ValueError, "a function that the plan needs is missing");
+    for (int i = 0; i < reduced; i++)
+        if (!read_combiner(PyTuple_GET_ITEM(combiners, i), &plan->reduction.outputs[i].combiner))
+            return NULL;
     plan->base.owner = Py_NewRef(owner);
     plan->loop = (Loop)(uintptr_t)loop;
     plan->prologue = (Prologue)(uintptr_t)prologue;
@@ -189,7 +217,7 @@ static PyObject *bind(PyObject *self, PyObject *args) {
 
 static PyObject *get_routes(PyObject *self, void *unused) {
     static const char letters[] = {
-        [UNUSED] = 'u', [DIRECT] = 'd', [BROADCAST] = 'b', [STAGED] = 's', [SUMMED] = '+',
+        [UNUSED] = 'u', [DIRECT] = 'd', [BROADCAST] = 'b', [STAGED] = 's', [REDUCED] = '+',
     };
     const Walk *walk = &((CpuPlan *)self)->walk;
     PyObject *routes = PyUnicode_New(walk->operand_count, 127);

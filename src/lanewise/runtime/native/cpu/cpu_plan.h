@@ -7,7 +7,7 @@
 typedef struct {
     Plan base;
     Walk walk;
-    CpuSums reduction; /* has no sums in an elementwise plan */
+    CpuReduction reduction; /* has no outputs in an elementwise plan */
     Loop loop;
     Prologue prologue;
     Py_ssize_t uniform_count;

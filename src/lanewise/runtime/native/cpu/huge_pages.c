@@ -28,7 +28,7 @@ void advise_huge_pages(const Walk *walk, char *const *pointers) {
             *(reach < 0 ? &start : &end) += reach;
         }
         int64_t bytes = walk->size * output->itemsize;
-        if (output->route != SUMMED && bytes >= LARGE_OUTPUT_BYTES && end - start == (size_t)bytes)
+        if (output->route != REDUCED && bytes >= LARGE_OUTPUT_BYTES && end - start == (size_t)bytes)
             advise_if_untouched(start, end);
     }
 }

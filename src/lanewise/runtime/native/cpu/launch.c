@@ -41,8 +41,8 @@ static const Entry *entry_of(const Batch *batch, int64_t task) {
 }
 
 static bool run_unit(const Entry *entry, Block *block, int64_t unit) {
-    const CpuSums *reduction = &entry->plan->reduction;
-    if (reduction->sum_count) return sum_slice(reduction, block, unit, entry->partials);
+    const CpuReduction *reduction = &entry->plan->reduction;
+    if (reduction->output_count) return reduce_slice(reduction, block, unit, entry->partials);
     locate_block(block, unit, 0);
     return compute_block(block);
 }

@@ -3,122 +3,235 @@
 /* Enough slices in all to keep a large machine's threads busy and level. */
 #define WANTED_SLICES 256
 /* One thread joins the slices, so each total must stand for at least this many terms. */
-#define TERMS_PER_TOTAL 128
+#define TERMS_PER_TOTAL 64
 /* A slice is at least this much work. */
 #define SLICE_NANOSECONDS 10000.0
-#define MAX_PARTIAL_BYTES (1 << 20)
+#define MAX_PARTIAL_BYTES (4 << 20)
 
-static int64_t choose_slices(const CpuSums *reduction, const Walk *walk) {
-    int64_t slices = lesser(divide_up(WANTED_SLICES, walk->kept_blocks), walk->summed_blocks);
-    slices = lesser(slices, (int64_t)(reduction->term_count / TERMS_PER_TOTAL));
-    slices = lesser(slices, MAX_PARTIAL_BYTES / reduction->slice_bytes / walk->kept_blocks);
-    double affordable = walk->nanoseconds / walk->kept_blocks / SLICE_NANOSECONDS;
-    return greater(affordable < slices ? (int64_t)affordable : slices, 1);
+/* Planning */
+
+static int64_t slices_along(const CpuReduction *reduction, const Walk *walk) {
+    return divide_up(walk->grid[reduction->axes[reduction->cut].axis],
+                     INT64_C(1) << reduction->slice_levels);
 }
 
-void plan_reduction(CpuSums *reduction, Walk *walk) {
-    int64_t results = 1;
+/* Halves the slices, from the outermost axis inwards, for as long as that pays. */
+static void choose_slices(CpuReduction *reduction, const Walk *walk) {
+    CpuReduction trial = *reduction;
+    int64_t outer = 1;
+    for (trial.cut = reduction->axis_count - 1; trial.cut >= 0; trial.cut--) {
+        const ReducedAxis *along = &reduction->axes[trial.cut];
+        int64_t blocks = walk->grid[along->axis];
+        for (trial.slice_levels = height_of(blocks); trial.slice_levels--;) {
+            trial.slices = outer * slices_along(&trial, walk);
+            double all = (double)trial.slices * walk->kept_blocks;
+            if (reduction->slices * walk->kept_blocks >= WANTED_SLICES ||
+                all * along->width * along->planes * TERMS_PER_TOTAL > walk->size ||
+                all * along->entry_bytes > MAX_PARTIAL_BYTES ||
+                all * SLICE_NANOSECONDS > walk->nanoseconds)
+                return;
+            *reduction = trial;
+        }
+        outer *= blocks;
+    }
+}
+
+void plan_reduction(CpuReduction *reduction, Walk *walk) {
+    size_t *workspace = &walk->workspace_bytes;
+    int64_t box = tile_volume(walk), width = 1, sizes = 0, largest = 0;
+    Reduced *end = reduction->outputs + reduction->output_count;
+    for (Reduced *output = reduction->outputs; output < end; output++) {
+        output->earlier_sizes = sizes;
+        sizes += output->total_size;
+        largest = greater(largest, output->total_size);
+    }
+    for (int i = 0; i < 2; i++)
+        reduction->scratch[i] = reserve(workspace, box * largest + FOLD_SLACK);
     reduction->term_count = 1;
     for (int axis = 0; axis < walk->axis_count; axis++) {
-        if (is_summed_axis(walk, axis))
-            reduction->term_count *= walk->shape[axis];
-        else
-            results *= walk->tile[axis];
+        if (!is_reduced_axis(walk, axis)) {
+            width *= walk->tile[axis];
+            continue;
+        }
+        box /= walk->tile[axis];
+        ReducedAxis *along = &reduction->axes[reduction->axis_count++];
+        *along = (ReducedAxis){axis, width, box / width, reduction->height};
+        along->block_height = reduction->height + height_of(walk->tile[axis]);
+        /* No total is under four bytes, so every box is whole cache lines, with one to spare. */
+        along->capacity = (divide_up(box, CACHE_LINE / 4) + 1) * (CACHE_LINE / 4);
+        along->entry_bytes = along->capacity * sizes;
+        int depth = height_of(walk->grid[axis]) + 1;
+        along->stack = reserve(workspace, depth * along->entry_bytes + FOLD_SLACK);
+        reduction->height += height_of(walk->shape[axis]);
+        reduction->term_count *= walk->shape[axis];
     }
-    int64_t padded = divide_up(results, reduction->finish_width) * reduction->finish_width;
-    size_t *workspace = &walk->workspace_bytes;
-    for (Sum *sum = reduction->sums; sum < reduction->sums + reduction->sum_count; sum++) {
-        sum->totals.capacity = results * sum->totals.parts;
-        sum->place = reserve(&reduction->slice_bytes, totals_bytes(&sum->totals));
-        sum->rounded = reserve(workspace, padded * walk->operands[sum->operand].itemsize);
-        sum->results = reserve(workspace, padded * sum->result_size);
+    int64_t padded = divide_up(box, reduction->finish_width) * reduction->finish_width;
+    for (Reduced *output = reduction->outputs; output < end; output++) {
+        output->accumulators = reserve(workspace, padded * output->total_size);
+        output->results = reserve(workspace, padded * output->result_size);
     }
-    reduction->totals = reserve(workspace, reduction->slice_bytes);
-    reduction->finish_pointers = reserve(workspace, 2 * reduction->sum_count * sizeof(char *));
-    reduction->slices = choose_slices(reduction, walk);
+    reduction->finish_pointers = reserve(workspace, 2 * reduction->output_count * sizeof(char *));
+    choose_slices(reduction, walk);
 }
 
-size_t partial_bytes(const CpuSums *reduction, const Walk *walk) {
+size_t partial_bytes(const CpuReduction *reduction, const Walk *walk) {
     if (reduction->slices == 1) return 0;
-    return walk->kept_blocks * reduction->slices * reduction->slice_bytes;
+    return walk->kept_blocks * reduction->slices * reduction->axes[reduction->cut].entry_bytes;
 }
 
-/* The strides of a packed box of the block's results, 0 along summed axes. Returns their count. */
-static int64_t result_strides(const Block *block, int64_t itemsize, int64_t *strides) {
+/* Combining */
+
+/* One thread's work on one block of results. */
+typedef struct {
+    const CpuReduction *reduction;
+    Block *block;
+    int64_t kept;
+    const char *partials; /* the next slice's totals, when those are being joined */
+} Task;
+
+static char *entry_at(const Task *task, const ReducedAxis *along, int depth) {
+    return task->block->workspace + along->stack + depth * along->entry_bytes;
+}
+
+static char *totals_at(const Task *task, const ReducedAxis *along, int depth,
+                       const Reduced *output) {
+    return entry_at(task, along, depth) + along->capacity * output->earlier_sizes;
+}
+
+/* What the first `axes` reduced axes have left: the block's terms, if that is none. */
+static const char *reduced_so_far(const Task *task, int axes, const Reduced *output) {
+    if (axes) return totals_at(task, &task->reduction->axes[axes - 1], 0, output);
+    return task->block->workspace + task->block->launch->walk->operands[output->operand].buffer;
+}
+
+static void push_block(const Task *task, int level, int64_t index, int depth) {
+    const CpuReduction *reduction = task->reduction;
+    const ReducedAxis *along = &reduction->axes[level];
+    const Walk *walk = task->block->launch->walk;
+    char *workspace = task->block->workspace;
+    char *scratch[] = {workspace + reduction->scratch[0], workspace + reduction->scratch[1]};
+    int64_t tile = walk->tile[along->axis];
+    int64_t length = lesser(tile, walk->shape[along->axis] - index * tile);
+    for (int i = 0; i < reduction->output_count; i++) {
+        const Reduced *output = &reduction->outputs[i];
+        Terms terms = {reduced_so_far(task, level, output), along->planes, length,
+                       along->width * output->parts, tile, along->term_height};
+        fold(&output->combiner, totals_at(task, along, depth, output), along->block_height, terms,
+             scratch);
+    }
+}
+
+/* Combines the entry at `depth` with the one above it. */
+static void merge_entries(const Task *task, const ReducedAxis *along, int depth, int *heights) {
+    for (int i = 0; i < task->reduction->output_count; i++) {
+        const Reduced *output = &task->reduction->outputs[i];
+        merge(&output->combiner, totals_at(task, along, depth, output), heights[depth],
+              totals_at(task, along, depth + 1, output), heights[depth + 1],
+              along->width * along->planes * output->parts);
+    }
+    heights[depth]++;
+}
+
+/* Leaves the totals of 2^levels blocks along a reduced axis, or as many as there are, at the bottom
+   of its stack. `outer` is the block's index among the later reduced axes. */
+static bool reduce_along(Task *task, int level, int64_t outer, int64_t first, int levels) {
+    const CpuReduction *reduction = task->reduction;
+    const ReducedAxis *along = &reduction->axes[level];
+    const int64_t *grid = task->block->launch->walk->grid;
+    bool joining = task->partials && level == reduction->cut;
+    int step = joining ? reduction->slice_levels : 0, depth = 0, heights[64];
+    int64_t end = lesser(first + (INT64_C(1) << levels), grid[along->axis]);
+    for (int64_t index = first; index < end; index += INT64_C(1) << step) {
+        int64_t place = outer * grid[along->axis] + index;
+        if (joining) {
+            memcpy(entry_at(task, along, depth), task->partials, along->entry_bytes);
+            task->partials += along->entry_bytes;
+        } else {
+            if (!level) locate_block(task->block, task->kept, place);
+            if (level ? !reduce_along(task, level - 1, place, 0, height_of(grid[along[-1].axis]))
+                      : !compute_block(task->block))
+                return false;
+            push_block(task, level, index, depth);
+        }
+        heights[depth++] = along->block_height + step;
+        while (depth > 1 && heights[depth - 2] == heights[depth - 1])
+            merge_entries(task, along, --depth - 1, heights);
+    }
+    while (depth > 1) merge_entries(task, along, --depth - 1, heights);
+    for (int i = 0; i < reduction->output_count; i++) {
+        const Reduced *output = &reduction->outputs[i];
+        raise_height(&output->combiner, totals_at(task, along, 0, output),
+                     along->width * along->planes * output->parts, heights[0],
+                     along->block_height + levels);
+    }
+    return true;
+}
+
+/* Finishing */
+
+static void store_results(const Reduced *output, const Block *block) {
+    const Walk *walk = block->launch->walk;
+    int64_t strides[MAX_AXES], extent[MAX_AXES], stride = output->result_size;
+    for (int axis = 0; axis < walk->axis_count; axis++) {
+        extent[axis] = is_reduced_axis(walk, axis) ? 1 : block->extent[axis];
+        strides[axis] = stride;
+        if (!is_reduced_axis(walk, axis)) stride *= walk->tile[axis];
+    }
+    Box box;
+    make_box(&box, walk->axis_count, extent, walk->operands[output->operand].strides, strides);
+    copy_from_buffer(block_origin(block, output->operand), block->workspace + output->results, &box,
+                     output->result_size);
+}
+
+static void finish(const Task *task) {
+    const CpuReduction *reduction = task->reduction;
+    const Block *block = task->block;
     const Walk *walk = block->launch->walk;
     int64_t count = 1;
-    for (int axis = 0; axis < walk->axis_count; axis++) {
-        strides[axis] = is_summed_axis(walk, axis) ? 0 : count * itemsize;
-        if (strides[axis]) count *= block->extent[axis];
-    }
-    return count;
-}
-
-static void add_block(const Sum *sum, const Block *block, char *totals) {
-    const Walk *walk = block->launch->walk;
-    const Operand *operand = &walk->operands[sum->operand];
-    int64_t strides[MAX_AXES];
-    Box box;
-    result_strides(block, sum->totals.parts * TOTAL_BYTES, strides);
-    make_box(&box, walk->axis_count, block->extent, strides, operand->steps);
-    add_terms(&sum->totals, totals + sum->place, block->workspace + operand->buffer, &box);
-}
-
-static void store_results(const Sum *sum, const Block *block) {
-    const Walk *walk = block->launch->walk;
-    int64_t strides[MAX_AXES], extent[MAX_AXES];
-    Box box;
-    result_strides(block, sum->result_size, strides);
     for (int axis = 0; axis < walk->axis_count; axis++)
-        extent[axis] = is_summed_axis(walk, axis) ? 1 : block->extent[axis];
-    make_box(&box, walk->axis_count, extent, walk->operands[sum->operand].strides, strides);
-    copy_from_buffer(block_origin(block, sum->operand), block->workspace + sum->results, &box,
-                     sum->result_size);
-}
-
-static void finish(const CpuSums *reduction, const Block *block, const char *totals) {
-    int64_t strides[MAX_AXES], count = result_strides(block, 1, strides);
+        if (!is_reduced_axis(walk, axis)) count *= walk->tile[axis];
     int64_t padded = (count + reduction->finish_width - 1) & -reduction->finish_width;
     char **pointers = (char **)(block->workspace + reduction->finish_pointers);
-    for (int i = 0; i < reduction->sum_count; i++) {
-        const Sum *sum = &reduction->sums[i];
-        int itemsize = block->launch->walk->operands[sum->operand].itemsize;
-        pointers[i] = block->workspace + sum->rounded;
-        pointers[reduction->sum_count + i] = block->workspace + sum->results;
-        round_totals(&sum->totals, pointers[i], totals + sum->place, count);
-        memset(pointers[i] + count * itemsize, 0, (padded - count) * itemsize);
+    for (int i = 0; i < reduction->output_count; i++) {
+        const Reduced *output = &reduction->outputs[i];
+        pointers[i] = block->workspace + output->accumulators;
+        pointers[reduction->output_count + i] = block->workspace + output->results;
+        copy_accumulators(&output->combiner, pointers[i],
+                          reduced_so_far(task, reduction->axis_count, output),
+                          count * output->parts, reduction->height);
+        memset(pointers[i] + count * output->total_size, 0, (padded - count) * output->total_size);
     }
     uint64_t uniform;
     memcpy(&uniform, &reduction->term_count, sizeof uniform);
     reduction->finish(pointers, padded, &uniform, block->watch);
-    for (int i = 0; i < reduction->sum_count; i++) store_results(&reduction->sums[i], block);
+    for (int i = 0; i < reduction->output_count; i++) store_results(&reduction->outputs[i], block);
 }
 
-bool sum_slice(const CpuSums *reduction, Block *block, int64_t index, char *partials) {
-    int64_t kept = index / reduction->slices, slice = index % reduction->slices;
-    int64_t blocks = block->launch->walk->summed_blocks;
-    char *totals = reduction->slices > 1 ? partials + index * reduction->slice_bytes
-                                         : block->workspace + reduction->totals;
-    memset(totals, 0, reduction->slice_bytes);
-    int64_t end = blocks * (slice + 1) / reduction->slices;
-    for (int64_t summed = blocks * slice / reduction->slices; summed < end; summed++) {
-        locate_block(block, kept, summed);
-        if (!compute_block(block)) return false;
-        for (int i = 0; i < reduction->sum_count; i++)
-            add_block(&reduction->sums[i], block, totals);
-    }
-    if (reduction->slices == 1) finish(reduction, block, totals);
+/* Reduces along all the axes, and writes one block of results. */
+static bool reduce_whole(Task *task) {
+    int last = task->reduction->axis_count - 1;
+    const int64_t *grid = task->block->launch->walk->grid;
+    if (last < 0 || task->partials) locate_block(task->block, task->kept, 0);
+    if (last < 0 ? !compute_block(task->block)
+                 : !reduce_along(task, last, 0, 0, height_of(grid[task->reduction->axes[last].axis])))
+        return false;
+    finish(task);
     return true;
 }
 
-void join_slices(const CpuSums *reduction, Block *block, char *partials) {
-    for (int64_t kept = 0; kept < block->launch->walk->kept_blocks; kept++) {
-        char *totals = partials + kept * reduction->slices * reduction->slice_bytes;
-        for (int64_t slice = 1; slice < reduction->slices; slice++)
-            for (Sum *sum = reduction->sums; sum < reduction->sums + reduction->sum_count; sum++)
-                add_totals(&sum->totals, totals + sum->place,
-                           totals + slice * reduction->slice_bytes + sum->place);
-        locate_block(block, kept, 0);
-        finish(reduction, block, totals);
-    }
+bool reduce_slice(const CpuReduction *reduction, Block *block, int64_t index, char *partials) {
+    if (reduction->slices == 1) return reduce_whole(&(Task){reduction, block, index});
+    Task task = {reduction, block, index / reduction->slices};
+    const ReducedAxis *along = &reduction->axes[reduction->cut];
+    int64_t slice = index % reduction->slices, count = slices_along(reduction, block->launch->walk);
+    if (!reduce_along(&task, reduction->cut, slice / count, slice % count << reduction->slice_levels,
+                      reduction->slice_levels))
+        return false;
+    memcpy(partials + index * along->entry_bytes, entry_at(&task, along, 0), along->entry_bytes);
+    return true;
+}
+
+void join_slices(const CpuReduction *reduction, Block *block, const char *partials) {
+    Task task = {reduction, block, 0, partials};
+    for (; task.kept < block->launch->walk->kept_blocks; task.kept++) reduce_whole(&task);
 }

@@ -1,6 +1,7 @@
-/* Chooses the runs, the blocks and each operand's route. The choice depends on the layout and the
-   program alone, never on addresses or threads, because it fixes the order of a sum. */
+/* Chooses the runs, the blocks and each operand's route. */
 #include "walk.h"
+
+#include "fold.h"
 
 /* Rough times on a current core, with data in cache. Only their proportions need to be right. */
 #define INSTRUCTION_NANOSECONDS 0.02 /* per lane of a vector instruction */
@@ -40,7 +41,7 @@ static bool is_constant(const Operand *operand, int first_axis, int end_axis) {
 
 static Route route_for(const Walk *walk, int index, int run_axes) {
     const Operand *operand = &walk->operands[index];
-    if (operand->route == UNUSED || operand->route == SUMMED) return operand->route;
+    if (operand->route == UNUSED || operand->route == REDUCED) return operand->route;
     if (operand->swapped) return STAGED;
     if (walk->size == 1) return DIRECT;
     if (index < walk->input_count && is_constant(operand, 0, run_axes)) return BROADCAST;
@@ -143,7 +144,7 @@ static void cover_operand(Walk *walk, const Operand *operand, int64_t side) {
     }
 }
 
-static int64_t tile_volume(const Walk *walk) {
+int64_t tile_volume(const Walk *walk) {
     int64_t volume = 1;
     for (int axis = 0; axis < walk->axis_count; axis++) volume *= walk->tile[axis];
     return volume;
@@ -169,7 +170,7 @@ static void choose_tile(Walk *walk) {
     int64_t buffered = 0;
     for (int i = 0; i < walk->operand_count; i++) {
         const Operand *operand = &walk->operands[i];
-        if (operand->route == STAGED || operand->route == SUMMED) buffered += operand->itemsize;
+        if (operand->route == STAGED || operand->route == REDUCED) buffered += operand->itemsize;
         walk->tiled |= is_transposed(walk, operand);
     }
     if (walk->tiled) {
@@ -184,6 +185,25 @@ static void choose_tile(Walk *walk) {
         volume = lesser(volume, TILE_BYTES / buffered);
     }
     cover_runs(walk, greater(volume, walk->width));
+    if (!walk->reduced_axes) return;
+    /* Terms that are combined within a block cost much less than those that go on a stack. */
+    int first = __builtin_ctzll(walk->reduced_axes);
+    if (walk->tile[first] >= lesser(RADIX, walk->shape[first])) return;
+    cover_runs(walk, greater(volume / 2, walk->width));
+    extend(walk, first, RADIX);
+}
+
+/* Makes a block a subtree. Kept axes are cut evenly, since a block is folded as if it were whole. */
+static void fit_tile_to_tree(Walk *walk) {
+    for (int axis = 0; axis < walk->axis_count; axis++) {
+        int64_t length = walk->shape[axis], *tile = &walk->tile[axis];
+        if (*tile == length) continue;
+        int64_t even = divide_up(length, divide_up(length, *tile));
+        if (is_reduced_axis(walk, axis))
+            *tile = INT64_C(1) << (height_of(*tile + 1) - 1);
+        else
+            *tile = lesser(*tile, divide_up(even, walk->width) * walk->width);
+    }
 }
 
 /* The workspace */
@@ -198,6 +218,7 @@ static void lay_out_buffer(Walk *walk, Operand *operand) {
         operand->steps[axis] = bytes;
         bytes *= walk->tile[axis];
     }
+    if (operand->route == REDUCED) bytes += FOLD_SLACK;
     operand->buffer = reserve(&walk->workspace_bytes, bytes);
 }
 
@@ -205,7 +226,7 @@ static void lay_out_workspace(Walk *walk) {
     reserve(&walk->workspace_bytes, POINTERS_PER_OPERAND * walk->operand_count * sizeof(char *));
     for (int i = 0; i < walk->operand_count; i++) {
         Operand *operand = &walk->operands[i];
-        if (operand->route == STAGED || operand->route == SUMMED) {
+        if (operand->route == STAGED || operand->route == REDUCED) {
             lay_out_buffer(walk, operand);
             walk->single_run = false;
         } else if (operand->route != UNUSED) {
@@ -219,16 +240,17 @@ static void lay_out_workspace(Walk *walk) {
 }
 
 void choose_walk(Walk *walk) {
-    walk->size = walk->kept_blocks = walk->summed_blocks = 1;
+    walk->size = walk->kept_blocks = walk->reduced_blocks = 1;
     for (int axis = 0; axis < walk->axis_count; axis++) walk->size *= walk->shape[axis];
     walk->run_axes = choose_run_axes(walk);
     for (int i = 0; i < walk->operand_count; i++)
         walk->operands[i].route = route_for(walk, i, walk->run_axes);
     choose_tile(walk);
+    if (walk->reduced_axes) fit_tile_to_tree(walk);
     int64_t run = 1;
     for (int axis = 0; axis < walk->axis_count; axis++) {
         walk->grid[axis] = divide_up(walk->shape[axis], walk->tile[axis]);
-        *(is_summed_axis(walk, axis) ? &walk->summed_blocks : &walk->kept_blocks) *=
+        *(is_reduced_axis(walk, axis) ? &walk->reduced_blocks : &walk->kept_blocks) *=
             walk->grid[axis];
         if (axis < walk->run_axes) run *= walk->tile[axis];
     }

@@ -17,7 +17,7 @@ typedef enum {
     DIRECT,    /* adjacent along a run: the loop works on the operand itself */
     BROADCAST, /* an input with one value for a whole run */
     STAGED,    /* copied through a buffer */
-    SUMMED,    /* an output that the loop writes to a buffer, to be added up */
+    REDUCED,    /* an output that the loop writes to a buffer, to be combined */
 } Route;
 
 typedef struct {
@@ -38,16 +38,16 @@ typedef struct {
     int axis_count, operand_count, input_count;
     int position_count; /* they are the last inputs */
     int64_t *shape;
-    Operand *operands;    /* on entry to `choose_walk`, each is UNUSED, SUMMED or else DIRECT */
+    Operand *operands;    /* on entry to `choose_walk`, each is UNUSED, REDUCED or else DIRECT */
     int64_t width;        /* elements per step of the loop, a power of two */
     double instructions;  /* per element */
-    uint64_t summed_axes; /* a bit for each */
+    uint64_t reduced_axes; /* a bit for each */
 
     /* Chosen. */
     int run_axes;
     int64_t *tile, *grid; /* a whole block's extent, and the number of blocks, along each axis */
     int64_t size;
-    int64_t kept_blocks, summed_blocks; /* the grid's size over each kind of axis */
+    int64_t kept_blocks, reduced_blocks; /* the grid's size over each kind of axis */
     bool tiled;                         /* blocks are shaped to suit a transposed operand */
     bool single_run;                    /* the whole launch is one run with nothing staged */
     double nanoseconds;                 /* a low estimate for the whole launch on one thread */
@@ -67,6 +67,8 @@ static inline int64_t position_at(const char *address) {
 
 void choose_walk(Walk *walk);
 
+int64_t tile_volume(const Walk *walk);
+
 /* Sets aside a buffer in a workspace that has `*total` bytes so far, and returns its place. */
 static inline size_t reserve(size_t *total, size_t bytes) {
     size_t place = *total;
@@ -74,8 +76,8 @@ static inline size_t reserve(size_t *total, size_t bytes) {
     return place;
 }
 
-static inline bool is_summed_axis(const Walk *walk, int axis) {
-    return walk->summed_axes >> axis & 1;
+static inline bool is_reduced_axis(const Walk *walk, int axis) {
+    return walk->reduced_axes >> axis & 1;
 }
 
 static inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
