@@ -65,10 +65,10 @@ def test_offsets_widen_only_when_they_must(length, stride, bits):
 
 
 @given(st.integers(1, 2**20), st.integers(2, 2**20), st.booleans())
-def test_scratch_memory_is_small_whatever_the_size(kept, summed, along_rows):
+def test_scratch_memory_is_bounded_whatever_the_size(kept, summed, along_rows):
     shape, total = ((summed, kept), (0, 1)) if along_rows else ((kept, summed), (1, 0))
     grids = plan_reduction_grid(placed(shape, (1, shape[0]), total), [Total(1, 4, 8)], 16)
-    assert grids.scratch_bytes <= max(2**25, kept * summed / 2**12)
+    assert grids.scratch_bytes <= 2**25 + 2**20
     assert (grids.scratch_bytes > 0) == (grids.needed > 1)
 
 

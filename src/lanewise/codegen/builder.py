@@ -247,11 +247,6 @@ class Function:
         index = count if isinstance(count, Val) else constant(I64, count)
         return self.emit(pointer.type, f"getelementptr {step}, {pointer}, {index}")
 
-    def local_memory(self, type: Type, count: int) -> Val:
-        """Room for `count` values, aligned to 16 bytes. Ask for it before the first branch."""
-        assert self.block == "entry"
-        return self.emit(PTR, f"alloca [{count} x {type}], align 16")
-
     def load(self, type: Type, pointer: Val, align: int, *, invariant: bool = False) -> Val:
         """Reads memory; `invariant` promises that nothing writes it while the code runs."""
         hint = ", !invariant.load !{}" if invariant else ""

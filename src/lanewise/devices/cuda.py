@@ -15,6 +15,7 @@ from lanewise.devices.cuda_code import Functions, compile_ptx
 from lanewise.devices.cuda_explain import describe_grid
 from lanewise.devices.device import Counters
 from lanewise.ir.program import Program
+from lanewise.ir.reductions import NARROW_RUN
 from lanewise.layout.grid import Grid, plan_grid
 from lanewise.layout.iteration import Layout
 from lanewise.layout.reduction_grid import Total, plan_reduction_grid
@@ -86,7 +87,7 @@ class CudaDevice:
         scratch = [uniforms.stop] * len(outputs)
         (count,) = struct.unpack("<Q", struct.pack("<d", grids.term_count))
 
-        grid, offsets = grids.passes[0]
+        grid, offsets, _ = grids.passes[0]
         kernel = kernels.first_kernel(program, finish, outputs, grid, batched)
         words = [*[0] * len(pointers), *offsets, *[0] * len(uniforms), count]
         sources = [*range(len(pointers)), *scratch, *uniforms]
@@ -94,8 +95,9 @@ class CudaDevice:
         # A second is loaded even if this size has no use for it, so that a larger one finds it
         # ready. It is shared by all kernels, and not counted as a variant of this one.
         sources = [*scratch, *[each.operand - len(program.axes) for each in outputs], *scratch]
-        for before, (grid, offsets) in pairwise(grids.passes):
-            kernel = kernels.later_kernel(finish, outputs, grid, batched)
+        for before, (grid, offsets, level) in pairwise(grids.passes):
+            is_wide = not grid.kind.kept.rank and (grids.needed == 1 or 1 << level >= NARROW_RUN)
+            kernel = kernels.later_kernel(finish, outputs, grid, batched, is_wide)
             words = [*before.offsets, *[0] * len(outputs), *offsets, count]
             launches.append(self._launch(kernel, grid, words, sources, Counters("totals")))
         return self._plan(program, launches[: grids.needed], grids.scratch_bytes)

@@ -42,6 +42,7 @@ WANTED_BLOCKS = 2048
 # A further launch costs about as much as this many turns of a thread's loop.
 MOST_UNSPLIT_TURNS = 8
 FEWEST_SPLIT_TURNS = 2
+LATER_UNSPLIT_TURNS = 8
 # What a warp covers of the kept walk when packs lie along it, so that it reads whole cache lines.
 COLUMN_ELEMENTS = 64
 # Partial totals are few and still in the cache, so larger teams matter more than whole lines.
@@ -56,10 +57,14 @@ SHORTEST_TILED_ROW = 64
 # Of a pack's terms for one output. A thread holds that much at each level of its tree.
 MOST_TERM_BYTES = 32
 # The lowest levels of the tree over a thread's turns are in registers, and the others in a stack in
-# local memory. The driver has set about a kilobyte of that aside for each thread in any case.
+# shared memory. In local memory even one store for every eight turns cost 6% of the speed.
 REGISTER_LEVELS = 2
-STACK_BYTES = 768
-FEWEST_STACK_LEVELS, MOST_STACK_LEVELS = 2, 16
+STACK_BYTES = 16 * 1024
+MOST_STACK_LEVELS = 16
+# Beyond this, as in a sum over all pairs of a million points, fewer teams get deeper stacks.
+MOST_PARTIAL_BYTES = 2**24
+SHORT_PACKS = 0
+WHOLE = 1
 
 
 class Total(NamedTuple):
@@ -75,6 +80,9 @@ class ReductionKind(NamedTuple):
 
     They lie along that walk if `along_rows`, and else side by side along the `kept` one. Such a
     tile can also be read the other way: the `turned` operands are, in packs of the walk `turning`.
+
+    The stack has `stack_levels` places for each of `teams` teams a warp. A warp with more teams
+    than that has no use for it. If the walk `is_short`, one thread takes it all in one turn.
     """
 
     addressing: Addressing
@@ -83,7 +91,9 @@ class ReductionKind(NamedTuple):
     along_rows: bool
     kept: Walk
     reduced: Walk
+    teams: int
     stack_levels: int
+    is_short: bool = False
     turning: Walk | None = None
     turned: tuple[int, ...] = ()
 
@@ -98,6 +108,8 @@ class Pass(NamedTuple):
 
     grid: Grid[ReductionKind]
     offsets: tuple[int, ...]
+    level: int
+    """The height in the tree of what it is given: each stands for 2^level places."""
 
 
 class ReductionGrids(NamedTuple):
@@ -146,6 +158,11 @@ def plan_reduction_grid(
         places = prod(padded.shape[axis] for axis in axes.reduced)
         kept_packs = ceil_div(kept_count, kind.kept.width)
         shares = _share_out(kind, kept_packs, places, is_first=not passes)
+        total_bytes = kept_count * sum(each.size for each in totals)
+        while kind.teams > 1 and (shares.splits - 1) * total_bytes > MOST_PARTIAL_BYTES:
+            levels = min(2 * kind.stack_levels, MOST_STACK_LEVELS)
+            kind = kind._replace(teams=kind.teams // 2, stack_levels=levels)
+            shares = _share_out(kind, kept_packs, places, is_first=not passes)
         is_last = shares.splits == 1 and not axes.deferred
         kept_blocks = ceil_div(kept_packs * shares.near * shares.far, THREADS)
         values = [
@@ -160,7 +177,7 @@ def plan_reduction_grid(
         count = 0 if is_last else kept_count * shares.splits
         sizes = [ceil_div(count * each.size, VECTOR_BYTES) * VECTOR_BYTES for each in totals]
         *offsets, end = accumulate(sizes, initial=end)
-        passes.append(Pass(Grid(kind, kept_blocks * shares.splits, values), tuple(offsets)))
+        passes.append(Pass(Grid(kind, kept_blocks * shares.splits, values), tuple(offsets), level))
         needed = needed or is_last * len(passes)
         level += log2(next_power_of_two(places)) - log2(next_power_of_two(shares.splits))
         placement, totals = _place_partials(placement, totals, axes, shares.splits)
@@ -188,7 +205,14 @@ def _reduced_walk(placement: Placement, axes: Sequence[int], width: int = 1) -> 
     """A pack never leaves its row, but the row may end within it."""
     walk = plan_walk(_padded(placement, axes), axes, width)
     is_partial = width > 1 and placement.shape[axes[0]] % width
-    return walk._replace(rows=Rows.SINGLE) if is_partial else walk
+    return walk._replace(rows=Rows.SINGLE) if is_partial else _whole(placement, axes, walk)
+
+
+def _whole(placement: Placement, axes: Sequence[int], walk: Walk) -> Walk:
+    """Without code for a partial pack, which takes many registers, if the rows have none."""
+    is_row = WHOLE and walk.rows is Rows.SINGLE and len(placement.shape) > 1
+    is_whole = is_row and placement.shape[axes[0]] % walk.width == 0
+    return walk._replace(rows=Rows.WHOLE) if is_whole else walk
 
 
 def _stored(placement: Placement, totals: Sequence[Total]) -> list[int]:
@@ -199,22 +223,25 @@ def _kind(
     placement: Placement,
     totals: Sequence[Total],
     axes: _Axes,
-    kept: Walk,
-    reduced: Walk,
+    walks: tuple[Walk, Walk],
     packs: int,
+    teams: int,
 ) -> ReductionKind:
+    kept, reduced = walks
     # A pack wider than a vector of an output is stored element by element.
     sizes = zip(kept.vectors, placement.itemsizes, strict=True)
     vectors = tuple(is_vector and kept.width * size <= VECTOR_BYTES for is_vector, size in sizes)
-    levels = STACK_BYTES // (kept.width * sum(each.size for each in totals))
+    places = STACK_BYTES // (THREADS // WARP * kept.width * sum(each.size for each in totals))
+    teams = min(teams, WARP, next_power_of_two(places // 2 + 1))
     return ReductionKind(
         _padded(placement, axes.reduced).addressing,
         THREADS,
         packs,
         0 not in axes.kept,
-        kept._replace(vectors=vectors),
+        _whole(placement, axes.kept, kept._replace(vectors=vectors)),
         reduced,
-        min(max(levels, FEWEST_STACK_LEVELS), MOST_STACK_LEVELS),
+        teams,
+        min(places // teams, MOST_STACK_LEVELS),
     )
 
 
@@ -225,16 +252,22 @@ def _flat_kind(
     axes, stored = _part_axes(placement, totals), _stored(placement, totals)
     if 0 in axes.kept:
         widest = min(most_lanes, MOST_TERM_BYTES // max(each.term_size for each in totals))
-        inner = kept = plan_inner_walk(placement, axes.kept, stored, widest)
-        reduced = _reduced_walk(placement, axes.reduced)
-    else:
-        width = plan_inner_walk(placement, [0], stored, most_lanes).width
-        if len(axes.reduced) > 1 and placement.shape[0] < width:
-            width = 1
-        inner = reduced = _reduced_walk(placement, axes.reduced, width)
-        kept = plan_walk(placement, axes.kept)
-    packs = pack_count(placement, inner, most_lanes, BYTES_IN_FLIGHT)
-    return axes, _kind(placement, totals, axes, kept, reduced, packs)
+        kept = plan_inner_walk(placement, axes.kept, stored, widest)
+        walks = kept, _reduced_walk(placement, axes.reduced)
+        packs = pack_count(placement, kept, most_lanes, BYTES_IN_FLIGHT)
+        return axes, _kind(placement, totals, axes, walks, packs, COLUMN_ELEMENTS // kept.width)
+    width = plan_inner_walk(placement, [0], stored, most_lanes).width
+    if len(axes.reduced) > 1 and placement.shape[0] < width:
+        width = 1
+    if SHORT_PACKS and len(axes.reduced) > 1 and not stored and width == 1:
+        width = min(SHORT_PACKS, next_power_of_two(placement.shape[0]), most_lanes)
+    reduced = _reduced_walk(placement, axes.reduced, width)
+    packs = pack_count(placement, reduced, most_lanes, BYTES_IN_FLIGHT)
+    kind = _kind(placement, totals, axes, (plan_walk(placement, axes.kept), reduced), packs, 1)
+    row_packs = next_power_of_two(ceil_div(placement.shape[0], width))
+    if axes.kept and len(axes.reduced) == 1 and row_packs <= packs:
+        kind = kind._replace(packs=row_packs, is_short=True)
+    return axes, kind
 
 
 def _tile_kind(
@@ -264,7 +297,8 @@ def _tile_kind(
     turning = _reduced_walk(placement, axes.reduced, packs)
     if not all(walk.vectors[each] or turning.vectors[each] for each in stored):
         return None
-    kind = _kind(placement, totals, axes, walk, _reduced_walk(placement, axes.reduced), packs)
+    walks = walk, _reduced_walk(placement, axes.reduced)
+    kind = _kind(placement, totals, axes, walks, packs, TILE_COLUMN_THREADS)
     turned = tuple(each for each in moved if turning.vectors[each] and not walk.vectors[each])
     return axes, kind._replace(along_rows=False, turning=turning, turned=turned)
 
@@ -274,30 +308,27 @@ def _partials_kind(placement: Placement, totals: Sequence[Total]) -> tuple[_Axes
     axes = _part_axes(placement, totals)
     kept, reduced = plan_walk(placement, axes.kept), _reduced_walk(placement, axes.reduced)
     packs = pack_count(placement, reduced, MOST_PACKS, BYTES_IN_FLIGHT)
-    return axes, _kind(placement, totals, axes, kept, reduced, packs)
+    teams = PARTIAL_COLUMN_ELEMENTS if 0 in axes.kept else 1
+    return axes, _kind(placement, totals, axes, (kept, reduced), packs, teams)
 
 
 def _share_out(kind: ReductionKind, kept_packs: int, places: int, is_first: bool) -> _Shares:
     """Teams are small when there are totals enough to fill the GPU."""
     left = ceil_div(places, kind.reduced.width * kind.packs)
-    needless = ceil_div(2 * WANTED_BLOCKS * THREADS, kept_packs)
-    enough = max(next_power_of_two(needless) // 2, 1)
-    near = WARP
-    if not kind.along_rows:
-        elements = COLUMN_ELEMENTS if is_first else PARTIAL_COLUMN_ELEMENTS
-        columns = TILE_COLUMN_THREADS if kind.turning else elements // kind.kept.width
-        near = WARP // min(columns, next_power_of_two(kept_packs), WARP)
-        near = near if kind.turning else min(near, enough)
-    near = min(near, next_power_of_two(left))
-    far = min(THREADS // WARP, next_power_of_two(ceil_div(left, near)), ceil_div(enough, near))
+    near = min(WARP // min(kind.teams, next_power_of_two(kept_packs)), next_power_of_two(left))
+    far = THREADS // WARP if kind.stack_levels else 1
     if kind.turning and kept_packs * near >= THREADS:
         far = min(far, TILE_FAR)
-    left = ceil_div(left, near * far)
-    turns = left
-    if left > MOST_UNSPLIT_TURNS:
+    far = min(far, next_power_of_two(ceil_div(left, near)))
+    most_turns = 1 << REGISTER_LEVELS + kind.stack_levels
+    fewest = ceil_div(left, near * most_turns)
+    while far >= 2 * fewest and kept_packs * near * far >= 2 * WANTED_BLOCKS * THREADS:
+        far //= 2
+    turns = left = ceil_div(left, near * far)
+    if left > (MOST_UNSPLIT_TURNS if is_first else LATER_UNSPLIT_TURNS):
         wanted = max(WANTED_BLOCKS // ceil_div(kept_packs * near * far, THREADS), 1)
-        turns = max(ceil_div(left, wanted), FEWEST_SPLIT_TURNS)
-    turns = min(next_power_of_two(turns), 1 << REGISTER_LEVELS + kind.stack_levels)
+        turns = max(ceil_div(left, wanted), FEWEST_SPLIT_TURNS if is_first else 1)
+    turns = min(next_power_of_two(turns), most_turns)
     return _Shares(near, far, turns, ceil_div(left, turns))
 
 

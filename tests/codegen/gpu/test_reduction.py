@@ -186,9 +186,9 @@ def test_mean(gpu, size):
     [
         {"WANTED_BLOCKS": 1},
         {"WANTED_BLOCKS": 1, "MOST_STACK_LEVELS": 1},
-        {"MOST_UNSPLIT_TURNS": 1, "FEWEST_SPLIT_TURNS": 1},
+        {"STACK_BYTES": 1},
     ],
-    ids=["long loops", "a full stack", "many passes"],
+    ids=["long loops", "a full stack", "no room for a stack"],
 )
 @pytest.mark.parametrize(("shape", "axis"), [((750_001,), 0), ((43_001, 16), 0), ((20, 23_001), 1)])
 def test_the_grids_of_far_larger_arrays_give_the_same_bits(gpu, limits, shape, axis, monkeypatch):

@@ -68,12 +68,19 @@ def first_kernel(
 
 
 def later_kernel(
-    finish: Program, outputs: tuple[Reduced, ...], grid: Grid[ReductionKind], batched: bool
+    finish: Program,
+    outputs: tuple[Reduced, ...],
+    grid: Grid[ReductionKind],
+    batched: bool,
+    is_wide: bool,
 ) -> GpuKernel:
-    """A pass over partial totals."""
+    """A pass over partial totals. If they are known to be above the narrow levels, it `is_wide`."""
     partials = [element(*each) for each in enumerate(finish.inputs)]
     program = Program(finish.inputs, finish.inputs, split_complex(partials))
-    outputs = tuple(x._replace(operand=at) for at, x in enumerate(outputs, len(outputs)))
+    outputs = tuple(
+        Reduced(len(outputs) + at, each.combiner, finish.inputs[at] if is_wide else each.term)
+        for at, each in enumerate(outputs)
+    )
     return _pass_kernel(program, finish, outputs, grid, batched, is_first=False)
 
 

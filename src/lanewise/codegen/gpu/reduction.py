@@ -74,23 +74,34 @@ def emit_pass(
 
     # The first pass stays among the narrow levels until it leaves its registers.
     level: Level = 0 if is_first else given_level
-    turn_level = function.binary("add", team.near_bits, kind.turn_bits)
-    run_level = function.binary("add", turn_level, turn_bits)
-    start = function.binary("shl", team.run(split), run_level)
-    end = function.binary("add", start, function.binary("shl", constant(start.type, 1), run_level))
-    turns = Turns(thread, combiners, types, kind.stack_levels)
-    end = function.overloaded("umin", end, reduced.count)
-    place = function.binary("add", turns.begin(start, end, turn_level), team.offset)
-    with function.when(function.binary("and", is_active, reduced.holds(place))) as inside:
+
+    def take_turn(place: Val) -> list[Val]:
         values = elements.run(program, uniforms, place, team.pack_step, outputs)
-        folded = [
+        return [
             elements.fold(combiner, function.bitcast(value, type.by(value.type.lanes)), level)
             for combiner, type, value in zip(combiners, types, values, strict=True)
         ]
-    folded = [inside.merge(x, c.identity(x.type)) for c, x in zip(combiners, folded, strict=True)]
-    totals = [team.across_near(c, x, level) for c, x in zip(combiners, folded, strict=True)]
-    totals = turns.end(totals, function.binary("add", given_level, turn_level), is_first)
-    totals = team.across_far(combiners, totals, function.binary("add", given_level, run_level))
+
+    if kind.is_short:
+        thread.leave_unless(is_active)
+        folded = zip(combiners, types, take_turn(constant(position.type, 0)), strict=True)
+        totals = [c.widen(c.pairwise(function.split(x, type.lanes))) for c, type, x in folded]
+    else:
+        turn_level = function.binary("add", team.near_bits, kind.turn_bits)
+        run_level = function.binary("add", turn_level, turn_bits)
+        start = function.binary("shl", team.run(split), run_level)
+        end = function.binary("shl", function.binary("add", team.run(split), 1), run_level)
+        end = function.overloaded("umin", end, reduced.count)
+        stacks = team.stacks([register_type(c.total, x.lanes) for c, x in zip(combiners, types)])
+        turns = Turns(function, combiners, types, stacks)
+        place = function.binary("add", turns.begin(start, end, turn_level), team.offset)
+        with function.when(function.binary("and", is_active, reduced.holds(place))) as inside:
+            values = take_turn(place)
+        values = [inside.merge(x, c.identity(x.type)) for c, x in zip(combiners, values)]
+        totals = [team.across_near(c, x, level) for c, x in zip(combiners, values, strict=True)]
+        totals = turns.end(totals, function.binary("add", given_level, turn_level), is_first)
+        top = function.binary("add", given_level, run_level)
+        totals = team.across_far(combiners, stacks, totals, top)
 
     thread.leave_unless(function.binary("and", is_active, team.is_leader))
     totals = [

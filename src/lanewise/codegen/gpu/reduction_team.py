@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lanewise.codegen.builder import Val, constant
+from lanewise.codegen.builder import Type, Val, constant
 from lanewise.codegen.gpu.argument import Reader
 from lanewise.codegen.gpu.thread import Thread
-from lanewise.codegen.gpu.totals import Combiner, Level, alignment
+from lanewise.codegen.gpu.totals import Combiner, Level
+from lanewise.codegen.gpu.turns import Stacks
 from lanewise.layout.reduction_grid import ReductionKind
 from lanewise.layout.walk import WARP, log2
 
@@ -38,6 +39,7 @@ class Team:
         spacing = kind.reduced.width if kind.along_rows else kind.packs
         self.offset = function.binary("mul", self._near, spacing)
         self._number = function.binary("add", function.binary("shl", group, team_bits), team)
+        self._slot = function.binary("add", function.binary("mul", warp, kind.teams), team)
         members = function.binary("sub", self._power(self.near_bits), 1)
         self._members = function.binary("shl", members, zero if kind.along_rows else team_bits)
         self.is_leader = function.compare("eq", function.binary("or", self._near, self._far), 0)
@@ -62,6 +64,12 @@ class Team:
         """The number of the warp's run of turns, along the whole reduced walk."""
         function = self._function
         return function.binary("add", function.binary("shl", split, self._far_bits), self._far)
+
+    def stacks(self, types: Sequence[Type]) -> Stacks:
+        """Near members hold the same totals, so the first keeps them."""
+        kind, is_first = self._kind, self._function.compare("eq", self._near, 0)
+        slots = kind.threads // WARP * kind.teams
+        return Stacks(self._thread, types, kind.stack_levels, slots, self._slot, is_first)
 
     def across_near(self, combiner: Combiner, value: Val, level: Level) -> Val:
         """The total of a turn, from that of each pack along a row, or else that of the thread."""
@@ -90,46 +98,35 @@ class Team:
         return value, level
 
     def across_far(
-        self, combiners: Sequence[Combiner], values: Sequence[Val], level: Val
+        self, combiners: Sequence[Combiner], stacks: Stacks, values: Sequence[Val], level: Val
     ) -> list[Val]:
-        """The team's totals, which only its leader gets."""
-        largest = max(value.type.lanes * value.type.bits // 8 for value in values)
-        memory = self._thread.shared_memory(self._kind.threads * largest)
-        totals: list[Val] = []
-        for combiner, value in zip(combiners, values, strict=True):
-            if totals:
-                self._thread.barrier()
-            totals.append(self._through_memory(combiner, memory, value, level))
-        return totals
+        """The team's totals, which only its leader gets.
 
-    def _through_memory(self, combiner: Combiner, memory: Val, value: Val, level: Val) -> Val:
-        """No place in `memory` is written twice, so one barrier a round is enough."""
-        thread, function, align = self._thread, self._function, alignment(value.type)
-        own = function.offset(memory, thread.index, value.type)
+        Each member hands its own on once, through its stack, so one barrier a round is enough.
+        """
+        function, zero = self._function, constant(level.type, 0)
         before, head, body, after = function.block, *(function.label() for _ in range(3))
         function.jump(head)
         function.begin(head)
-        done = function.phi(level.type, (constant(level.type, 0), before))
-        total = function.phi(value.type, (value, before))
+        done = function.phi(level.type, (zero, before))
+        totals = [function.phi(value.type, (value, before)) for value in values]
+        values = [total.value for total in totals]
         function.branch(function.compare("ult", done.value, self._far_bits), body, after)
 
         function.begin(body)
         distance, following = self._power(done.value), function.binary("add", done.value, 1)
-        role = function.binary("add", self._part(self._far, following)[1], self._near_role())
+        role = function.select(stacks.is_owner, self._part(self._far, following)[1], -1)
         with function.when(function.compare("eq", role, distance)):
-            thread.store(total.value, own, align)
-        thread.barrier()
+            stacks.store(values, zero)
+        self._thread.barrier()
         with function.when(function.compare("eq", role, 0)) as receiving:
-            partner = function.offset(own, function.binary("mul", distance, WARP), value.type)
-            received = thread.load(value.type, partner, align)
+            received = stacks.load(zero, function.binary("mul", distance, self._kind.teams))
             height = function.binary("add", level, done.value)
-            combined = combiner.combine(total.value, received, height)
-        total.add(receiving.merge(combined, total.value), function.block)
+            siblings = zip(combiners, values, received, strict=True)
+            combined = [combiner.combine(a, b, height) for combiner, a, b in siblings]
+        for total, value in zip(totals, combined, strict=True):
+            total.add(receiving.merge(value, total.value), function.block)
         done.add(following, function.block)
         function.jump(head)
         function.begin(after)
-        return total.value
-
-    def _near_role(self) -> Val:
-        """Beyond any distance, for all near members but the first. They hold the same totals."""
-        return self._function.binary("mul", self._near, self._kind.threads)
+        return values

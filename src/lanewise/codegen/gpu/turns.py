@@ -1,34 +1,64 @@
 """A loop whose iterations' values are combined as a tree.
 
 It counts in binary: at each level, the total of a left subtree waits for its right sibling. An
-inner loop keeps the lowest levels in registers, and an outer one the others in local memory.
+inner loop keeps the lowest levels in registers, and an outer one the others on stacks.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate
 
-from lanewise.codegen.builder import Phi, Type, Val, constant
-from lanewise.codegen.casts import register_type
+from lanewise.codegen.builder import Function, Phi, Type, Val, constant
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.gpu.totals import Combiner, Level, alignment
 from lanewise.layout import reduction_grid
+from lanewise.layout.walk import VECTOR_BYTES
+
+
+class Stacks:
+    """Places in shared memory for accumulators: at each depth, a row of `slots` for each output.
+
+    A thread's own are at `slot`, and it may use them if it `is_owner`.
+    """
+
+    def __init__(
+        self, thread: Thread, types: Sequence[Type], depths: int, slots: int, slot: Val, is_owner: Val
+    ) -> None:
+        self._thread = thread
+        self._types = types
+        self._slots, self._slot, self.is_owner = slots, slot, is_owner
+        *starts, size = accumulate([depths * slots * x.lanes * x.bits // 8 for x in types], initial=0)
+        memory = thread.shared_memory(max(size, VECTOR_BYTES))
+        self._starts = [thread.function.offset(memory, start) for start in starts]
+
+    def store(self, values: Sequence[Val], depth: Val) -> None:
+        for value, place in zip(values, self._places(depth, 0), strict=True):
+            self._thread.store(value, place, alignment(value.type))
+
+    def load(self, depth: Val, distance: Val | int = 0) -> list[Val]:
+        """What lies in the slot that is `distance` after the thread's own."""
+        places = zip(self._types, self._places(depth, distance), strict=True)
+        return [self._thread.load(type, place, alignment(type)) for type, place in places]
+
+    def _places(self, depth: Val, distance: Val | int) -> list[Val]:
+        function = self._thread.function
+        slot = function.binary("add", self._slot, distance)
+        index = function.binary("add", function.binary("mul", depth, self._slots), slot)
+        stacks = zip(self._starts, self._types, strict=True)
+        return [function.offset(start, index, type) for start, type in stacks]
 
 
 class Turns:
-    """Make this before the kernel's first branch. The loop's values have the `types`."""
+    """The loop's values have the `types`. Only the owners of stacks get the right totals."""
 
     def __init__(
-        self, thread: Thread, combiners: Sequence[Combiner], types: Sequence[Type], levels: int
+        self, function: Function, combiners: Sequence[Combiner], types: Sequence[Type], stacks: Stacks
     ) -> None:
-        self._function = function = thread.function
+        self._function = function
         self._combiners = combiners
         self._types = types
-        self._wide_types = [
-            register_type(combiner.total, type.lanes)
-            for combiner, type in zip(combiners, types, strict=True)
-        ]
-        self._stacks = [function.local_memory(type, levels) for type in self._wide_types]
+        self._stacks = stacks
 
     def begin(self, start: Val, end: Val, step_bits: Val) -> Val:
         """Opens the loop over places from `start` to `end`, and returns the turn's first place."""
@@ -78,15 +108,16 @@ class Turns:
         # The last subtree takes in all that wait, and any other only its siblings.
         carries = function.binary("xor", function.binary("add", number, 1), -1)
         taken = function.select(has_more, function.binary("and", number, carries), number)
+        taken = function.select(self._stacks.is_owner, taken, 0)
         values = [each.widen(value) for each, value in zip(self._combiners, values, strict=True)]
         values, depth = self._from_stacks(values, taken, function.binary("add", level, levels))
         last = function.block
         function.branch(has_more, push, self._after)
 
         function.begin(push)
-        for stack, value in zip(self._stacks, values, strict=True):
-            function.store(value, function.offset(stack, depth, value.type), alignment(value.type))
-        self._first.add(following, push)
+        with function.when(self._stacks.is_owner):
+            self._stacks.store(values, depth)
+        self._first.add(following, function.block)
         function.jump(self._outer)
 
         function.begin(self._after)
@@ -112,7 +143,7 @@ class Turns:
         return value
 
     def _from_stacks(self, values: Sequence[Val], taken: Val, level: Val) -> tuple[list[Val], Val]:
-        """Combines what waits at the depths that are bits of `taken`. Returns the next depth too."""
+        """Combines what waits at the depths that are bits of `taken`; returns the next depth."""
         function = self._function
         before, head, body, after = function.block, *(function.label() for _ in range(3))
         function.jump(head)
@@ -123,14 +154,10 @@ class Turns:
         function.branch(function.compare("ne", left, 0), body, after)
 
         function.begin(body)
-        height, combined = function.binary("add", level, depth.value), []
+        height = function.binary("add", level, depth.value)
         with function.when(function.compare("ne", function.binary("and", left, 1), 0)) as waits:
-            for combiner, stack, total in zip(self._combiners, self._stacks, totals, strict=True):
-                type = total.value.type
-                held = function.load(
-                    type, function.offset(stack, depth.value, type), alignment(type)
-                )
-                combined.append(combiner.combine(held, total.value, height))
+            siblings = zip(self._combiners, self._stacks.load(depth.value), totals, strict=True)
+            combined = [combiner.combine(x, total.value, height) for combiner, x, total in siblings]
         for total, value in zip(totals, combined, strict=True):
             total.add(waits.merge(value, total.value), function.block)
         depth.add(function.binary("add", depth.value, 1), function.block)
