@@ -19,8 +19,10 @@ from tests.support.gpu_launch import (
     layout_of,
     on_each_gpu,
     plan_for,
+    plan_reduction_for,
     variant_of,
 )
+from tests.support.pairwise import pairwise
 from tests.support.simulated_gpu import SimulatedGpu, simulated_gpu
 
 
@@ -73,6 +75,35 @@ def test_long_lists_take_few_launches_and_one_kernel():
         assert gpu.variable("launch_count").value - before == launches
         assert_holds(outputs[-1], 3 * inputs[-1])
     assert counters.compiled == 1
+
+
+def sum_many(gpu, inputs, totals):
+    plans = [
+        plan_reduction_for(gpu, scaled, [x], [out], numbers=[1.0], batched=True)
+        for x, out in zip(inputs, totals, strict=True)
+    ]
+    scratch, count = [laid_out((plan.scratch_bytes + 1,), "uint8") for plan in plans], len(plans)
+    with gpu.memory([*inputs, *totals, *scratch]) as addresses:
+        pointers = list(zip(addresses[:count], addresses[count : 2 * count], strict=True))
+        numbers = [slots_of([entry + 1.0]) for entry in range(count)]
+        with pytest.raises(ValueError, match="scratch memory"):
+            _native.run_many(plans, pointers, numbers)
+        assert _native.run_many(plans, pointers, numbers, 0, addresses[2 * count :]) == (0, 0)
+
+
+@on_each_gpu
+def test_a_batch_of_sums_of_very_different_sizes_takes_few_launches(gpu):
+    sizes = [40_000 + 999 * n if n % 16 == 5 else 2 + 17 * n for n in range(90)]
+    inputs = [laid_out((size,), "float32") for size in sizes]
+    for seed, x in enumerate(inputs):
+        x[...] = np.random.default_rng(seed).normal(size=x.shape)
+    totals = [laid_out((1,), "float64") for _ in sizes]
+    before = simulated_gpu().variable("launch_count").value
+    sum_many(gpu(), inputs, totals)
+    for entry, (x, out) in enumerate(zip(inputs, totals, strict=True)):
+        assert_holds(out, pairwise(x * np.float32(entry + 2)))
+    if gpu is simulated_gpu:
+        assert gpu().variable("launch_count").value - before == 4
 
 
 def test_kernels_that_compute_alike_are_loaded_under_their_own_names(monkeypatch):

@@ -176,7 +176,7 @@ def test_a_run_needs_code_and_all_its_pointers():
     unbound = _native.CpuPlan(layout, (b"\4\4", b"\4\4", b"\0\0", 8, 1, 1.0, 0, 0, 0))
     with pytest.raises(RuntimeError, match="no code"):
         unbound.run(addresses(a, a), [])
-    with pytest.raises(TypeError, match="elementwise plans"):
+    with pytest.raises(TypeError, match="plans that batch"):
         _native.run_many([unbound], [addresses(a, a)], [[]])
 
 

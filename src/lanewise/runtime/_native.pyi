@@ -9,6 +9,7 @@ class Plan:
     pointer_count: Final[int]
     number_count: Final[int]
     scratch_bytes: Final[int]
+    batches: Final[bool]
     def run(
         self, pointers: Sequence[int], numbers: Sequence[int], stream: int = 0, scratch: int = 0
     ) -> int: ...
@@ -18,6 +19,7 @@ def run_many(
     pointers: Sequence[Sequence[int]],
     numbers: Sequence[Sequence[int]],
     stream: int = 0,
+    scratch: Sequence[int] = ...,
     /,
 ) -> tuple[int, int]: ...
 def run_prologue(

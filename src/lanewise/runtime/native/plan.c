@@ -30,6 +30,14 @@ static int read_call(const Plan *plan, PyObject *pointers, PyObject *numbers, ui
     return read_words(numbers, plan->number_count, "numbers", slots);
 }
 
+static int set_scratch(const Plan *plan, uint64_t address, Feed *call) {
+    call->scratch = (void *)(uintptr_t)address;
+    if (address || !plan->scratch_bytes) return 0;
+    PyErr_Format(PyExc_ValueError, "this plan needs %zd bytes of scratch memory",
+                 plan->scratch_bytes);
+    return -1;
+}
+
 static PyObject *plan_run(PyObject *self, PyObject *args, PyObject *kwargs) {
     static char *names[] = {"pointers", "numbers", "stream", "scratch", NULL};
     Plan *plan = (Plan *)self;
@@ -38,15 +46,12 @@ static PyObject *plan_run(PyObject *self, PyObject *args, PyObject *kwargs) {
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "OO|KK:run", names, &pointers, &numbers, &stream,
                                      &scratch))
         return NULL;
-    if (plan->scratch_bytes && !scratch)
-        return PyErr_Format(PyExc_ValueError, "this plan needs %zd bytes of scratch memory",
-                            plan->scratch_bytes);
     uint64_t *words = PyMem_New(uint64_t, word_count(plan));
     if (!words) return PyErr_NoMemory();
     Feed call;
     int result = read_call(plan, pointers, numbers, words, &call);
     call.stream = (void *)(uintptr_t)stream;
-    call.scratch = (void *)(uintptr_t)scratch;
+    if (result == 0) result = set_scratch(plan, scratch, &call);
     if (result == 0) result = plan->run(plan, &call);
     PyMem_Free(words);
     return result < 0 ? NULL : PyLong_FromLong(result);
@@ -58,8 +63,8 @@ static Py_ssize_t batch_word_count(PyObject *const *plans, Py_ssize_t count) {
     for (Py_ssize_t i = 0; i < count; i++) {
         const Plan *plan = (const Plan *)plans[i];
         if (!PyObject_TypeCheck(plans[i], &PlanType) || !plan->run_many ||
-            plan->run_many != ((const Plan *)plans[0])->run_many || plan->scratch_bytes) {
-            PyErr_SetString(PyExc_TypeError, "run_many takes elementwise plans for one device");
+            plan->run_many != ((const Plan *)plans[0])->run_many) {
+            PyErr_SetString(PyExc_TypeError, "run_many takes plans that batch, for one device");
             return -1;
         }
         total += word_count(plan);
@@ -67,21 +72,22 @@ static Py_ssize_t batch_word_count(PyObject *const *plans, Py_ssize_t count) {
     return total;
 }
 
-/* The three are tuples of one length, above zero. */
+/* The three are tuples of one length, above zero. `scratch` is a sequence of it, or NULL. */
 static PyObject *run_batch(PyObject *plan_tuple, PyObject *pointers, PyObject *numbers,
-                           void *stream) {
+                           void *stream, PyObject *scratch) {
     Py_ssize_t count = PyTuple_GET_SIZE(plan_tuple), failed = 0;
     Py_ssize_t total = batch_word_count(&PyTuple_GET_ITEM(plan_tuple, 0), count);
     if (total < 0) return NULL;
     Plan *const *plans = (Plan *const *)&PyTuple_GET_ITEM(plan_tuple, 0);
-    Feed *calls = PyMem_Malloc(count * sizeof(Feed) + total * sizeof(uint64_t));
+    Feed *calls = PyMem_Malloc(count * sizeof(Feed) + (count + total) * sizeof(uint64_t));
     if (!calls) return PyErr_NoMemory();
-    uint64_t *words = (uint64_t *)(calls + count);
-    int result = 0;
+    uint64_t *addresses = (uint64_t *)(calls + count), *words = addresses + count;
+    int result = scratch ? read_words(scratch, count, "scratch addresses", addresses) : 0;
     for (Py_ssize_t i = 0; i < count && result == 0; i++) {
         result = read_call(plans[i], PyTuple_GET_ITEM(pointers, i), PyTuple_GET_ITEM(numbers, i),
                            words, &calls[i]);
         calls[i].stream = stream;
+        if (result == 0) result = set_scratch(plans[i], scratch ? addresses[i] : 0, &calls[i]);
         words += word_count(plans[i]);
     }
     if (result == 0) result = plans[0]->run_many(plans, calls, count, &failed);
@@ -90,9 +96,10 @@ static PyObject *run_batch(PyObject *plan_tuple, PyObject *pointers, PyObject *n
 }
 
 static PyObject *run_many(PyObject *module, PyObject *args) {
-    PyObject *lists[3], *tuples[3] = {NULL}, *result = NULL;
+    PyObject *lists[3], *tuples[3] = {NULL}, *scratch = NULL, *result = NULL;
     unsigned long long stream = 0;
-    if (!PyArg_ParseTuple(args, "OOO|K:run_many", &lists[0], &lists[1], &lists[2], &stream))
+    if (!PyArg_ParseTuple(args, "OOO|KO:run_many", &lists[0], &lists[1], &lists[2], &stream,
+                          &scratch))
         return NULL;
     for (int i = 0; i < 3 && !PyErr_Occurred(); i++) tuples[i] = PySequence_Tuple(lists[i]);
     if (tuples[2]) {
@@ -102,7 +109,7 @@ static PyObject *run_many(PyObject *module, PyObject *args) {
         else if (count == 0)
             result = Py_BuildValue("ii", 0, 0);
         else
-            result = run_batch(tuples[0], tuples[1], tuples[2], (void *)(uintptr_t)stream);
+            result = run_batch(tuples[0], tuples[1], tuples[2], (void *)(uintptr_t)stream, scratch);
     }
     for (int i = 0; i < 3; i++) Py_XDECREF(tuples[i]);
     return result;
@@ -136,6 +143,15 @@ static PyMethodDef plan_methods[] = {
     {NULL},
 };
 
+static PyObject *plan_batches(PyObject *self, void *closure) {
+    return PyBool_FromLong(((Plan *)self)->run_many != NULL);
+}
+
+static PyGetSetDef plan_properties[] = {
+    {"batches", plan_batches, NULL, "Whether `run_many` takes this plan.", NULL},
+    {NULL},
+};
+
 static PyMemberDef plan_members[] = {
     {"pointer_count", T_PYSSIZET, offsetof(Plan, pointer_count), READONLY, NULL},
     {"number_count", T_PYSSIZET, offsetof(Plan, number_count), READONLY, NULL},
@@ -152,6 +168,7 @@ PyTypeObject PlanType = {
     .tp_dealloc = plan_dealloc,
     .tp_methods = plan_methods,
     .tp_members = plan_members,
+    .tp_getset = plan_properties,
 };
 
 static PyMethodDef functions[] = {

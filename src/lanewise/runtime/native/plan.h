@@ -25,7 +25,8 @@ struct Plan {
     PyObject_HEAD
     int (*run)(Plan *plan, const Feed *call);
     /* Runs independent calls of plans for one device and stream, in as few launches as it can.
-       All checks pass before anything is written; *failed is the entry whose check did not. */
+       All checks pass before anything is written; *failed is the entry whose check did not.
+       It is NULL for a plan that only runs alone. */
     int (*run_many)(Plan *const *plans, const Feed *calls, Py_ssize_t count, Py_ssize_t *failed);
     Py_ssize_t pointer_count;
     Py_ssize_t number_count;

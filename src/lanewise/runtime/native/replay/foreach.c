@@ -20,6 +20,7 @@ typedef struct {
     Span *spans;
     Py_ssize_t span_count;
     PyObject *columns; /* owned: a tuple that holds a list of arrays for each output */
+    PyObject *scratch; /* owned: a list of the arrays that hold the entries' scratch memory */
 } Batch;
 
 /* Copies a list, which another thread might change while the GIL is released. */
@@ -72,6 +73,10 @@ static void add_spans(Batch *batch, Py_ssize_t entry, const Request *request,
     }
 }
 
+static bool has_no_elements(const Plan *plan) { return Py_IS_TYPE(plan, &EmptyPlanType); }
+
+static bool runs_alone(const Plan *plan) { return !plan->run_many && !has_no_elements(plan); }
+
 static Outcome read_entry(Replayer *replayer, Batch *batch, Py_ssize_t entry, Request *request) {
     for (int i = 0; i < request->value_count; i++)
         if (batch->values[i]) request->values[i] = PyTuple_GET_ITEM(batch->values[i], entry);
@@ -89,6 +94,8 @@ static Outcome read_entry(Replayer *replayer, Batch *batch, Py_ssize_t entry, Re
     if (replay->part_count || replay->output_count != first->output_count ||
         replay->returns_tuple != first->returns_tuple)
         return DECLINED;
+    /* A plan that runs alone would check its numbers after other entries had written. */
+    if (runs_alone(plan) && request->out_count && plan->number_count) return DECLINED;
     uint64_t *words = PyMem_New(uint64_t, plan->pointer_count + plan->number_count);
     if (!words) return PyErr_NoMemory(), FAILED;
     uint64_t *numbers = words + plan->pointer_count;
@@ -165,28 +172,63 @@ static Outcome make_columns(Batch *batch) {
     return outcome;
 }
 
+/* Allocates the scratch memory of an entry, if it needs any. */
+static Outcome add_scratch(Batch *batch, Py_ssize_t entry, PyObject **array) {
+    const Replay *replay = batch->replays[entry];
+    if (!replay->plan->scratch_bytes) return DONE;
+    char **address = (char **)&batch->calls[entry].scratch;
+    return allocate_array(replay->scratch_allocator, &batch->context, array, address);
+}
+
+/* Entries that run together each have their own. */
+static Outcome make_scratch(Batch *batch) {
+    if (!(batch->scratch = PyList_New(0))) return FAILED;
+    Outcome outcome = DONE;
+    for (Py_ssize_t entry = 0; entry < batch->count && outcome == DONE; entry++) {
+        PyObject *array = NULL;
+        if (!runs_alone(batch->replays[entry]->plan)) outcome = add_scratch(batch, entry, &array);
+        if (array && PyList_Append(batch->scratch, array) < 0) outcome = FAILED;
+        Py_XDECREF(array);
+    }
+    return outcome;
+}
+
 /* Returns what a run does. Entries with no element only check their numbers, so they go first. */
-static int run_entries(Batch *batch, void *stream) {
+static int run_together(Batch *batch, void *stream) {
     Py_ssize_t count = 0, failed;
     Feed *launched = batch->calls + batch->count;
     for (Py_ssize_t entry = 0; entry < batch->count; entry++) {
         Plan *plan = batch->replays[entry]->plan;
-        if (Py_IS_TYPE(plan, &EmptyPlanType)) {
+        batch->calls[entry].stream = stream;
+        if (has_no_elements(plan)) {
             int check = plan->run(plan, &batch->calls[entry]);
             if (check) return check;
-        } else {
+        } else if (plan->run_many) {
             batch->plans[count] = plan;
-            launched[count] = batch->calls[entry];
-            launched[count++].stream = stream;
+            launched[count++] = batch->calls[entry];
         }
     }
     return count ? batch->plans[0]->run_many(batch->plans, launched, count, &failed) : 0;
 }
 
+/* The scratch memory of such an entry may be large, so it is given back at once. */
+static int run_alone(Batch *batch, Py_ssize_t entry) {
+    Plan *plan = batch->replays[entry]->plan;
+    PyObject *scratch = NULL;
+    Outcome outcome = add_scratch(batch, entry, &scratch);
+    if (outcome == DECLINED)
+        PyErr_SetString(PyExc_RuntimeError, "the library's allocator gave memory that is unfit");
+    int check = outcome == DONE ? plan->run(plan, &batch->calls[entry]) : RUN_FAILED;
+    Py_XDECREF(scratch);
+    return check;
+}
+
 static Outcome launch_batch(Batch *batch, int out_count) {
     void *stream;
     if (read_stream(batch->replays[0], &stream) < 0) return FAILED;
-    int check = run_entries(batch, stream);
+    int check = run_together(batch, stream);
+    for (Py_ssize_t entry = 0; entry < batch->count && !check; entry++)
+        if (runs_alone(batch->replays[entry]->plan)) check = run_alone(batch, entry);
     if (check > 0) return DECLINED;
     const Reader *library = batch->context.library;
     for (int i = 0; i < out_count && library->mark_written; i++)
@@ -219,6 +261,7 @@ static void release(Batch *batch) {
     PyMem_Free(batch->calls);
     PyMem_Free(batch->spans);
     Py_XDECREF(batch->columns);
+    Py_XDECREF(batch->scratch);
     Py_XDECREF(batch->context.converted);
 }
 
@@ -232,6 +275,7 @@ Outcome replay_foreach(Replayer *replayer, const Request *lists, PyObject **resu
     PyObject *range = NULL;
     if (outcome == DONE) outcome = begin_range(batch.replays[0], &batch.context, &range);
     if (outcome == DONE) outcome = make_columns(&batch);
+    if (outcome == DONE) outcome = make_scratch(&batch);
     if (outcome == DONE) outcome = launch_batch(&batch, lists->out_count);
     end_range(range);
     for (Py_ssize_t entry = 0; entry < batch.count && outcome == DONE; entry++)
