@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from lanewise.layout.grid import FlatKind, TileKind, plan_grid
 from lanewise.layout.iteration import Layout
-from lanewise.layout.reduction_grid import Total, plan_reduction_grid
+from lanewise.layout.reduction_grid import plan_reduction_grid
+from lanewise.layout.reduction_kind import Total
 from lanewise.layout.walk import Rows, Step, divisor, place
 
 

@@ -18,7 +18,8 @@ from lanewise.ir.program import Program
 from lanewise.ir.reductions import NARROW_RUN
 from lanewise.layout.grid import Grid, plan_grid
 from lanewise.layout.iteration import Layout
-from lanewise.layout.reduction_grid import Total, plan_reduction_grid
+from lanewise.layout.reduction_grid import plan_reduction_grid
+from lanewise.layout.reduction_kind import Total
 from lanewise.layout.walk import place
 from lanewise.runtime import _native
 from lanewise.runtime.cuda import Driver, Gpu

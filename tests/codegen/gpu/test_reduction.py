@@ -184,16 +184,17 @@ def test_mean(gpu, size):
 @pytest.mark.parametrize(
     "limits",
     [
-        {"WANTED_BLOCKS": 1},
-        {"WANTED_BLOCKS": 1, "MOST_STACK_LEVELS": 1},
-        {"STACK_BYTES": 1},
+        {"grid.WANTED_BLOCKS": 1},
+        {"grid.WANTED_BLOCKS": 1, "kind.MOST_STACK_LEVELS": 1},
+        {"kind.STACK_BYTES": 1},
+        {"grid.MOST_PARTIAL_BYTES": 0},
     ],
-    ids=["long loops", "a full stack", "no room for a stack"],
+    ids=["long loops", "a full stack", "no room for a stack", "fewer teams"],
 )
 @pytest.mark.parametrize(("shape", "axis"), [((750_001,), 0), ((43_001, 16), 0), ((20, 23_001), 1)])
 def test_the_grids_of_far_larger_arrays_give_the_same_bits(gpu, limits, shape, axis, monkeypatch):
     for name, value in limits.items():
-        monkeypatch.setattr(f"lanewise.layout.reduction_grid.{name}", value)
+        monkeypatch.setattr(f"lanewise.layout.reduction_{name}", value)
     x, out = noisy(laid_out(shape, "float32")), laid_out(reduced_shape(shape, [axis]), "float64")
     reduce(gpu(), identity, [x], [out])
     assert_totals(out, x, [x])

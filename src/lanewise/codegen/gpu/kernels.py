@@ -15,7 +15,7 @@ from lanewise.codegen.target import Target
 from lanewise.ir.lowering import element, split_complex
 from lanewise.ir.program import Program
 from lanewise.layout.grid import FlatKind, Grid, TileKind
-from lanewise.layout.reduction_grid import ReductionKind
+from lanewise.layout.reduction_kind import ReductionKind
 
 
 class GpuKernel(NamedTuple):

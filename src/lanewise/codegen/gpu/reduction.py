@@ -17,12 +17,11 @@ from lanewise.codegen.gpu.packs import Operands, Pack, Share, memory_type
 from lanewise.codegen.gpu.reduction_team import Team
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.gpu.totals import Combiner, Level
-from lanewise.codegen.gpu.turns import Turns
 from lanewise.codegen.gpu.walker import Divisor, PaddedWalker, Walker, spread
 from lanewise.codegen.lookups import addresses
 from lanewise.ir.dtypes import DType
 from lanewise.ir.program import Program
-from lanewise.layout.reduction_grid import ReductionKind
+from lanewise.layout.reduction_kind import ReductionKind
 
 
 class Reduced(NamedTuple):
@@ -55,7 +54,6 @@ def emit_pass(
     reduced = PaddedWalker(function, reader, kind.reduced, operands.itemsizes)
     split, kept_block = Divisor(function, reader).divide(reader.block)
     team = Team(thread, reader, kind)
-    turn_bits, given_level = reader.value(), reader.value()
     partial_steps = reader.value(), reader.value()
     uniforms = reader.uniforms(program.uniforms)
     uniforms += addresses(function, program, reader.pointers)
@@ -72,10 +70,7 @@ def emit_pass(
     position = function.select(is_active, position, 0)
     elements = _Elements(operands, kind, kept, reduced, position)
 
-    # The first pass stays among the narrow levels until it leaves its registers.
-    level: Level = 0 if is_first else given_level
-
-    def take_turn(place: Val) -> list[Val]:
+    def take_turn(place: Val, level: Level) -> list[Val]:
         values = elements.run(program, uniforms, place, team.pack_step, outputs)
         return [
             elements.fold(combiner, function.bitcast(value, type.by(value.type.lanes)), level)
@@ -84,24 +79,10 @@ def emit_pass(
 
     if kind.is_short:
         thread.leave_unless(is_active)
-        folded = zip(combiners, types, take_turn(constant(position.type, 0)), strict=True)
-        totals = [c.widen(c.pairwise(function.split(x, type.lanes))) for c, type, x in folded]
+        packs = zip(combiners, types, take_turn(constant(position.type, 0), 0), strict=True)
+        totals = [c.widen(c.pairwise(function.split(x, type.lanes))) for c, type, x in packs]
     else:
-        turn_level = function.binary("add", team.near_bits, kind.turn_bits)
-        run_level = function.binary("add", turn_level, turn_bits)
-        start = function.binary("shl", team.run(split), run_level)
-        end = function.binary("shl", function.binary("add", team.run(split), 1), run_level)
-        end = function.overloaded("umin", end, reduced.count)
-        stacks = team.stacks([register_type(c.total, x.lanes) for c, x in zip(combiners, types)])
-        turns = Turns(function, combiners, types, stacks)
-        place = function.binary("add", turns.begin(start, end, turn_level), team.offset)
-        with function.when(function.binary("and", is_active, reduced.holds(place))) as inside:
-            values = take_turn(place)
-        values = [inside.merge(x, c.identity(x.type)) for c, x in zip(combiners, values)]
-        totals = [team.across_near(c, x, level) for c, x in zip(combiners, values, strict=True)]
-        totals = turns.end(totals, function.binary("add", given_level, turn_level), is_first)
-        top = function.binary("add", given_level, run_level)
-        totals = team.across_far(combiners, stacks, totals, top)
+        totals = team.reduce(take_turn, combiners, types, reduced, split, is_active, is_first)
 
     thread.leave_unless(function.binary("and", is_active, team.is_leader))
     totals = [

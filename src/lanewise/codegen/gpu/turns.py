@@ -12,7 +12,7 @@ from itertools import accumulate
 from lanewise.codegen.builder import Function, Phi, Type, Val, constant
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.gpu.totals import Combiner, Level, alignment
-from lanewise.layout import reduction_grid
+from lanewise.layout.reduction_kind import REGISTER_LEVELS
 from lanewise.layout.walk import VECTOR_BYTES
 
 
@@ -23,12 +23,20 @@ class Stacks:
     """
 
     def __init__(
-        self, thread: Thread, types: Sequence[Type], depths: int, slots: int, slot: Val, is_owner: Val
+        self,
+        thread: Thread,
+        types: Sequence[Type],
+        depths: int,
+        slots: int,
+        slot: Val,
+        is_owner: Val,
     ) -> None:
         self._thread = thread
         self._types = types
         self._slots, self._slot, self.is_owner = slots, slot, is_owner
-        *starts, size = accumulate([depths * slots * x.lanes * x.bits // 8 for x in types], initial=0)
+        *starts, size = accumulate(
+            [depths * slots * x.lanes * x.bits // 8 for x in types], initial=0
+        )
         memory = thread.shared_memory(max(size, VECTOR_BYTES))
         self._starts = [thread.function.offset(memory, start) for start in starts]
 
@@ -53,7 +61,11 @@ class Turns:
     """The loop's values have the `types`. Only the owners of stacks get the right totals."""
 
     def __init__(
-        self, function: Function, combiners: Sequence[Combiner], types: Sequence[Type], stacks: Stacks
+        self,
+        function: Function,
+        combiners: Sequence[Combiner],
+        types: Sequence[Type],
+        stacks: Stacks,
     ) -> None:
         self._function = function
         self._combiners = combiners
@@ -75,7 +87,7 @@ class Turns:
         self._waiting = [
             [
                 function.phi(type, (combiner.identity(type), self._outer))
-                for _ in range(reduction_grid.REGISTER_LEVELS)
+                for _ in range(REGISTER_LEVELS)
             ]
             for combiner, type in zip(self._combiners, self._types, strict=True)
         ]
@@ -91,7 +103,7 @@ class Turns:
         `level` is that of a turn's values. If they are in the terms' dtype, `is_narrow` promises
         that the levels in registers are too.
         """
-        function, turn, levels = self._function, self._turn.value, reduction_grid.REGISTER_LEVELS
+        function, turn, levels = self._function, self._turn.value, REGISTER_LEVELS
         values = [
             self._in_registers(combiner, value, waiting, 0 if is_narrow else level)
             for combiner, value, waiting in zip(self._combiners, values, self._waiting, strict=True)
