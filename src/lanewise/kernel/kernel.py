@@ -22,7 +22,6 @@ from lanewise.kernel.job import Job, Values, job_for
 from lanewise.locks import imported
 from lanewise.ops.record import Op
 from lanewise.ops.reducers import MEAN, SUM, Reducer
-from lanewise.planning.explain import explain
 from lanewise.planning.results import as_tuple
 from lanewise.runtime._native import Replay, Replayer, call_natively
 from lanewise.variants.binding import static_positions
@@ -123,8 +122,8 @@ class Kernel(Replayer):
         """
         values = (*args, *kwargs.values())
 
-        def run(job: Job, given: Values) -> str:
-            return explain(job.describe(given, out), assembly)
+        def run(job: Job, given: Values) -> Any:
+            return imported("lanewise.planning.explain").explain(job.describe(given, out), assembly)
 
         return str(_attempt(run, job_for(self, len(values), tuple(kwargs)), values))
 

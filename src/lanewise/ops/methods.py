@@ -173,7 +173,9 @@ _OF_A_DTYPE: dict[str, Callable[[DType], Any]] = {
 }
 
 
-def _by_rule(meaning: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _by_rule(meaning: Any, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+    if out is not None:
+        return store(out, _by_rule(meaning, *args, **kwargs))
     result = invoke(
         meaning if hasattr(meaning, "runs_natively") else native(partial(meaning)), *args, **kwargs
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lanewise.frontend.conversion import as_value, truth, unwrap
 from lanewise.frontend.errors import KernelError, NeedsCall, is_final
@@ -16,9 +16,12 @@ from lanewise.frontend.objects.views import require_current, view
 from lanewise.frontend.operators import operate
 from lanewise.frontend.reading.expressions import Expressions
 from lanewise.frontend.reading.frame import Step, assigned_names
-from lanewise.frontend.reading.loops import Loop
 from lanewise.ir.node import FALSE, TRUE
 from lanewise.ir.simplify import negate
+from lanewise.locks import imported
+
+if TYPE_CHECKING:
+    from lanewise.frontend.reading.loops import Loop
 
 # A constant range is unrolled while that takes no more than this many expressions.
 _UNROLLED_STEPS = 1000
@@ -30,7 +33,7 @@ class Iteration(Expressions):
 
     def _While(self, tree: ast.While) -> Outcome:
         test = partial(self.evaluate, tree.test)
-        loop = Loop(self, assigned_names([tree.test, *tree.body]), test, self._body(tree))
+        loop = self._loop(assigned_names([tree.test, *tree.body]), test, self._body(tree))
 
         def iterations() -> Iterator[Step]:
             for _ in range(_MOST_UNROLLED_ITERATIONS):
@@ -84,6 +87,11 @@ class Iteration(Expressions):
             self.variables = before
             self.trace.reading.counted.add((tree, source))
         return self._either(counted, unrolled)
+
+    def _loop(self, names: Any, test: Callable[[], Any], body: Step) -> Loop:
+        """Its module is loaded on first need, so that other kernels start sooner."""
+        made: Loop = imported("lanewise.frontend.reading.loops").Loop(self, names, test, body)
+        return made
 
     def _body(self, tree: ast.While) -> Step:
         return partial(self.block, tree.body)
@@ -147,5 +155,5 @@ class Iteration(Expressions):
             return iteration(now)
 
         names = [counter, *assigned_names([tree.target, *tree.body])]
-        loop = Loop(self, names, lambda: is_before(self.variables[counter], stop), body)
+        loop = self._loop(names, lambda: is_before(self.variables[counter], stop), body)
         return loop.read(self._else(tree), always_ends=True)
