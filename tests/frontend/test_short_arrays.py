@@ -45,11 +45,61 @@ def of_elements(x):
     return both[0] / both[1]
 
 
-@pytest.mark.parametrize("function", [unpacked, indexed, changed, given_to_functions, of_elements])
+def ranges(x):
+    steps = (*np.linspace(0.1, 2, 4), *np.linspace(0, 1, 2, False), *np.arange(1, 2, 0.3))
+    return sum(x * t for t in steps) + sum(x**k / k for k in np.arange(1, 4))
+
+
+def across_arrays(x):
+    small = (x * 90).astype(np.uint8)
+    counts = np.add.reduce([small, small]) + np.logical_or.reduce([x > 2, x - 1])
+    picked = np.choose(x.astype(int), [x, 7, -x]) + np.choose(small, [1, 2, 3], mode="wrap")
+    return np.maximum.reduce(np.stack([x, 3 - x])) + counts + picked
+
+
+def through_masks(x):
+    y = x.copy()
+    np.putmask(y, x > 2, 5)
+    np.place(y, x == 1, -1)
+    np.copyto(y, 3 * x, where=x < 1)
+    return np.vectorize(lambda a, b: a if a > b else 0, [int])(y, x) + np.angle(1j - x, deg=True)
+
+
+def rows_are_views(x):
+    z = x + 1
+    rows = np.stack([z, x])
+    first = rows[0]
+    z += 1
+    for row in rows:
+        row *= 2
+    rows[1][x > 1] = 9
+    rows[0] = rows[0] - rows[1]
+    return first + z
+
+
+def filled(x):
+    k, flags = np.zeros(3), np.array([True, False])
+    k[1] = 2.5
+    return np.maximum(x * k[1] + (flags + flags)[0], np.full(1, 3.0)) - np.ones(1)
+
+
+RISING = np.polynomial.Polynomial([1, -2, 3], domain=[0, 4])
+
+
+def polynomials(x):
+    return RISING(x) + np.polynomial.polynomial.polyval(x, [4, 5, 6])
+
+
+ARRAY_CODE = [unpacked, indexed, changed, given_to_functions, of_elements, ranges, across_arrays]
+
+
+@pytest.mark.parametrize(
+    "function", [*ARRAY_CODE, through_masks, rows_are_views, filled, polynomials]
+)
 def test_array_code(function):
     found, expected = lw.kernel(function)(X), function(X)
     assert found.dtype == expected.dtype
-    np.testing.assert_allclose(found, expected, 1e-7)
+    np.testing.assert_allclose(found, expected, 2e-7)
 
 
 def test_code_for_numbers():

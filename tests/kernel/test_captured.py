@@ -199,7 +199,7 @@ def test_a_modules_parameters_and_buffers(torch_library):
     with pytest.raises(Exception, match="captures an array, which"):
         torch.compile(lambda x: kernel(x), backend="aot_eager", fullgraph=True)(x)
     with pytest.raises(TypeError, match="a captured array is a table of"):
-        lw.kernel(lambda x: x * module.alpha[1])(x).sum().backward()
+        lw.kernel(lambda x: x * module.alpha[x.long() % 3])(x).sum().backward()
     ruled = lw.kernel(lambda x: x * module.alpha)
     ruled.partials(lambda y, x: (module.alpha,))
     with pytest.raises(lw.KernelError, match="which its `partials` do not give"):

@@ -32,10 +32,20 @@ FOUND = {
 
 @pytest.mark.parametrize(
     ("kind", "seed"),
-    [(kind, seed) for kind in KINDS for seed in (*range(SAMPLE[kind]), *FOUND.get(kind, ()))],
+    [
+        (kind, seed)
+        for kind in KINDS
+        for seed in (*range(SAMPLE.get(kind, 0)), *FOUND.get(kind, ()))
+    ],
 )
 def test_a_random_kernel_matches_its_reference(kind, seed):
     KINDS[kind](seed)
+
+
+@pytest.mark.parametrize(("kind", "count"), [("arrays", 40), ("objects", 12)])
+def test_random_code_is_mostly_taken_and_never_wrong(kind, count):
+    pytest.importorskip("torch")
+    assert sum(map(KINDS[kind], range(count))) > count / 2
 
 
 def test_a_device_that_differs_is_reported_with_a_short_kernel(monkeypatch):

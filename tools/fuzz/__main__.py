@@ -11,15 +11,18 @@ from contextlib import closing
 from functools import partial
 
 from lanewise.devices.cuda_code import CAPABILITIES
+from tools.fuzz.array_code import arrays
 from tools.fuzz.compilers import compile_with
 from tools.fuzz.control_flow import expressions, language, logic
 from tools.fuzz.draws import draws
 from tools.fuzz.formulas import formula
 from tools.fuzz.gradients import gradient, modes
+from tools.fuzz.objects import objects
 from tools.fuzz.tables import table
 from tools.fuzz.workers import Worker
 
 _TRIALS = (language, logic, expressions, formula, table, draws, gradient, modes)
+_TRIALS += (arrays, objects)
 KINDS = {trial.__name__: trial for trial in _TRIALS}
 
 

@@ -14,20 +14,22 @@ import numpy as np
 from lanewise.frontend.conversion import NUMERIC, Maybe, cast_value, derive, present, truth, unwrap
 from lanewise.frontend.domains import check_function
 from lanewise.frontend.errors import IS_RANDOM, KernelError, unusable
+from lanewise.frontend.flow import Choice, over_choices
 from lanewise.frontend.guards import AttributeGuard
 from lanewise.frontend.inlining import enter, inline
 from lanewise.frontend.mutation import store, write
 from lanewise.frontend.objects import integer_functions
 from lanewise.frontend.objects.arrays import is_whole
 from lanewise.frontend.objects.builtins import FUNCTIONS
+from lanewise.frontend.objects.captured_views import as_plain
 from lanewise.frontend.objects.containers import method_of
 from lanewise.frontend.objects.instances import can_construct, construct
 from lanewise.frontend.objects.numbers import EXACT, as_number, on_constants
 from lanewise.frontend.objects.sequences import entries, items
-from lanewise.frontend.objects.wrappers import unwrapped
+from lanewise.frontend.objects.wrappers import unwrapped, vectorise
 from lanewise.frontend.observation import ask, class_member, special
 from lanewise.frontend.origins import home, is_library, is_ours, is_random
-from lanewise.frontend.short_arrays import ShortArray
+from lanewise.frontend.short_arrays import ShortArray, as_operands
 from lanewise.frontend.structure import holds_values, is_own
 from lanewise.frontend.trace import current
 from lanewise.frontend.trace import native as native
@@ -44,6 +46,8 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Applies a built-in, or inlines a kernel or a helper."""
     if isinstance(function, DType):
         return derive(cast_value(args[0] if args else 0, function), args)
+    if Choice in map(type, (function, *args)) and type(function) is not FunctionType:
+        return over_choices(lambda f, *given: call(f, given, kwargs), function, *args)
     if not callable(function):
         raise KernelError(f"a {type(function).__name__} cannot be called")
     trace = current()
@@ -75,9 +79,13 @@ def _call_python(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) 
         return inline(function, args, kwargs)
     if isinstance(function, MethodType):
         return call(function.__func__, [function.__self__, *args], kwargs)
+    if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
+        return call(getattr(np.ufunc, function.__name__), [owner, *args], kwargs)
     if isinstance(function, MethodWrapperType):
         unbound = getattr(function.__objclass__, function.__name__)
         return call(unbound, [function.__self__, *args], kwargs)
+    if function is np.vectorize:
+        return _apply(vectorise, function, args, kwargs)
     if isinstance(function, type):
         if can_construct(function):
             return construct(function, args, kwargs)
@@ -137,7 +145,7 @@ def _apply_spelling(
         if args and special(args[0], f"__{written.__name__}__"):
             return ask(f"__{written.__name__}__", written, *args)
         args = [
-            x
+            as_plain(x)
             if isinstance(x, NUMERIC) or not hasattr(type(x), "__float__")
             else call(float, [x], {})
             for x in args
@@ -146,6 +154,8 @@ def _apply_spelling(
         if library == "math":
             check_function(written.__name__, args, result)
         return result
+    if ShortArray in map(type, args) and (library == "torch" or isinstance(written, np.ufunc)):
+        args = as_operands(args)
     if ShortArray in map(type, args) and isinstance(written, np.ufunc) and not kwargs:
         return ShortArray.apply(written, *args)
     if library == "torch" and any(map(is_whole, args)):

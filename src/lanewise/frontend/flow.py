@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable
+from contextlib import suppress
+from enum import Enum
 from functools import cached_property, partial, reduce
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from lanewise.frontend.conversion import NUMBER, NUMERIC, Maybe, Quantified, as_value, choose, truth
-from lanewise.frontend.errors import KernelError, is_final
+from lanewise.frontend.errors import KernelError, is_final, original
 from lanewise.frontend.structure import freeze, like, outline, parts
+from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.simplify import both, const, either, negate, select
@@ -56,6 +62,45 @@ class Tentative(Unusable):
         return self._resolve()
 
 
+class Choice:
+    """One of two strings, members of an enum or functions, as a run-time condition picks."""
+
+    def __init__(self, condition: Node, a: Any, b: Any) -> None:
+        self._sides = (condition, a), (negate(condition), b)
+
+    def over(self, function: Callable[[Any], Any]) -> Any:
+        """Applies a function to each option, for the elements that have it."""
+        trace, results = current(), []
+        for condition, option in self._sides:
+            trace.step()
+            with trace.under(condition), suppress(Unreachable):
+                try:
+                    is_nested = isinstance(option, Choice)
+                    results.append(option.over(function) if is_nested else function(option))
+                except Exception as error:
+                    if not (pythons := original(error)):
+                        raise
+                    trace.fail(TRUE, pythons)
+        if not results:
+            raise Unreachable
+        return merge(self._sides[0][0], results[0], results[-1])
+
+    def _refuse(self, *others: Any) -> Any:
+        raise KernelError(f"{describe(self)} can only be compared, called or used as a key")
+
+    __eq__ = __hash__ = __bool__ = __len__ = __repr__ = __format__ = __iter__ = _refuse
+
+
+def over_choices(function: Callable[..., Any], *operands: Any) -> Any:
+    """Applies a function to each option of the first operand that is a `Choice`."""
+    i = next(i for i, x in enumerate(operands) if isinstance(x, Choice))
+    return operands[i].over(lambda option: function(*operands[:i], option, *operands[i + 1 :]))
+
+
+def _is_option(x: Any) -> bool:
+    return isinstance(x, Choice | str | Enum) or inspect.isroutine(x) or isinstance(x, np.ufunc)
+
+
 def _merge_tentative(condition: Node, a: Any, b: Any) -> tuple[Any, Node]:
     (x, x_unset), (y, y_unset) = (
         side.state if isinstance(side, Tentative) else (side, TRUE if side is UNSET else FALSE)
@@ -86,8 +131,14 @@ def merge(condition: Node, a: Any, b: Any) -> Any:
     if a is None or b is None or isinstance(a, Maybe) or isinstance(b, Maybe):
         (x, x_none), (y, y_none) = map(_optional, (a, b))
         is_none = select(condition, x_none, y_none)
-        if not is_none.is_uniform:
-            return Maybe(y if x is None else x if y is None else merge(condition, x, y), is_none)
+        if is_none is FALSE or not is_none.is_uniform:
+            value = y if x is None else x if y is None else merge(condition, x, y)
+            if is_none is FALSE:
+                return value
+            if not isinstance(value, Choice):
+                return Maybe(value, is_none)
+    elif _is_option(a) and _is_option(b):
+        return Choice(condition, a, b)
     elif isinstance(a, Quantified) or isinstance(b, Quantified):
         kinds = {x.every for x in (a, b) if isinstance(x, Quantified)}
         others = [truth(x) for x in (a, b) if not isinstance(x, Quantified)]
@@ -122,6 +173,8 @@ def no_value(model: Any) -> Any:
 def describe(x: Any) -> str:
     if x is None:
         return "None (is a `return` missing?)"
+    if isinstance(x, Choice):
+        return "a string or an object that a run-time condition chooses"
     if isinstance(x, tuple):
         return f"a tuple of {len(x)}"
     return "a number" if isinstance(x, NUMERIC) else f"a {type(x).__name__}"

@@ -1,14 +1,14 @@
 """Facts about the world outside a function that its graph depends on.
 
 A compiled variant is used only while all its guards hold, so a changed global is seen at the
-next call. `planning/replay.py` has the C launcher check all but the last kind itself.
+next call. `planning/replay.py` has the C launcher check most kinds itself.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from numbers import Number
-from types import BuiltinMethodType, CellType, FunctionType, MethodType
+from types import BuiltinMethodType, CellType, FunctionType, MethodType, UnionType
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,14 @@ class Guard:
 
     def holds(self) -> bool:
         return same(self.look(), self.expected)
+
+
+class Place(Guard):
+    """Only says where an array is fetched from, which the fast path reads as `array`."""
+
+    @property
+    def array(self) -> Any:
+        return self.look()
 
 
 class ItemGuard(Guard):
@@ -142,7 +150,7 @@ def same(a: Any, b: Any) -> bool:
         return same(_entries(a), _entries(b))
     if isinstance(a, np.generic):
         return bool(a.tobytes() == b.tobytes())
-    if type(a) in (int, str, bytes, MethodType, BuiltinMethodType):
+    if type(a) in (int, str, bytes, MethodType, BuiltinMethodType, UnionType):
         return bool(a == b)
     is_plain_number = isinstance(a, Number) and not hasattr(a, "__dict__")
     return (is_plain_number or isinstance(a, Exception)) and repr(a) == repr(b)

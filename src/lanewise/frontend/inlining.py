@@ -42,7 +42,7 @@ def inline(function: FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any
     except KernelError as error:
         is_outermost = not any(is_library(home(f)) for f in _functions()[-1:])
         if is_outermost and not (is_final(error) or locations(error)):
-            reason = f", since inside it {error.args[0]}"
+            reason = f", since inside it {error.args[0].removeprefix('inside a kernel ')}"
             raise unusable(function.__qualname__, reason) from None
         raise
 

@@ -22,14 +22,22 @@ from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.promotion import Strength, can_cast_same_kind
 from lanewise.ir.simplify import both, negate, select
 
-CHANGES_AN_ARGUMENT = (
-    "a kernel cannot change its argument; return the new value, and call the kernel with out= to "
-    "write it in place"
-)
 _IN_A_LOOP = (
     "a loop that is not unrolled cannot change {} that was made before it; assign the new value "
     "to a variable, or give the loop constant bounds"
 )
+
+
+def changing_an_operand(group: Iterable[Value]) -> KernelError:
+    if any(id(x) in current().places for x in group):
+        return KernelError(
+            "a kernel cannot change a captured array; do that outside it, or put a module that "
+            "keeps statistics in evaluation mode"
+        )
+    return KernelError(
+        "a kernel cannot change its argument; return the new value, and call the kernel with out= "
+        "to write it in place"
+    )
 
 
 def path_conditions(known: Iterable[Node] = ()) -> list[Node]:
@@ -71,7 +79,7 @@ def write(x: Any, new: Any, where: Node = TRUE, *, to_argument: bool = False) ->
         raise KernelError("this is a number, not an array that can be changed in place")
     group = sharers(x)
     if not to_argument and any(y.is_argument for y in group):
-        raise KernelError(CHANGES_AN_ARGUMENT)
+        raise changing_an_operand(group)
     if x.serial < trace.reading.loop_start:
         raise KernelError(_IN_A_LOOP.format("an array"))
     mask, first = trace.reading.only_where or (where, 0)

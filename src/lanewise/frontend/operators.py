@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import partial
 from numbers import Number
@@ -26,10 +26,10 @@ from lanewise.frontend.conversion import (
 )
 from lanewise.frontend.domains import check_operator
 from lanewise.frontend.errors import KernelError, final, instead_of
-from lanewise.frontend.flow import merge
-from lanewise.frontend.mutation import CHANGES_AN_ARGUMENT, make_stale, reshape, sharers, write
+from lanewise.frontend.flow import Choice, merge, over_choices
+from lanewise.frontend.mutation import changing_an_operand, make_stale, reshape, sharers, write
 from lanewise.frontend.observation import ask, observe, special
-from lanewise.frontend.short_arrays import ShortArray
+from lanewise.frontend.short_arrays import ShortArray, as_operands
 from lanewise.frontend.structure import holds_values, own, parts
 from lanewise.frontend.trace import MOST_STEPS, current, invoke
 from lanewise.frontend.value import Value
@@ -79,8 +79,10 @@ _EXACT_TYPES = frozenset((Value, *NUMBER))
 def operate(name: str, *operands: Any) -> Any:
     """Applies the operator that stands for a built-in."""
     if not _EXACT_TYPES.issuperset(map(type, operands)):
+        if Choice in map(type, operands):
+            return over_choices(partial(operate, name), *operands)
         if ShortArray in map(type, operands):
-            return ShortArray.apply(PYTHON[name], *operands)
+            return _on_short_arrays(name, as_operands(operands))
         if (answer := _by_own_method(name, operands)) is not NotImplemented:
             return answer
         if not _are(NUMERIC, operands):
@@ -103,6 +105,15 @@ def operate(name: str, *operands: Any) -> Any:
     if len(current().scopes) > 1:
         check_operator(name, values, result)
     return unwrap(derive(result, operands))
+
+
+def _on_short_arrays(name: str, operands: Sequence[Any]) -> Any:
+    if ShortArray not in map(type, operands):
+        return operate(name, *operands)
+    # The built-in adds bools as arrays do, where the operator would count them.
+    return ShortArray.apply(
+        current().resolver.builtin(name) if name == "add" else PYTHON[name], *operands
+    )
 
 
 def _joins_masks(name: str, values: list[Value]) -> bool:
@@ -136,7 +147,7 @@ def update(name: str, old: Any, other: Any) -> Any:
     if not (old.is_array or old.inputs) or reading.as_elements or not isinstance(new, Value):
         return new
     if old.is_array and any(x.is_argument for x in sharers(old)):
-        raise KernelError(CHANGES_AN_ARGUMENT)
+        raise changing_an_operand(sharers(old))
     if not (old.is_array or (reading.as_arrays and not reading.branched)):
         reading.assumed_elements = True
         return new

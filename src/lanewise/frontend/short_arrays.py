@@ -5,7 +5,8 @@ Their shapes are constants and their entries are values, so all that is done to 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,12 +14,20 @@ import numpy as np
 
 from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive
 from lanewise.frontend.errors import KernelError, instead_of
-from lanewise.frontend.mutation import replace
+from lanewise.frontend.mutation import replace, write
 from lanewise.frontend.structure import own
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import DType
 from lanewise.ir.promotion import can_cast_same_kind
+
+# Each entry is a value of its own, so a longer array belongs outside the function, as a table.
+_LONGEST = 4096
+
+
+def require_short(count: float) -> None:
+    if count > _LONGEST:
+        raise KernelError(f"a kernel makes arrays of up to {_LONGEST} numbers; make it outside")
 
 
 class ShortArray:
@@ -35,6 +44,7 @@ class ShortArray:
 
     @staticmethod
     def of(entries: Iterable[Any], shape: tuple[int, ...]) -> ShortArray:
+        require_short(math.prod(shape))
         cells = own([as_value(x).duplicate() for x in entries])
         current().step(len(cells))
         if not cells:
@@ -81,7 +91,7 @@ class ShortArray:
         first = next((i for i, x in enumerate(indices) if isinstance(x, Value)), None)
         if first is None:
             places = self._part(index)
-            return ShortArray(self.cells, places) if places.ndim else self.cells[places].duplicate()
+            return ShortArray(self.cells, places) if places.ndim else _taken(self.cells[places])
         position = indices[first]
         if first >= self.places.ndim or not position.dtype.is_integer:
             raise KernelError(f"these indices do not suit an array of shape {self.shape}")
@@ -98,10 +108,14 @@ class ShortArray:
     def assign(self, index: Any, new: Any) -> None:
         places = self._part(index)
         if isinstance(new, ShortArray):
-            entries = new.entries(places.shape or (1,))
+            entries = [x.duplicate() for x in new.entries(places.shape or (1,))]
         else:
-            entries = [_number(new)] * places.size
+            is_row = not places.ndim and isinstance(new, Value)
+            entries = [new if is_row else _number(new)] * places.size
         for i, x in zip(places.flat, entries, strict=True):
+            if self.cells[i].inputs and _is_array_code():
+                write(self.cells[i], x)
+                continue
             stored = derive(cast_value(x, self.dtype), [x])
             stored.strength = self.cells[i].strength
             put = partial(self.cells.__setitem__, i)
@@ -118,12 +132,38 @@ class ShortArray:
     def apply(function: Any, *operands: Any) -> ShortArray:
         """An elementwise function of short arrays and numbers."""
         shape = np.broadcast_shapes(*(x.shape for x in operands if isinstance(x, ShortArray)))
-        count = int(np.prod(shape))
+        count = math.prod(shape)
         columns = [
             x.entries(shape) if isinstance(x, ShortArray) else [_number(x)] * count
             for x in operands
         ]
         return ShortArray.of((invoke(function, *row) for row in zip(*columns, strict=True)), shape)
+
+
+def _is_array_code() -> bool:
+    reading = current().reading
+    reading.assumed_elements = True
+    return reading.as_arrays and not (reading.branched or reading.as_elements)
+
+
+def _taken(cell: Value) -> Value:
+    """An entry is a copy, but in code for arrays one that was made of an array is a view."""
+    if cell.inputs and _is_array_code():
+        cell.is_array = True
+        return cell
+    return cell.duplicate()
+
+
+def as_operands(operands: Sequence[Any]) -> Sequence[Any]:
+    """Beside an array, a short array of one constant, such as `torch.zeros(1)`, broadcasts."""
+    if not any(isinstance(x, Value) and x.inputs for x in operands):
+        return operands
+    return [
+        Value(x.entries()[0].node, x.dtype)
+        if isinstance(x, ShortArray) and x.shape == (1,) and not x.entries()[0].inputs
+        else x
+        for x in operands
+    ]
 
 
 def _number(x: Any) -> Any:

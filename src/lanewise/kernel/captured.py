@@ -39,6 +39,9 @@ class Captured:
         self.key, place = found or (id(array), ItemGuard({0: array}, 0))
         self.place = copy(place)
         self.place.expected = None
+        if isinstance(array := place.look(), Exception):
+            raise array
+        self.name = _name(place)
         self.is_table = is_table
         self.is_numpy = isinstance(array, np.ndarray)
         self.has_axes = bool(array.shape)
@@ -79,6 +82,14 @@ class Captured:
                 with x.device:
                     return sys.modules["cupy"].asarray(_clean(array))
         return array
+
+
+def _name(place: Guard) -> str:
+    """What an error calls the array."""
+    while hasattr(place, "whole"):
+        place = place.whole
+    name = getattr(place, "name", None) or getattr(place, "key", None)
+    return f"captured_{name}" if f"_{name}".isidentifier() and name else "captured_array"
 
 
 def _in_jax(table: Any) -> Any:
@@ -125,6 +136,8 @@ def stand_in(captured: Sequence[Captured], values: Sequence[Any]) -> None:
         elif each.is_numpy:
             x.library = "NumPy"
         trace.captured[each.key] = x
+        trace.places[id(x)] = each.key, (place := copy(each.place))
+        place.expected = x
 
 
 def require_all_read(captured: Sequence[Captured], returned: Any) -> None:

@@ -63,8 +63,8 @@ class Stage(NamedTuple):
         names = [x.label if x.label.isidentifier() else f"_{x.source}" for x in sorted(slots)]
         static = [names[x.source] for x in slots if x.static]
         tables = [names[x.source] for x in slots if x.table]
-        for i, each in enumerate(self.captured):
-            names.append(f"_captured{i}")
+        for each in self.captured:
+            names.append(f"{each.name}_{len(names)}" if each.name in names else each.name)
             tables += names[-1:] * each.is_table
         names += [f"_size{i}" for i in range(sum(self.ranks or ()))]
         signature = Signature([Parameter(name, Parameter.POSITIONAL_ONLY) for name in names])
@@ -149,7 +149,7 @@ def detour(job: Job, values: Values) -> Replay | None:
         return None
     places = []
     for each, x in zip(needs.captured, arrays, strict=True):
-        if x is not each.place.look() or not adapter_for(type(x)):
+        if type(x) is not type(each.fetch()) or not adapter_for(type(x)):
             return None
         shape = tuple(x.shape) if needs.shapes or not each.has_axes else None
         places.append((*watch_for(each.place)[:3], type(x), shape))

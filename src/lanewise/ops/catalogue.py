@@ -5,7 +5,7 @@ A family is a module of this package with any of these lists:
 - `RECORDS`: the built-ins that are also `lanewise.NAME`.
 - `SPELLED`: the built-ins that only another library's function stands for, such as `math.cbrt`.
 - `INTERNAL`: ops that only formulas and derivatives use.
-- `ADAPTED`: spellings with arguments or a meaning of their own.
+- `ADAPTED`: spellings with arguments or a meaning of their own. A method's is "module:Class.name".
 
 Families are imported in order until what was asked for is found, so a program pays only for those
 up to the last one that it uses.
@@ -50,7 +50,9 @@ FAMILIES = (
     "bessel",
     "orthogonal",
     "bits",
+    "stacks",
     "splines",
+    "continuous",
 )
 
 # These copy NumPy's names, so each NumPy spelling holds for them too.
@@ -113,8 +115,7 @@ def _spellings_in(family: str) -> Iterator[tuple[str, str, _Meaning]]:
     plain = [(op.spellings, op) for op in _ops(family, ("RECORDS", "SPELLED")).values()]
     for names, meaning in (*plain, *getattr(load(family), "ADAPTED", {}).items()):
         for spelling in names.split():
-            module, name = spelling.removesuffix(".__call__").rpartition(".")[::2]
-            name += ".__call__" * spelling.endswith(".__call__")
+            module, _, name = spelling.rpartition(":" if ":" in spelling else ".")
             for each in _LIKE_NUMPY if module == "numpy" else (module,):
                 yield each, name, meaning
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -69,6 +70,8 @@ def _nested(x: Any) -> tuple[list[Any], tuple[int, ...]]:
 
 def _short_array(x: Any, dtype: Any, make: Callable[..., Value] = new_array) -> Any:
     numbers, shape = _nested(x)
+    if any(map(is_whole, numbers)):
+        note_array_code()
     if dtype is None and numbers:
         dtype = (
             current().rules.promote(Typed(make(y).dtype, Strength.STRONG) for y in numbers).dtype
@@ -84,7 +87,7 @@ def numpys_array(x: Any) -> Value:
 
 
 @keeps_identity
-def _as_numpys_array(x: Any, dtype: Any = None, *placement: Any, **options: Any) -> Any:
+def as_numpys_array(x: Any, dtype: Any = None, *placement: Any, **options: Any) -> Any:
     if dtype is None and isinstance(x, NUMERIC) and not is_whole(x):
         dtype = numpys_array(x).dtype if current().rules.library == "PyTorch" else None
     elif isinstance(x, tuple | list | range):
@@ -123,7 +126,7 @@ def _refuse_options(options: dict[str, Any], *harmless: str) -> None:
 
 @keeps_identity
 def _array(x: Any, dtype: Any = None, *, copy: Any = True, **options: Any) -> Any:
-    return _as_numpys_array(x, dtype, copy=copy, **options)
+    return as_numpys_array(x, dtype, copy=copy, **options)
 
 
 @keeps_identity
@@ -146,7 +149,11 @@ def full_like(x: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Val
 @keeps_identity
 def full(shape: Any, fill_value: Any, dtype: Any = None, *order: Any, **options: Any) -> Value:
     _refuse_options(options, "order", "like", "device", "layout")
-    inputs = inputs_with_shape(shape if isinstance(shape, tuple | list) else (shape,))
+    sizes = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+    if sizes and all(type(size) is int and size > 0 for size in sizes):
+        entry = new_array(fill_value, dtype)
+        return ShortArray.of((entry for _ in range(math.prod(sizes))), sizes)  # type: ignore[return-value]
+    inputs = inputs_with_shape(sizes)
     note_array_code()
     return new_array(fill_value, dtype, inputs | as_value(fill_value).inputs)
 
@@ -295,7 +302,7 @@ _FOR_EAGER_CODE = (
 )
 
 ADAPTED: dict[str, Callable[..., Any]] = {
-    "numpy.asarray numpy.asanyarray numpy.ascontiguousarray": _as_numpys_array,
+    "numpy.asarray numpy.asanyarray numpy.ascontiguousarray": as_numpys_array,
     "torch.asarray torch.as_tensor": as_array,
     "numpy.atleast_1d": keeps_identity(
         lambda *x: tuple(map(as_array, x)) if x[1:] else as_array(*x)

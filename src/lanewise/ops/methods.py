@@ -150,6 +150,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "expand": lambda x, *sizes: spread(x, inputs_with_shape(_shape(sizes))),
     "expand_as": lambda x, other: spread(x, other.inputs),
     "item": _item,
+    "is_integer": lambda x: as_number(lw.isfinite(x) & (lw.floor(x) == x)),
     "size": lambda x, dim=None: shape_of(x) if dim is None else subscript(shape_of(x), dim),
     "dim": lambda x: len(shape_of(x)),
     "new_tensor": _new(tensor),
@@ -215,6 +216,6 @@ def attribute(x: Value | DType, name: str) -> Any:
         vars(found)["__name__"] = name
     else:
         return MISSING
-    if x.inputs:
+    if x.inputs and name != "is_integer":
         note_array_code()
     return found

@@ -6,10 +6,13 @@ At a corner the gradient is that of the library whose spelling is used, and PyTo
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import methodcaller
 from typing import Any
 
-from lanewise.frontend.conversion import as_value, weaken
+from lanewise.frontend.conversion import as_value, derive, weaken
 from lanewise.frontend.errors import KernelError
+from lanewise.frontend.objects.arrays import shape_of
+from lanewise.frontend.objects.captured_views import is_captured, view
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import INT64
 from lanewise.ir.promotion import Strength
@@ -127,13 +130,40 @@ RECORDS = (
 )
 
 
-def _torch_prelu(input: Any, weight: Any) -> Value:
+def _by_channel(weight: Any, input: Any) -> Value:
+    """PyTorch lays a weight along axis 1, but a kernel's operands broadcast from the last axis."""
+    if is_captured(weight):
+        rank = len(shape_of(input))
+        sizes = (-1, *[1] * (rank - 2)) if rank > 1 else ((),)
+        return as_value(view(weight, methodcaller("view", *sizes)))
     if as_value(weight).strength is Strength.STRONG:
         raise KernelError(
-            "PyTorch's prelu lays its weight along axis 1, but a kernel's operands broadcast from "
-            "the last axis; use lw.prelu, with a weight of shape (C, 1, 1) for an NCHW image"
+            "PyTorch lays this weight along axis 1, but a kernel's operands broadcast from the "
+            "last axis; use lw.prelu or arithmetic, with a shape of (C, 1, 1) for an NCHW image"
         )
-    return prelu(input, weight)
+    return as_value(weight)
+
+
+def _torch_prelu(input: Any, weight: Any) -> Value:
+    return prelu(input, _by_channel(weight, input))
+
+
+def _batch_norm(
+    input: Any,
+    running_mean: Any,
+    running_var: Any,
+    weight: Any = None,
+    bias: Any = None,
+    training: Any = False,
+    momentum: Any = 0.1,
+    eps: Any = 1e-5,
+) -> Value:
+    refuse(training, KernelError("a kernel takes `batch_norm` only in evaluation; call .eval()"))
+    x = as_value(input)
+    y = (x - _by_channel(running_mean, x)) * lw.rsqrt(_by_channel(running_var, x) + eps)
+    y = y if weight is None else y * _by_channel(weight, x)
+    y = y if bias is None else y + _by_channel(bias, x)
+    return y if y.dtype is x.dtype else derive(lw.cast(y, x.dtype), [y])
 
 
 def _rrelu(x: Any, lower: Any = 1 / 8, upper: Any = 1 / 3, training: Any = False) -> Value:
@@ -150,6 +180,7 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "torch.nn.functional.relu6": functional(relu6),
     "torch.nn.functional.leaky_relu": functional(leaky_relu),
     "torch.nn.functional.prelu torch.prelu": _torch_prelu,
+    "torch.nn.functional.batch_norm": _batch_norm,
     "torch.nn.functional.rrelu torch.rrelu": functional(_rrelu),
     "torch.nn.functional.threshold torch.threshold": functional(threshold),
     "torch.nn.functional.hardtanh": functional(hardtanh),

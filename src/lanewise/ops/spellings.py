@@ -120,6 +120,11 @@ def _angle(z: Any) -> Value:
     return lw.atan2(lw.imag(z), lw.real(z))
 
 
+def _numpy_angle(z: Any, deg: Any = False) -> Value:
+    angle = _angle(floating(z) if as_value(z).dtype.kind == "b" else z)
+    return angle if deg is False else lw.where(deg, angle * (180 / math.pi), angle)
+
+
 def _torch_angle(z: Any) -> Value:
     """A real zero has the angle 0 there, whatever its sign."""
     return _angle(z if as_value(z).dtype.kind == "c" else as_value(z) + 0)
@@ -155,7 +160,7 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     ),
     "cmath.log": lambda x, *base: _log(*map(_complex, (x, *base))),
     "cmath.phase": lambda z: _angle(floating(z)),
-    "numpy.angle": lambda z: _angle(floating(z) if as_value(z).dtype.kind == "b" else z),
+    "numpy.angle": _numpy_angle,
     "torch.angle": _torch_angle,
     "cmath.polar": lambda z: (lw.abs(floating(z)), _angle(floating(z))),
     "cmath.rect": _cmath_rect,

@@ -117,6 +117,6 @@ def _piecewise(spline: Any, x: Any, nu: Any = 0, extrapolate: Any = None) -> Val
 
 ADAPTED: dict[str, Callable[..., Any]] = {
     "scipy.interpolate.splev": _splev,
-    "scipy.interpolate.BSpline.__call__": _b_spline,
-    "scipy.interpolate.PPoly.__call__": _piecewise,
+    "scipy.interpolate:BSpline.__call__": _b_spline,
+    "scipy.interpolate:PPoly.__call__": _piecewise,
 }

@@ -19,7 +19,7 @@ from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT64
 from lanewise.ir.node import Node, fresh, loop, result
 from lanewise.ir.simplify import build, cast, const, select
 from lanewise.maths.polynomial import horner_in_steps
-from lanewise.ops.idioms import new_array, numpys_array
+from lanewise.ops.idioms import as_numpys_array, new_array, numpys_array
 from lanewise.ops.record import lw
 
 Row = Table | tuple[Any, ...]
@@ -188,6 +188,18 @@ def _polyval(p: Any, x: Any) -> Any:
     return reduce(lambda y, c: y * x + c, row, 0 * x)
 
 
+def _rising_polyval(x: Any, c: Any) -> Any:
+    """The lowest power comes first, and integers become floats."""
+    if not isinstance(row := as_row(c), Table):
+        return _polyval(tuple(y * 1.0 for y in reversed(items(as_numpys_array(row)))), x)
+    (length,), (stride,) = row.lengths, row.strides
+    last = build("mul", INT64, build("sub", INT64, length, const(1, INT64)), stride)
+    backwards = build("sub", INT64, const(0, INT64), stride)
+    start = build("add", INT64, row.offset, last)
+    at = x if row.dtype.is_inexact else widest(x)
+    return _polyval(Table(row.stored, row.address, (length,), (backwards,), start), at)
+
+
 ADAPTED: dict[str, Callable[..., Any]] = {
     "numpy.searchsorted": _searchsorted,
     "torch.searchsorted": _torch_searchsorted,
@@ -197,4 +209,5 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "numpy.take": _take,
     "torch.take": lambda input, index: _take(input, index),
     "numpy.polyval": _polyval,
+    "numpy.polynomial.polynomial.polyval": _rising_polyval,
 }

@@ -127,6 +127,8 @@ def watch_for(guard: guards.Guard) -> tuple[int, Any, Any, Any]:
         return _FUNCTION, guard.function, code, defaults
     if type(guard) is guards.AttributeGuard:
         return _ATTRIBUTE, guard.holder, guard.name, guard.expected
+    if isinstance(guard, guards.Place):
+        return _ATTRIBUTE, guard, "array", None
     if type(guard) is guards.EmptyGuard and guard.expected:
         return _EMPTY, guard.holder, None, None
     return _NOTHING, None, None, None

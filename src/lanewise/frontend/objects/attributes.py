@@ -10,10 +10,11 @@ from typing import Any
 from lanewise.frontend.captures import admit, read_item
 from lanewise.frontend.conversion import NUMBER, as_value, derive, is_array, present, refuse_array
 from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, instead_of, is_final
-from lanewise.frontend.flow import Tentative, Unreachable, entangle, merge
+from lanewise.frontend.flow import Choice, Tentative, Unreachable, entangle, merge
 from lanewise.frontend.guards import MISSING, AttributeGuard
 from lanewise.frontend.mutation import replace
 from lanewise.frontend.objects.arrays import array_class, class_of, has_attribute
+from lanewise.frontend.objects.captured_views import VIEWS, View, is_captured, viewer
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.observation import answer_of, class_member, observe, special
 from lanewise.frontend.origins import PYTORCH, is_library, is_module, is_ours
@@ -32,6 +33,10 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
     if name == "dtype" and type(x) is Value and default is MISSING:
         return x.dtype
     x = present(x)
+    if isinstance(x, Choice):
+        return x.over(lambda option: read_attribute(option, name, default))
+    if name in VIEWS and default is MISSING and is_captured(x):
+        return viewer(x, name, partial(read_attribute, x, name, None))
     if isinstance(x, Value) or (type(x) in NUMBER and name == "dtype"):
         if default is not MISSING and not has_attribute(as_value(x), name):
             return default
@@ -52,7 +57,7 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
 def has(x: Any, name: str) -> bool:
     if isinstance(x, Value):
         return has_attribute(x, name)
-    if isinstance(x, Table | ShortArray):
+    if isinstance(x, Table | ShortArray | View):
         return hasattr(array_class(), name)
     _require_certain(x, name)
     return bool(observe(hasattr, x, name)) if is_array(x) else _find(x, name) is not MISSING
@@ -97,6 +102,8 @@ def _find(x: Any, name: str) -> Any:
         instance = x.__self__  # type: ignore[attr-defined]
         member = class_member(x.__self_class__, name, x.__thisclass__)  # type: ignore[attr-defined]
         return _bind(member, instance, name)
+    if isinstance(x, View):
+        refuse_array(x)
     if is_array(x) and name == "item":
         return native(partial(observe, methodcaller("item"), x))
     if is_array(x) and name in ("size", "numel") and callable(getattr(x, name, None)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import copy
 import functools
@@ -17,8 +18,17 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from lanewise.frontend.captures import watch_function
-from lanewise.frontend.conversion import NUMERIC, Maybe, Quantified, is_array, present, truth
+from lanewise.frontend.conversion import (
+    NUMERIC,
+    Maybe,
+    Quantified,
+    is_array,
+    present,
+    truth,
+    unwrap,
+)
 from lanewise.frontend.errors import KernelError
+from lanewise.frontend.flow import merge
 from lanewise.frontend.modes import Setting
 from lanewise.frontend.objects import arrays, numbers
 from lanewise.frontend.objects.attributes import (
@@ -27,6 +37,7 @@ from lanewise.frontend.objects.attributes import (
     set_attribute,
     set_plain_attribute,
 )
+from lanewise.frontend.objects.captured_views import View
 from lanewise.frontend.objects.containers import make_dict
 from lanewise.frontend.objects.instances import new_object, new_tuple
 from lanewise.frontend.objects.sequences import (
@@ -50,7 +61,7 @@ from lanewise.frontend.value import PLACEHOLDER, Value
 from lanewise.ir.dtypes import BOOL, DType
 from lanewise.ir.node import FALSE, TRUE
 from lanewise.ir.promotion import Strength
-from lanewise.ir.simplify import both, either
+from lanewise.ir.simplify import both, either, negate
 
 
 def _quantifier(every: bool, values: Any) -> Any:
@@ -66,7 +77,7 @@ def _isinstance(x: Any, classes: Any) -> Any:
         return current().resolver.builtin("where")(Value(x.is_none, BOOL, Strength.WEAK), *answers)
     if isinstance(x, Value):
         return arrays.is_instance(x, classes)
-    if isinstance(x, Table | ShortArray):
+    if isinstance(x, Table | ShortArray | View):
         return issubclass(arrays.array_class(), classes)
     if isinstance(x, DType):
         return any(getattr(kind, "__name__", "") == "dtype" for kind in _flat(classes))
@@ -81,7 +92,7 @@ def _type(x: Any) -> Any:
     x = present(x)
     if isinstance(x, Value):
         return arrays.class_of(x)
-    if isinstance(x, Table | ShortArray):
+    if isinstance(x, Table | ShortArray | View):
         return arrays.array_class()
     can_be_assigned = not (isinstance(x, type) or is_own(x) or _is_fixed(type(x)))
     return observe(type, x) if can_be_assigned else type(x)
@@ -94,7 +105,7 @@ def _is_fixed(kind: type) -> bool:
 
 def _len(x: Any) -> Any:
     x = present(x)
-    if isinstance(x, Table | ShortArray):
+    if isinstance(x, Table | ShortArray | View):
         return x.shape[0]
     if arrays.is_whole(x):
         arrays.note_array_code()
@@ -159,6 +170,21 @@ def _sorted(values: Any, *, key: Any = None, reverse: Any = False) -> list[Any]:
 
 def _order(keys: tuple[Any, ...], reverse: bool) -> list[int]:
     return sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)
+
+
+def _bisect(is_right: bool, a: Any, x: Any) -> Any:
+    """The very comparisons of Python's search, so the entries need not be in order."""
+    entries = items(a)
+
+    def search(low: int, high: int) -> Any:
+        if low == high:
+            return low
+        middle = (low + high) // 2
+        below = truth(invoke(operator.lt, *(x, entries[middle])[:: 1 if is_right else -1]))
+        goes_left = below if is_right else negate(below)
+        return unwrap(merge(goes_left, search(low, middle), search(middle + 1, high)))
+
+    return search(0, len(entries))
 
 
 def _text(name: str, function: Callable[..., str], x: Any = "", *more: Any) -> Any:
@@ -278,6 +304,8 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     operator.contains: contains,
     operator.getitem: subscript,
     operator.setitem: set_item,
+    bisect.bisect_right: partial(_bisect, True),
+    bisect.bisect_left: partial(_bisect, False),
     functools.reduce: _reduce,
     functools.partial: _partial,
     functools.wraps: lambda wrapped: partial(typing.cast, None),

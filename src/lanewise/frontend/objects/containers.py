@@ -14,6 +14,7 @@ from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import reshape
 from lanewise.frontend.objects.sequences import (
     as_index,
+    at_key,
     entries,
     items,
     key_in,
@@ -35,6 +36,8 @@ def make_dict(kind: type, source: Any = (), /, **more: Any) -> Any:
 
 def _get(owner: Any, key: Any, default: Any = None) -> Any:
     key = key_in(owner, key)
+    if isinstance(key, Value) and type(owner) is dict and default is not MISSING:
+        return at_key(owner, key, default)
     if is_own(owner):
         return owner.get(key, default)
     is_plain = type(owner) is dict and type(key) in (str, int)

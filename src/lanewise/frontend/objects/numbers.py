@@ -24,6 +24,7 @@ from lanewise.frontend.conversion import (
 from lanewise.frontend.domains import check_function
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import merge
+from lanewise.frontend.objects.captured_views import as_plain
 from lanewise.frontend.objects.integer_functions import extreme, round_to, rounded
 from lanewise.frontend.objects.sequences import as_index, items
 from lanewise.frontend.observation import ask, observe, special
@@ -114,7 +115,7 @@ def _real(x: Any, name: str) -> Value:
 
 
 def _float(x: Any = 0.0) -> Any:
-    value = _real(x, "float")
+    value = _real(as_plain(x), "float")
     return as_number(value if value.dtype.kind == "f" else weaken(value, FLOAT64))
 
 

@@ -29,21 +29,23 @@ from lanewise.frontend.conversion import (
     weaken,
 )
 from lanewise.frontend.errors import KernelError, instead_of, original
-from lanewise.frontend.flow import describe, merge, no_value
+from lanewise.frontend.flow import Choice, describe, merge, no_value, over_choices
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import replace, reshape
+from lanewise.frontend.objects.captured_views import is_captured, length_of, needs_gradient, sliced
 from lanewise.frontend.objects.masks import assign_selection, selection
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.objects.views import require_current
 from lanewise.frontend.observation import ask, class_member, observe, special
 from lanewise.frontend.operators import operate
 from lanewise.frontend.short_arrays import ShortArray
-from lanewise.frontend.structure import holds_values, is_own, like, own
+from lanewise.frontend.structure import holds_values, is_own, leaves, like, own
 from lanewise.frontend.trace import MOST_STEPS, current, invoke
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import INT64, UINT64, DType
+from lanewise.ir.node import FALSE
 from lanewise.ir.promotion import Strength
-from lanewise.ir.simplify import build, cast, const, either, select
+from lanewise.ir.simplify import build, cast, const, either, negate, select
 
 _NEEDS_A_LOOP = (
     "a range whose bounds are known only when the kernel runs can be used only as "
@@ -119,6 +121,9 @@ def items(x: Any) -> list[Any]:
     require_current(x)
     if isinstance(x, ShortArray):
         return [x.at(i, _at) for i in range(x.shape[0])]
+    if is_captured(x) and (isinstance(x, Table) or (is_array(x) and needs_gradient(x))):
+        current().step(count := length_of(x))
+        return [subscript(x, i) for i in range(count)]
     method = special(x, "__iter__")
     if type(x) in (tuple, Span) or (is_own(x) and isinstance(x, list | dict | set)):
         found = tuple(x)
@@ -191,6 +196,8 @@ def key_in(mapping: Any, key: Any) -> Any:
 
 def contains(container: Any, x: Any) -> Any:
     """The value of `x in container`."""
+    if Choice in (type(container), type(x)):
+        return over_choices(contains, container, x)
     refuse_array(container)
     if special(container, "__contains__"):
         return invoke(bool, ask("__contains__", operator.contains, container, x))
@@ -212,6 +219,12 @@ def subscript(container: Any, index: Any) -> Any:
         with suppress(IndexError):
             return admit(container[as_index(index)])
     container = present(container)
+    if Choice in (type(container), type(index)):
+        return over_choices(subscript, container, index)
+    if isinstance(index, Value) and type(container) is dict and index.node.op != "const":
+        return at_key(container, index, MISSING)
+    if (part := sliced(container, index)) is not None:
+        return part
     if isinstance(container, Table):
         return container.at(
             index if isinstance(index, slice) or is_array(index) else as_index(index)
@@ -234,6 +247,18 @@ def subscript(container: Any, index: Any) -> Any:
         message = f"cannot take [{index!r}] of {describe(container)}: {error}"
         raise instead_of(error, message) from None
     return own(found.copy()) if type(container) is list and type(index) is slice else admit(found)
+
+
+def at_key(mapping: dict[Any, Any], key: Value, default: Any) -> Any:
+    """A dict's entry at a run-time number. If the default is MISSING, other keys raise."""
+    pairs = [(truth(operate("eq", key, k)), x) for k, x in entries(mapping).items()]
+    if default is MISSING:
+        missing = negate(reduce(either, (matches for matches, _ in pairs), FALSE))
+        current().fail(missing, KeyError(key))
+        default = pairs[-1][1] if pairs else None
+    for matches, x in pairs:
+        default = default if matches is FALSE else merge(matches, x, default)
+    return default
 
 
 def _indices(index: Any) -> tuple[Any, ...]:
@@ -288,11 +313,12 @@ def _at(entries: list[Any], index: Value) -> Any:
         Value(select(huge, const(count, INT64), cast(index.node, INT64)), INT64), INT64
     )
     missing = either(truth(position >= count), truth(position < -count))
-    if current().catches(IndexError):
+    found = _entry(entries, merge(truth(position < 0), position + count, position))
+    has_no_nan = any(isinstance(x, Choice) for x in leaves(found))
+    if current().catches(IndexError) or has_no_nan:
         current().fail(missing, IndexError("tuple index out of range"))
     elif missing.is_uniform:
         current().check(missing, IndexError("tuple index out of range"))
-    found = _entry(entries, merge(truth(position < 0), position + count, position))
     return found if missing.is_uniform else merge(missing, no_value(found), found)
 
 

@@ -17,10 +17,11 @@ from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.objects.attributes import read_attribute
 from lanewise.frontend.objects.numbers import as_number
+from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.observation import observe
 from lanewise.frontend.origins import PYTORCH, is_module
 from lanewise.frontend.structure import holds_values
-from lanewise.frontend.trace import current, invoke
+from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BY_NAME, DType, find_dtype
 from lanewise.locks import imported
@@ -90,12 +91,22 @@ def _cast(x: Any, dtype: DType | None) -> Any:
 
 
 def _vectorised(wrapper: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if read_attribute(wrapper, "signature"):
+    options = {name: read_attribute(wrapper, name) for name in ("pyfunc", "otypes", "signature")}
+    return vectorise(**options)(*args, **kwargs)
+
+
+def vectorise(pyfunc: Any, otypes: Any = None, *, signature: Any = None, cache: Any = False) -> Any:
+    """What `np.vectorize` makes."""
+    if signature:
         raise KernelError("np.vectorize with a signature does not work element by element")
-    result = _on_elements(read_attribute(wrapper, "pyfunc"), args, kwargs)
-    if not (codes := read_attribute(wrapper, "otypes")):
+    return keeps_identity(partial(_with_otypes, pyfunc, otypes))
+
+
+def _with_otypes(function: Any, otypes: Any, /, *args: Any, **kwargs: Any) -> Any:
+    result = _on_elements(function, args, kwargs)
+    if not otypes:
         return result
-    dtypes = [find_dtype(np.dtype(code)) for code in codes]
+    dtypes = [find_dtype(x if isinstance(x, DType) else np.dtype(x)) for x in items(otypes)]
     return (
         tuple(map(_cast, result, dtypes)) if isinstance(result, tuple) else _cast(result, dtypes[0])
     )

@@ -10,6 +10,8 @@ from weakref import WeakValueDictionary
 
 from lanewise.frontend.captures import admit
 from lanewise.frontend.conversion import NUMBER, present, truth
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.flow import Choice, describe
 from lanewise.frontend.objects.sequences import Span, items, subscript
 from lanewise.frontend.operators import MIRRORED, PYTHON
 from lanewise.frontend.structure import freeze, own
@@ -84,6 +86,8 @@ class Table(tuple[Any, ...]):
 
 def wrap(x: Any) -> Any:
     x = admit(present(x))
+    if isinstance(x, Choice):
+        raise KernelError(f"{describe(x)} needs the source of the function that uses it")
     if type(x) in _PLAIN or type(x) in (_StandIn, Table) or isinstance(x, BaseException):
         return x
     if type(x) is tuple:

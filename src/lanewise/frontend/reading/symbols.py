@@ -8,7 +8,7 @@ from typing import Any
 
 from lanewise.frontend.conversion import IS_A_REDUCTION, NUMERIC, Maybe, Quantified, truth
 from lanewise.frontend.errors import KernelError
-from lanewise.frontend.flow import merge
+from lanewise.frontend.flow import Choice, merge, over_choices
 from lanewise.frontend.objects.sequences import contains
 from lanewise.frontend.operators import operate
 from lanewise.frontend.trace import invoke
@@ -64,6 +64,8 @@ def compare(operator: ast.cmpop, a: Any, b: Any) -> Any:
 def is_same(a: Any, b: Any) -> Any:
     if a is b:
         return True
+    if Choice in (type(a), type(b)):
+        return over_choices(is_same, a, b)
     if isinstance(a, DType) or isinstance(b, DType):
         return a == b
     for x, other in ((a, b), (b, a)):

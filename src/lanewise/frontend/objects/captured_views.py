@@ -1,0 +1,140 @@
+"""Views of captured arrays, such as `self.weight.view(1, -1, 1, 1)` and `table[:, 0]`.
+
+The array's own library makes the view at each call, and it is an operand like any captured array.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from copy import copy
+from functools import partial
+from operator import attrgetter, itemgetter, methodcaller
+from typing import Any
+
+from lanewise.frontend.conversion import derive, is_array, refuse_array, unwrap
+from lanewise.frontend.guards import Guard, ItemGuard, Place
+from lanewise.frontend.observation import observe
+from lanewise.frontend.trace import current, keeps_identity
+from lanewise.frontend.value import Value
+
+VIEWS = frozenset(
+    (
+        "view",
+        "reshape",
+        "unsqueeze",
+        "squeeze",
+        "transpose",
+        "permute",
+        "t",
+        "T",
+        "flatten",
+        "ravel",
+    )
+)
+
+
+class View(Place):
+    """A view that is not an operand yet. Any use of it but a further view makes it one."""
+
+    shape = dtype = property(refuse_array)
+    __float__ = __int__ = __index__ = __complex__ = refuse_array
+
+    def __init__(self, whole: Guard, step: Callable[[Any], Any]) -> None:
+        self.whole = copy(whole)
+        self.whole.expected = None
+        self.step = step
+        self.expected = self
+
+    def look(self) -> Any:
+        try:
+            return self.step(self.whole.look())
+        except Exception as error:
+            return error
+
+    def holds(self) -> bool:
+        return True
+
+
+def is_captured(x: Any) -> bool:
+    """Whether it is an array from outside, or stands for one."""
+    trace = current()
+    is_ours = isinstance(x, Value) or hasattr(type(x), "refusal")
+    return id(x) in trace.places if is_ours else is_array(x)
+
+
+def _place(x: Any) -> tuple[object, Guard]:
+    """Where a captured array is found. One that has no lasting place goes by its identity."""
+    found = current().places.get(id(x))
+    if found and (isinstance(x, Value) or hasattr(type(x), "refusal") or found[1].holds()):
+        return found
+    return id(x), ItemGuard({0: x}, 0)
+
+
+def view(x: Any, step: Callable[[Any], Any]) -> Any:
+    """What a step that moves no data makes of a captured array. Its text tells it from others."""
+    trace, (key, whole) = current(), _place(x)
+    key, made = (key, repr(step)), View(whole, step)
+    if key in trace.captured:
+        return trace.read(key, made)
+    trace.places[id(made)] = key, made
+    return made
+
+
+def _constant(x: Any) -> bool:
+    if isinstance(x, slice):
+        x = x.start, x.stop, x.step
+    return all(map(_constant, x)) if type(x) is tuple else type(x) is int or x is None or x is ...
+
+
+def sliced(x: Any, index: Any) -> Any:
+    """`x[index]` if that is a view, or None. An entry is a table's, unless it needs a gradient."""
+    indices = index if type(index) is tuple else (index,)
+    if not (is_captured(x) and _constant(index)):
+        return None
+    if isinstance(x, Value) and all(i is ... or i == slice(None) for i in indices):
+        return None
+    is_entry = all(type(i) is int for i in indices)
+    if is_entry and hasattr(type(x), "refusal"):
+        return None
+    made = view(x, itemgetter(index))
+    is_wanted = not (is_entry and isinstance(made, View)) or needs_gradient(x)
+    return made if is_wanted else None
+
+
+def needs_gradient(x: Any) -> bool:
+    place = current().places.get(id(x))
+    return getattr(place[1].look() if place else x, "requires_grad", False) is True
+
+
+def length_of(x: Any) -> int:
+    """The present length of a captured array. Another length has the function read again."""
+    return int(observe(_length, _place(x)[1], watched=True))
+
+
+def _length(place: Guard) -> int:
+    return len(place.look())
+
+
+def as_plain(x: Any) -> Any:
+    """What `float` and `math` take of a value. No gradient reaches a captured array that way."""
+    if isinstance(x, Value) and is_captured(x):
+        return derive(current().resolver.builtin("detach")(x), [x])
+    return x
+
+
+def viewer(x: Any, name: str, otherwise: Callable[[], Any]) -> Any:
+    """An attribute in VIEWS. `otherwise` gives the method for arguments that are not constants."""
+    if name == "T":
+        return view(x, attrgetter(name))
+    return keeps_identity(partial(_call, x, name, otherwise))
+
+
+def _call(x: Any, name: str, otherwise: Callable[[], Any], /, *args: Any, **kwargs: Any) -> Any:
+    given = args[0] if len(args) == 1 and isinstance(args[0], tuple | list) else args
+    sizes = tuple(map(unwrap, given))
+    known = [size for size in sizes if not isinstance(size, Value)]
+    if name in ("view", "reshape") and len(known) == len(sizes) - 1 and -1 not in known:
+        sizes = tuple(-1 if isinstance(size, Value) else size for size in sizes)
+    if not _constant((*sizes, *kwargs.values())):
+        return otherwise()(*args, **kwargs)
+    return view(x, methodcaller(name, *(sizes if given is args else [sizes]), **kwargs))

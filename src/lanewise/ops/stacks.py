@@ -1,0 +1,100 @@
+"""Library functions that make short arrays, or work across a few arrays element by element."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend.conversion import as_value, cast_value, derive, truth, unwrap
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.mutation import store
+from lanewise.frontend.objects.sequences import items
+from lanewise.frontend.short_arrays import ShortArray, require_short
+from lanewise.frontend.structure import holds_values
+from lanewise.frontend.trace import current, invoke, keeps_identity
+from lanewise.ir.dtypes import INT64, UINT64
+from lanewise.ops.idioms import as_numpys_array
+from lanewise.ops.record import lw
+
+
+def _require_constants(name: str, *operands: Any) -> tuple[Any, ...]:
+    if holds_values(known := tuple(map(unwrap, operands))):
+        raise KernelError(f"in a kernel, `{name}` takes constants; name them in static=")
+    return known
+
+
+def _arange(*bounds: Any, dtype: Any = None) -> Any:
+    bounds = _require_constants("arange", *bounds)
+    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    require_short((stop - start) / step)
+    return as_numpys_array(np.arange(start, stop, step).tolist(), dtype)
+
+
+def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
+    num, endpoint = _require_constants("linspace", num, endpoint)
+    require_short(num)
+    step = (stop - start) / max(num - bool(endpoint), 1)
+    points = [i * step + start for i in range(num)]
+    return as_numpys_array([*points[:-1], stop * 1.0] if endpoint and num > 1 else points)
+
+
+@keeps_identity
+def _stack(arrays: Any, axis: Any = 0) -> Any:
+    if type(axis) is not int or axis:
+        raise KernelError("a kernel can stack arrays only along axis 0; return them as a tuple")
+    return as_numpys_array(items(arrays))
+
+
+def fold(function: Any, array: Any, axis: Any = 0) -> Any:
+    """`ufunc.reduce` across the entries of a list or a short array."""
+    is_short = isinstance(array, tuple | list | ShortArray)
+    if not is_short or type(axis) is not int or axis:
+        raise KernelError("in a kernel, `reduce` takes a list of arrays, along axis 0")
+    stacked = as_numpys_array(array)
+    if function in (np.add, np.multiply) and not stacked.dtype.is_inexact:
+        stacked = as_numpys_array(stacked, UINT64 if stacked.dtype.kind == "u" else INT64)
+    elif function in (np.logical_and, np.logical_or, np.logical_xor):
+        stacked = as_numpys_array(stacked, bool)
+    return reduce(partial(invoke, function), items(stacked))
+
+
+def _choose(a: Any, choices: Any, mode: str = "raise") -> Any:
+    entries, index = items(as_numpys_array(items(choices))), cast_value(a, INT64)
+    if as_value(a).dtype.is_inexact or mode not in ("raise", "wrap", "clip"):
+        raise TypeError("`choose` takes integers, and the mode 'raise', 'wrap' or 'clip'")
+    if mode == "raise":
+        is_outside = (index < 0) | (index >= len(entries))
+        current().fail(truth(is_outside), ValueError("an index of `choose` is out of range"))
+    index = index % len(entries) if mode == "wrap" else index
+    chosen = entries[-1]
+    for i in reversed(range(len(entries) - 1)):
+        chosen = lw.where(index <= i, entries[i], chosen)
+    return derive(chosen, [a, *entries])
+
+
+@keeps_identity
+def _put(a: Any, mask: Any, values: Any) -> None:
+    """With more than one value, `putmask` and `place` repeat them along the flattened array."""
+    if as_value(values).inputs:
+        raise KernelError("in a kernel this takes one number; for arrays, write y[mask] = x[mask]")
+    invoke(as_value(a).__setitem__, derive(lw.cast(mask, bool), [mask]), values)
+
+
+@keeps_identity
+def _copy_to(dst: Any, src: Any, *, where: Any = True) -> None:
+    store(dst, lw.where(where, src, dst))
+
+
+ADAPTED: dict[str, Callable[..., Any]] = {
+    "numpy.arange": _arange,
+    "numpy.linspace": _linspace,
+    "numpy.stack": _stack,
+    "torch.stack": keeps_identity(lambda tensors, dim=0: _stack(tensors, dim)),
+    "numpy:ufunc.reduce": fold,
+    "numpy.copyto": _copy_to,
+    "numpy.choose": _choose,
+    "numpy.putmask numpy.place": _put,
+}
