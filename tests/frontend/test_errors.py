@@ -33,9 +33,9 @@ def printing(x):
     return x
 
 
-@refused("slice it before the call")
+@refused("can only index it")
 def captured_array(x):
-    return x * CAPTURED[1:]  # here
+    return CAPTURED[int(x)] * CAPTURED  # here
 
 
 @refused("not part of the kernel language")
