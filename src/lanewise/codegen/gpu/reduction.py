@@ -22,6 +22,7 @@ from lanewise.codegen.lookups import addresses
 from lanewise.ir.dtypes import DType
 from lanewise.ir.program import Program
 from lanewise.layout.reduction_kind import ReductionKind
+from lanewise.layout.walk import Rows
 
 
 class Reduced(NamedTuple):
@@ -146,7 +147,11 @@ class _Elements:
     ) -> list[Val]:
         """Returns the terms of each reduced output. Packs are `step` places apart."""
         function, kind, operands = self._function, self._kind, self._operands
-        spots = spread(function, place, step, kind.packs, self._reduced)
+        spots: list[tuple[Val, Val | None]]
+        if kind.turning and kind.turning.rows is Rows.WHOLE:
+            spots = [(function.binary("add", place, each), None) for each in range(kind.packs)]
+        else:
+            spots = spread(function, place, step, kind.packs, self._reduced)
         self._share = share = Share(operands, [self._pack(*spot) for spot in spots])
         wanted = used_inputs(program)
         inputs = share.load([each for each in wanted if each not in kind.turned])

@@ -31,7 +31,8 @@ class Team:
         self._turn_bits, self._level = reader.value(), reader.value()
         zero, warp_bits = (constant(reader.index_type, each) for each in (0, _WARP_BITS))
         team_bits = function.binary("sub", warp_bits, self._near_bits)
-        warp, lane = self._part(reader.thread, warp_bits)
+        warp = function.resize(thread.warp(), zero.type.bits)
+        lane = function.binary("urem", reader.thread, WARP)
         group, self._far = self._part(warp, self._far_bits)
         self.pack_step: Val | int = 1
         if kind.along_rows:

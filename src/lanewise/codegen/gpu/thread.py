@@ -39,6 +39,18 @@ class Thread:
         """Waits for the whole block. Every thread must come to the same barrier."""
         self.function.intrinsic("nvvm.barrier0", VOID)
 
+    def warp(self) -> Val:
+        """The warp's number in its block. Every thread of the warp must ask at the same place.
+
+        Read from the first thread, it is known to the assembler to be the same in all. Loops that
+        depend on it alone then need no second copy of each exchange for a warp that has parted.
+        """
+        number = self.function.binary("udiv", self.index, WARP)
+        if not self.function.target.is_gpu:
+            return number
+        everyone, *how = (constant(I32, each) for each in (-1, 0, WARP - 1))
+        return self.function.intrinsic("nvvm.shfl.sync.idx.i32", I32, everyone, number, *how)
+
     def exchange(self, value: Val, distance: int) -> Val:
         """The value of the thread whose place in the warp differs in the bits of `distance`.
 
