@@ -14,9 +14,7 @@ _TYPES = {
     "polygamma n": "int",
 }
 _IN_KERNELS = ("index", "Random")  # docs/random.md describes them
-_FUNCTIONS = [
-    x for x in lw.__all__ if ".api." in getattr(lw, x).__module__ and x not in _IN_KERNELS
-]
+_FUNCTIONS = [x for x in lw._HOMES if x not in _IN_KERNELS]
 
 _PAGE = """\
 # The built-ins
@@ -24,7 +22,8 @@ _PAGE = """\
 <!-- Written by `python -m tools.reference` from the records in src/lanewise/ops. -->
 
 Names and argument order are PyTorch's. Each takes arrays and Python numbers, and `out=`. All but
-`cross` and the losses are kernels, with `sum`, `mean` and `foreach`, and can be called inside one.
+`cross`, the norms and the losses are kernels, with `sum`, `mean` and `foreach`. Those and the norms
+can be called inside a kernel. [reductions.md](reductions.md) has more on the ones that reduce.
 A floating function of integers or bools promotes as the operands' library does.
 
 "Bound" is the greatest error in ULP for float32 / float64, then for each part of a complex result.
@@ -37,9 +36,7 @@ Each takes its own library's arguments and defaults: `jax.nn.gelu` is the tanh f
 
 - `inplace=True` changes an array that the kernel made, and is refused for an argument. So is
   `copy=False` in `nan_to_num`.
-- A loss needs `reduction="none"`; call the kernel as `k.mean(...)` or `k.sum(...)`. `lw.kl_div` is
-  SciPy's function, so PyTorch's loss is
-  `lw.kernel(lambda x, t: F.kl_div(x, t, reduction="none")).mean(x, t)`.
+- A loss has no `reduction="batchmean"`. `lw.kl_div` is SciPy's function, and not PyTorch's loss.
 - Operands broadcast from the last axis. So `F.prelu` takes only a weight without axes, and the
   `var` of `F.gaussian_nll_loss` needs its last axis, even if that has length 1.
 - `math.nextafter`, `math.ulp` and `math.frexp` work in the element's dtype.
@@ -84,7 +81,12 @@ def page():
     spelled = [op for family in families for op in getattr(family, "SPELLED", ())]
     rows = [_row(", ".join(f"`{x}`" for x in op.spellings.split()), op) for op in spelled]
     lines += _table("In a kernel only, under another library's name", rows)
-    lines += ["## Cross product and losses", "", "| call | meaning |", "|---|---|"]
+    lines += [
+        "## Cross product, reductions, norms and losses",
+        "",
+        "| call | meaning |",
+        "|---|---|",
+    ]
     lines += [f"| `{x}{_signature(x)}` | {_cell(getattr(lw, x).__doc__)} |" for x in _FUNCTIONS]
     names = {}
     for module, name, _ in spellings():
@@ -115,8 +117,9 @@ def stub():
     lines += ["# mypy: disable-error-code=override", "# ruff: noqa", "# fmt: off"]
     lines += ["from typing import Any, Literal", ""]
     lines.append("from lanewise._version import __version__ as __version__")
-    for name in sorted(set(lw.__all__) - set(OPS)):
+    for name in sorted({*lw.__all__, *lw._HOMES} - set(OPS)):
         home = "lanewise.frontend.errors" if name == "KernelError" else getattr(lw, name).__module__
+        home = f"lanewise.api.{lw._HOMES[name]}" if name in lw._HOMES else home
         lines.append(f"from {home} import {name} as {name}")
     for name, op in sorted(OPS.items()):
         doc = textwrap.fill(f'"""{op.doc} Takes {op.accepted} dtypes."""', 88)

@@ -28,6 +28,8 @@ _HOMES = {
     for module, names in {
         "cross": "cross",
         "positions": "index Random",
+        "reductions": "sum mean prod amax amin argmax argmin any all var std logsumexp "
+        "softmax log_softmax rms_norm layer_norm cross_entropy",
         "losses": "huber_loss mse_loss smooth_l1_loss "
         "huber_loss_backward mse_loss_backward smooth_l1_loss_backward",
         "prediction_losses": "l1_loss binary_cross_entropy binary_cross_entropy_with_logits "

@@ -9,9 +9,16 @@ from lanewise._version import __version__ as __version__
 from lanewise.kernel.kernel import Kernel as Kernel
 from lanewise.frontend.errors import KernelError as KernelError
 from lanewise.api.positions import Random as Random
+from lanewise.api.reductions import all as all
+from lanewise.api.reductions import amax as amax
+from lanewise.api.reductions import amin as amin
+from lanewise.api.reductions import any as any
+from lanewise.api.reductions import argmax as argmax
+from lanewise.api.reductions import argmin as argmin
 from lanewise.api.prediction_losses import binary_cross_entropy as binary_cross_entropy
 from lanewise.api.prediction_losses import binary_cross_entropy_with_logits as binary_cross_entropy_with_logits
 from lanewise.api.cross import cross as cross
+from lanewise.api.reductions import cross_entropy as cross_entropy
 from lanewise.api.prediction_losses import gaussian_nll_loss as gaussian_nll_loss
 from lanewise.runtime.threads import get_num_threads as get_num_threads
 from lanewise.kernel.derivatives import grad as grad
@@ -20,13 +27,23 @@ from lanewise.api.losses import huber_loss_backward as huber_loss_backward
 from lanewise.api.positions import index as index
 from lanewise.kernel.kernel import kernel as kernel
 from lanewise.api.prediction_losses import l1_loss as l1_loss
+from lanewise.api.reductions import layer_norm as layer_norm
+from lanewise.api.reductions import log_softmax as log_softmax
+from lanewise.api.reductions import logsumexp as logsumexp
+from lanewise.api.reductions import mean as mean
 from lanewise.api.losses import mse_loss as mse_loss
 from lanewise.api.losses import mse_loss_backward as mse_loss_backward
 from lanewise.api.prediction_losses import poisson_nll_loss as poisson_nll_loss
+from lanewise.api.reductions import prod as prod
+from lanewise.api.reductions import rms_norm as rms_norm
 from lanewise.runtime.threads import set_num_threads as set_num_threads
 from lanewise.api.losses import smooth_l1_loss as smooth_l1_loss
 from lanewise.api.losses import smooth_l1_loss_backward as smooth_l1_loss_backward
 from lanewise.api.prediction_losses import soft_margin_loss as soft_margin_loss
+from lanewise.api.reductions import softmax as softmax
+from lanewise.api.reductions import std as std
+from lanewise.api.reductions import sum as sum
+from lanewise.api.reductions import var as var
 
 class _abs(Kernel):
     def __call__(self, x: Any, /, *, out: Any = None) -> Any:

@@ -334,19 +334,6 @@ def masks_by_fewer_axes(x, y):
     return z
 
 
-def branches_on_any(x, y):
-    if np.any(x < 0):
-        x = x + 1
-    return x
-
-
-def assigns_all_if_any(x, y):
-    z = x.copy()
-    if (x < 0).any():
-        z += 1
-    return z
-
-
 def warns_for_an_element(x, y):
     if x < 0:
         warnings.warn("negative", stacklevel=1)
@@ -365,16 +352,11 @@ def warns_for_an_element(x, y):
         (lambda x, y: x[x > 0], "shorter"),
         (assigns_through_another_mask, "shorter"),
         (masks_by_fewer_axes, "all the axes"),
-        (branches_on_any, "reduction"),
-        (assigns_all_if_any, "reduction"),
-        (lambda x, y: np.all(x), "reduction"),
-        (lambda x, y: torch.max(x, 1), "an integer is its axis"),
-        (lambda x, y: x.max(), "reduction"),
         (lambda x, y: x + np.zeros(3), "shape of its arguments"),
         (lambda x, y: x.to("cuda"), "another device"),
         (warns_for_an_element, "cannot warn"),
         (lambda x, y, rng=np.random.default_rng(0): x + rng.normal(), "`rng.normal` cannot"),  # noqa: B008
-        (lambda x, y: F.normalize(x), "`F.normalize` cannot"),
+        (lambda x, y: F.dropout2d(x), "`F.dropout2d`"),
     ],
 )
 def test_what_would_lose_its_meaning_is_refused(function, words):

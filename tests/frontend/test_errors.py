@@ -74,9 +74,9 @@ def indexing(x):
     return x[0]  # here
 
 
-@refused("has no `sum`")
+@refused("has no `cumsum`")
 def array_method(x):
-    return x.sum()  # here
+    return x.cumsum()  # here
 
 
 @refused("must return a number")

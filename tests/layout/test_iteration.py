@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lanewise.layout.broadcast import broadcast_shape, normalise_axes
+from lanewise.axes import normalise_axes
+from lanewise.layout.broadcast import broadcast_shape
 from lanewise.layout.iteration import axis_order, dense_strides, merge_axes
 
 shapes = st.lists(st.integers(0, 3), max_size=4).map(tuple)

@@ -9,12 +9,13 @@ import numpy as np
 from lanewise.api.naming import kernel_named
 from lanewise.arrays.adapter import type_name
 from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
+from lanewise.axes import normalise_axis
 from lanewise.ir.dtypes import BOOL
 from lanewise.kernel import registry
 from lanewise.kernel.job import job_for
 from lanewise.kernel.kernel import kernel
 from lanewise.kernel.library import slices
-from lanewise.layout.broadcast import broadcast_shape, normalise_axis
+from lanewise.layout.broadcast import broadcast_shape
 from lanewise.layout.iteration import Shape
 from lanewise.planning.launch import result_allocator
 from lanewise.planning.replay import record_parts

@@ -23,8 +23,7 @@ def _position(name: str, axis: int | None) -> Node:
         trace = current()
     except KernelError:
         raise KernelError(f"lw.{name} is for use inside a kernel") from None
-    trace.axes.add(axis)
-    return trace.position(axis)
+    return trace.index(axis)
 
 
 @native

@@ -106,9 +106,6 @@ class Adapter(ABC):
         """A cheap function that gives the calling thread's current stream on a GPU."""
         return None
 
-    def fill(self, array: Any, value: complex) -> None:
-        array[...] = value
-
     def move_scalar(self, operand: Operand, device: int) -> Operand | None:
         """The operand on another device, if the library lets it join arrays there."""
         return None

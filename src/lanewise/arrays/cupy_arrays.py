@@ -54,10 +54,6 @@ class CuPyAdapter(Adapter):
         with array.device:
             return array.copy(order="K")
 
-    def fill(self, array: Any, value: complex) -> None:
-        with array.device:
-            array.fill(value)
-
     def native_access(self) -> tuple[Any, ...]:
         return ("cupy", cupy.ndarray)
 

@@ -11,8 +11,11 @@ from lanewise.autodiff.forward import Forward
 from lanewise.autodiff.linearisation import linearise
 from lanewise.autodiff.products import at_precision, conjugate, from_parts, real_part
 from lanewise.autodiff.reverse import pull_back
+from lanewise.autodiff.rows import Weight, pull_back_rows, recalling
+from lanewise.axes import Frame, span
 from lanewise.frontend.conversion import NUMERIC, as_value, weaken
 from lanewise.frontend.errors import KernelError
+from lanewise.frontend.objects.arrays import framed
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
@@ -94,6 +97,11 @@ def _partials(
             "that returns the one you want"
         )
     seeds, (result,), graph = list(call.seeds.values()), call.results, call.graph(call.results)
+    if any(x.op == "reduce" for x in graph.active(seeds)):
+        raise KernelError(
+            f"`{name}` has a reduction, so its elements have no derivatives of their own, which "
+            "lw.grad would give; use PyTorch's or JAX's gradients"
+        )
     if not all(graph.is_holomorphic(x) for x in seeds if x.dtype.kind == "c"):
         raise KernelError(
             f"`{name}` is not holomorphic (it uses abs, conj, .real or .imag of its argument), so "
@@ -126,31 +134,52 @@ def tangents(
         else x
         for x, dtype in zip(call.results, stored, strict=True)
     )
-    return tuple(_typed_as(found.get(x.node), x) for x in models)
+    made = tuple(_typed_as(found.get(x.node), x) for x in models)
+    if not trace.frames.are_used:
+        return made
+    return tuple(
+        map(framed, made, (trace.frames.of_result(x.node, x.inputs) for x in call.results))
+    )
 
 
 def gradients(
-    inline: Inline, values: Sequence[Any], positions: Sequence[int], weights: Sequence[Value | None]
+    inline: Inline,
+    values: Sequence[Any],
+    positions: Sequence[int],
+    weights: Sequence[Value | None],
+    frames: Sequence[Frame] = (),
+    saved: Sequence[Value] = (),
 ) -> tuple[Value, ...]:
     """The gradient for each position, given one for each result (None for none).
 
     A complex gradient's parts are the gradients for the argument's parts, as in PyTorch.
+    With the `frames` of the call, of each result and then of each gradient, the gradients are
+    summed to theirs. Without, each has the call's shape. The results' totals may be `saved`.
     """
     with weak_floats_in(_primal_float_dtype(values)):
         call = _Seeded(inline, values, positions)
     weighted = [
-        (x, weight.node)
-        for x, weight in zip(call.results, weights, strict=True)
+        (i, x, weight.node)
+        for i, (x, weight) in enumerate(zip(call.results, weights, strict=True))
         if weight is not None and x.dtype.is_inexact
     ]
     cotangents = [
         (x.node, at_precision(conjugate(w) if x.dtype.kind == "c" else real_part(w), x.node.dtype))
-        for x, w in weighted
+        for _, x, w in weighted
     ]
-    edges = linearise(call.graph(x for x, _ in weighted))
-    found = pull_back(edges, cotangents, [call.seeds[i] for i in positions])
+    seeds, targets = [call.seeds[i] for i in positions], frames[1 + len(weights) :]
+    if frames:
+        spans = [span(frames[1 + i]) for i, _, _ in weighted]
+        rows = [Weight(*pair, axes) for pair, axes in zip(cotangents, spans, strict=True)]
+        found = pull_back_rows(rows, dict(zip(seeds, map(span, targets), strict=True)))
+        if saved:
+            found = recalling([x.node for x in saved], [x.node for x in call.results], found)
+        current().frames.call = frames[0]
+    else:
+        found = pull_back(linearise(call.graph(x for _, x, _ in weighted)), cotangents, seeds)
     dtypes = [as_value(values[i]).dtype for i in positions]
-    return tuple(
+    made = tuple(
         Value(cast(conjugate(x), at_precision(call.seeds[i], x.dtype).dtype), dtype)
         for i, x, dtype in zip(positions, found, dtypes, strict=True)
     )
+    return tuple(map(framed, made, targets)) if frames else made

@@ -27,6 +27,7 @@ from lanewise.ir.node import Node
 from lanewise.ir.simplify import build, cast, const, negate
 from lanewise.ops.catalogue import EVERY_OP
 from lanewise.ops.record import Linear
+from lanewise.ops.reducers import REDUCERS
 from lanewise.ops.slopes import zero_if_none
 
 Part = Literal["whole", "real", "imag", "conj"]
@@ -34,6 +35,7 @@ Part = Literal["whole", "real", "imag", "conj"]
 # The partial derivatives of these ops are the same everywhere.
 _CONSTANT_PARTIALS = {
     "seed": (1,),
+    "framed": (1,),
     "cast": (1,),
     "neg": (-1,),
     "add": (1, 1),
@@ -94,6 +96,10 @@ def edges_of(
         return [Edge(x.args[0], part=x.op)]  # type: ignore[arg-type]
     if x.op == "custom":
         partials = _custom_partials(x, x.attr[0], value, active)
+    elif x.op == "reduce":
+        with weak_floats_in(x.dtype.part.computed):
+            operands = _plain(value(x)), _plain(value(x.args[0])), x.attr[1]
+            partials = [(x.args[0], REDUCERS[x.attr[0]].slope(*operands))]
     else:
         with weak_floats_in(x.dtype.part.computed):
             partials = _power_partials(x, value, leaves) or _partials(x, value)

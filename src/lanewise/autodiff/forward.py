@@ -12,6 +12,7 @@ from lanewise.autodiff.dependence import Dependence
 from lanewise.autodiff.edges import edges_of, tangent_of
 from lanewise.ir.node import Node, fresh, loop, result, slots
 from lanewise.ir.simplify import cast, const, rebuild
+from lanewise.ops.reducers import SUM
 
 
 class Forward:
@@ -42,7 +43,7 @@ class Forward:
                     if is_in_loop and x in reached:
                         tangents[x] = self._carried_tangent(x, tangents)
                     elif tangent := tangent_of(x, edges, tangents):
-                        tangents[x] = tangent
+                        tangents[x] = SUM.over(tangent, x.attr[1] if x.op == "reduce" else ())
 
     def value(self, x: Node) -> Node:
         """The node that stands for one of the original graph."""

@@ -178,7 +178,8 @@ def _recomputed(roots: Sequence[Node], wanted: Node) -> list[Node]:
     def is_shared(x: Node) -> bool:
         is_operand = x.op == "input" or (x.op == "cast" and x.args[0].op == "input")
         is_large = x.op in EVERY_OP and EVERY_OP[x.op].is_large
-        return is_operand or is_large or x.is_uniform or x.op in ("seed", "result", "carried")
+        is_opaque = x.op in ("seed", "result", "carried", "reduce")
+        return is_operand or is_large or x.is_uniform or is_opaque
 
     shared = filter(is_shared, postorder(roots, edges=lambda x: () if is_shared(x) else x.args))
     copies: Mapping[Node, Node] = {

@@ -12,7 +12,7 @@ from lanewise.frontend.errors import KernelError, NeedsCall, instead_of
 from lanewise.frontend.observation import ask, special
 from lanewise.frontend.structure import is_own
 from lanewise.frontend.trace import current, invoke
-from lanewise.frontend.value import Value
+from lanewise.frontend.value import NO_INPUTS, Value
 from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64, DType
 from lanewise.ir.node import FALSE, TRUE, Node, postorder
 from lanewise.ir.promotion import Strength, Typed
@@ -38,18 +38,20 @@ class Maybe:
 
 
 class Quantified:
-    """Whether a condition holds for every element, or for some. It can only guard a `raise`."""
+    """Whether a condition holds for every element, or for some.
 
-    def __init__(self, every: bool, condition: Node) -> None:
+    Where it guards a `raise` it is a check on each element, and elsewhere a reduction.
+    """
+
+    def __init__(self, every: bool, condition: Node, inputs: frozenset[int] = NO_INPUTS) -> None:
         self.every = every
         self.condition = condition
+        self.inputs = inputs
 
-
-IS_A_REDUCTION = (
-    "`any` or `all` of an array is a reduction, which a kernel takes only as the condition of a "
-    "`raise`, an `assert` or an assignment through that mask; "
-    "use the condition itself, as in lw.where(condition, a, b)"
-)
+    def reduced(self) -> Value:
+        array = Value(self.condition, BOOL)
+        array.inputs = self.inputs
+        return as_value(current().resolver.builtin("all" if self.every else "any")(array))
 
 
 def holder_of(number: int) -> DType:
@@ -97,7 +99,7 @@ def as_value(x: Any) -> Value:
     if isinstance(x, Maybe):
         return as_value(present(x))
     if isinstance(x, Quantified):
-        raise KernelError(IS_A_REDUCTION)
+        return x.reduced()
     refuse_array(x)
     if x is None:
         raise instead_of(TypeError("expected a number, not None"), "expected a number, not None")
@@ -109,7 +111,7 @@ def present(x: Any) -> Any:
     if isinstance(x, Maybe):
         current().fail(x.is_none, TypeError("expected a number, not None; is a `return` missing?"))
         return x.value
-    return x
+    return x.reduced() if isinstance(x, Quantified) else x
 
 
 def unwrap(x: Any) -> Any:
@@ -128,7 +130,7 @@ def truth(x: Any) -> Node:
     if isinstance(x, Maybe):
         return both(negate(x.is_none), truth(x.value))
     if isinstance(x, Quantified):
-        raise KernelError(IS_A_REDUCTION)
+        return x.reduced().node
     refuse_array(x)
     name = "__bool__" if special(x, "__bool__") or not special(x, "__len__") else "__len__"
     if is_own(x):
@@ -251,15 +253,21 @@ def weaken(x: Any, dtype: DType) -> Value:
     return Value(cast(node, held), dtype, Strength.WEAK)
 
 
+def _is_new(source: int, operands: Sequence[Any]) -> bool:
+    return not any(isinstance(x, Value) and source in x.inputs for x in operands)
+
+
 def derive(result: Any, operands: Sequence[Any]) -> Any:
     """An operation's result as a new array of its operands' shape, as its library would make it."""
     if not isinstance(result, Value):
         return tuple(derive(x, operands) for x in result) if type(result) is tuple else result
     inputs = result.inputs
+    # An inlined kernel that has reduced its operands knows its result's shape better.
+    is_reduced = bool(inputs) and min(inputs) < 0 and _is_new(min(inputs), operands)
     for x in operands:
         if x is result:
             result = x.duplicate()
-        if isinstance(x, Value) and x.inputs is not inputs:
+        if isinstance(x, Value) and x.inputs is not inputs and not is_reduced:
             inputs = inputs | x.inputs if inputs else x.inputs
     trace = current()
     if trace.reading.no_grad:

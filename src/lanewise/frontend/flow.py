@@ -145,6 +145,7 @@ def merge(condition: Node, a: Any, b: Any) -> Any:
         if len(kinds) == 1 and not any(x.per_element for x in (condition, *others)):
             sides = (x.condition if isinstance(x, Quantified) else truth(x) for x in (a, b))
             return Quantified(kinds.pop(), select(condition, *sides))
+        return merge(condition, as_value(a), as_value(b))
     else:
         first, second = parts(freeze(a)), parts(freeze(b))
         if first is not None and second is not None and outline(a) == outline(b):

@@ -12,7 +12,7 @@ from lanewise.frontend.captures import watch_function
 from lanewise.frontend.conversion import NUMERIC, Quantified, as_value, convert, present
 from lanewise.frontend.errors import KernelError, NeedsCall, is_final, locations, unusable
 from lanewise.frontend.flow import Unreachable
-from lanewise.frontend.objects.arrays import inputs_of
+from lanewise.frontend.frames import sources_of
 from lanewise.frontend.objects.masks import refuse_selections
 from lanewise.frontend.origins import home, is_library, is_ours
 from lanewise.frontend.reading import statements
@@ -156,7 +156,7 @@ def _argument(x: Any) -> Any:
         return x
     handle = x.duplicate()
     handle.is_argument = True
-    handle.inputs = x.inputs or inputs_of([x.node]) - current().scalars
+    handle.inputs = x.inputs or sources_of([x.node]) - current().scalars
     return handle
 
 

@@ -12,7 +12,7 @@ from functools import partial, reduce
 from itertools import dropwhile, islice
 from typing import Any
 
-from lanewise.frontend.conversion import IS_A_REDUCTION, as_value, cast_value, convert
+from lanewise.frontend.conversion import as_value, cast_value, convert
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import Tentative, merge, merge_variables
 from lanewise.frontend.guards import MISSING
@@ -84,7 +84,7 @@ def write(x: Any, new: Any, where: Node = TRUE, *, to_argument: bool = False) ->
         raise KernelError(_IN_A_LOOP.format("an array"))
     mask, first = trace.reading.only_where or (where, 0)
     if where is not mask and x.serial < first:
-        raise KernelError(IS_A_REDUCTION)
+        raise KernelError("under `if mask.any()` this change is not made through that mask")
     if trace.reading.no_grad and trace.differentiating and x.node.op not in ("detach", "const"):
         raise KernelError("under no_grad a kernel cannot change an array in place; make a new one")
     new, old = as_value(new), x.node

@@ -15,6 +15,7 @@ from lanewise.frontend.conversion import (
     NUMBER,
     NUMERIC,
     Maybe,
+    Quantified,
     as_value,
     cast_value,
     derive,
@@ -83,6 +84,8 @@ def operate(name: str, *operands: Any) -> Any:
             return over_choices(partial(operate, name), *operands)
         if ShortArray in map(type, operands):
             return _on_short_arrays(name, as_operands(operands))
+        if Quantified in map(type, operands):
+            return operate(name, *[x.reduced() if type(x) is Quantified else x for x in operands])
         if (answer := _by_own_method(name, operands)) is not NotImplemented:
             return answer
         if not _are(NUMERIC, operands):

@@ -9,6 +9,7 @@ from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from lanewise.frontend.errors import KernelError, final
+from lanewise.frontend.frames import Frames
 from lanewise.frontend.guards import Guard
 from lanewise.frontend.modes import Reading
 from lanewise.ir.dtypes import COMPLEX128, FLOAT64, DType, complex_of
@@ -114,6 +115,7 @@ class Trace:
         """Those along which the function asks for its position. None stands for C order."""
         self.position: Callable[[int | None], Node] = position
         """Gives that position. In a piece of an array it counts over the whole."""
+        self.frames = Frames()
         self.counters: list[Any] = []
         """The `Counter` of each generator that may still draw."""
         self.captured: dict[object, Any] = {}
@@ -129,6 +131,11 @@ class Trace:
     @property
     def depth(self) -> int:
         return len(self.calls)
+
+    def index(self, axis: int | None) -> Node:
+        """The element's position, as `lw.index` gives it."""
+        self.axes.add(axis)
+        return self.position(axis)
 
     @contextmanager
     def active(self) -> Iterator[None]:

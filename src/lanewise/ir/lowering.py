@@ -106,6 +106,15 @@ def read_positions(roots: Sequence[Node]) -> tuple[list[Node], list[int | None]]
     return rewrite(roots, replacements=leaves), [x.attr for x in found]
 
 
+def read_counts(roots: Sequence[Node], first: int) -> tuple[list[Node], list[tuple[int, ...]]]:
+    """Makes each count a number, from this slot on. Returns the roots, and the counts' axes."""
+    found = [x for x in postorder(roots) if x.op == "count"]
+    if not found:
+        return list(roots), []
+    leaves = {x: node("number", x.dtype, attr=slot) for slot, x in enumerate(found, first)}
+    return rewrite(roots, replacements=leaves), [x.attr for x in found]
+
+
 def position(axis: int | None) -> Node:
     """The leaf for an element's index along an axis of the launch, or over all in C order."""
     return node("position", INT64, attr=axis)

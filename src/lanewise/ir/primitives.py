@@ -72,9 +72,9 @@ PRIMITIVES = {
     "rare": Primitive("b", 0),
 }
 
-# Leaves, and the parts of loops and outlined arms.
-_LEAVES = ("const", "input", "address", "position", "number", "uniform", "variable")
-STRUCTURE = frozenset((*_LEAVES, "carried", "loop", "outlined", "result", "reduce"))
+# Leaves, and the parts of loops, outlined arms and reductions.
+_LEAVES = ("const", "input", "address", "position", "number", "count", "uniform", "variable")
+STRUCTURE = frozenset((*_LEAVES, "carried", "loop", "outlined", "result", "reduce", "average"))
 
 # How many turns a loop is taken to run, where its cost is weighed.
 LOOP_TURNS = 16

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from _blake2 import blake2b  # hashlib's own, without the 4 ms of loading OpenSSL
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from lanewise.ir.draws import WIDE, share_blocks
-from lanewise.ir.dtypes import FLOAT64, INT32, INT64, UINT16, UINT64, DType
+from lanewise.ir.dtypes import INT32, INT64, UINT16, UINT64, DType
 from lanewise.ir.loops import use_signs
 from lanewise.ir.lowering import (
     element,
     hoist_uniforms,
     prune_loops,
+    read_counts,
     read_positions,
     split_complex,
     uniform,
@@ -20,7 +21,7 @@ from lanewise.ir.node import Node, node, postorder
 from lanewise.ir.primitives import STRUCTURE, cost, is_primitive, usual_arguments
 from lanewise.ir.printer import listing
 from lanewise.ir.roots import compare_squares
-from lanewise.ir.simplify import build, cast, const
+from lanewise.ir.simplify import build, const
 
 
 class Program:
@@ -30,7 +31,8 @@ class Program:
     number of the first check that fails (0 for none) and then one node per uniform.
 
     After the arrays, its `inputs` have a position for each of the `axes`. A position has strides
-    like an array, but no memory, and a plan takes no pointer for it.
+    like an array, but no memory, and a plan takes no pointer for it. Its last numbers are the
+    counts of elements along each set of `counted` axes.
     """
 
     def __init__(
@@ -42,7 +44,9 @@ class Program:
         prologue: Sequence[Node] = (),
         number_count: int = 0,
         axes: Sequence[int | None] = (),
+        counted: Sequence[tuple[int, ...]] = (),
     ) -> None:
+        self.counted = tuple(counted)
         self.axes = tuple(axes)
         self.inputs = (*inputs, *[INT64] * len(axes))
         self.positions = range(len(inputs), len(self.inputs))
@@ -58,6 +62,8 @@ class Program:
         self.tables = sorted({x.attr for x in nodes if x.op == "address"})
         """The inputs that are indexed. They are not `used`, since no loop loads their elements."""
         self.has_prologue = bool(prologue)
+        self.reduced = sorted({x.attr[1] for x in nodes if x.op == "reduce"})
+        """The axes of its `reduce` nodes. Such a program is cut into passes for a device."""
         self.has_loops = any(x.op == "loop" for x in nodes)
         self.has_draws = bool(axes) and any(x.op == "draw" or x.attr is WIDE for x in nodes)
         self.size = sum(x.op != "const" for x in nodes)
@@ -88,25 +94,14 @@ def make_program(
 ) -> Program:
     """The program of an expanded graph. `status` gives the number of the check that fails."""
     status, *flat = compare_squares(use_signs(prune_loops(split_complex([status, *results]))))
+    (status, *flat), counted = read_counts([status, *flat], number_count)
     flat, axes = read_positions(flat)
     flat = share_blocks(flat) if axes else flat
     flat, sources = hoist_uniforms(flat)
     prologue = [status, *sources] if sources or status is not const(0, INT32) else []
     outputs = [x.dtype for x in results]
-    return Program(inputs, outputs, flat, [x.dtype for x in sources], prologue, number_count, axes)
-
-
-def finishing_program(
-    totals: Sequence[tuple[DType, Callable[[Node, Node], Node], DType]],
-) -> Program:
-    """Turns accumulators into results, given the dtype, the finish and the result's dtype of each.
-
-    Its one uniform is the number of terms in each.
-    """
-    count = uniform(0, FLOAT64)
-    results = [cast(f(element(i, dtype), count), to) for i, (dtype, f, to) in enumerate(totals)]
-    inputs, _, outputs = zip(*totals, strict=True)
-    return Program(inputs, outputs, split_complex(results), [FLOAT64])
+    uniforms, number_count = [x.dtype for x in sources], number_count + len(counted)
+    return Program(inputs, outputs, flat, uniforms, prologue, number_count, axes, counted)
 
 
 def memo_program(source: DType, output: DType) -> Program:

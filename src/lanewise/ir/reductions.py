@@ -1,7 +1,8 @@
 """How terms are combined, and in what order. Every device reads this, and so gives the same bits.
 
 A `reduce` node combines its argument along some axes of a launch. Its `attr` opens with the name
-of a combiner, which is a primitive of two operands.
+of a combiner, which is a primitive of two operands. An `average` node divides a total by its
+`count`, in float64.
 
 The order is a binary tree: neighbours in pairs, then pairs of pairs, with the earlier operand on
 the left. Each reduced axis is padded with the identity to a power of two, and the terms are taken
@@ -16,7 +17,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT64, DType
-from lanewise.ir.node import Node, postorder
+from lanewise.ir.node import Node, node, postorder
 
 NARROW_RUN = 4096
 TERM_DTYPES = (FLOAT32, FLOAT64, INT32, INT64, UINT64)
@@ -33,6 +34,11 @@ IDENTITIES: dict[str, Callable[[DType], float]] = {
 def accumulator(combiner: str, term: DType) -> DType:
     """The dtype of a total. With the upper levels in float64, the error stops growing."""
     return FLOAT64 if term is FLOAT32 and combiner in ("add", "mul") else term
+
+
+def count(axes: tuple[int, ...]) -> Node:
+    """The leaf for the number of elements along some axes of the launch."""
+    return node("count", FLOAT64, attr=axes) if axes else node("const", FLOAT64, attr=1.0)
 
 
 def stages(roots: Sequence[Node]) -> list[list[Node]]:

@@ -10,12 +10,14 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from lanewise.axes import Frame, frame_for
 from lanewise.ir.dtypes import DType
 from lanewise.kernel.derivations import Gradient
 from lanewise.kernel.job import Job, Values
 from lanewise.layout.broadcast import joint_shape
 from lanewise.ops.reducers import SUM
 from lanewise.planning.reduction import Reduction
+from lanewise.variants.variant import Variant
 
 
 class Step(NamedTuple):
@@ -46,16 +48,19 @@ class Backward(NamedTuple):
 
 def plan_backward(
     job: Job,
+    variant: Variant,
     shapes: Sequence[Any],
     needed: Sequence[int],
     given: tuple[bool, ...],
     is_one: Callable[[Any], bool] = lambda length: length == 1,
     dtypes: Mapping[int, DType] | None = None,
+    saved: int = 0,
 ) -> Backward:
     """The plan for the gradients at the `needed` positions, if the `given` outputs have cotangents.
 
     `shapes` has None for a value that is not an array. A length may be symbolic, if `is_one` can
     judge it. `dtypes` are those of the gradients, by position, in place of their values' own.
+    The step then also takes so many `saved` totals.
     """
     if not (needed and any(given)):
         return Backward(())
@@ -64,6 +69,15 @@ def plan_backward(
         [shape for shape in job.without_tables(shapes) if shape is not None], is_one
     )
     rank, reducers = len(joint), job.reducers(len(given))
+    if variant.frames is not None:
+        call = frame_for(joint, is_one)
+        outputs = variant.result_frames(call)
+        frames = (call, *outputs, *[frame_for(shapes[i], is_one) for i in needed])
+        gradient = Gradient(job.count, job.keywords, tuple(needed), given, reducers, frames, saved)
+        own = tuple([dtypes[i] for i in needed]) if dtypes else None
+        step = job.derived(gradient, sum(given) + saved, dtypes=own)
+        aligned = [_aligned(x, joint) for x, flag in zip(outputs, given, strict=True) if flag]
+        return Backward((Step(step, tuple(needed), True),), tuple(aligned))
     patterns: dict[tuple[int, ...], list[int]] = {}
     for position in needed:
         padded = (1,) * (rank - len(shapes[position])) + tuple(shapes[position])
@@ -100,3 +114,11 @@ def plan_backward(
         restored = [shrunk if x else None for x, flag in zip(reducers, given, strict=True) if flag]
     count = [math.prod([joint[axis] for axis in job.reduction.axes])] * gradient.needs_count
     return Backward(tuple(steps), tuple(restored), tuple(count))
+
+
+def _aligned(frame: Frame, shape: Sequence[Any]) -> tuple[Any, ...] | None:
+    """The shape in which a result's cotangent broadcasts with its call, if it has another."""
+    is_in_place = all(axis in (None, place) for place, axis in enumerate(frame, -len(frame)))
+    if is_in_place and len(frame) <= len(shape):
+        return None
+    return tuple([n if axis in frame else 1 for axis, n in enumerate(shape, -len(shape))])

@@ -9,17 +9,19 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from inspect import Parameter, Signature
 from typing import Any, NamedTuple, Protocol
 
+from lanewise.axes import Frame, normalise_axis
 from lanewise.frontend.conversion import as_value, truth
+from lanewise.frontend.objects.arrays import framed
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import INT64
 from lanewise.ir.node import FALSE, Node
 from lanewise.ir.simplify import build, cast, const, either, negate, select
 from lanewise.kernel.wrapping import Derived
-from lanewise.layout.broadcast import normalise_axis
 from lanewise.locks import imported
 from lanewise.ops.record import lw
 from lanewise.ops.reducers import Reducer
+from lanewise.planning.results import as_tuple
 from lanewise.variants.binding import bind
 from lanewise.variants.definition import Definition
 
@@ -64,22 +66,30 @@ class Gradient(NamedTuple):
     positions: tuple[int, ...]
     given: tuple[bool, ...]
     reducers: tuple[Reducer | None, ...]
+    frames: tuple[Frame, ...] = ()
+    """As `autodiff.derivatives.gradients` takes them."""
+    saved: int = 0
+    """How many totals of the forward pass follow the cotangents. See `Saving`."""
 
     @property
     def needs_count(self) -> bool:
         return any(each and each.needs_count for each in self.reducers)
 
     def define(self, source: Definition) -> Definition:
-        return _positional("backward", self, source, sum(self.given) + self.needs_count)
+        return _positional(
+            "backward", self, source, sum(self.given) + self.needs_count + self.saved
+        )
 
     def trace(self, source: Definition, *values: Any) -> Any:
         function, primals, extra = _primal_call(self, source, values)
         cotangents = [next(extra) if is_given else None for is_given in self.given]
-        count = next(extra, None)
+        count = next(extra) if self.needs_count else None
         for output, reducer in enumerate(self.reducers):
             if reducer and self.given[output]:
                 cotangents[output] = reducer.gradient(cotangents[output], count)
-        return autodiff().gradients(function, primals, self.positions, cotangents)
+        return autodiff().gradients(
+            function, primals, self.positions, cotangents, self.frames, list(extra)
+        )
 
 
 def _positional(
@@ -90,7 +100,7 @@ def _positional(
     The defaults that the call used come last, so that they are run-time values here too.
     """
     count = derivation.value_count
-    slots, _, defaults = bind(source, count, derivation.keywords)
+    slots, _, defaults, _ = bind(source, count, derivation.keywords)
     parameters = [
         Parameter(f"value{i}", Parameter.POSITIONAL_ONLY, default=default)
         for i, default in enumerate([*[Parameter.empty] * (count + extra), *defaults])
@@ -108,13 +118,26 @@ def _primal_call(
 ) -> tuple[Callable[..., Any], list[Any], Iterator[Value]]:
     """The function that ran, its values followed by its defaults, and the extra values."""
     count = derivation.value_count
-    slots, keywords, defaults = bind(source, count, derivation.keywords)
+    slots, keywords, defaults, _ = bind(source, count, derivation.keywords)
     end = len(values) - len(defaults)
 
     def function(primals: Sequence[Any]) -> Any:
         return inline(source, keywords, [primals[slot.source] for slot in slots])
 
     return function, [*values[:count], *values[end:]], map(as_value, values[count:end])
+
+
+class Saving(NamedTuple):
+    """The results, and then the totals that they are made of, for a backward pass to read."""
+
+    def define(self, source: Definition) -> Definition:
+        return _with_keywords(self, source, ())
+
+    def trace(self, source: Definition, /, *args: Any, **kwargs: Any) -> Any:
+        results, call = as_tuple(source(*args, **kwargs)), current().frames.call
+        totals = imported("lanewise.autodiff.rows").totals_of([x.node for x in results])
+        frames = (tuple([None if axis in x.attr[1] else axis for axis in call]) for x in totals)
+        return (*results, *map(framed, (Value(x, x.dtype) for x in totals), frames))
 
 
 class Placed(NamedTuple):
@@ -182,7 +205,7 @@ class Present(NamedTuple):
 
 
 def _with_keywords(
-    derivation: Placed | Present, source: Definition, names: Sequence[str]
+    derivation: Placed | Present | Saving, source: Definition, names: Sequence[str]
 ) -> Definition:
     """A function that takes its source's arguments, and some more by keyword."""
     parameters = list(source.signature.parameters.values())

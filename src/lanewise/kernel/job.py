@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lanewise.arrays.libraries import adapter_for
+from lanewise.axes import Frame
 from lanewise.frontend.errors import KernelError
 from lanewise.ir.dtypes import DType
 from lanewise.ir.promotion import Rules
@@ -34,7 +35,16 @@ Values = tuple[Any, ...]
 REFUSALS = (KernelError, TypeError, ValueError, RuntimeError)
 """What a call raises, before it writes anything, if its arrays do not suit it."""
 
-_FIELDS = ("count", "keywords", "derivations", "reduction", "dtypes", "scalars", "batch_rank")
+_FIELDS = (
+    "count",
+    "keywords",
+    "derivations",
+    "reduction",
+    "dtypes",
+    "scalars",
+    "batch_rank",
+    "frames",
+)
 
 
 class Job(Replayer):
@@ -44,7 +54,8 @@ class Job(Replayer):
     `derivations`, such as taking the tangent. It applies a `reduction` if it has one, and gives its
     outputs these `dtypes` in place of their own. The arrays at the positions in `scalars` promote
     as if they had no axes, because all that they have were added by `vmap`. So were the first
-    `batch_rank` axes of the call, along which `lw.index` does not count.
+    `batch_rank` axes of the call, along which `lw.index` does not count. The first values
+    have these `frames`, whatever their shapes have become since, or None if they are not arrays.
     """
 
     def __init__(
@@ -57,6 +68,7 @@ class Job(Replayer):
         dtypes: tuple[DType, ...] | None = None,
         scalars: tuple[int, ...] = (),
         batch_rank: int = 0,
+        frames: tuple[Frame | None, ...] = (),
     ) -> None:
         self.kernel = kernel
         self.count = count
@@ -66,12 +78,14 @@ class Job(Replayer):
         self.dtypes = dtypes
         self.scalars = scalars
         self.batch_rank = batch_rank
+        self.frames = frames
         self._specialiser = kernel._specialiser
         for each in derivations:
             self._specialiser = self._specialiser.derived(each, each.define)
         binding = self._specialiser.binding(count, keywords)
         slots = [x._replace(scalar=True) if x.source in scalars else x for x in binding.slots]
-        self._binding = binding._replace(slots=tuple(slots))
+        slots = [x._replace(frame=frames[x.source]) if x.source < len(frames) else x for x in slots]
+        self._binding = binding._replace(slots=tuple(slots), batch_rank=batch_rank)
         self.labels = [slot.label for slot in sorted(slots)[:count]]
         self.static = frozenset([x.source for x in slots if x.static and x.source < count])
         """The positions of the values that go to static parameters."""
@@ -136,6 +150,12 @@ class Job(Replayer):
         self.refuse_table_gradients(positions)
         return self.derived(Tangent(self.count, self.keywords, positions), len(positions))
 
+    def framed(self, frames: Sequence[Frame | None]) -> Job:
+        """The job that sees values in these frames, after a library has cut or extended them."""
+        rank = max([len(x) for x in self.without_tables(frames) if x], default=0) - self.batch_rank
+        new = [x and x[max(len(x) - rank, 0) :] for x in frames[len(self.frames) :]]
+        return self.replace(frames=(*self.frames, *new))
+
     def batched(self, **changes: Any) -> Job:
         """The job on values that have one more axis in front, which is not reduced."""
         if self.reduction is not None:
@@ -183,7 +203,7 @@ class Job(Replayer):
 
     def launch(self, call: Call) -> Launch:
         """The shapes, strides and dtypes of a described call's outputs, and how to compute them."""
-        return Launch(call, self.reduction, self.dtypes, self.batch_rank)
+        return Launch(call, self.reduction, self.dtypes)
 
     def entries(self, values: Values, out: Any = None) -> Entries:
         """The calls that a foreach on these lists stands for."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from lanewise.arrays.adapter import CPU
 from lanewise.frontend.flow import Unreachable
+from lanewise.frontend.objects.arrays import framed
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import INT32
@@ -49,7 +50,8 @@ class Pass(NamedTuple):
         code = const(0, INT32)
         for number, raised in enumerate(scope.raised, 1):
             code = select(raised.condition, const(number, INT32), code)
-        return Value(code, INT32)
+        frames = current().frames
+        return framed(Value(code, INT32), frames.call) if frames.are_used else Value(code, INT32)
 
 
 def _passes(job: Job) -> tuple[Job, Job]:

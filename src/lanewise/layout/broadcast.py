@@ -1,10 +1,9 @@
-"""Broadcasting, and the axes that a reduction adds along."""
+"""Broadcasting."""
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
-from typing import Any, SupportsIndex
+from typing import Any
 
 from lanewise.layout.iteration import Shape, Strides
 
@@ -48,27 +47,6 @@ def broadcast_strides(shape: Shape, strides: Strides, target: Shape) -> Strides:
     return tuple(steps)
 
 
-def normalise_axis(axis: SupportsIndex, rank: int, label: str = "axis") -> int:
-    """An axis counted from the front."""
-    if isinstance(axis, bool) or not hasattr(axis, "__index__"):
-        raise TypeError(f"'{label}' takes integers, not {type(axis).__name__}")
-    index = operator.index(axis)
-    if not -rank <= index < rank:
-        raise AxisError(f"'{label}' is {index}, which is out of range for {rank} axes")
-    return index % rank
-
-
-def normalise_axes(axis: SupportsIndex | Sequence[SupportsIndex] | None, rank: int) -> list[int]:
-    """The axes named by one integer or several; `None` names them all."""
-    if axis is None:
-        return list(range(rank))
-    named = axis if isinstance(axis, Sequence) else (axis,)
-    axes = [normalise_axis(each, rank) for each in named]
-    if len(set(axes)) != len(axes):
-        raise ValueError(f"'axis' is {axis}, which names an axis twice")
-    return axes
-
-
 def joint_shape(shapes: Sequence[Sequence[Any]], is_one: Callable[[Any], bool]) -> list[Any]:
     """The broadcast of shapes that are known to agree, whose lengths may be symbolic."""
     joint = [1] * max(map(len, shapes), default=0)
@@ -77,7 +55,3 @@ def joint_shape(shapes: Sequence[Sequence[Any]], is_one: Callable[[Any], bool]) 
             if not is_one(length):
                 joint[axis] = length
     return joint
-
-
-class AxisError(ValueError, IndexError):
-    """An axis is out of range: caught as NumPy's error for it is, or as PyTorch's."""

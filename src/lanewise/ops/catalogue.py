@@ -4,6 +4,7 @@ A family is a module of this package with any of these lists:
 
 - `RECORDS`: the built-ins that are also `lanewise.NAME`.
 - `SPELLED`: the built-ins that only another library's function stands for, such as `math.cbrt`.
+- `REDUCING`: the built-ins that are not elementwise.
 - `INTERNAL`: ops that only formulas and derivatives use.
 - `ADAPTED`: spellings with arguments or a meaning of their own. A method's is "module:Class.name".
 
@@ -37,6 +38,9 @@ FAMILIES = (
     "rectifiers",
     "special",
     "idioms",
+    "reductions",
+    "rows",
+    "row_spellings",
     "representation",
     "general",
     "counting",
@@ -61,7 +65,7 @@ _LIKE_NUMPY = ("numpy", "cupy", "jax.numpy")
 _LIBRARIES = {"math", "cmath", "numpy", "scipy", "torch", "jax", "jaxlib", "cupy", "ml_dtypes"}
 _LIBRARIES |= {"statistics", "_statistics"}
 # The differentiator asks about every kind of node, and a search for these would import each family.
-_NO_RECORD = STRUCTURE | {"select", "seed", "rare", "read"}
+_NO_RECORD = STRUCTURE | {"select", "seed", "rare", "read", "framed"}
 # The keywords by which these libraries take the first and the second operand of a built-in.
 _OPERAND_NAMES = {
     "torch": ("input", "other exponent values"),
@@ -105,10 +109,10 @@ class _Ops(Mapping[str, Op]):
 
 
 OPS = _Ops("RECORDS")
-"""The public built-ins."""
+"""The public elementwise built-ins."""
 
 BUILT_INS = _Ops("RECORDS", "SPELLED")
-EVERY_OP = _Ops("RECORDS", "SPELLED", "INTERNAL")
+EVERY_OP = _Ops("RECORDS", "SPELLED", "REDUCING", "INTERNAL")
 
 
 def _spellings_in(family: str) -> Iterator[tuple[str, str, _Meaning]]:

@@ -18,14 +18,15 @@ from lanewise.ir.promotion import NUMPY
 from lanewise.ir.simplify import cast, rebuild, rewrite
 from lanewise.ops.catalogue import EVERY_OP, Catalogue
 from lanewise.ops.levels import cheapest
+from lanewise.ops.reducers import REDUCERS
 
 # Beyond this, compiling would take more than about half a minute.
 MOST_NODES = 100_000
 
 # These only move values about, complex ones too; ir/lowering.py takes those apart.
 _KEPT = STRUCTURE | {"select", "cast", "real", "imag", "complex"}
-# These only tell the differentiator something about their first argument.
-_MARKS = ("seed", "custom")
+# These only tell the front end or the differentiator something about their first argument.
+_MARKS = ("seed", "custom", "framed")
 
 
 class _Body(NamedTuple):
@@ -34,15 +35,16 @@ class _Body(NamedTuple):
     size: int
 
 
+def unmarked(roots: Sequence[Node]) -> list[Node]:
+    return rewrite(roots, lambda old, args: args[0] if old.op in _MARKS else rebuild(old, args))
+
+
 def expand(roots: Sequence[Node], level: int = 0) -> list[Node]:
     """The graph in primitives, with the cheapest versions that are within `level` ULP."""
     order = postorder(roots)
     if any(x.op in _MARKS for x in order):
         # Without the marks, equal calls become one node. Loops in their bodies would not merge.
-        roots = rewrite(
-            roots, lambda old, args: args[0] if old.op in _MARKS else rebuild(old, args)
-        )
-        order = postorder(roots)
+        order = postorder(roots := unmarked(roots))
     bodies = {x: body for x in order if (body := _body_of(x, level))}
     size = len(order) + sum(body.size for body in bodies.values())
     if size > MOST_NODES:
@@ -51,10 +53,12 @@ def expand(roots: Sequence[Node], level: int = 0) -> list[Node]:
             f"and the limit is {MOST_NODES:,}; split it into several kernels"
         )
 
-    if not bodies:
+    if not (bodies or any(x.op == "reduce" for x in order)):
         return list(roots)
 
     def change(old: Node, args: list[Node]) -> Node:
+        if old.op == "reduce":
+            return REDUCERS[old.attr[0]].expanded(args[0], old.attr[1], old.dtype)
         if old not in bodies:
             return rebuild(old, args)
         parameters, result, _ = bodies[old]

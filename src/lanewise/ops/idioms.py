@@ -41,6 +41,7 @@ from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import NO_INPUTS, Value
 from lanewise.ir.dtypes import BOOL, DType
 from lanewise.ir.promotion import Strength, Typed
+from lanewise.ops.catalogue import load
 from lanewise.ops.record import lw
 from lanewise.ops.spellings import dtype_named
 
@@ -188,7 +189,9 @@ def _broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
 
 
 @keeps_identity
-def _squeeze(x: Any) -> Value:
+def _squeeze(x: Any, axis: Any = None, *, dim: Any = None) -> Value:
+    if min(as_value(x).inputs, default=0) < 0:
+        return load("row_spellings").squeeze(x, dim if axis is None else axis)  # type: ignore[no-any-return]
     if shape_of(x):
         raise KernelError("a kernel cannot change an array's shape; squeeze it before the call")
     return as_array(x)
@@ -211,7 +214,10 @@ class Device:
         return str(self).partition(":")[0]
 
 
-def _quantified(every: bool, x: Any) -> Any:
+def _quantified(every: bool, x: Any, *args: Any, **options: Any) -> Any:
+    if args or options:
+        spelling = load("row_spellings").along_axes("all" if every else "any")
+        return spelling(x, *args, **options)
     if isinstance(x, tuple | list):
         parts = [_quantified(every, part) for part in items(x)]
         if not any(isinstance(part, Quantified) for part in parts):
@@ -325,8 +331,8 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "numpy.ndim": _described(lambda x: len(shape_of(x))),
     "numpy.size torch.numel": _described(size_of),
     "torch.Size": keeps_identity(lambda sizes=(): tuple(items(sizes))),
-    "numpy.any torch.any torch._is_any_true": _described(partial(_quantified, False)),
-    "numpy.all torch.all torch._is_all_true": _described(partial(_quantified, True)),
+    "numpy.any torch.any torch._is_any_true": keeps_identity(partial(_quantified, False)),
+    "numpy.all torch.all torch._is_all_true": keeps_identity(partial(_quantified, True)),
     "numpy.nonzero": lambda x: Positions(
         derive(lw.ne(x, 0) if as_value(x).dtype is not BOOL else x, [x])
     ),

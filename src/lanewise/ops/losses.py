@@ -8,8 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from lanewise.frontend.calls import native
-from lanewise.frontend.conversion import unwrap
+from lanewise.frontend.conversion import derive, unwrap
 from lanewise.frontend.errors import KernelError
+from lanewise.frontend.trace import keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ops.parameters import refuse
 from lanewise.ops.record import Op, Typing, lw
@@ -163,15 +164,23 @@ def _spelling(term: Callable[..., Value], order: str) -> Callable[..., Value]:
         given = signature.bind(*args, **kwargs).arguments
         size_average, reduce, reduction = (given.pop(*item) for item in reducing.items())
         is_legacy = size_average is not None or reduce is not None
-        if not (unwrap(reduce) is False if is_legacy else unwrap(reduction) == "none"):
+        if is_legacy:
+            reduction = "sum" if unwrap(size_average) is False else "mean"
+            reduction = "none" if unwrap(reduce) is False else reduction
+        is_weighted_mean = (
+            reduction == "mean" and term in (l1_loss, mse_loss) and given.get("weight") is not None
+        )
+        if reduction not in ("none", "sum", "mean"):
             raise KernelError(
-                f'in a kernel, `{term.__name__}` needs reduction="none"; '
-                "then call the kernel as k.mean(...) or k.sum(...)"
+                f'in a kernel, the reduction of `{term.__name__}` is "none", "sum" or "mean"'
             )
-        return term(**given)
+        terms: Value = derive(term(**given), [*given.values()])
+        if is_weighted_mean:
+            return lw.sum(terms) / lw.sum(given["weight"])
+        return terms if reduction == "none" else getattr(lw, reduction)(terms)
 
     spelling.__signature__ = signature  # type: ignore[attr-defined]
-    return spelling
+    return keeps_identity(spelling)
 
 
 _REDUCING = "size_average reduce reduction"

@@ -120,12 +120,6 @@ def _fill(x: Value, value: Any = 0) -> Value:
     return write(x, value)
 
 
-def _extreme(name: str, x: Value, *others: Any, **options: Any) -> Any:
-    if options or len(others) != 1 or current().rules.library != "PyTorch":
-        raise KernelError(f"`{name}` of an array is a reduction; for each element, use {name}imum")
-    return _by_rule(Catalogue().spelled("torch", name), x, *others)
-
-
 _PROPERTIES: dict[str, Callable[[Value], Any]] = {
     "shape": shape_of,
     "ndim": lambda x: len(shape_of(x)),
@@ -159,8 +153,6 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "new_ones": _new(full, 1),
     "where": lambda x, condition, other: _by_rule(lw.where, condition, x, other),
     "polygamma": lambda x, n: _by_rule(lw.polygamma, n, x),
-    "max": partial(_extreme, "max"),
-    "min": partial(_extreme, "min"),
     "fill_": _fill,
     "zero_": _fill,
     "copy_": _fill,

@@ -13,9 +13,10 @@ from lanewise.frontend.conversion import as_value, convert, derive, is_weak_inte
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.objects.masks import Positions
 from lanewise.frontend.observation import observe
-from lanewise.frontend.trace import current, invoke
+from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BY_NAME, FROM_ML_DTYPES, DType, find_dtype
+from lanewise.ops.catalogue import load
 from lanewise.ops.record import lw
 
 
@@ -58,17 +59,17 @@ def _where(condition: Any, *choices: Any, **named: Any) -> Any:
     return lw.where(condition, *choices, *(named[x] for x in ("input", "other") if x in named))
 
 
-def _torch_extreme(name: str, input: Any, other: Any = None, *more: Any, **options: Any) -> Value:
+def _torch_extreme(name: str, input: Any, *more: Any, **options: Any) -> Any:
+    """With no second tensor it is a reduction, and an integer is its axis."""
+    other = more[0] if more else options.get("other")
     is_axis = isinstance(other, int) or (
         isinstance(other, Value) and is_weak_integer(other) and not other.node.per_element
     )
-    if other is None or is_axis or more or options:
-        raise KernelError(
-            f"`{name[:3]}` with no second tensor is a reduction, and an integer is its axis; for "
-            f"each element, write lw.{name}(x, y)"
-        )
-    outcome: Value = getattr(lw, name)(input, other)
-    return outcome
+    if other is None or is_axis:
+        return load("row_spellings").torch_extreme(name[:3])(input, *more, **options)
+    if len(more) + len(options) > 1:
+        raise KernelError(f"`{name[:3]}` of two tensors takes no further arguments")
+    return derive(getattr(lw, name)(input, other), [input, other])
 
 
 def _as_floating_function(x: Any) -> Value:
@@ -173,8 +174,8 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "numpy.finfo numpy.iinfo torch.finfo torch.iinfo ml_dtypes.finfo": _limits,
     "numpy.dtype": dtype_named,
     "numpy.clip": _clip,
-    "torch.max": partial(_torch_extreme, "maximum"),
-    "torch.min": partial(_torch_extreme, "minimum"),
+    "torch.max": keeps_identity(partial(_torch_extreme, "maximum")),
+    "torch.min": keeps_identity(partial(_torch_extreme, "minimum")),
     "torch.nn.functional.tanh": lambda x: lw.tanh(x),
     **{
         f"{'ml_dtypes' if dtype in FROM_ML_DTYPES else 'numpy'}.{name}": partial(

@@ -18,8 +18,9 @@ def endangered_inputs(calls: Sequence[Call]) -> list[tuple[Call, int]]:
 
     Raises ValueError if outputs share memory with themselves or each other.
     """
-    active = [call for call in calls if 0 not in call.shape]
-    outputs = [(each, call, -1) for call in active for each in call.given_outs]
+    outputs = [
+        (each, call, -1) for call in calls for each in call.given_outs if 0 not in each.shape
+    ]
     if not outputs:
         return []
     for operand, _, _ in outputs:
@@ -29,13 +30,13 @@ def endangered_inputs(calls: Sequence[Call]) -> list[tuple[Call, int]]:
                 "an output needs a place for each element"
             )
     entries = outputs.copy()
-    for call in active:
+    for call in calls:
         # What overlaps an input that is itself an output is refused as overlapping that output.
-        written = [id(each.array) for each in call.outs if each is not None]
+        written = [id(each.array) for each in call.given_outs if each.shape == call.shape]
         for index, operand in enumerate(call.inputs):
             if index in call.tables:
                 entries += [(call.tables[index], call, index)] * (0 not in call.tables[index].shape)
-            elif id(operand.array) not in written:
+            elif id(operand.array) not in written and 0 not in operand.shape:
                 entries.append((operand, call, index))
     endangered: set[int] = set()
     for first, second in near_pairs([entry[0] for entry in entries], len(outputs)):
@@ -45,7 +46,9 @@ def endangered_inputs(calls: Sequence[Call]) -> list[tuple[Call, int]]:
                 labels = sorted((output.label, other.label))
                 raise ValueError(f"'{labels[0]}' and '{labels[1]}' overlap; outputs must not")
         elif second not in endangered:
-            is_own = reader is writer and index not in reader.tables
+            is_own = (
+                reader is writer and index not in reader.tables and output.shape == reader.shape
+            )
             in_place = is_own and same_elements(output, other)
             if not in_place and share_bytes(output, other, INPUT_EFFORT):
                 endangered.add(second)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from lanewise.arrays.adapter import CPU, Adapter, Operand, device_name, type_nam
 from lanewise.arrays.libraries import adapter_for
 from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
 from lanewise.arrays.numpy_arrays import from_numpy_dtype
+from lanewise.axes import Frame, frame_for, shape_in
 from lanewise.frontend.guards import AnswerGuard
 from lanewise.ir.dtypes import find_dtype
 from lanewise.ir.promotion import Rules, Strength, can_cast_same_kind
@@ -30,6 +32,9 @@ from lanewise.variants.kinds import (
 )
 from lanewise.variants.specialiser import Selection, Specialiser
 from lanewise.variants.variant import Variant
+
+# A longer row does not stay in a GPU's registers, so each total that is found again costs a pass.
+LONGEST_RECOMPUTED_ROW = 8192
 
 _NUMBERS: tuple[Any, ...] = (bool, int, float, complex)
 _ARRAY_PROTOCOLS = ("__array__", "__array_namespace__", "__cuda_array_interface__", "__dlpack__")
@@ -81,7 +86,9 @@ class Call:
             self.shape: Shape = broadcast_shape(
                 [each.shape for each in self.inputs], [each.label for each in self.inputs]
             )
-            self.variant: Variant = specialiser.variant(self.kinds, binding.keywords, self.rules)
+            self.variant: Variant = specialiser.variant(
+                self.kinds, binding.keywords, self.rules, self._frames
+            )
         if out is None:
             self.outs = [None] * len(self.variant.dtypes)
         else:
@@ -90,6 +97,28 @@ class Call:
     @property
     def given_outs(self) -> list[Operand]:
         return [each for each in self.outs if each is not None]
+
+    def _frames(self) -> tuple[Frame, ...]:
+        """Those in which the function sees its inputs."""
+        given = {slot.source: slot.frame for slot in self.binding.slots if not slot.table}
+        rank = len(self.shape) - self.binding.batch_rank
+        return tuple(
+            [
+                frame_for(x.shape[max(len(x.shape) - rank, 0) :]) if frame is None else frame
+                for x, frame in zip(self.inputs, map(given.get, self.input_sources), strict=True)
+            ]
+        )
+
+    @property
+    def saves_totals(self) -> bool:
+        """Whether a forward pass should keep its rows' totals for the backward one."""
+        axes = self.variant.reused_axes
+        return prod([self.shape[axis] for axis in axes]) > LONGEST_RECOMPUTED_ROW
+
+    def result_shapes(self) -> list[Shape]:
+        if self.variant.frames is None:
+            return [self.shape] * len(self.variant.dtypes)
+        return [shape_in(x, self.shape) for x in self.variant.result_frames(frame_for(self.shape))]
 
     def selection(self) -> Selection:
         constants = [x.value for x in self.kinds if isinstance(x, ConstantArgument)]
@@ -178,13 +207,12 @@ class Call:
                 f"'out' must be {expected}, one for each result of {definition.name}, "
                 f"but it holds {len(self.outs)}"
             )
-        for operand, dtype in zip(self.outs, dtypes, strict=True):
+        for operand, dtype, shape in zip(self.outs, dtypes, self.result_shapes(), strict=True):
             if operand is None:
                 continue
-            if operand.shape != self.shape:
+            if operand.shape != shape:
                 raise ValueError(
-                    f"'{operand.label}' has shape {operand.shape}, "
-                    f"but the result has shape {self.shape}"
+                    f"'{operand.label}' has shape {operand.shape}, but the result has shape {shape}"
                 )
             if not (definition.any_out_dtype or can_cast_same_kind(dtype, operand.dtype)):
                 raise TypeError(

@@ -9,8 +9,7 @@ from lanewise.devices.lookup import device_for
 from lanewise.ir.dtypes import UINT8
 from lanewise.planning.aliasing import copy_endangered_inputs
 from lanewise.planning.call import Call
-from lanewise.planning.launch import Launch
-from lanewise.planning.tables import table_slots
+from lanewise.planning.launch import Launch, check_numbers
 from lanewise.runtime._native import DefaultFloatMode, Plan, run_many
 from lanewise.variants.kinds import slots_of
 
@@ -34,58 +33,62 @@ def _run_call(call: Call, launch_of: Callable[[Call], Launch]) -> Any:
     plan = launch.plan(device_for(call.device), pointers)
     check = 0
     try:
-        check = _run_alone(call, plan, pointers)
+        check = _run_alone(launch, plan, pointers)
     finally:
         if not check:
             _mark_written([call])
     if check:
         raise call.failure(check, call.numbers)
-    if launch.layout is None and launch.reducers:
-        _fill_empty_reductions(launch, arrays)
     return _present(launch, arrays)
 
 
 def _run_batch(calls: Sequence[Call]) -> list[Any]:
     _make_safe(calls)
     device = device_for(calls[0].device)
-    outputs, batch = [], []
+    outputs = []
+    batch: list[tuple[Launch, Plan, list[int]]] = []
+    alone = batch.copy()
     for call in calls:
         launch = Launch(call)
         arrays, pointers = _allocate(launch)
-        plan = launch.plan(device, pointers, batched=True)
+        is_batched = launch.layout is not None and launch.reduced is None
+        plan = launch.plan(device, pointers, batched=is_batched)
         outputs.append((launch, arrays))
-        if launch.layout is not None:
-            batch.append((call, plan, pointers))
-        elif check := _run_alone(call, plan, pointers):
+        (batch if is_batched else alone).append((launch, plan, pointers))
+        needs_check = launch.program.has_prologue and not is_batched
+        if needs_check and (check := check_numbers(device, launch.program, _slots(launch))):
             raise call.failure(check, call.numbers)
     check = 0
     try:
         check, entry = run_many(
             [plan for _, plan, _ in batch],
             [pointers for _, _, pointers in batch],
-            [_slots(call) for call, _, _ in batch],
+            [_slots(launch) for launch, _, _ in batch],
             _stream(calls[0]),
         )
+        for each in () if check else alone:
+            _run_alone(*each)
     finally:
         if not check:
             _mark_written(calls)
     if check:
-        failed = batch[entry][0]
+        failed = batch[entry][0].call
         raise failed.failure(check, failed.numbers)
     return [_present(launch, arrays) for launch, arrays in outputs]
 
 
-def _run_alone(call: Call, plan: Plan, pointers: list[int]) -> int:
+def _run_alone(launch: Launch, plan: Plan, pointers: list[int]) -> int:
     """Returns 0, or the number of a failed check."""
+    call = launch.call
     if not plan.scratch_bytes:
-        return plan.run(pointers, _slots(call), _stream(call))
+        return plan.run(pointers, _slots(launch), _stream(call))
     scratch = call.adapter.allocator((plan.scratch_bytes,), (1,), UINT8, call.device)()
-    return plan.run(pointers, _slots(call), _stream(call), call.adapter.pointer(scratch))
+    return plan.run(pointers, _slots(launch), _stream(call), call.adapter.pointer(scratch))
 
 
-def _slots(call: Call) -> list[int]:
+def _slots(launch: Launch) -> list[int]:
     with DefaultFloatMode():
-        return slots_of(call.numbers) + table_slots(call)
+        return slots_of(launch.call.numbers) + launch.slots()
 
 
 def _make_safe(calls: Sequence[Call]) -> None:
@@ -103,12 +106,6 @@ def _allocate(launch: Launch) -> tuple[list[Any], list[int]]:
         arrays.append(array)
         pointers.append(call.adapter.pointer(array) if given is None else given.pointer)
     return arrays, pointers
-
-
-def _fill_empty_reductions(launch: Launch, arrays: list[Any]) -> None:
-    for array, result, reducer in zip(arrays, launch.results, launch.reducers, strict=True):
-        if reducer and 0 not in result.shape:
-            launch.call.adapter.fill(array, reducer.empty_result(result.dtype))
 
 
 def _stream(call: Call) -> int:

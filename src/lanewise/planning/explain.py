@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from math import prod
+from typing import TYPE_CHECKING
+
 from lanewise.arrays.adapter import device_name
 from lanewise.devices.lookup import device_for
 from lanewise.locks import PLANNING
@@ -9,6 +13,9 @@ from lanewise.planning.aliasing import endangered_inputs
 from lanewise.planning.call import Call
 from lanewise.planning.launch import Launch
 from lanewise.runtime._native import DefaultFloatMode
+
+if TYPE_CHECKING:
+    from lanewise.devices.passes import Pass
 
 
 def explain(call: Call, assembly: bool) -> str:
@@ -25,10 +32,26 @@ def explain(call: Call, assembly: bool) -> str:
     sections = ["\n".join(lines), f"graph:\n{call.variant.describe()}"]
     if launch.layout is not None:
         device, pointers = device_for(call.device), launch.expected_pointers()
-        with PLANNING, DefaultFloatMode():
-            loop = device.explain(launch.program, launch.layout, pointers, assembly)
+        if launch.reduced is not None:
+            _, steps = launch.passes(device, launch.program, launch.layout, pointers)
+            loop = "\n".join(
+                _describe(i, x.source, launch.layout.shape) for i, x in enumerate(steps, 1)
+            )
+        else:
+            with PLANNING, DefaultFloatMode():
+                loop = device.explain(launch.program, launch.layout, pointers, assembly)
         sections.insert(2 if assembly else 1, loop)
     return "\n\n".join(section.rstrip() for section in sections)
+
+
+def _describe(number: int, each: Pass, shape: Sequence[int]) -> str:
+    lengths = [shape[axis] for axis in each.axes]
+    text = f"launch {number}: {prod(lengths):,} elements"
+    if each.is_fused:
+        text += f", in rows of {lengths[0]:,} that are reduced and used again"
+    if combiners := [x for x in each.combiners if x]:
+        text += f", with totals by {', '.join(combiners)}"
+    return text
 
 
 def _operands(launch: Launch) -> list[str]:

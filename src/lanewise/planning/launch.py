@@ -8,9 +8,10 @@ from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lanewise.arrays.adapter import Operand
+from lanewise.axes import Frame, frame_for, normalise_axis, shape_in
 from lanewise.devices.device import Device
 from lanewise.ir.dtypes import DType
-from lanewise.layout.broadcast import broadcast_strides, normalise_axis
+from lanewise.layout.broadcast import broadcast_strides
 from lanewise.layout.iteration import (
     Layout,
     Shape,
@@ -20,13 +21,17 @@ from lanewise.layout.iteration import (
     merge_axes,
     position_strides,
 )
-from lanewise.locks import PLANNING
+from lanewise.locks import PLANNING, imported
 from lanewise.planning.call import Call
 from lanewise.planning.reduction import Reduction
+from lanewise.planning.tables import table_slots
 from lanewise.runtime._native import DefaultFloatMode, EmptyPlan, Plan
+from lanewise.variants.kinds import slots_of
 
 if TYPE_CHECKING:
+    from lanewise.devices.sequence import Step
     from lanewise.ir.program import Program
+    from lanewise.ops.reducers import Reducer
 
 # Keeps the launchers' products of sizes within 64 bits.
 MOST_ELEMENTS = 2**52
@@ -41,57 +46,64 @@ class Result(NamedTuple):
 
 
 class Launch:
-    """A call's `results`, and the `layout` that computes them: None if there is no element."""
+    """A call's `results`, and the `layout` that computes them: None if none has an element."""
 
-    __slots__ = ("call", "finish", "layout", "program", "reducers", "results")
+    __slots__ = ("call", "frames", "layout", "program", "reduced", "results")
 
     def __init__(
         self,
         call: Call,
         reduction: Reduction | None = None,
         dtypes: Sequence[DType] | None = None,
-        batch_rank: int = 0,
     ) -> None:
-        """`dtypes` are those of new outputs, in place of the ones that the library's rules give.
-
-        Positions do not count along the first `batch_rank` axes.
-        """
+        """`dtypes` are those of new outputs, in place of the ones that the library's rules give."""
         self.call = call
-        self.results: list[Result] = []
-        self.reducers = reduction.for_outputs(len(call.outs)) if reduction else ()
-        self.finish: Program | None = None
-        shape, variant = call.shape, call.variant
+        shape, variant, whole = call.shape, call.variant, frame_for(call.shape)
+        self.frames = list(variant.result_frames(whole))
+        own = list(variant.dtypes)
+        reducers: tuple[Reducer | None, ...] = ()
+        axes: tuple[int, ...] = ()
+        if reduction:
+            reducers = reduction.for_outputs(len(own))
+            axes = tuple([axis - len(shape) for axis in reduction.axes])
+            if set(self.frames) != {whole}:
+                raise TypeError("sum and mean take a kernel whose results have the call's shape")
+            shrunk = frame_for(reduction.shrunk(shape))
+            for i, reducer in enumerate(reducers):
+                if reducer:
+                    self.frames[i] = tuple([shrunk[x] for x in reduction.remaining(len(shape))])
+                    own[i] = reducer.result_dtype(call.rules, own[i])
         strides = [broadcast_strides(each.shape, each.strides, shape) for each in call.inputs]
         order = axis_order(shape, strides)
+        self.results: list[Result] = []
         written = []
-        for output, given in enumerate(call.outs):
-            reducer, own = reduction and self.reducers[output], variant.dtypes[output]
-            if reduction and reducer:
-                dtype = dtypes[output] if dtypes else reducer.result_dtype(call.rules, own)
-                written.append(self._add_reduced(reduction, order, dtype))
-            else:
-                dtype = given.dtype if given else dtypes[output] if dtypes else own
-                steps = given.strides if given else dense_strides(shape, order, dtype.itemsize)
-                self.results.append(Result(shape, steps, dtype))
-                written.append(steps)
-        if any(call.outs) and written[:1] != strides[:1]:
+        for given, frame, dtype in zip(call.outs, self.frames, dtypes or own, strict=True):
+            written.append(self._add_result(given, frame, order, dtype))
+        if any(call.outs) and written[:1] != strides[:1] and variant.frames is None:
             order = axis_order(shape, written + strides)
-        stored = [result.dtype for result in self.results]
         with PLANNING, DefaultFloatMode():
-            if any(self.reducers):
-                self.program, self.finish = variant.reducing_programs(self.reducers, stored)
-            else:
-                self.program = variant.program(stored)
+            self.program = variant.program([x.dtype for x in self.results], reducers, axes)
+        batch_rank = call.binding.batch_rank
         for axis in self.program.axes:
             if axis is not None:
                 axis = batch_rank + normalise_axis(axis, len(shape) - batch_rank, "lw.index(axis)")
             strides.append(position_strides(shape, axis, batch_rank))
-        self.layout = None if 0 in shape else self._merge(strides + written, order)
+        self.reduced: list[frozenset[int]] | None = None
+        """If it has passes: for each of the program's sets of reduced axes, those of the layout."""
+        is_empty = all(0 in result.shape for result in self.results)
+        self.layout = None if is_empty else self._merge(strides + written, order)
+
+    def slots(self) -> list[int]:
+        """The numbers that follow the call's own: the tables' sizes, and counts of terms."""
+        counts = [float(prod([self.call.shape[i] for i in x])) for x in self.program.counted]
+        return table_slots(self.call) + slots_of(counts)
 
     def plan(self, device: Device, pointers: Sequence[int], batched: bool = False) -> Plan:
         """The plan for operands at these addresses: inputs, then outputs."""
         if self.layout is None:
-            check = partial(_check, device, self.program) if self.program.has_prologue else None
+            check = (
+                partial(check_numbers, device, self.program) if self.program.has_prologue else None
+            )
             return EmptyPlan(check, len(pointers), self.program.number_count)
         return self.plan_with(device, self.program, self.layout, pointers, batched)
 
@@ -104,12 +116,25 @@ class Launch:
         batched: bool = False,
     ) -> Plan:
         """The plan for a program and a layout that a library has adapted from this launch's."""
-        counters = self.call.specialiser.counters
+        if self.reduced is not None:
+            return self.passes(device, program, layout, pointers, batched)[0]
         with PLANNING, DefaultFloatMode():
-            if self.finish is None:
-                return device.plan(program, layout, pointers, counters, batched=batched)
-            reduced = tuple([each and "add" for each in self.reducers])
-            return device.plan_reduction(program, self.finish, reduced, layout, pointers, counters)
+            counters = self.call.specialiser.counters
+            return device.plan(program, layout, pointers, counters, batched=batched)
+
+    def passes(
+        self,
+        device: Device,
+        program: Program,
+        layout: Layout,
+        pointers: Sequence[int],
+        batched: bool = False,
+    ) -> tuple[Plan, list[Step]]:
+        """The plan of a launch that has passes, and each of those."""
+        operands = (program, layout, self.reduced, pointers, self.call.specialiser.counters)
+        plan_passes = imported("lanewise.devices.sequence").plan_passes
+        with PLANNING, DefaultFloatMode():
+            return plan_passes(device, *operands, in_place=any(self.call.outs), batched=batched)  # type: ignore[no-any-return]
 
     def expected_pointers(self) -> list[int]:
         """The operands' addresses, with 0 for an output that will be allocated, and so aligned."""
@@ -121,13 +146,25 @@ class Launch:
         has_scalars = () in [result.shape for result in self.results]
         return self.call.adapter.presenter(self.call.inputs, has_scalars)
 
-    def _add_reduced(self, reduction: Reduction, order: list[int], dtype: DType) -> Strides:
-        """Adds a reduced result, and returns its strides over the axes of the whole call."""
-        shape = self.call.shape
-        steps = dense_strides(reduction.shrunk(shape), order, dtype.itemsize)
-        own = tuple([steps[axis] for axis in reduction.remaining(len(shape))])
-        self.results.append(Result(reduction.result_shape(shape), own, dtype))
-        return tuple([0 if axis in reduction.axes else step for axis, step in enumerate(steps)])
+    def _add_result(
+        self, given: Operand | None, frame: Frame, order: list[int], dtype: DType
+    ) -> Strides:
+        """Adds an output, and returns its strides over the axes of the whole call."""
+        shape, dtype = self.call.shape, given.dtype if given else dtype
+        if self.call.variant.frames is None and frame == frame_for(shape):
+            steps = given.strides if given else dense_strides(shape, order, dtype.itemsize)
+            self.results.append(Result(shape, steps, dtype))
+            return steps
+        own = shape_in(frame, shape)
+        places = [frame.index(axis - len(shape)) for axis in order if axis - len(shape) in frame]
+        # An axis of length 1 takes its place in C order, as that of a plain array would.
+        moving = iter(places)
+        places = [i if frame[i] is None else next(moving) for i in reversed(range(len(frame)))]
+        steps = (
+            given.strides if given and 0 not in own else dense_strides(own, places, dtype.itemsize)
+        )
+        self.results.append(Result(own, steps, dtype))
+        return tuple([steps[frame.index(x)] if x in frame else 0 for x in range(-len(shape), 0)])
 
     def _merge(self, strides: list[Strides], order: list[int]) -> Layout:
         call = self.call
@@ -136,7 +173,17 @@ class Launch:
                 f"the arguments broadcast to the shape {call.shape}, "
                 "but a call cannot go through more than 2**52 elements"
             )
-        shape, merged = merge_axes(call.shape, strides, order)
+        # The strides of an array of each total's shape keep its axes apart from the others.
+        totals, axes = [], range(-len(call.shape), 0)
+        for reduced in self.program.reduced:
+            kept = [1 if axis in reduced else call.shape[axis] for axis in axes]
+            steps = dense_strides(tuple(kept), order, 1)
+            totals.append(tuple([0 if axis in reduced else steps[axis] for axis in axes]))
+        shape, merged = merge_axes(call.shape, strides + totals, order)
+        merged, totals = merged[: len(strides)], list(merged[len(strides) :])
+        if totals or any(prod(x.shape) != prod(call.shape) for x in self.results):
+            long = [axis for axis, length in enumerate(shape) if length != 1]
+            self.reduced = [frozenset([axis for axis in long if not x[axis]]) for x in totals]
         positions = [None] * len(self.program.axes)
         operands: list[Operand | None] = [*call.inputs, *positions, *call.outs]
         itemsizes = [each.itemsize for each in call.inputs] + [1] * len(positions)
@@ -153,6 +200,6 @@ def result_allocator(call: Call) -> Callable[[], Any]:
     return call.adapter.allocator(call.shape, dense, dtype, call.device)
 
 
-def _check(device: Device, program: Program, slots: Sequence[int]) -> int:
+def check_numbers(device: Device, program: Program, slots: Sequence[int]) -> int:
     with PLANNING, DefaultFloatMode():
         return device.check(program, slots)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lanewise.layout.broadcast import normalise_axes
+from lanewise.axes import normalise_axes
 from lanewise.ops.reducers import Reducer
 
 

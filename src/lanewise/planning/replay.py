@@ -13,7 +13,6 @@ from lanewise.ir.dtypes import UINT8, find_dtype
 from lanewise.planning.aliasing import endangered_inputs
 from lanewise.planning.call import Call
 from lanewise.planning.launch import Launch
-from lanewise.planning.tables import table_slots
 from lanewise.runtime import _native
 from lanewise.variants.kinds import number_slots
 from lanewise.variants.specialiser import Selection
@@ -43,9 +42,9 @@ def record(job: object, launch: Launch, given: int, batched: bool) -> _native.Re
     """
     call = launch.call
     has_default_array = max(call.input_sources, default=-1) >= given
-    has_no_terms = launch.finish is not None and launch.layout is None
+    is_unbatched = batched and launch.reduced is not None
     has_copies = call.has_copies or (any(call.outs) and endangered_inputs([call]))
-    if has_default_array or has_no_terms or has_copies:
+    if has_default_array or is_unbatched or has_copies:
         return None
     adapter, device = call.adapter, call.device
     plan = launch.plan(device_for(device), launch.expected_pointers(), batched)
@@ -59,9 +58,9 @@ def record(job: object, launch: Launch, given: int, batched: bool) -> _native.Re
     return _native.Replay(
         plan,
         tuple(call.input_sources),
-        _number_sources(call, given),
+        _number_sources(launch, given),
         tuple(allocators),
-        job,
+        None if call.saves_totals else job,
         *_variant_of(call),
         call.variant.returns_tuple,
         scratch,
@@ -100,13 +99,13 @@ def record_parts(
     )
 
 
-def _number_sources(call: Call, given: int) -> tuple[tuple[int, int], ...]:
+def _number_sources(launch: Launch, given: int) -> tuple[tuple[int, int], ...]:
     """For each slot: an argument's index and which part of it, or -1 and a default's bits."""
-    sources = []
+    call, sources = launch.call, []
     for source, number in zip(call.number_sources, call.numbers, strict=True):
         for part, bits in enumerate(number_slots(number)):
             sources.append((source, part) if source < given else (-1, bits))
-    return (*sources, *[(-1, bits) for bits in table_slots(call)])
+    return (*sources, *[(-1, bits) for bits in launch.slots()])
 
 
 def _variant_of(call: Call) -> tuple[str, Selection, tuple[tuple[object, int, Any, Any, Any], ...]]:

@@ -140,6 +140,17 @@ def set_missing(missing: object, /) -> None: ...
 class MemoPlan(Plan):
     def __new__(cls, inner: Plan, address: int, /) -> MemoPlan: ...
 
+# Passes
+
+class SequencePlan(Plan):
+    def __new__(
+        cls,
+        steps: tuple[tuple[Plan, tuple[int, ...]], ...],
+        pointer_count: int,
+        temporary_bytes: int,
+        /,
+    ) -> SequencePlan: ...
+
 # XLA
 
 def xla_handler(for_cuda: bool, /) -> object: ...

@@ -6,6 +6,7 @@ from inspect import Parameter
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from lanewise.axes import Frame
     from lanewise.variants.definition import Definition
 
 
@@ -20,6 +21,8 @@ class Slot(NamedTuple):
     """Whether an array here promotes as if it had no axes."""
     table: bool = False
     """Whether an array here is indexed by the kernel, and not broadcast."""
+    frame: Frame | None = None
+    """That in which the function sees an array here, if its shape may not tell."""
 
 
 class Binding(NamedTuple):
@@ -32,6 +35,8 @@ class Binding(NamedTuple):
     slots: tuple[Slot, ...]
     keywords: tuple[str, ...]
     defaults: tuple[object, ...]
+    batch_rank: int = 0
+    """How many leading axes of the call the function does not see."""
 
 
 def bind(definition: Definition, count: int, keywords: tuple[str, ...]) -> Binding:

@@ -20,7 +20,7 @@ from lanewise.frontend.conversion import (
     refuse_array,
 )
 from lanewise.frontend.errors import KernelError, NeedsCall
-from lanewise.frontend.flow import describe, merge, no_value
+from lanewise.frontend.flow import describe
 from lanewise.frontend.guards import same
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.objects.wrappers import plain_function
@@ -31,7 +31,7 @@ from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType, find_dtype
 from lanewise.ir.node import FALSE, postorder
 from lanewise.ir.promotion import Strength
 from lanewise.locks import imported
-from lanewise.ops.catalogue import BUILT_INS
+from lanewise.ops.catalogue import EVERY_OP
 from lanewise.ops.record import Op
 from lanewise.variants.results import flatten, layout_of, replaced
 
@@ -170,10 +170,12 @@ class Definition:
                 results = [_as(x, d) if d else x for x, d in zip(results, dtypes, strict=True)]
             if trace.differentiating and (rule := read_item(vars(self), "rule")):
                 _refuse_captured_seeds(self.name, results, (*args, *kwargs.values()))
+                _refuse_reductions(self.name, results, (*args, *kwargs.values()))
                 attach = imported("lanewise.autodiff.custom").attach_rule
                 results = attach(self.name, rule, results, several, self.bind(args, kwargs))
             if scope and scope.failed is not FALSE:
-                results = [as_value(merge(scope.failed, no_value(x), x)) for x in results]
+                unless_failed = imported("lanewise.ops.row").unless_failed
+                results = [unless_failed(x, scope.failed) for x in results]
         finally:
             trace.widened = outer
         if layout:
@@ -214,6 +216,15 @@ def _refuse_captured_seeds(name: str, results: Sequence[Value], arguments: Seque
         raise KernelError(
             f"`{name}` captures an array that needs a gradient, which its `partials` do not give; "
             "pass the array as an argument"
+        )
+
+
+def _refuse_reductions(name: str, results: Sequence[Value], arguments: Sequence[Any]) -> None:
+    given = {x.node for x in arguments if isinstance(x, Value)}
+    if any(x.op == "framed" for x in postorder((y.node for y in results), given)):
+        raise KernelError(
+            f"`{name}` has a reduction, so `partials` cannot describe its derivative; give the "
+            "rule to an elementwise kernel that it calls"
         )
 
 
@@ -272,10 +283,13 @@ def stored_dtype(x: Value) -> DType:
 def _as(x: Value, dtype: DType) -> Value:
     """A result in another dtype. A narrow float is only a label until the value is stored."""
     if dtype.is_narrow and x.node.dtype.kind == "f":
-        return Value(x.node, dtype)
-    if x.dtype.kind == "c" and dtype.kind != "c":
+        made = Value(x.node, dtype)
+    elif x.dtype.kind == "c" and dtype.kind != "c":
         raise TypeError(f"`like` would drop the imaginary part of a {x.dtype} result in {dtype}")
-    return Value(convert(x, dtype.computed), dtype)
+    else:
+        made = Value(convert(x, dtype.computed), dtype)
+    made.inputs = x.inputs
+    return made
 
 
 class _Builtin(Definition):
@@ -306,4 +320,4 @@ class _Builtin(Definition):
 
 
 def builtin_definition(name: str) -> Definition:
-    return _Builtin(BUILT_INS[name])
+    return _Builtin(EVERY_OP[name])

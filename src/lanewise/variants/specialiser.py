@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from lanewise.axes import Frame
 from lanewise.devices.device import Counters
 from lanewise.frontend.guards import Guard
 from lanewise.ir.promotion import Rules
@@ -43,13 +44,25 @@ class Specialiser:
     def forget(self, key: Hashable) -> None:
         self._derived.pop(key, None)
 
-    def variant(self, kinds: list[Any], keywords: tuple[str, ...], rules: Rules) -> Variant:
-        """The variant for arguments of these kinds, the last of which have these keywords."""
+    def variant(
+        self,
+        kinds: list[Any],
+        keywords: tuple[str, ...],
+        rules: Rules,
+        frames: Callable[[], tuple[Frame, ...]] = tuple,
+    ) -> Variant:
+        """The variant for arguments of these kinds, the last of which have these keywords.
+
+        Only a function that reduces has one for each way in which its inputs broadcast.
+        """
         key = (rules, keywords, *kinds)
         variant = self.variants.get(key)
+        if variant is not None and variant.frames is not None and variant.input_frames != frames():
+            key = (*key, frames())
+            variant = self.variants.get(key)
         if variant is not None and all_hold(variant.guards):
             return variant
-        return store(self.variants, key, Variant(self.definition, kinds, keywords, rules))
+        return store(self.variants, key, Variant(self.definition, kinds, keywords, rules, frames()))
 
 
 class Selection(NamedTuple):

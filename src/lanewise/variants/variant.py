@@ -11,21 +11,23 @@ from itertools import count
 from types import FunctionType
 from typing import Any
 
+from lanewise.axes import Frame
 from lanewise.frontend.captures import admit
 from lanewise.frontend.errors import KernelError, Location, locate, locations
 from lanewise.frontend.flow import Unreachable
+from lanewise.frontend.frames import Frames
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.source import find_source
-from lanewise.frontend.trace import Trace
+from lanewise.frontend.trace import Trace, current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
 from lanewise.ir.lowering import element
 from lanewise.ir.node import FALSE, TRUE, Node, node, postorder
 from lanewise.ir.printer import listing
-from lanewise.ir.program import Program, finishing_program, make_program
+from lanewise.ir.program import Program, make_program
 from lanewise.ir.promotion import Rules, Strength, Typed
-from lanewise.ir.reductions import accumulator
-from lanewise.ir.simplify import build, cast, const, either, select
+from lanewise.ir.reductions import stages
+from lanewise.ir.simplify import build, cast, const, either, rebuild, rewrite, select
 from lanewise.ops.catalogue import Catalogue
 from lanewise.ops.expansion import expand
 from lanewise.ops.levels import level_for
@@ -61,7 +63,9 @@ class Variant:
         arguments: Sequence[Argument],
         keywords: Sequence[str],
         rules: Rules,
+        input_frames: tuple[Frame, ...] = (),
     ) -> None:
+        self.input_frames = input_frames
         self._definition = definition
         self._arguments = tuple(arguments)
         self._keywords = tuple(keywords)
@@ -79,11 +83,19 @@ class Variant:
             self.returns_tuple = isinstance(returned, tuple)
             results = returned if self.returns_tuple else (returned,)
             self.dtypes = tuple(map(stored_dtype, results))
+            frames = self._frames_of(results) if trace.frames.are_used else None
         self.strengths = tuple(x.strength for x in results)
         self.axes = frozenset(trace.axes)
         """Those of the positions that it reads."""
         self.guards = tuple(trace.guards.values())
         self._results = [x.node for x in results]
+        self.frames = frames
+        """Those of the results, or None if the graph holds for inputs of any shapes."""
+        self._rank = len(trace.frames.call)
+        if frames is not None:
+            self._results = rewrite(
+                self._results, lambda x, args: args[0] if x.op == "framed" else rebuild(x, args)
+            )
         self._raised = trace.scopes[0].raised if definition.errors else ()
         checks = [*trace.checks.items()]
         checks += [(x.condition, x.error) for x in self._raised if x.condition.is_uniform]
@@ -96,14 +108,21 @@ class Variant:
         self._status = const(0, INT32)
         for number, (failure, _) in reversed(list(enumerate(checks, 1))):
             self._status = select(failure, const(number, INT32), self._status)
-        self._programs: dict[object, Any] = {}
+        self._programs: dict[object, Program] = {}
 
     def traced_again(self, arguments: Sequence[Argument]) -> Variant:
-        return Variant(self._definition, arguments, self._keywords, self._rules)
+        return Variant(self._definition, arguments, self._keywords, self._rules, self.input_frames)
+
+    def _frames_of(self, results: Sequence[Value]) -> tuple[Frame, ...]:
+        try:
+            return tuple([current().frames.of_result(x.node, x.inputs) for x in results])
+        except KernelError as error:
+            raise self._located(error) from None
 
     def _new_trace(self) -> Trace:
         types = (Typed(x.dtype, x.strength) for x in self._arrays)
         trace = Trace(Catalogue(), self._rules, self._rules.weak_float(types))
+        trace.frames = Frames(self.input_frames)
         arrays = enumerate(self._arrays)
         trace.scalars = frozenset(i for i, x in arrays if type(x) is ArrayArgument and x.is_scalar)
         split = len(self._arguments) - len(self._keywords)
@@ -148,9 +167,12 @@ class Variant:
             error = KernelError("expressions or branches nest too deeply; name some of the steps")
         except KernelError as raised:
             error = raised
+        raise self._located(error) from error.__cause__
+
+    def _located(self, error: KernelError) -> Exception:
         function = self._definition.function
         if isinstance(function, Op):
-            raise TypeError(f"{function.name}: {error}") from None
+            return TypeError(f"{function.name}: {error}")
         function = getattr(self._definition, "origin", self._definition).function
         if isinstance(function, FunctionType):
             code, source = function.__code__, None
@@ -159,17 +181,29 @@ class Variant:
             line = source.tree.lineno if source else code.co_firstlineno
             text = source.line(line) if source else ""
             locate(error, Location(code.co_filename, line, code.co_name, text))
-        raise error
+        return error
 
     def describe(self) -> str:
         """The typed graph, with its built-ins not yet written out."""
         heading = f"with the maths of max_ulp={self._level}\n" if self._level else ""
+        heading += f"with results along the axes {self.frames}\n" if self.frames else ""
         return heading + listing(self._results)
 
     @cached_property
     def digest(self) -> str:
         """Equal, in any process, for variants that compute the same."""
         return blake2b(self.describe().encode(), digest_size=16).hexdigest()
+
+    @cached_property
+    def reused_axes(self) -> tuple[int, ...]:
+        """The axes of its totals, if they are alike and some element depends on one."""
+        totals = [x for x in postorder(self._results) if x.op == "reduce"] if self.frames else []
+        sets = {x.attr[1] for x in totals}
+        if len(sets) != 1:
+            return ()
+        axes: tuple[int, ...] = sets.pop()
+        is_spread = any(axes[0] in frame for frame in self.frames or ())
+        return axes if is_spread or stages(totals)[1:] else ()
 
     @cached_property
     def has_loops(self) -> bool:
@@ -180,20 +214,27 @@ class Variant:
     def _expanded(self) -> list[Node]:
         return expand([self._status, *self._results], self._level)
 
-    def _program(self, steps: Sequence[Sequence[DType]]) -> Program:
-        """The program that casts each result to some dtypes in turn."""
-        status, *results = self._expanded
-        for i, dtypes in enumerate(steps):
-            for dtype in dtypes:
-                results[i] = cast(results[i], dtype)
-        return make_program(self._inputs, results, status, self._number_count)
-
-    def program(self, out_dtypes: Sequence[DType] | None = None) -> Program:
-        key = tuple(out_dtypes or self.dtypes)
+    def program(
+        self,
+        out_dtypes: Sequence[DType] | None = None,
+        reducers: Sequence[Reducer | None] = (),
+        axes: tuple[int, ...] = (),
+    ) -> Program:
+        """The program that stores these dtypes, after some `reducers` have run along `axes`."""
+        dtypes = tuple(out_dtypes or self.dtypes)
+        key = (dtypes, tuple(reducers), axes)
         if key not in self._programs:
-            self._programs[key] = self._program(list(zip(self.dtypes, key, strict=True)))
-        program: Program = self._programs[key]
-        return program
+            status, *results = self._expanded
+            for i, dtype in enumerate(dtypes):
+                if reducers and (reducer := reducers[i]):
+                    term = cast(results[i], self.term_dtype(i))
+                    term = cast(term, reducer.term_dtype(term.dtype, dtype))
+                    held = dtype.computed if dtype.kind == term.dtype.kind in "fc" else term.dtype
+                    results[i] = cast(reducer.expanded(term, axes, held), dtype)
+                else:
+                    results[i] = cast(cast(results[i], self.dtypes[i]), dtype)
+            self._programs[key] = make_program(self._inputs, results, status, self._number_count)
+        return self._programs[key]
 
     def term_dtype(self, output: int) -> DType:
         """The dtype in which a result joins a reduction: it is not rounded to its own first."""
@@ -202,23 +243,11 @@ class Variant:
             return FLOAT64 if own.kind == "f" else COMPLEX128
         return own.computed
 
-    def reducing_programs(
-        self, reducers: Sequence[Reducer | None], dtypes: Sequence[DType]
-    ) -> tuple[Program, Program]:
-        """The program that leaves its reduced outputs as terms, and the one that finishes them."""
-        key = (tuple(reducers), tuple(dtypes))
-        if key not in self._programs:
-            steps, totals = [], []
-            for output, (reducer, dtype) in enumerate(zip(reducers, dtypes, strict=True)):
-                if reducer is None:
-                    steps.append((self.dtypes[output], dtype))
-                else:
-                    term = self.term_dtype(output)
-                    steps.append((term, reducer.accumulator(term, dtype)))
-                    totals.append((accumulator("add", steps[-1][1]), reducer.finish, dtype))
-            self._programs[key] = self._program(steps), finishing_program(totals)
-        programs: tuple[Program, Program] = self._programs[key]
-        return programs
+    def result_frames(self, call: Frame) -> tuple[Frame, ...]:
+        """Each result's frame in a call, which may have a batch's axes in front."""
+        if self.frames is None:
+            return (call,) * len(self.dtypes)
+        return tuple([call[: len(call) - self._rank] + frame for frame in self.frames])
 
     def failure(
         self, check: int, numbers: Sequence[complex], table_shapes: Sequence[Sequence[int]] = ()

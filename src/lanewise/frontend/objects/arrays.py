@@ -4,18 +4,24 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
+from lanewise.axes import Frame
 from lanewise.frontend.conversion import as_value, choose, truth
 from lanewise.frontend.errors import KernelError, NeedsCall
+from lanewise.frontend.frames import sources_of
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import NO_INPUTS, Value
-from lanewise.ir.node import Node, postorder
+from lanewise.ir.dtypes import INT64
+from lanewise.ir.node import TRUE, Node, postorder
+from lanewise.ir.promotion import Strength
+from lanewise.ir.reductions import count
+from lanewise.ir.simplify import cast
 
 _CLASS_OF_KIND = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 _ARRAY_CLASSES = {
@@ -121,19 +127,53 @@ def shape_of(x: Any) -> tuple[Any, ...]:
     if current().reading.has_selections and any(
         y.op == "selected" for y in postorder([value.node])
     ):
-        raise KernelError("the size of `x[mask]` is a reduction, which a kernel cannot work out")
-    return broadcast_shape(value.inputs | inputs_of([value.node]) - current().scalars)
+        raise KernelError("the size of `x[mask]` is not known in a kernel; write lw.sum(mask)")
+    return broadcast_shape(value.inputs | sources_of([value.node]) - current().scalars)
+
+
+def frame_of(x: Value) -> Frame:
+    return current().frames.of(x.node, x.inputs)
+
+
+def framed(x: Value, frame: Frame) -> Value:
+    """A value as an array of this frame, whatever the shapes that it is computed from."""
+    made = Value(current().frames.mark(x.node, frame), *x.typed)
+    made.inputs = frozenset([made.node.attr])
+    return made
+
+
+def with_new_axes(x: Any, index: Sequence[Any]) -> Value:
+    """`x[index]`, where the index has only None, `:` and `...`. It is for a reduction's result."""
+    value = as_value(x)
+    if min(value.inputs | sources_of([value.node]), default=0) >= 0:
+        raise KernelError("a kernel cannot add an axis to an argument; do so before the call")
+    own = list(frame_of(value))
+    skipped = len(own) - sum(isinstance(each, slice) for each in index)
+    if skipped < 0:
+        raise IndexError(f"too many indices for an array with {len(own)} axes")
+    frame: list[int | None] = []
+    for each in index:
+        frame += (
+            [None] if each is None else [own.pop(0) for _ in range(skipped if each is ... else 1)]
+        )
+    return framed(value, (*frame, *own))
 
 
 def broadcast_shape(inputs: frozenset[int]) -> tuple[Any, ...]:
     if not inputs:
         return ()
+    if min(inputs) < 0:
+        return tuple(map(_length, current().frames.of(TRUE, inputs)))
     if (shapes := current().shapes) is None:
         raise NeedsCall(f"an array's shape {_IN_A_DIRECT_CALL}", shapes=True)
     if inputs not in shapes:
         axes = zip_longest(*(reversed(shapes[frozenset((i,))]) for i in sorted(inputs)))
         shapes[inputs] = tuple(reduce(_broadcast, axis) for axis in axes)[::-1]
     return shapes[inputs]
+
+
+def _length(axis: int | None) -> Any:
+    return 1 if axis is None else Value(cast(count((axis,)), INT64), INT64, Strength.WEAK)
 
 
 def _broadcast(a: Any, b: Any) -> Any:

@@ -66,7 +66,7 @@ from lanewise.ir.simplify import both, either, negate
 
 def _quantifier(every: bool, values: Any) -> Any:
     if arrays.is_whole(values):
-        return Quantified(every, truth(values))
+        return Quantified(every, truth(values), values.inputs)
     join, empty = (both, TRUE) if every else (either, FALSE)
     return Value(reduce(join, map(truth, items(values)), empty), BOOL, Strength.WEAK)
 

@@ -12,7 +12,12 @@ from typing import Any
 from lanewise.frontend.conversion import as_value, truth
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.mutation import write
-from lanewise.frontend.objects.arrays import broadcast_shape, inputs_of, note_array_code
+from lanewise.frontend.objects.arrays import (
+    broadcast_shape,
+    inputs_of,
+    note_array_code,
+    with_new_axes,
+)
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL
@@ -71,6 +76,9 @@ def selection(x: Any, index: Any) -> Any:
     if _is_everything(index) and isinstance(x, Value):
         note_array_code()
         return x
+    entries = index if isinstance(index, tuple) else (index,)
+    if isinstance(x, Value) and all(each is None or _is_everything(each) for each in entries):
+        return with_new_axes(x, entries)
     mask = _mask(x, index)
     note_array_code()
     current().reading.has_selections = True
@@ -91,8 +99,11 @@ def assign_selection(x: Any, index: Any, new: Any) -> None:
     def is_selected(y: Node) -> bool:
         return y.op == "selected" and y.args[1] is mask
 
-    found = postorder([new.node], edges=lambda y: () if is_selected(y) else y.args)
-    if broadcast_shape(frozenset(y.attr[0] for y in found if y.op == "input")):
+    found = postorder(
+        [new.node], edges=lambda y: () if is_selected(y) or y.op == "framed" else y.args
+    )
+    marks = {y.attr for y in found if y.op == "framed"}
+    if broadcast_shape(frozenset(y.attr[0] for y in found if y.op == "input") | marks):
         raise KernelError(_SHORTER)
     (plain,) = rewrite([new.node], replacements={y: y.args[0] for y in found if is_selected(y)})
     stored = Value(plain, *new.typed)

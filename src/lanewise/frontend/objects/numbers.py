@@ -142,7 +142,7 @@ def _bool(x: Any = False) -> Any:
 
 def _not(x: Any) -> Any:
     if isinstance(x, Quantified):
-        return Quantified(not x.every, negate(x.condition))
+        return Quantified(not x.every, negate(x.condition), x.inputs)
     return Value(negate(truth(x)), BOOL, x.strength if isinstance(x, Value) else Strength.WEAK)
 
 

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from lanewise.frontend.conversion import (
-    IS_A_REDUCTION,
     NUMERIC,
     Maybe,
     Quantified,
@@ -16,7 +15,6 @@ from lanewise.frontend.conversion import (
     convert,
     exact_of,
 )
-from lanewise.frontend.errors import KernelError
 from lanewise.frontend.exact import CERTAIN, Exact
 from lanewise.frontend.integers import LARGEST_COUNT, counts, greatest
 from lanewise.frontend.mutation import is_stale
@@ -141,7 +139,7 @@ class Carried:
             value, is_none = self.keep(x.value), self.keep(Value(x.is_none, BOOL))
             return lambda: Maybe(value(), is_none().node)
         if isinstance(x, Quantified):
-            raise KernelError(IS_A_REDUCTION)
+            return self.keep(x.reduced())
         if (inner := parts(x)) is not None:
             kept = list(map(self.keep, inner))
             return lambda: freeze(like(x, [read() for read in kept]))

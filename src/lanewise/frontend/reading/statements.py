@@ -13,8 +13,8 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from lanewise.frontend.captures import admit
-from lanewise.frontend.conversion import IS_A_REDUCTION, Quantified, truth
-from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, instead_of
+from lanewise.frontend.conversion import Quantified, truth
+from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, instead_of, is_final
 from lanewise.frontend.flow import UNSET, Exit, Outcome, Unreachable, Unusable
 from lanewise.frontend.mutation import reshape
 from lanewise.frontend.objects.attributes import read_attribute, set_attribute
@@ -33,7 +33,7 @@ from lanewise.ir.simplify import negate
 
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _GONE = Unusable("belongs to a call that has returned by several paths; pass it as an argument")
-_SKIPPED = Unusable(f"is set only if some element meets a condition: {IS_A_REDUCTION}")
+_SKIPPED = Unusable("is set only if some element meets a condition; set it before the branch")
 
 
 def read(
@@ -230,15 +230,30 @@ class Statements(Iteration, Handlers):
         before, self.variables = self.variables, dict(self.variables)
         reading = self.trace.reading
         raised, changed = self.trace.scopes[-1].raised, len(self.trace.changed)
-        with self.trace.under(condition), reading.setting(only_where=(condition, next_serial())):
-            outcome = {} if condition is FALSE else self.sequence([raising])
+        undo = self.trace.checkpoint()
+
+        def as_reduction() -> Outcome:
+            undo()
+            self.variables = before
+            return self.branch(truth(test), taken, other)
+
+        try:
+            with (
+                self.trace.under(condition),
+                reading.setting(only_where=(condition, next_serial())),
+            ):
+                outcome = {} if condition is FALSE else self.sequence([raising])
+        except KernelError as error:
+            if is_final(error):
+                raise
+            return as_reduction()
         self.variables = before
         if not outcome:
             return self.sequence([usual])
         # Otherwise it may only assign through that very mask, which an empty mask skips anyway.
         is_plain = raised == self.trace.scopes[-1].raised and not self.trace.changed[changed:]
         if not (is_plain and outcome.keys() == {"next"} and self._does_nothing(usual)):
-            raise KernelError(IS_A_REDUCTION)
+            return as_reduction()
         after = outcome["next"].payload
         self.variables = before | {k: _SKIPPED for k, x in after.items() if x is not before.get(k)}
         return self.proceed()

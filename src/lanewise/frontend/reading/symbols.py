@@ -6,7 +6,7 @@ import ast
 from operator import not_
 from typing import Any
 
-from lanewise.frontend.conversion import IS_A_REDUCTION, NUMERIC, Maybe, Quantified, truth
+from lanewise.frontend.conversion import NUMERIC, Maybe, Quantified, as_value, truth
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import Choice, merge, over_choices
 from lanewise.frontend.objects.sequences import contains
@@ -78,10 +78,11 @@ def is_same(a: Any, b: Any) -> Any:
     return False
 
 
-def join_quantified(is_and: bool, first: Quantified, rest: Any) -> Quantified:
+def join_quantified(is_and: bool, first: Quantified, rest: Any) -> Any:
     """`all(a) and all(b)` is `all(a & b)`, and so for `any` with `or`, or with a Python number."""
     second = rest.condition if isinstance(rest, Quantified) else truth(rest)
     is_alike = isinstance(rest, Quantified) and first.every == rest.every == is_and
     if second.per_element and not is_alike:
-        raise KernelError(IS_A_REDUCTION)
+        total, other = first.reduced(), as_value(rest)
+        return merge(total.node, *((other, total) if is_and else (total, other)))
     return Quantified(first.every, (both if is_and else either)(first.condition, second))

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lanewise.axes import normalise_axis
 from lanewise.interop.containers.values import abstract, replaced
 from lanewise.interop.errors import cannot_join
 from lanewise.interop.pieces import reduce_present
 from lanewise.kernel import registry
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
-from lanewise.layout.broadcast import normalise_axis
 from lanewise.ops.reducers import Reducer
 from lanewise.planning.results import as_tuple, by_output, map_results
 from lanewise.versions import require

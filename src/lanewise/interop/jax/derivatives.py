@@ -15,6 +15,7 @@ from jax.interpreters import ad
 
 from lanewise.arrays.numpy_arrays import from_numpy_dtype
 from lanewise.interop.jax.primitive import Bound, apply, as_array, kernel_p
+from lanewise.interop.jax.typed import typed_job
 from lanewise.kernel.backward import plan_backward
 from lanewise.kernel.derivations import Tangent
 from lanewise.kernel.job import Job
@@ -71,7 +72,9 @@ def _pull_back(
     shapes = [x.shape if isinstance(x, jax.Array) else None for x in values]
     given = tuple([each is not None for each in cotangents])
     dtypes = {i: from_numpy_dtype(aval.dtype, "a gradient") for i, aval in wanted.items()}
-    plan = plan_backward(job, shapes, list(wanted), given, dtypes=dtypes)
+    plan = plan_backward(
+        job, typed_job(job, values).call.variant, shapes, list(wanted), given, dtypes=dtypes
+    )
     arguments = plan.arguments(values, [_conjugate(x) for x in cotangents if x is not None])
     return {
         position: _conjugate(result).reshape(wanted[position].shape)

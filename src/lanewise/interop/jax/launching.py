@@ -70,7 +70,7 @@ def _register(launch: Launch, devices: Sequence[int], sizes: list[int]) -> tuple
     with PLANNING, _native.DefaultFloatMode():
         program = _reading_uniforms(launch.program)
     layout = _with_uniforms(launch.layout, launch.program)
-    contents = (program.key, launch.finish and launch.finish.key, launch.reducers, layout, sizes)
+    contents = (program.key, launch.reduced, layout, sizes)
     key = blake2b(repr(contents).encode(), digest_size=16).hexdigest()
     pointers = [0] * array_count + [SLOT_BYTES * i for i in range(uniform_count)]
     pointers += [0] * len(program.outputs)

@@ -119,7 +119,11 @@ def _batch(operands: Sequence[Any], dims: Sequence[int | None], *, kernel: Bound
         missing = range(1, 2 + rank - operand.ndim)
         return jax.lax.expand_dims(jnp.moveaxis(operand, dim, 0), missing)
 
-    results = apply(kernel.typed.job.batched(), kernel.values(list(map(in_front, operands, dims))))
+    job, frames = kernel.typed.job, kernel.typed.call.variant.input_frames
+    if kernel.typed.call.variant.frames is not None:
+        by_source = dict(zip(sources, frames, strict=True))
+        job = job.replace(frames=tuple(map(by_source.get, range(job.count))))
+    results = apply(job.batched(), kernel.values(list(map(in_front, operands, dims))))
     return results, [0] * len(results)
 
 

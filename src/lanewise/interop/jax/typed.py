@@ -19,8 +19,6 @@ from lanewise.interop.jax.launching import launch_p
 from lanewise.ir.promotion import Rules, Strength, jax_rules
 from lanewise.kernel.job import Job
 from lanewise.locks import PLANNING
-from lanewise.ops.reducers import Reducer
-from lanewise.planning.tables import table_slots
 from lanewise.runtime import _native
 from lanewise.variants.kinds import ConstantArgument, NumberArgument, slots_of
 from lanewise.variants.specialiser import all_hold
@@ -80,7 +78,7 @@ class TypedJob:
     def slots(self, values: Sequence[Any]) -> bytes:
         """The Python numbers, as the prologue reads them."""
         with _native.DefaultFloatMode():
-            slots = slots_of(self._numbers(values)) + table_slots(self.call)
+            slots = slots_of(self._numbers(values)) + self.launch.slots()
         return struct.pack(f"={len(slots)}Q", *slots)
 
     def uniforms(self, values: Sequence[Any]) -> tuple[Any, ...]:
@@ -116,7 +114,7 @@ class TypedJob:
     def stage(self, *operands: Any) -> Sequence[Any]:
         """Adds the launch to the computation that JAX is tracing."""
         if self.launch.layout is None:
-            return list(map(_without_terms, self.results, self.reducers))
+            return list(map(jnp.zeros_like, self.results))
         staged: Sequence[Any] = launch_p.bind(*operands, launch=self.launch, results=self.results)
         return staged
 
@@ -146,13 +144,6 @@ class TypedJob:
             weak = weak and dtype.kind != "b" and dtype is self.call.rules.default(dtype)
             types.append(sharding.local_type(arguments, shape, to_numpy_dtype(dtype), weak))
         return tuple(types)
-
-
-def _without_terms(result: Any, reducer: Reducer | None) -> Any:
-    if reducer is None:
-        return jnp.zeros_like(result)
-    fill = reducer.empty_result(from_numpy_dtype(result.dtype, "a result"))
-    return jnp.full(result.shape, fill, result.dtype)
 
 
 def _as_number(value: Any) -> Any:

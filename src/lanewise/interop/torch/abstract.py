@@ -11,6 +11,7 @@ from torch import Tensor
 from lanewise.arrays import torch_private as private
 from lanewise.arrays.adapter import Operand, unsupported_dtype
 from lanewise.arrays.torch_tensors import ADAPTER, OUR_DTYPES, TORCH_DTYPES
+from lanewise.axes import Frame
 from lanewise.interop.torch.tensors import is_one, tensors_in
 from lanewise.ir.promotion import Strength
 from lanewise.kernel.job import Job
@@ -28,6 +29,7 @@ class Output(NamedTuple):
     dtype: Any
     order: tuple[int, ...]
     """Its axes in memory, outermost first."""
+    frame: Frame
 
 
 def describe(job: Job, values: Sequence[Any]) -> Call:
@@ -45,9 +47,10 @@ def outputs(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> tuple[list[
         call.check_outs()
         call.outs = [None] * len(outs)
     found = []
-    for shape, strides, dtype in job.launch(call).results:
+    launch = job.launch(call)
+    for (shape, strides, dtype), frame in zip(launch.results, launch.frames, strict=True):
         order = sorted(range(len(shape)), key=lambda axis: (-strides[axis], shape[axis] == 1))
-        found.append(Output(TORCH_DTYPES[dtype], tuple(order)))
+        found.append(Output(TORCH_DTYPES[dtype], tuple(order), frame))
     return found, call.variant.returns_tuple
 
 

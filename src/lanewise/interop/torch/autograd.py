@@ -14,15 +14,18 @@ from lanewise.arrays import torch_private as private
 from lanewise.arrays.torch_private import has_storage, in_forward_mode, transforms_are_active
 from lanewise.arrays.torch_tensors import needs_gradient
 from lanewise.frontend.errors import KernelError
+from lanewise.interop.torch.abstract import describe
 from lanewise.interop.torch.batching import is_batched_gradient, over_batch, over_batched_gradients
 from lanewise.interop.torch.captured import require_unchanged, selections
 from lanewise.interop.torch.launching import launch
 from lanewise.interop.torch.tensors import is_differentiable, is_one, tensors_in
 from lanewise.kernel.backward import Step, plan_backward
+from lanewise.kernel.derivations import Saving
 from lanewise.kernel.job import Job, Values
 from lanewise.planning.results import as_tuple
 from lanewise.runtime import _native
 from lanewise.variants.specialiser import Selection
+from lanewise.variants.variant import Variant
 
 
 def apply(job: Job, values: Values) -> Any:
@@ -103,11 +106,17 @@ def restore(ctx: Any) -> tuple[Job, Sequence[Any]]:
 
 
 def backward_steps(
-    job: Job, values: Sequence[Any], needed: tuple[bool, ...], cotangents: Sequence[Any]
+    job: Job,
+    variant: Variant,
+    values: Sequence[Any],
+    needed: tuple[bool, ...],
+    cotangents: Sequence[Any],
+    totals: Sequence[Any] = (),
 ) -> tuple[tuple[Step, ...], Values]:
     """The steps that give the `needed` gradients, and the values that each takes.
 
-    `cotangents` has None for an output that nothing depends on.
+    `cotangents` has None for an output that nothing depends on. `totals` are those that the forward
+    pass saved.
     """
     given: tuple[bool, ...] = (True,)
     if len(cotangents) > 1 or cotangents[0] is None:
@@ -116,13 +125,14 @@ def backward_steps(
     shapes = [x.shape if isinstance(x, Tensor) else None for x in values]
 
     def make() -> Any:
-        return plan_backward(job, shapes, list(compress(count(), needed)), given, is_one)
+        positions = list(compress(count(), needed))
+        return plan_backward(job, variant, shapes, positions, given, is_one, saved=len(totals))
 
     try:
-        plan = job.remember((needed, given, *shapes), make)
+        plan = job.remember((variant.frames, needed, given, len(totals), *shapes), make)
     except TypeError:  # a symbolic length has no hash
         plan = make()
-    return plan.steps, plan.arguments(values, cotangents)
+    return plan.steps, (*plan.arguments(values, cotangents), *totals)
 
 
 def dense(values: Values) -> Values:
@@ -137,7 +147,14 @@ def _is_sparse(value: Any) -> bool:
 def _backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
     """Returns None for the job, and then one gradient for each value, or None."""
     job, values = restore(ctx)
-    steps, arguments = backward_steps(job, values, ctx.needs_input_grad[1:], cotangents)
+    variant, needed = ctx.call[2][0].variant, ctx.needs_input_grad[1:]
+    totals: Values = ()
+    if len(values) > job.count:
+        # A pass that is differentiated in its turn must see how the totals came about.
+        is_last = not (is_grad_enabled() or in_forward_mode() or transforms_are_active())
+        totals = tuple(values[job.count :]) if is_last else ()
+        values = values[: job.count]
+    steps, arguments = backward_steps(job, variant, values, needed, cotangents, totals)
     gradients: list[Any] = [None] * len(values)
     for step, positions, has_exact_shapes in steps:
         found = step.replay(arguments, None, None)
@@ -170,6 +187,13 @@ class RecordGradient(torch.autograd.Function):  # type: ignore[misc]
         ran = [selection]
         if results is None:
             ran.clear()
+            if not in_forward_mode() and (described := describe(job, values)).saves_totals:
+                saving = job.remember(
+                    Saving, lambda: job.derived(Saving(), 0, keywords=job.keywords).counted_as_own()
+                )
+                found, count = launch(saving, values), len(described.variant.dtypes)
+                save(ctx, job, (*values, *found[count:]), [described.selection()])
+                return found[:count] if described.variant.returns_tuple else found[0]
             results = launch(job, values, None, ran)
             ran = ran or selections(job, [values])
             if in_forward_mode():

@@ -8,7 +8,8 @@ from typing import Any
 from torch import Tensor
 
 from lanewise.arrays import torch_private as private
-from lanewise.interop.torch.tensors import tensors_in
+from lanewise.axes import frame_for
+from lanewise.interop.torch.tensors import is_one, tensors_in
 from lanewise.kernel.job import Job
 from lanewise.planning.results import map_results
 
@@ -36,6 +37,10 @@ def over_batch(job: Job, values: Sequence[Any], axes: Sequence[Any]) -> tuple[Jo
         or len({each.dtype for each in tensors_in(values)}) == 1
     ):
         scalars = set()
+    shapes = {i: [n for j, n in enumerate(values[i].shape) if j != axes[i]] for i in ranks}
+    job = job.framed(
+        [frame_for(shapes[i], is_one) if i in shapes else None for i in range(len(values))]
+    )
     return job.batched(scalars=tuple(sorted(scalars))), tuple(batched)
 
 

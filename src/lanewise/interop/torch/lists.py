@@ -9,6 +9,7 @@ import torch
 
 from lanewise.arrays.torch_private import hide_from_dynamo, in_forward_mode, transforms_are_active
 from lanewise.arrays.torch_tensors import needs_gradient
+from lanewise.interop.torch.abstract import describe
 from lanewise.interop.torch.autograd import apply, backward_steps, dense, named, restore, save
 from lanewise.interop.torch.captured import selections
 from lanewise.interop.torch.launching import launch_each
@@ -55,9 +56,13 @@ class RecordForeach(torch.autograd.Function):  # type: ignore[misc]
     def backward(ctx: Any, *cotangents: Any) -> Values:
         job, flat = restore(ctx)
         entries = [chunks(x, ctx.count) for x in (flat, ctx.needs_input_grad[1:], cotangents)]
+        variants = [each.variant for each in ctx.call[2]]
+        elementwise = variants[0] if all(x.frames is None for x in variants) else None
         batches: dict[Step, dict[int, Values]] = {}
         for entry, described in enumerate(zip(*entries, strict=True)):
-            steps, arguments = backward_steps(job, *described)
+            steps, arguments = backward_steps(
+                job, elementwise or describe(job, described[0]).variant, *described
+            )
             for step in steps:
                 batches.setdefault(step, {})[entry] = dense(arguments)
 

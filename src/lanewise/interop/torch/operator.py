@@ -15,6 +15,7 @@ import torch
 
 from lanewise.arrays import torch_private as private
 from lanewise.arrays.torch_tensors import needs_gradient
+from lanewise.axes import shape_in
 from lanewise.frontend.errors import KernelError
 from lanewise.interop.torch import abstract
 from lanewise.interop.torch.autograd import apply, check_writable
@@ -79,11 +80,9 @@ def _run(method: str, name: str, *arguments: list[Any]) -> Any:
 def _fake_call(name: str, tensors: list[Any], numbers: list[Any]) -> list[Any]:
     site, results = SITES[name], []
     for row, outputs in zip(site.rows(tensors, numbers, fake=True), site.outputs, strict=True):
-        operands, reduction = tensors_in(site.job.without_tables(row)), site.job.reduction
+        operands = tensors_in(site.job.without_tables(row))
         joint, device = abstract.checked_shape(operands), abstract.common_device(tensors_in(row))
-        for output, reducer in zip(outputs, site.job.reducers(len(outputs)), strict=True):
-            shape = reduction.result_shape(joint) if reduction and reducer else joint
-            results.append(abstract.empty(output, shape, device))
+        results += [abstract.empty(x, shape_in(x.frame, joint), device) for x in outputs]
     return results
 
 

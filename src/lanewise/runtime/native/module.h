@@ -10,6 +10,7 @@ int add_machine_code(PyObject *module);
 int add_pool(PyObject *module);
 int add_cpu_plan(PyObject *module);
 int add_memo_plan(PyObject *module);
+int add_sequence_plan(PyObject *module);
 int add_fast_path(PyObject *module);
 int add_cuda(PyObject *module);
 int add_xla(PyObject *module);

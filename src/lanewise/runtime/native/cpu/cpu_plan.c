@@ -96,15 +96,15 @@ static int add_reduced(CpuPlan *plan, int index, int total_size, int result_size
 static int read_operand(CpuPlan *plan, int index, const OperandTypes *types, PyObject *strides,
                         PyObject *itemsize, PyObject *swapped) {
     Operand *operand = &plan->walk.operands[index];
+    int inputs = plan->walk.input_count;
+    operand->is_position = index < inputs && index >= inputs - plan->walk.position_count;
     if (!types->part_sizes[index]) return 0;
     operand->route = DIRECT;
     operand->itemsize = types->itemsizes[index];
     operand->part_size = types->part_sizes[index];
     operand->swapped = swapped == Py_True;
     if (read_integers(strides, plan->walk.axis_count, operand->strides) < 0) return -1;
-    int inputs = plan->walk.input_count;
-    if (index < inputs && index >= inputs - plan->walk.position_count) {
-        operand->is_position = true;
+    if (operand->is_position) {
         for (int axis = 0; axis < plan->walk.axis_count; axis++)
             operand->strides[axis] *= operand->itemsize;
         return 0;

@@ -179,6 +179,8 @@ __attribute__((noinline)) Outcome replay_call(Replayer *self, const Request *req
     if (outcome == DONE) outcome = find_replay(self, request, &reading, &replay);
     if (outcome == DONE && replay->detour) {
         outcome = take_detour(self, replay, request, result);
+    } else if (outcome == DONE && context.needs_gradient && replay->job == Py_None) {
+        outcome = DECLINED; /* the forward pass saves totals for the backward one */
     } else if (outcome == DONE) {
         outcome = begin_range(replay, &context, &range);
         if (outcome == DONE) outcome = run_replay(replay, request, &context, &reading, result);

@@ -1,0 +1,123 @@
+"""The built-in reductions, softmax, the norms and cross-entropy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from lanewise.api.builtins import builtin
+from lanewise.api.naming import kernel_named
+from lanewise.frontend.trace import keeps_identity
+from lanewise.frontend.value import Value
+from lanewise.locks import imported
+
+sum = builtin("sum")
+mean = builtin("mean")
+prod = builtin("prod")
+amax = builtin("amax")
+amin = builtin("amin")
+argmax = builtin("argmax")
+argmin = builtin("argmin")
+any = builtin("any")
+all = builtin("all")
+var = builtin("var")
+std = builtin("std")
+logsumexp = builtin("logsumexp")
+softmax = builtin("softmax")
+log_softmax = builtin("log_softmax")
+
+_rms_norm = builtin("rms_norm")
+_layer_norm = builtin("layer_norm")
+_cross_entropy = builtin("cross_entropy")
+_cast = builtin("cast")
+
+
+def _rank(input: Any, normalized_shape: Any, weight: Any, bias: Any = None) -> int:
+    """How many axes a norm runs over."""
+    if isinstance(input, Value):
+        return int(imported("lanewise.ops.row_spellings").normalised_rank(input, normalized_shape))
+    is_several = isinstance(normalized_shape, (tuple, list))
+    shape = tuple(normalized_shape) if is_several else (normalized_shape,)
+    if not shape or _shape(input)[-len(shape) :] != shape:
+        raise ValueError(
+            f"'normalized_shape' is {shape}, but the input's shape {_shape(input)} does not end so"
+        )
+    for label, each in (("weight", weight), ("bias", bias)):
+        if each is not None and _shape(each) != shape:
+            raise ValueError(f"'{label}' has shape {_shape(each)}, and not the normalized {shape}")
+    return len(shape)
+
+
+def _shape(x: Any) -> tuple[int, ...]:
+    return tuple(x.shape if hasattr(x, "shape") else imported("numpy").shape(x))
+
+
+@keeps_identity
+def rms_norm(
+    input: Any,
+    normalized_shape: Any,
+    weight: Any = None,
+    eps: float | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """`input / sqrt(mean(input**2) + eps) * weight` over the last axes, in the dtype of `input`.
+
+    `eps` is by default the epsilon of the dtype that is computed in.
+    """
+    return _rms_norm(input, _rank(input, normalized_shape, weight), weight, eps, out=out)
+
+
+@keeps_identity
+def layer_norm(
+    input: Any,
+    normalized_shape: Any,
+    weight: Any = None,
+    bias: Any = None,
+    eps: float = 1e-5,
+    *,
+    out: Any = None,
+) -> Any:
+    """`(input - mean) / sqrt(var + eps) * weight + bias` over the last axes, in its own dtype."""
+    rank = _rank(input, normalized_shape, weight, bias)
+    return _layer_norm(input, rank, weight, bias, eps, out=out)
+
+
+@kernel_named("cross_entropy")
+def _total(losses: Any, target: Any, ignore_index: Any, reduction: str, dtype: Any) -> Any:
+    total = sum(losses, dtype="float64")
+    return _cast(total / sum(target != ignore_index) if reduction == "mean" else total, dtype)
+
+
+def cross_entropy(
+    input: Any,
+    target: Any,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Any:
+    """The loss of logits along the last axis against class indices, reduced as `reduction` says.
+
+    A row whose target is `ignore_index` counts for nothing. Any other target out of range gives
+    that row a loss of NaN, and no gradient.
+    """
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction is 'mean', 'sum' or 'none', not {reduction!r}")
+    if not 0 <= label_smoothing <= 1:
+        raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
+    if not hasattr(target, "shape"):
+        target = imported("numpy").asarray(target)
+    if not _shape(input) or _shape(input)[:-1] != _shape(target):
+        raise ValueError(
+            f"'target' has shape {_shape(target)}, but must have that of the input, "
+            f"{_shape(input)}, without its last axis, which holds the classes"
+        )
+    arguments = (input, target[..., None], ignore_index, label_smoothing or None)
+    if reduction == "none":
+        return _cross_entropy(*arguments)
+    name = str(getattr(input, "dtype", "float64")).removeprefix("torch.")
+    is_narrow = name in ("float16", "bfloat16") or name.startswith("float8")
+    losses = _cross_entropy(*arguments, "float32" if is_narrow else None)
+    return _total(
+        losses, target, ignore_index, reduction, input.dtype if is_narrow else losses.dtype
+    )

@@ -1,0 +1,119 @@
+"""Reverse mode for a graph whose values differ in shape, because some of them are reduced.
+
+A cotangent has a *span*: the axes along which it is still to be summed. The graph is cut where a
+total, or a value made of totals, spreads over its row again. Between the cuts the sweep is that of
+an elementwise kernel. At a cut the row's cotangents are summed, so what lies behind it is swept
+once a row. All other sums wait until the leaves, where nothing depends on them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from lanewise.autodiff.dependence import Dependence
+from lanewise.autodiff.linearisation import Edges, linearise
+from lanewise.autodiff.products import add, at_precision
+from lanewise.autodiff.reverse import pull_back
+from lanewise.axes import span
+from lanewise.frontend.trace import current
+from lanewise.ir.node import Node, fresh, postorder
+from lanewise.ir.simplify import cast, const, rebuild, rewrite
+from lanewise.ops.expansion import unmarked
+from lanewise.ops.reducers import SUM
+
+Span = frozenset[int]
+
+
+class Weight(NamedTuple):
+    root: Node
+    cotangent: Node
+    span: Span
+
+
+def pull_back_rows(weights: Sequence[Weight], leaves: Mapping[Node, Span]) -> list[Node]:
+    """The cotangent of each leaf, summed along the axes that the leaf does not have."""
+    constant = _constant_axes([x.root for x in weights])
+    cuts = _cuts(weights, leaves, constant)
+    seeds: dict[Node, Span] = {}
+
+    def seeded(old: Node, args: list[Node]) -> Node:
+        made = rebuild(old, args)
+        if old in cuts:
+            made = fresh("seed", made.dtype, made)
+            seeds[made] = constant[old]
+        return made
+
+    roots = rewrite([x.root for x in weights], seeded, {leaf: leaf for leaf in leaves})
+    known = [x._replace(root=root) for x, root in zip(weights, roots, strict=True)]
+    edges = linearise(Dependence([*roots, *(x.args[0] for x in seeds)], {*leaves, *seeds}))
+    for seed, axes in reversed(seeds.items()):
+        (behind,) = seed.args
+        spread = frozenset(behind.attr[1] if behind.op == "reduce" else ())
+        for own, (x,) in _by_span(edges, known, [seed]).items():
+            if not _is_zero(x):
+                known.append(Weight(behind, _summed(x, own & axes, seed), own - axes | spread))
+    found = _by_span(edges, known, list(leaves))
+    return [
+        add([_summed(x[i], own - axes, leaf) for own, x in found.items() if not _is_zero(x[i])])
+        for i, (leaf, axes) in enumerate(leaves.items())
+    ]
+
+
+def _constant_axes(roots: Sequence[Node]) -> dict[Node, Span]:
+    """For each node, the reduced axes along which it cannot vary."""
+    order, frames = postorder(roots), current().frames
+    every = frozenset([axis for x in order if x.op == "reduce" for axis in x.attr[1]])
+    constant: dict[Node, Span] = {}
+    for x in order:
+        constant[x] = every.intersection(*[constant[arg] for arg in x.args])
+        if x.op == "reduce":
+            constant[x] |= frozenset(x.attr[1])
+        elif x.op == "input":
+            constant[x] = (every & frames.seen) - span(frames[x.attr[0]])
+        elif x.op == "position":
+            constant[x] = frozenset()
+    return constant
+
+
+def _cuts(
+    weights: Sequence[Weight], leaves: Mapping[Node, Span], constant: Mapping[Node, Span]
+) -> set[Node]:
+    graph = Dependence([x.root for x in weights], leaves)
+    active = graph.active(leaves)
+    totals = {x for x in graph.order if x.op == "reduce" and x in active}
+    spreading = {x.root for x in weights if x.span & constant[x.root]}
+    spreading |= {arg for x in graph.order for arg in x.args if constant[arg] - constant[x]}
+    return totals | {x for x in spreading & active & graph.dependent(totals) if not x.free}
+
+
+def _by_span(
+    edges: Edges, weights: Sequence[Weight], leaves: Sequence[Node]
+) -> dict[Span, list[Node]]:
+    groups: dict[Span, list[tuple[Node, Node]]] = {}
+    for root, cotangent, axes in weights:
+        groups.setdefault(axes, []).append((root, cotangent))
+    return {axes: pull_back(edges, group, leaves) for axes, group in groups.items()}
+
+
+def _is_zero(x: Node) -> bool:
+    return x is const(0, x.dtype)
+
+
+def _summed(x: Node, axes: Span, model: Node) -> Node:
+    return SUM.over(at_precision(x, model.dtype), tuple(sorted(axes)))
+
+
+def totals_of(results: Sequence[Node]) -> list[Node]:
+    """What a forward pass may save: its totals, in an order that its backward pass finds too."""
+    return [x for x in postorder(unmarked(results)) if x.op == "reduce"]
+
+
+def recalling(saved: Sequence[Node], results: Sequence[Node], roots: Sequence[Node]) -> list[Node]:
+    """A graph that reads the results' `saved` totals. It can no longer be differentiated."""
+    plain = unmarked([*results, *roots])
+    totals = [x for x in postorder(plain[: len(results)]) if x.op == "reduce"]
+    if len(totals) != len(saved):  # seeds may have kept equal totals of loops apart
+        return list(roots)
+    pairs = zip(totals, saved, strict=True)
+    return rewrite(plain[len(results) :], replacements={x: cast(y, x.dtype) for x, y in pairs})

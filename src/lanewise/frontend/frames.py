@@ -1,0 +1,70 @@
+"""The shapes of the arrays in a function that reduces some of them.
+
+In the graph every value has the call's shape, and a total is repeated along the reduced axes. The
+shape that the plain function would see is kept beside it: a `framed` node marks a value as an
+array with a frame of its own, and all else broadcasts from those marks and the inputs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from lanewise.axes import Frame, joint_frame
+from lanewise.frontend.errors import KernelError
+from lanewise.ir.node import Node, node, postorder
+
+_MISALIGNED = (
+    "a reduction dropped an axis, so its result no longer lines up with the other arrays; give it "
+    "keepdims=True, and pass an argument that has one entry for each row as y[..., None]"
+)
+
+
+class Frames:
+    """Part of a trace. An array's source is an input's position, or below 0 a mark's number."""
+
+    def __init__(self, inputs: Sequence[Frame] = ()) -> None:
+        self._sources = dict(enumerate(inputs))
+        self._mark_count = 0
+        self.call: Frame = joint_frame(inputs) or ()
+        """That of the call, but for the axes of a batch that the function does not see."""
+        self.seen = frozenset(range(-len(self.call), 0))
+        """The axes that it does see."""
+        self.are_used = False
+        """Whether the graph depends on the inputs' frames."""
+        self.reduced: tuple[int, ...] = ()
+        """The axes of the function's own reductions."""
+
+    def __getitem__(self, source: int) -> Frame:
+        self.are_used = True
+        return self._sources[source]
+
+    def mark(self, x: Node, frame: Frame) -> Node:
+        self.are_used = True
+        self._mark_count += 1
+        self._sources[-self._mark_count] = frame
+        return node("framed", x.dtype, (x,), -self._mark_count)
+
+    def of(self, x: Node, sources: Iterable[int] = ()) -> Frame:
+        """The frame of a value that is broadcast with some further sources."""
+        self.are_used = True
+        frames = [self[source] for source in sources_of([x]).union(sources)]
+        if any(y.op == "position" for y in _unmarked([x])):
+            frames.append(self.call)
+        if (frame := joint_frame(frames)) is None:
+            raise KernelError(_MISALIGNED)
+        return frame
+
+    def of_result(self, x: Node, sources: Iterable[int] = ()) -> Frame:
+        """A result that owes nothing to a reduction has the call's shape, as in any kernel."""
+        sources = sources_of([x]).union(sources)
+        return self.of(x, sources) if min(sources, default=0) < 0 else self.call
+
+
+def _unmarked(roots: Iterable[Node]) -> list[Node]:
+    return postorder(roots, edges=lambda x: () if x.op == "framed" else x.args)
+
+
+def sources_of(roots: Iterable[Node]) -> frozenset[int]:
+    """The inputs and marks whose shapes broadcast to that of some nodes."""
+    found = (x for x in _unmarked(roots) if x.op in ("input", "framed"))
+    return frozenset(x.attr if x.op == "framed" else x.attr[0] for x in found)

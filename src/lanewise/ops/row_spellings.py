@@ -1,0 +1,249 @@
+"""Other libraries' reductions, norms and softmax, and the ways they put back a reduced axis."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from lanewise.axes import normalise_axes
+from lanewise.frontend.conversion import as_value, derive, truth, unwrap
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.objects.arrays import frame_of, framed, with_new_axes
+from lanewise.frontend.objects.sequences import items
+from lanewise.frontend.trace import current, keeps_identity
+from lanewise.frontend.value import Value
+from lanewise.ir.dtypes import FLOAT64
+from lanewise.ir.promotion import Strength
+from lanewise.ir.reductions import count
+from lanewise.ops.record import lw
+from lanewise.ops.reducers import MAX, MIN
+from lanewise.ops.reductions import extreme, inexact, squared
+from lanewise.ops.row import Row
+
+
+def _axes(axis: Any) -> Any:
+    return tuple(items(axis)) if isinstance(axis, tuple | list) else axis
+
+
+def _options(name: str, order: str, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The arguments after the array, by NumPy's names."""
+    names = order.split()
+    renamed = {"dim": "axis", "keepdim": "keepdims", "ddof": "correction", "p": "ord"}
+    given = dict(zip(names, args, strict=False)) | {renamed.get(k, k): x for k, x in kwargs.items()}
+    given = {key: x for key, x in given.items() if x is not None}
+    if extra := [*args[len(names) :], *(key for key in given if key == "out" or key not in names)]:
+        raise KernelError(f"in a kernel, `{name}` takes no `{extra[0]}`; leave it out")
+    if "axis" in given:
+        given["axis"] = _axes(given["axis"])
+    return given
+
+
+def _spelling(name: str, order: str, meaning: Any = None, **defaults: Any) -> Callable[..., Any]:
+    def spelling(*args: Any, **kwargs: Any) -> Any:
+        x, *rest = args or [kwargs.pop(next(key for key in ("input", "a", "x") if key in kwargs))]
+        options = defaults | _options(name, order, rest, kwargs)
+        return (meaning or getattr(lw, name))(x, **options)
+
+    return keeps_identity(spelling)
+
+
+def _in_torch(meaning: Callable[..., Any]) -> Callable[..., Any]:
+    """In PyTorch an empty list of axes names them all."""
+
+    def adapted(x: Any, axis: Any = None, **options: Any) -> Any:
+        return meaning(x, None if isinstance(axis, tuple) and not axis else axis, **options)
+
+    return adapted
+
+
+def _torch(name: str, order: str = "axis keepdims", meaning: Any = None) -> Callable[..., Any]:
+    return _spelling(
+        name, order, _in_torch(meaning or (lambda *x, **y: getattr(lw, name)(*x, **y)))
+    )
+
+
+def along_axes(name: str) -> Callable[..., Any]:
+    """`any` or `all` with further arguments."""
+    is_torch = current().rules.library == "PyTorch"
+    return _spelling(name, "axis keepdims" if is_torch else "axis out keepdims")
+
+
+def _torch_spread(name: str, x: Any, axis: Any = None, unbiased: Any = None, **options: Any) -> Any:
+    if isinstance(axis, bool):
+        axis, unbiased = None, axis
+    options.setdefault("correction", 1 if unbiased is None else lw.where(unbiased, 1, 0))
+    spread = getattr(lw, name[:3])(x, axis, **options)
+    keepdims = options.get("keepdims", False)
+    return (spread, lw.mean(x, axis, keepdims=keepdims)) if name.endswith("mean") else spread
+
+
+class Extreme(NamedTuple):
+    values: Value
+    indices: Value
+
+
+def _with_index(name: str, x: Any, axis: Any = None, keepdims: Any = False) -> Any:
+    if axis is None:
+        return getattr(lw, f"a{name}")(x)
+    row = Row(x, axis.__index__(), keepdims)
+    value = derive(row.result(extreme(MAX if name == "max" else MIN, row)), ())
+    return Extreme(value, getattr(lw, f"arg{name}")(x, axis, keepdims=keepdims))
+
+
+def torch_extreme(name: str) -> Callable[..., Any]:
+    """`torch.max` or `torch.min` with no second tensor."""
+    return _spelling(name, "axis keepdims", partial(_with_index, name))
+
+
+def _like(made: Value, x: Any) -> Value:
+    return derive(made, [x])  # type: ignore[no-any-return]
+
+
+def _norm(
+    x: Any, ord: Any = 2, axis: Any = None, keepdims: Any = False, dtype: Any = None
+) -> Value:
+    x, order = inexact(x, dtype), 2 if isinstance(ord, str) and ord == "fro" else unwrap(ord)
+    if not isinstance(order, int | float):
+        raise KernelError("a norm's order must be a constant number; make it `static`")
+    if math.isinf(order):
+        return (lw.amax if order > 0 else lw.amin)(_like(abs(x), x), axis, keepdims=keepdims)
+    if order == 2:
+        return lw.sqrt(lw.sum(_like(squared(x), x), axis, keepdims=keepdims))
+    terms = lw.cast(x != 0, x.dtype.part) if order == 0 else abs(x) ** order
+    total = lw.sum(_like(terms, x), axis, keepdims=keepdims)
+    return total if order in (0, 1) else total ** (1 / order)
+
+
+def _vector_or_frobenius(x: Any, ord: Any = None, axis: Any = None, **options: Any) -> Value:
+    if ord is not None and not (isinstance(ord, str) and ord == "fro"):
+        rank = len(frame_of(as_value(x)))
+        if len(normalise_axes(axis, rank)) != 1:
+            raise KernelError("a kernel has no matrix norm but Frobenius's; give one `axis`")
+    return _norm(x, 2 if ord is None else ord, axis, **options)
+
+
+def _normalize(x: Any, ord: Any = 2, axis: Any = 1, eps: Any = 1e-12) -> Any:
+    return x / lw.maximum(_norm(x, ord, axis, keepdims=True), eps)
+
+
+def _without_nan(x: Any) -> Value:
+    return _like(lw.where(x != x, 0, x), x)
+
+
+def _nanmean(x: Any, axis: Any = None, keepdims: Any = False, dtype: Any = None) -> Value:
+    total = lw.sum(_without_nan(inexact(x, dtype)), axis, keepdims=keepdims)
+    return total / lw.sum(x == x, axis, keepdims=keepdims, dtype=total.dtype.part)
+
+
+def _softmax(name: str, x: Any, axis: Any = None, dtype: Any = None, _stacklevel: Any = 3) -> Value:
+    return getattr(lw, name)(x, axis, dtype)  # type: ignore[no-any-return]
+
+
+def _torch_softmax(name: str, x: Any, axis: Any = None, **options: Any) -> Value:
+    if axis is None:
+        raise KernelError(f"in a kernel, `{name}` needs its `dim`")
+    return _softmax(name, x, axis, **options)
+
+
+def normalised_rank(x: Any, normalized_shape: Any) -> int:
+    """How many axes a norm runs over. Their lengths are checked when the kernel is called."""
+    is_several = isinstance(normalized_shape, tuple | list)
+    lengths, frame = (
+        items(normalized_shape) if is_several else [normalized_shape],
+        frame_of(as_value(x)),
+    )
+    error = ValueError("`normalized_shape` must be the last lengths of the input's shape")
+    if not 0 < len(lengths) <= len(frame):
+        raise error
+    for length, axis in zip(reversed(lengths), reversed(frame), strict=False):
+        actual = Value(count(() if axis is None else (axis,)), FLOAT64, Strength.WEAK)
+        current().check(truth(actual != length), error)
+    return len(lengths)
+
+
+@keeps_identity
+def rms_norm(input: Any, normalized_shape: Any, weight: Any = None, eps: Any = None) -> Value:
+    return lw.rms_norm(input, normalised_rank(input, normalized_shape), weight, eps)
+
+
+@keeps_identity
+def layer_norm(
+    input: Any, normalized_shape: Any, weight: Any = None, bias: Any = None, eps: Any = 1e-5
+) -> Value:
+    return lw.layer_norm(input, normalised_rank(input, normalized_shape), weight, bias, eps)
+
+
+def _expand_dims(x: Any, axis: Any) -> Value:
+    rank = len(frame_of(as_value(x))) + (len(axis) if isinstance(axis, tuple) else 1)
+    added = normalise_axes(axis, rank)
+    return with_new_axes(x, [None if i in added else slice(None) for i in range(rank)])
+
+
+def squeeze(x: Any, axis: Any) -> Value:
+    """As in PyTorch, an axis whose length is not 1 stays."""
+    frame = frame_of(x)
+    named = normalise_axes(_axes(axis), len(frame))
+    if current().rules.library != "PyTorch" and axis is not None and any(frame[i] for i in named):
+        raise ValueError("an axis that is squeezed must have length 1")
+    return framed(x, tuple([each for i, each in enumerate(frame) if each or i not in named]))
+
+
+_IN_NUMPY = "axis dtype out keepdims"
+_SOFTMAXES = ("softmax", "log_softmax")
+
+ADAPTED: dict[str, Callable[..., Any]] = {
+    **{f"numpy.{name}": _spelling(name, _IN_NUMPY) for name in ("sum", "mean", "prod")},
+    **{f"torch.{name}": _torch(name, "axis keepdims dtype") for name in ("sum", "mean", "prod")},
+    **{
+        f"numpy.{name} numpy.a{name}": _spelling(f"a{name}", "axis out keepdims")
+        for name in ("max", "min")
+    },
+    **{f"numpy.{name}": _spelling(name, "axis out keepdims") for name in ("argmax", "argmin")},
+    **{f"torch.{name}": _torch(name) for name in ("amax", "amin", "argmax", "argmin")},
+    **{
+        f"numpy.{name}": _spelling(name, "axis dtype out correction keepdims")
+        for name in ("var", "std")
+    },
+    **{
+        f"torch.{name}": _torch(
+            name, "axis unbiased keepdims correction", partial(_torch_spread, name)
+        )
+        for name in ("var", "std", "var_mean", "std_mean")
+    },
+    "torch.logsumexp torch.special.logsumexp": _torch("logsumexp"),
+    "scipy.special.logsumexp jax.nn.logsumexp jax.scipy.special.logsumexp": _spelling(
+        "logsumexp", "axis out keepdims"
+    ),
+    "numpy.count_nonzero torch.count_nonzero": _spelling(
+        "count_nonzero", "axis keepdims", lambda x, **options: lw.sum(x != 0, **options)
+    ),
+    **{
+        f"{library}.{name}": _spelling(name, order, meaning)
+        for library, order in (("numpy", _IN_NUMPY), ("torch", "axis keepdims dtype"))
+        for name, meaning in (
+            ("nansum", lambda x, **options: lw.sum(_without_nan(x), **options)),
+            ("nanmean", _nanmean),
+        )
+    },
+    "torch.norm": _spelling("norm", "ord axis keepdims out dtype", _norm),
+    "torch.linalg.vector_norm": _spelling("vector_norm", "ord axis keepdims dtype", _norm),
+    "numpy.linalg.norm jax.numpy.linalg.norm cupy.linalg.norm torch.linalg.norm": _spelling(
+        "norm", "ord axis keepdims dtype", _vector_or_frobenius
+    ),
+    "torch.nn.functional.normalize": _spelling("normalize", "ord axis eps", _normalize),
+    **{
+        names.format(name): _spelling(name, order, partial(meaning, name), **defaults)
+        for name in _SOFTMAXES
+        for names, order, meaning, defaults in (
+            ("torch.{0} torch.special.{0}", "axis dtype", _torch_softmax, {}),
+            ("torch.nn.functional.{0}", "axis _stacklevel dtype", _torch_softmax, {}),
+            ("scipy.special.{0}", "axis", _softmax, {}),
+            ("jax.nn.{0}", "axis", _softmax, {"axis": -1}),
+        )
+    },
+    "torch.nn.functional.rms_norm torch.rms_norm": rms_norm,
+    "torch.nn.functional.layer_norm": layer_norm,
+    "numpy.expand_dims torch.unsqueeze": _spelling("expand_dims", "axis", _expand_dims),
+}

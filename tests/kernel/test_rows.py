@@ -1,0 +1,310 @@
+"""Kernels that reduce, against the same functions on whole arrays."""
+
+import pickle
+
+import numpy as np
+import pytest
+import scipy.special
+import torch
+import torch.nn.functional as F
+
+import lanewise as lw
+from tests.support.libraries import assert_same_bits
+from tests.support.paths import only_replays
+
+RANDOM = np.random.default_rng(1)
+
+
+def centred(x, w):
+    return (x - x.mean(axis=-1, keepdims=True)) * w
+
+
+def several(x, w):
+    largest = np.max(abs(x * w), axis=-1, keepdims=True)
+    return x / largest, largest, np.sum(x / largest, -1), x.argmax(-1)
+
+
+def leading(x, w):
+    return (x - x.mean(0)) / x.std(0, ddof=0 * len(x.shape)) + w
+
+
+def everything(x, w):
+    return x / np.linalg.norm(x), (x * w).min()
+
+
+def put_back(x, w):
+    return x - x.sum(-1)[..., None] + np.expand_dims(np.var(x * w, -1), -1)
+
+
+def of_a_smaller_array(x, w):
+    return x * w / w.sum(), np.prod(w, keepdims=True)
+
+
+def of_constants(x, w):
+    return np.ones_like(x).sum(-1), np.count_nonzero(x > w, axis=-1)
+
+
+def branches_on_a_total(x, w):
+    if np.any(x > 1.5):
+        x = x / x.max()
+    return x * np.all(x < w + 9)
+
+
+def changes_all_if_any(x, w):
+    y = x * w
+    if (x < -1).any():
+        y += 1
+    return y
+
+
+def iterates(x, w):
+    for _ in range(3):
+        x = scipy.special.softmax(x * w, axis=-1)
+    return x
+
+
+def uses_a_totals_shape(x, w):
+    total = x.sum(-1)
+    return total * total.size + total.ndim + np.zeros_like(total)
+
+
+def masks(x, w):
+    y = x * w
+    y[y > y.mean()] = y.mean()
+    return y
+
+
+IN_NUMPY = [
+    *(centred, several, leading, everything, put_back, of_a_smaller_array, of_constants),
+    *(branches_on_a_total, changes_all_if_any, iterates, uses_a_totals_shape, masks),
+]
+
+
+def as_tuple(x):
+    return tuple(x) if isinstance(x, tuple) else (x,)
+
+
+@pytest.mark.parametrize("function", IN_NUMPY)
+def test_numpy_code_means_what_it_means_on_whole_arrays(function):
+    kernel = lw.kernel(function)
+    for shape in [(5, 5), (2, 3, 7), (2, 1), (6,), (2, 1, 3)]:
+        x, w = RANDOM.normal(size=shape[::-1]).T, RANDOM.normal(size=shape[-1:])
+        for _ in range(2):
+            for found, expected in zip(*map(as_tuple, (kernel(x, w), function(x, w))), strict=True):
+                np.testing.assert_allclose(found, expected, 1e-12, 1e-14, strict=True)
+
+
+def with_indices(x, w):
+    values, indices = torch.max(x * w, 1)
+    return values, indices, x.min(dim=1, keepdim=True).values
+
+
+def norms(x, w):
+    return F.layer_norm(x, (x.shape[-1],), w, w) + F.rms_norm(x, [6], w) + F.normalize(x, dim=-1)
+
+
+def statistics(x, w):
+    deviation, mean = torch.std_mean(x, -1, keepdim=True)
+    return (x - mean) / deviation + x.var(-1, unbiased=False).unsqueeze(-1) * w
+
+
+def probabilities(x, w):
+    return x.softmax(1) * F.log_softmax(x * w, dim=1), torch.logsumexp(x, 1, True).squeeze(1)
+
+
+def losses(x, w):
+    return F.mse_loss(x, w * x) + F.l1_loss(x, x * x, reduction="sum") * (x * w).norm(p=3)
+
+
+def extremes(x, w):
+    return x.amax((0, 2), keepdim=True) * w
+
+
+def products(x, w):
+    return (x * w).prod(-1), x.amin(-1) * x.nanmean(-1)
+
+
+IN_TORCH = [with_indices, norms, statistics, probabilities, losses, extremes, products]
+
+
+def derivatives(function, x, w, order):
+    """The results, and the gradients of a function of them up to some order."""
+    found = [as_tuple(function(x, w))]
+    for _ in range(order):
+        total = sum(each.sin().sum() for each in found[-1] if each.requires_grad)
+        found.append(torch.autograd.grad(total, (x, w), create_graph=True, materialize_grads=True))
+    return found
+
+
+@pytest.mark.parametrize("function", IN_TORCH)
+def test_pytorch_code_has_pytorchs_values_and_gradients(torch_library, function):
+    x, w = (torch_library.array(RANDOM.normal(size=n)).requires_grad_() for n in [(2, 4, 6), 6])
+    order = 1 if function in (norms, losses) else 2
+    found = derivatives(lw.kernel(function), x, w, order)
+    torch.testing.assert_close(found, derivatives(function, x, w, order), rtol=1e-9, atol=1e-10)
+
+
+def test_ties_share_a_gradient_and_zeros_keep_a_products():
+    x = torch.tensor(
+        [[2.0, 5, 5, 1], [0, 2, 3, 4], [0, 0, 3, 4], [0, 0, 0, 4]], dtype=torch.float64
+    )
+    for ours, theirs in [(lw.amax, torch.amax), (lw.amin, torch.amin)]:
+        found, expected = (torch.func.jacrev(lambda x, f=f: f(x, 1))(x) for f in (ours, theirs))
+        torch.testing.assert_close(found, expected)
+    ours, theirs = (
+        (lambda x: lw.prod(x, 1).sum()),
+        (lambda x: (x[:, 0] * x[:, 1] * x[:, 2] * x[:, 3]).sum()),
+    )
+    for _ in range(3):
+        ours, theirs = torch.func.jacfwd(ours), torch.func.jacfwd(theirs)
+        torch.testing.assert_close(ours(x), theirs(x))
+
+
+def along_the_first(x, w):
+    return x * w / (w * w).sum(0), (x * w).sum(-1)
+
+
+def test_vmap_leaves_each_samples_axes_as_they_are():
+    kernel, (x, w) = lw.kernel(along_the_first), torch.randn(2, 3, 3, 3, dtype=torch.float64)
+
+    def loss(function):
+        return lambda x, w: sum(each.sin().sum() for each in function(x, w))
+
+    for dims, args in [((1, 0), (x, w[0])), ((None, 1), (x[0], w[0])), ((2, None), (x, w[0, 0]))]:
+        for transform in (
+            lambda f: torch.vmap(f, dims),  # noqa: B023
+            lambda f: torch.vmap(torch.func.grad(loss(f), (0, 1)), dims),  # noqa: B023
+            lambda f: torch.func.grad(loss(torch.vmap(f, dims)), (0, 1)),  # noqa: B023
+        ):
+            torch.testing.assert_close(transform(kernel)(*args), transform(along_the_first)(*args))
+
+
+def test_jax_transforms():
+    jax = pytest.importorskip("jax")
+    x, w = (jax.numpy.asarray(RANDOM.normal(size=n), "float32") for n in [(3, 4, 5), (3, 5)])
+
+    def loss(function):
+        return lambda x, w: sum(jax.numpy.sin(each).sum() for each in function(x, w))
+
+    for transform in (
+        lambda f: jax.jit(jax.vmap(f)),
+        lambda f: jax.vmap(jax.grad(loss(f), (0, 1))),
+        lambda f: jax.hessian(loss(jax.vmap(f)), 1),
+    ):
+        found, expected = (
+            transform(f)(x, w) for f in (lw.kernel(along_the_first), along_the_first)
+        )
+        for a, b in zip(*map(jax.tree.leaves, (found, expected)), strict=True):
+            np.testing.assert_allclose(a, b, 2e-4, 2e-4, strict=True)
+
+
+def test_torch_compile_with_changing_sizes():
+    kernel = lw.kernel(probabilities)
+    compiled = torch.compile(lambda x, w: kernel(x, w), backend="aot_eager", fullgraph=True)
+    for shape in [(2, 3, 4), (5, 6, 7), (3, 9, 2)]:
+        x, w = (torch.randn(n, requires_grad=True) for n in (shape, shape[-1]))
+        torch.testing.assert_close(derivatives(kernel, x, w, 0), derivatives(compiled, x, w, 0))
+        found, expected = (
+            torch.autograd.grad(f(x, w)[0].sum(), (x, w)) for f in (compiled, kernel)
+        )
+        torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
+def misaligned(x):
+    return x - lw.mean(x, -1)
+
+
+def two_sets(x):
+    return lw.sum(x, 0, keepdims=True) + lw.sum(x, 1, keepdims=True)
+
+
+def in_a_branch(x):
+    return lw.sum(x) if x > 0 else x
+
+
+def in_a_loop(x):
+    while x > 1:
+        x = x / lw.sum(x)
+    return x
+
+
+@pytest.mark.parametrize(
+    ("function", "text"),
+    [
+        (misaligned, "keepdims=True"),
+        (two_sets, "same axes"),
+        (in_a_branch, "inside a branch"),
+        (in_a_loop, "inside a loop"),
+        (lambda x: x[x > 0].sum(), "lw.where"),
+    ],
+)
+def test_what_cannot_keep_its_meaning_is_refused(function, text):
+    with pytest.raises(lw.KernelError, match=text):
+        lw.kernel(function)(np.ones((3, 3)))
+
+
+def test_a_reduction_has_no_elementwise_derivative():
+    with pytest.raises(lw.KernelError, match="has a reduction"):
+        lw.grad(lw.kernel(lambda x: x * lw.sum(x)))(np.ones(3))
+
+
+def shares(x):
+    if x < 0:
+        raise ValueError("negative")
+    return x / lw.sum(x, -1, keepdims=True), lw.amax(x, -1)
+
+
+def test_an_element_that_raises_fails_its_call_or_its_row():
+    x = np.array([[1.0, 3], [2, -1]])
+    np.testing.assert_array_equal(lw.kernel(shares)(x[:1])[0], [[0.25, 0.75]])
+    with pytest.raises(ValueError, match="negative"):
+        lw.kernel(shares)(x)
+    whole, largest = lw.kernel(shares, errors="nan")(x)
+    np.testing.assert_array_equal(whole, [[0.25, 0.75], [np.nan, np.nan]])
+    np.testing.assert_array_equal(largest, [3, np.nan])
+
+
+@lw.kernel
+def add_and_norm(x, residual):
+    h = x + residual
+    scale = lw.amax(abs(h), -1, keepdims=True)
+    return h, h / scale + residual, scale
+
+
+def test_outputs_may_be_the_inputs(library):
+    x, residual = RANDOM.normal(size=(2, 4, 300))
+    scale = abs(x + residual).max(-1, keepdims=True)
+    a, b, c = map(library.array, (x, residual, scale * 0))
+    add_and_norm(a, b, out=(b, a, c))
+    assert_same_bits(library.numpy(b), x + residual)
+    assert_same_bits(library.numpy(a), (x + residual) / scale + residual)
+    assert_same_bits(library.numpy(c), scale)
+    with pytest.raises(ValueError, match=r"the result has shape \(4, 1\)"):
+        add_and_norm(a, b, out=(None, None, a))
+
+
+def test_a_small_output_may_be_an_input():
+    kernel = lw.kernel(lambda x, b: (x * b, lw.sum(x * b, 1, keepdims=True)))
+    x, b = np.ones((2, 3)), np.array([[1.0], [2.0]])
+    assert kernel(x, b, out=(None, b))[0].tolist() == [[1, 1, 1], [2, 2, 2]]
+    assert b.tolist() == [[3], [6]]
+
+
+def test_each_entry_of_a_foreach_has_its_own_results(library):
+    kernel = lw.kernel(lambda x: (lw.sqrt(lw.sum(x * x)), lw.any(lw.isinf(x))))
+    arrays = [RANDOM.normal(size=n) for n in [(3, 4), 5000, (), (2, 0), 1]] + [
+        np.array([1, np.inf])
+    ]
+    for _ in range(2):
+        lengths, flags = kernel.foreach(list(map(library.array, arrays)))
+        np.testing.assert_allclose(list(map(float, lengths)), list(map(np.linalg.norm, arrays)))
+        assert list(map(bool, flags)) == [False] * 5 + [True]
+
+
+def test_a_kernel_that_reduces_is_pickled_and_takes_the_fast_path():
+    x, kernel = RANDOM.normal(size=(3, 4)), pickle.loads(pickle.dumps(lw.kernel(centred)))
+    assert pickle.loads(pickle.dumps(lw.softmax)) is lw.softmax
+    first = kernel(x, 2.0)
+    with only_replays():
+        assert_same_bits(kernel(x, 2.0), first)
+    assert "launch 1" in kernel.explain(x, 2.0)
