@@ -241,7 +241,7 @@ def _run_with_table(gpu: Any, function: Any, *arrays: np.ndarray) -> None:
             plan = planned.plan(gpu.device, pointers[:-1], batched)
             assert plan.run(pointers[:-1], table_slots(call), 0, pointers[-1]) == 0
         for out, wanted in zip(outs, expected, strict=True):
-            np.testing.assert_allclose(out, wanted, 1e-5 if each.reduction else 0)
+            np.testing.assert_array_equal(out, wanted.reshape(out.shape))
 
 
 def check_tables(gpu: Any) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.planning.results import as_tuple
 from tests.support.libraries import assert_same_bits
 from tests.support.paths import only_replays, warm
 
@@ -135,3 +136,46 @@ def test_interleaved_entries_that_do_overlap_are_still_seen(library, width):
     shifted = [matrix[:, i : i + width] for i in (0, 3, 6, 5 + width)]
     with pytest.raises(ValueError, match="overlap"):
         lw.neg.foreach([other[:, :width]] * 4, out=shifted)
+
+
+@lw.kernel
+def inspected(g, scale):
+    assert scale > 0, "scale must be positive"
+    g = g * scale
+    return lw.sqrt(lw.sum(g * g)), lw.any(lw.isinf(g)), g
+
+
+@lw.kernel
+def clipped(g, scale):
+    assert scale > 0, "scale must be positive"
+    return g * lw.minimum(1, scale / lw.sqrt(lw.sum(g * g)))
+
+
+REDUCED_SHAPES = [*SHAPES, (300_001,), (2, 0), (70_000,), (900, 301)]
+
+
+@pytest.mark.parametrize("kernel", [inspected, clipped])
+def test_entries_that_reduce_have_the_bits_of_calls_alone_on_the_fast_path_too(library, kernel):
+    _, (grads, *_) = make_lists(library, REDUCED_SHAPES)
+    grads[-1] = grads[-1][:, 1:]
+    scales = [0.5 * (i + 1) for i in range(len(grads))]
+    expected = [as_tuple(kernel(*each)) for each in zip(grads, scales, strict=True)]
+    first = kernel.foreach(grads, scales)
+    warm(kernel.foreach, grads, scales)
+    with only_replays():
+        replayed = kernel.foreach(grads, scales)
+    for results in (first, replayed):
+        for actual, wanted in zip(as_tuple(results), zip(*expected, strict=True), strict=True):
+            assert_all_same(library, actual, [library.numpy(each) for each in wanted])
+
+
+@pytest.mark.parametrize("kernel", [inspected, clipped])
+def test_a_check_that_fails_in_the_last_entry_that_reduces_writes_nothing(library, kernel):
+    _, (grads, *_) = make_lists(library, REDUCED_SHAPES)
+    out = grads if kernel is clipped else (None, None, grads)
+    scales = [1.0] * len(grads)
+    warm(kernel.foreach, grads, scales, out=out)
+    before = [library.numpy(each).copy() for each in grads]
+    with pytest.raises(AssertionError, match="scale must be positive"):
+        kernel.foreach(grads, [*[0.01] * (len(grads) - 1), -1.0], out=out)
+    assert_all_same(library, grads, before)

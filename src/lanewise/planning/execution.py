@@ -51,13 +51,13 @@ def _run_batch(calls: Sequence[Call]) -> list[Any]:
     for call in calls:
         launch = Launch(call)
         arrays, pointers = _allocate(launch)
-        is_batched = launch.layout is not None and launch.reduced is None
-        plan = launch.plan(device, pointers, batched=is_batched)
+        plan = launch.plan(device, pointers, batched=True)
         outputs.append((launch, arrays))
-        (batch if is_batched else alone).append((launch, plan, pointers))
-        needs_check = launch.program.has_prologue and not is_batched
+        (batch if plan.batches else alone).append((launch, plan, pointers))
+        needs_check = launch.program.has_prologue and not plan.batches
         if needs_check and (check := check_numbers(device, launch.program, _slots(launch))):
             raise call.failure(check, call.numbers)
+    scratch = [_scratch(launch.call, plan) for launch, plan, _ in batch]
     check = 0
     try:
         check, entry = run_many(
@@ -65,6 +65,7 @@ def _run_batch(calls: Sequence[Call]) -> list[Any]:
             [pointers for _, _, pointers in batch],
             [_slots(launch) for launch, _, _ in batch],
             _stream(calls[0]),
+            [address for _, address in scratch],
         )
         for each in () if check else alone:
             _run_alone(*each)
@@ -79,11 +80,16 @@ def _run_batch(calls: Sequence[Call]) -> list[Any]:
 
 def _run_alone(launch: Launch, plan: Plan, pointers: list[int]) -> int:
     """Returns 0, or the number of a failed check."""
-    call = launch.call
+    _held, address = _scratch(launch.call, plan)
+    return plan.run(pointers, _slots(launch), _stream(launch.call), address)
+
+
+def _scratch(call: Call, plan: Plan) -> tuple[Any, int]:
+    """An array that must be held until the plan has been launched, and its address."""
     if not plan.scratch_bytes:
-        return plan.run(pointers, _slots(launch), _stream(call))
-    scratch = call.adapter.allocator((plan.scratch_bytes,), (1,), UINT8, call.device)()
-    return plan.run(pointers, _slots(launch), _stream(call), call.adapter.pointer(scratch))
+        return None, 0
+    array = call.adapter.allocator((plan.scratch_bytes,), (1,), UINT8, call.device)()
+    return array, call.adapter.pointer(array)
 
 
 def _slots(launch: Launch) -> list[int]:

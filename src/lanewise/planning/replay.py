@@ -42,9 +42,8 @@ def record(job: object, launch: Launch, given: int, batched: bool) -> _native.Re
     """
     call = launch.call
     has_default_array = max(call.input_sources, default=-1) >= given
-    is_unbatched = batched and launch.reduced is not None
     has_copies = call.has_copies or (any(call.outs) and endangered_inputs([call]))
-    if has_default_array or is_unbatched or has_copies:
+    if has_default_array or has_copies:
         return None
     adapter, device = call.adapter, call.device
     plan = launch.plan(device_for(device), launch.expected_pointers(), batched)

@@ -12,7 +12,7 @@ from lanewise.codegen.gpu.reduction import Reduced, emit_pass
 from lanewise.codegen.gpu.resources import register_cap
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.target import Target
-from lanewise.ir.lowering import element, split_complex
+from lanewise.ir.lowering import element
 from lanewise.ir.program import Program
 from lanewise.layout.grid import FlatKind, Grid, TileKind
 from lanewise.layout.reduction_kind import ReductionKind
@@ -76,7 +76,7 @@ def later_kernel(
 ) -> GpuKernel:
     """A pass over partial totals. If they are known to be above the narrow levels, it `is_wide`."""
     partials = [element(*each) for each in enumerate(finish.inputs)]
-    program = Program(finish.inputs, finish.inputs, split_complex(partials))
+    program = Program(finish.inputs, finish.inputs, partials)
     outputs = tuple(
         Reduced(len(outputs) + at, each.combiner, finish.inputs[at] if is_wide else each.term)
         for at, each in enumerate(outputs)

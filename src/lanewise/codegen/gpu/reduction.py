@@ -59,13 +59,8 @@ def emit_pass(
     uniforms = reader.uniforms(program.uniforms)
     uniforms += addresses(function, program, reader.pointers)
 
-    combiners = [Combiner(thread, each.combiner, each.term.part) for each in outputs]
-    for combiner, dtype in zip(combiners, finish.inputs, strict=True):
-        combiner.total = dtype.part
-    types = [
-        register_type(combiner.term if is_first else combiner.total, len(x.parts) * kind.kept.width)
-        for combiner, x in zip(combiners, finish.inputs, strict=True)
-    ]
+    combiners = [Combiner(thread, each.combiner, each.term) for each in outputs]
+    types = [register_type(x.term if is_first else x.total, kind.kept.width) for x in combiners]
     position = function.binary("mul", team.number(kept_block), kind.kept.width)
     is_active = function.compare("ult", position, kept.count)
     position = function.select(is_active, position, 0)
@@ -80,8 +75,8 @@ def emit_pass(
 
     if kind.is_short:
         thread.leave_unless(is_active)
-        packs = zip(combiners, types, take_turn(constant(position.type, 0), 0), strict=True)
-        totals = [c.widen(c.pairwise(function.split(x, type.lanes))) for c, type, x in packs]
+        packs = zip(combiners, take_turn(constant(position.type, 0), 0), strict=True)
+        totals = [each.widen(each.pairwise(function.split(x, 1))) for each, x in packs]
     else:
         totals = team.reduce(take_turn, combiners, types, reduced, split, is_active, is_first)
 
@@ -118,7 +113,7 @@ def _store_partials(
         with function.when(kept.holds(position)):
             index = function.binary("add", start, function.binary("mul", position, steps[0]))
             for value, pointer in partials:
-                element = function.split(value, value.type.lanes // width)[lane]
+                element = function.extract(value, lane)
                 address = function.offset(pointer, index, element.type)
                 thread.store(element, address, element.type.bits // 8)
 
@@ -185,16 +180,16 @@ class _Elements:
     def fold(self, combiner: Combiner, terms: Val, level: Level) -> Val:
         """The total of each pack along a row, or else one total of all the packs."""
         function, share, width = self._function, self._share, self._kind.reduced.width
-        size = terms.type.lanes // len(share.packs)
+        lanes = self._kind.kept.width
         if self._kind.along_rows and share.has_partial:
             with function.when(share.has_partial, unlikely=True) as partial:
                 lefts = [pack.elements_left() for pack in share.packs]
                 inside = [function.compare("ugt", x, lane) for x in lefts for lane in range(width)]
-                lanes = zip(function.split(terms, size // width), inside, strict=True)
-                padded = function.join([combiner.padded(*lane) for lane in lanes])
-            terms = partial.merge(padded, terms)
+                padded = list(map(combiner.padded, function.split(terms, 1), inside))
+                whole = function.pack(padded)
+            terms = partial.merge(whole, terms)
         totals = [
-            combiner.padded(combiner.pairwise(function.split(piece, size // width)), pack.present)
-            for pack, piece in zip(share.packs, function.split(terms, size), strict=True)
+            combiner.padded(combiner.pairwise(function.split(piece, lanes)), pack.present)
+            for pack, piece in zip(share.packs, function.split(terms, lanes * width), strict=True)
         ]
         return function.join(totals) if self._kind.along_rows else combiner.pairwise(totals, level)

@@ -113,13 +113,12 @@ class Team:
         function, packs = self._function, self._kind.packs
         if not self._kind.along_rows:
             return self._across_lanes(combiner, value, combiner.above(level, log2(packs)))[0]
-        size = value.type.lanes // packs
         with function.when(function.compare("eq", self._near_bits, _WARP_BITS)) as whole:
-            total = combiner.packs_across_lanes(function.split(value, size), WARP, level)
+            total = combiner.packs_across_lanes(function.split(value, 1), WARP, level)
         total = whole.merge(total)
         with function.when(function.compare("ne", self._near_bits, _WARP_BITS)) as part:
             value, level = self._across_lanes(combiner, value, level)
-            smaller = combiner.pairwise(function.split(value, size), level)
+            smaller = combiner.pairwise(function.split(value, 1), level)
         return part.merge(smaller, total)
 
     def _across_lanes(self, combiner: Combiner, value: Val, level: Level) -> tuple[Val, Level]:
