@@ -336,3 +336,53 @@ def test_an_assignment_to_an_objects_class_is_noticed(members):
     assert kernel(np.zeros(1)) == 0
     k.__class__ = second
     assert kernel(np.zeros(1)) == 3
+
+
+def test_a_return_under_two_conditions_leaves_later_changes_conditional():
+    def function(x, y):
+        totals = {"sum": 1.0}
+        if y > 0:  # noqa: SIM102
+            if x < 1:
+                return 0.0
+        if not x < 1:
+            totals["sum"] += x
+        return totals["sum"]
+
+    x, y = np.array([0.5, 0.5, 2, 2]), np.array([1.0, -1, 1, -1])
+    assert lw.kernel(function)(x, y).tolist() == [0, 1, 3, 3]
+
+
+def test_tidying_up_is_never_skipped_on_the_way_to_a_handler():
+    class Counted:
+        exits = 0
+
+        def __enter__(self):
+            return self
+
+        def __exit__(self, *error):
+            self.exits = 1
+
+    def with_a_manager(x):
+        manager = Counted()
+        try:
+            with manager:
+                assert x > 0
+        except AssertionError:
+            pass
+        return manager.exits
+
+    def from_a_handler(x):
+        try:
+            try:
+                assert x > 0
+            except AssertionError:
+                raise ValueError from None
+            finally:
+                x += 1
+        except ValueError:
+            pass
+        return x
+
+    for function in (with_a_manager, from_a_handler):
+        with pytest.raises(lw.KernelError, match="an error cannot pass"):
+            lw.kernel(function)(np.array([-1.0, 1]))

@@ -23,9 +23,10 @@ SAMPLE = {
     "gradient": 12,
     "modes": 5,
 }
-# Kernels that NVIDIA's assembler once got wrong, or on which LLVM aborted.
+# Kernels that the front end or NVIDIA's assembler once got wrong, or on which LLVM aborted.
 FOUND = {
     "language": (30077, 60117, 70014, 20012, 60125, 1400224),
+    "objects": (152, 177, 418),
     "logic": (223, 643, 697, 300758),
 }
 

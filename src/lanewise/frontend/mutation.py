@@ -140,7 +140,9 @@ def ignore_exit(condition: Node, first_made: int, first_changed: int) -> None:
     if set(trace.changed[first_changed:]).issubset(newer):
         for key in newer:
             x, path = trace.made[key]
-            trace.made[key] = x, None if path is None else path | {condition}
+            # Under a further condition, some elements that meet this one have not returned.
+            if path is not None and not path_conditions(path | {condition}):
+                trace.made[key] = x, path | {condition}
 
 
 def reshape(x: Any, change: Callable[[], Any]) -> Any:

@@ -63,9 +63,9 @@ class Handlers(Expressions):
     def _Try(self, tree: ast.Try) -> Outcome:
         kinds = [self.evaluate(x.type) if x.type else BaseException for x in tree.handlers]
         body = partial(self.block, tree.body)
-        outcome = self._handled(tree, kinds, body) if kinds else self._protected(tree.body)
         if not tree.finalbody:
-            return outcome
+            return self._handled(tree, kinds, body)
+        outcome = self._protected(partial(self._handled, tree, kinds, body) if kinds else body)
         if assigned_names(tree.finalbody) and outcome.keys() - {"next", "return"}:
             raise KernelError("a `finally` block cannot assign where `try` is left by `break`")
         if outcome.keys() == {"next"}:
@@ -78,10 +78,10 @@ class Handlers(Expressions):
             raise KernelError("a `finally` block after a `return` can only tidy up")
         return outcome
 
-    def _protected(self, body: Sequence[ast.stmt]) -> Outcome:
-        """A block before `finally`, which a handler further out would expect to have been run."""
+    def _protected(self, read: Callable[[], Outcome]) -> Outcome:
+        """All before `finally`, which a handler further out would expect to have been run."""
         with self.trace.scope() as scope:
-            outcome = self.block(body)
+            outcome = read()
         for raised in scope.raised:
             if self.trace.catches(type(raised.error)):
                 raise KernelError("an error cannot pass through `finally` to a handler")
@@ -164,8 +164,13 @@ class Handlers(Expressions):
 
     def _require_passed_on(self, leave: Callable[..., Any], error: BaseException) -> None:
         undo, assigned = self.trace.checkpoint(), self.trace.assigned
+        changes = len(self.trace.journal)
         if truth(leave(type(error), error, None)) is not FALSE:
             raise KernelError("a kernel's `with` cannot swallow an error; use `try`")
+        if self.trace.journal[changes:] and self.trace.catches(type(error)):
+            raise KernelError(
+                "an error cannot pass to a handler through a `with` that changes things"
+            )
         undo()
         self.trace.assigned = assigned
 
