@@ -73,10 +73,10 @@ def test_colour_table(torch_library):
     assert error < 1e-5 and compiled == 0
 
 
-def test_gpt2(torch_library):
+def test_llama(torch_library):
     pytest.importorskip("transformers")
-    from examples import gpt2
+    from examples import llama
 
-    expected, losses = gpt2.main(torch_library.device)
+    expected, losses = llama.main(torch_library.device)
     assert losses == pytest.approx(expected, rel=2e-3)
     assert losses[-1] < losses[0] / 2

@@ -22,6 +22,7 @@ SAMPLE = {
     "draws": 7,
     "gradient": 12,
     "modes": 5,
+    "rows": 6,
 }
 # Kernels that the front end or NVIDIA's assembler once got wrong, or on which LLVM aborted.
 FOUND = {
