@@ -83,6 +83,13 @@ def filled(x):
     return np.maximum(x * k[1] + (flags + flags)[0], np.full(1, 3.0)) - np.ones(1)
 
 
+def reduced(x):
+    weights = np.array([[1, 2], [3, 6]])
+    ends = np.max([x, 2 - x], axis=0) - np.stack([x, x * x]).min(0) + np.sum([x > 1, x > 2], 0)
+    constants = weights.mean() + weights.prod(0)[1] + np.linalg.norm([3, 4])
+    return ends + np.mean((x, 3 * x), axis=0) + constants
+
+
 RISING = np.polynomial.Polynomial([1, -2, 3], domain=[0, 4])
 
 
@@ -94,7 +101,7 @@ ARRAY_CODE = [unpacked, indexed, changed, given_to_functions, of_elements, range
 
 
 @pytest.mark.parametrize(
-    "function", [*ARRAY_CODE, through_masks, rows_are_views, filled, polynomials]
+    "function", [*ARRAY_CODE, through_masks, rows_are_views, filled, reduced, polynomials]
 )
 def test_array_code(function):
     found, expected = lw.kernel(function)(X), function(X)
@@ -108,7 +115,7 @@ def test_code_for_numbers():
         if x > 1:
             rows[0] *= x
         a, b = rows[int(x) - 1]
-        return a * x + b + rows[0, 1]
+        return a * x + b + rows[0, 1] + np.max([x, 1])
 
     x = X.astype(float)
     assert lw.kernel(function)(x).tolist() == np.vectorize(function)(x).tolist()
@@ -129,6 +136,7 @@ def test_each_librarys_dtype(torch_library):
         lambda x: (x * np.array([1, 2, 3]))[0],
         lambda x: np.maximum(x, np.array([1, 2, 3]))[0],
         lambda x: np.array([x, x]),
+        lambda x: x / np.max([x, 2 * x]),
         lambda x: x if np.array([0, 0]) else -x,
         lambda x: np.array([[1], [2, 3]])[0][0],
         lambda x: np.array([1, 2])[2],

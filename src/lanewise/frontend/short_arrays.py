@@ -71,6 +71,10 @@ class ShortArray:
             return getattr(self.places, name)
         if name == "T":
             return ShortArray(self.cells, self.places.T)
+        if name in ("sum", "mean", "prod", "amax", "amin") or (
+            name in ("max", "min") and not is_torch
+        ):
+            return partial(getattr(np, name), self)
         if name in ("copy", "clone"):
             return keeps_identity(lambda: ShortArray.of(self.entries(), self.shape))
         raise KernelError(f"inside a kernel an array of several numbers has no `{name}`")

@@ -71,7 +71,7 @@ def _nested(x: Any) -> tuple[list[Any], tuple[int, ...]]:
 
 def _short_array(x: Any, dtype: Any, make: Callable[..., Value] = new_array) -> Any:
     numbers, shape = _nested(x)
-    if any(map(is_whole, numbers)):
+    if any(map(is_whole, numbers)) and not current().reading.as_elements:
         note_array_code()
     if dtype is None and numbers:
         dtype = (

@@ -12,11 +12,13 @@ from lanewise.frontend.conversion import as_value, derive, truth, unwrap
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.objects.arrays import frame_of, framed, with_new_axes
 from lanewise.frontend.objects.sequences import items
+from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.trace import current, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT64
 from lanewise.ir.promotion import Strength
 from lanewise.ir.reductions import count
+from lanewise.ops.catalogue import load
 from lanewise.ops.record import lw
 from lanewise.ops.reducers import MAX, MIN
 from lanewise.ops.reductions import extreme, inexact, squared
@@ -43,6 +45,8 @@ def _options(name: str, order: str, args: Any, kwargs: dict[str, Any]) -> dict[s
 def _spelling(name: str, order: str, meaning: Any = None, **defaults: Any) -> Callable[..., Any]:
     def spelling(*args: Any, **kwargs: Any) -> Any:
         x, *rest = args or [kwargs.pop(next(key for key in ("input", "a", "x") if key in kwargs))]
+        if isinstance(x, tuple | list | ShortArray):
+            return load("stacks").across(name, x, **_options(name, order, rest, kwargs))
         options = defaults | _options(name, order, rest, kwargs)
         return (meaning or getattr(lw, name))(x, **options)
 

@@ -52,13 +52,44 @@ def fold(function: Any, array: Any, axis: Any = 0) -> Any:
     """`ufunc.reduce` across the entries of a list or a short array."""
     is_short = isinstance(array, tuple | list | ShortArray)
     if not is_short or type(axis) is not int or axis:
-        raise KernelError("in a kernel, `reduce` takes a list of arrays, along axis 0")
+        raise KernelError("a kernel reduces a list of arrays only along axis 0")
     stacked = as_numpys_array(array)
     if function in (np.add, np.multiply) and not stacked.dtype.is_inexact:
         stacked = as_numpys_array(stacked, UINT64 if stacked.dtype.kind == "u" else INT64)
     elif function in (np.logical_and, np.logical_or, np.logical_xor):
         stacked = as_numpys_array(stacked, bool)
     return reduce(partial(invoke, function), items(stacked))
+
+
+_FOLDED = {"sum": np.add, "mean": np.add, "prod": np.multiply}
+_FOLDED |= {"amax": np.maximum, "amin": np.minimum, "norm": np.add}
+
+
+def across(name: str, array: Any, axis: Any = None, **options: Any) -> Any:
+    """A reduction across the entries of a list or a short array, as `np.max([a, b], axis=0)`."""
+    stacked, reading = as_numpys_array(array), current().reading
+    if options or name not in _FOLDED:
+        raise KernelError(f"of a list, a kernel takes {', '.join(_FOLDED)}, with only `axis`")
+    if axis is None:
+        if any(x.inputs for x in stacked.entries()) and not (
+            reading.branched or reading.as_elements
+        ):
+            raise KernelError(
+                f"`{name}` of a list of arrays would also run along their own axes; give it axis=0"
+            )
+        stacked, axis = ShortArray.of(stacked.entries(), (stacked.places.size,)), 0
+    if name == "norm":
+        return invoke(
+            np.sqrt, fold(np.add, invoke(np.square, invoke(np.abs, _real(stacked))), axis)
+        )
+    if name == "mean":
+        return invoke(np.divide, fold(np.add, _real(stacked), axis), stacked.shape[0])
+    return fold(_FOLDED[name], stacked, axis)
+
+
+def _real(array: ShortArray) -> Any:
+    is_whole = not array.dtype.is_inexact
+    return as_numpys_array(array, current().rules.mean_dtype(array.dtype)) if is_whole else array
 
 
 def _choose(a: Any, choices: Any, mode: str = "raise") -> Any:
