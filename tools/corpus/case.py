@@ -18,6 +18,7 @@ class Case(NamedTuple):
     expected: Any
     """The plain function's result."""
     check_gradient: Callable[[lw.Kernel], None]
+    tolerance: float = 1e-7
 
 
 def leaves(result):
@@ -46,7 +47,7 @@ def attempt(case):
     """One of "runs", "refused" and "wrong", and the reason for the last two."""
     try:
         kernel = lw.kernel(case.function)
-        assert_close(kernel(*case.args, **case.kwargs), case.expected, 1e-7)
+        assert_close(kernel(*case.args, **case.kwargs), case.expected, case.tolerance)
         case.check_gradient(kernel)
     except Exception as error:
         is_wrong = isinstance(error, AssertionError) and "Not equal to" in str(error)

@@ -93,8 +93,16 @@ def make_case(function):
         with contextlib.suppress(Exception):
             expected = function(*args)
             if expected.shape == args[0].shape and torch.equal(expected, function(*args)):
-                return Case(function, tuple(args), {}, expected, partial(_check, args, expected))
+                tolerance = _tolerance(function, args, expected)
+                check = partial(_check, args, expected, 100 * tolerance)
+                return Case(function, tuple(args), {}, expected, check, tolerance)
     return None
+
+
+def _tolerance(function, args, expected):
+    """A function that gives the same for inputs rounded to float32 computes in float32."""
+    is_single = torch.equal(expected, function(*[x.float().double() for x in args]))
+    return 1e-6 if is_single else 1e-7
 
 
 def _is_differentiable(result, args):
@@ -105,14 +113,16 @@ def _is_differentiable(result, args):
     return True
 
 
-def _check(args, expected, kernel):
+def _check(args, expected, tolerance, kernel):
     # PyTorch has no derivative of a few functions, which leaves nothing to compare with.
     if expected.requires_grad and _is_differentiable(expected, args):
         needed = [x for x in args if x.requires_grad]
+        # With equal weights, the gradient of a norm would be only rounding error.
+        weights = torch.linspace(0.5, 2, expected.numel()).to(expected).view_as(expected)
         ours, theirs = (
-            torch.autograd.grad(y, needed, torch.ones_like(y), True, materialize_grads=True)
+            torch.autograd.grad(y, needed, weights, True, materialize_grads=True)
             for y in (kernel(*args), expected)
         )
         for a, b in zip(ours, theirs, strict=True):
             known = b.isfinite() & expected.isfinite()
-            assert_close(a[known], b[known], 1e-5)
+            assert_close(a[known], b[known], tolerance)

@@ -146,7 +146,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "item": _item,
     "is_integer": lambda x: as_number(lw.isfinite(x) & (lw.floor(x) == x)),
     "size": lambda x, dim=None: shape_of(x) if dim is None else subscript(shape_of(x), dim),
-    "dim": lambda x: len(shape_of(x)),
+    **dict.fromkeys(("dim", "ndimension"), lambda x: len(shape_of(x))),
     "new_tensor": _new(tensor),
     "new_full": _new(full),
     "new_zeros": _new(full, 0),
