@@ -20,6 +20,7 @@ FLAGS = ["-std=gnu11", "-Og", "-g1", "-ffp-contract=off", "-fvisibility=hidden",
 TESTS = [
     "tests/runtime/test_walk.py",
     "tests/runtime/test_reduction.py",
+    "tests/runtime/test_rows.py",
     "tests/runtime/test_pool.py",
     "tests/runtime/test_caller.py",
     "tests/arrays/test_numpy_arrays.py",

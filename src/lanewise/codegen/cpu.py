@@ -56,22 +56,22 @@ def cpu_module(
     module = Module(target)
     _loop(module, program, broadcast, [i for i, flag in enumerate(counting) if flag])
     if program.has_prologue:
-        _prologue(module, program)
+        add_prologue(module, program)
     return str(module)
 
 
 def prologue_module(program: Program, target: Target) -> str:
     module = Module(target)
-    _prologue(module, program)
+    add_prologue(module, program)
     return str(module)
 
 
-def _prologue(module: Module, program: Program) -> None:
+def add_prologue(module: Module, program: Program) -> None:
     f = module.function("prologue", [PTR, PTR, PTR], I32)
     numbers, uniforms, watch = f.parameters
     operations = Operations(f)
     leaves = {
-        x: operations.from_storage(f.resize(_slot(f, numbers, x.attr), x.dtype.bits), x.dtype)
+        x: operations.from_storage(f.resize(slot_at(f, numbers, x.attr), x.dtype.bits), x.dtype)
         for x in postorder(program.prologue)
         if x.op == "number"
     }
@@ -81,7 +81,7 @@ def _prologue(module: Module, program: Program) -> None:
     f.finish(status)
 
 
-def _slot(f: Function, slots: Val, position: int) -> Val:
+def slot_at(f: Function, slots: Val, position: int) -> Val:
     return f.load(I64, f.offset(slots, 8 * position), 8)
 
 
@@ -93,13 +93,14 @@ def _loop(
     pointers, count, slots, watch = f.parameters
     dtypes = program.inputs + program.outputs
     bases = [f.load(PTR, f.offset(pointers, 8 * i), 8) for i in range(len(dtypes))]
-    uniforms = [_slot(f, slots, slot) for slot in range(len(program.uniforms))]
+    uniforms = [slot_at(f, slots, slot) for slot in range(len(program.uniforms))]
     uniforms += addresses(f, program, bases)
     inputs: list[list[Val] | None] = [None] * len(program.inputs)
     for i, dtype in enumerate(program.inputs):
         if program.used[i] and broadcast[i]:
             is_position = i in program.positions
-            inputs[i] = [_position(f, bases[i])] if is_position else _load(f, bases[i], dtype, [0])
+            base = bases[i]
+            inputs[i] = [position_at(f, base)] if is_position else load_parts(f, base, dtype, [0])
     moving = [d for i, d in enumerate(program.inputs) if program.used[i] and not broadcast[i]]
     order = _lane_order({*moving, *program.outputs}, lanes, module.target)
     entry, turn, done = f.block, f.label(), f.label()
@@ -122,14 +123,14 @@ def _loop(
             if program.has_loops:
                 left = f.splat(f.binary("sub", count, index.value), lanes)
                 steps = f.select(f.compare("slt", steps, left), steps, 0)
-            inputs[i] = [f.binary("add", f.splat(_position(f, place(i)), lanes), steps)]
+            inputs[i] = [f.binary("add", f.splat(position_at(f, place(i)), lanes), steps)]
         elif program.used[i] and not broadcast[i]:
-            inputs[i] = _load(f, place(i), dtype, order)
+            inputs[i] = load_parts(f, place(i), dtype, order)
     outputs = emit_elements(
         f, program, inputs, uniforms, lanes, watch, dict.fromkeys(counting, False)
     )
     for i, parts in enumerate(outputs, len(inputs)):
-        _store(f, place(i), parts, order)
+        store_parts(f, place(i), parts, order)
     following = f.binary("add", index.value, lanes)
     index.add(following, f.block)
     f.branch(f.compare("slt", following, count), turn, done)
@@ -137,7 +138,7 @@ def _loop(
     f.finish()
 
 
-def _position(f: Function, pointer: Val) -> Val:
+def position_at(f: Function, pointer: Val) -> Val:
     """The position that an address stands for, as `position_at` in runtime/native/cpu/walk.h."""
     return f.binary("sub", f.binary("lshr", f.convert("ptrtoint", pointer, I64), 3), 1)
 
@@ -156,7 +157,7 @@ def _lane_order(dtypes: set[DType], lanes: int, target: Target) -> list[int]:
     return [start + i for start in starts for i in range(group)]
 
 
-def _load(f: Function, pointer: Val, dtype: DType, order: Sequence[int]) -> list[Val]:
+def load_parts(f: Function, pointer: Val, dtype: DType, order: Sequence[int]) -> list[Val]:
     """The parts of adjacent elements."""
     loaded = f.load(raw_type(dtype, len(order) * len(dtype.parts)), pointer, 1)
     if dtype.kind != "c":
@@ -164,7 +165,7 @@ def _load(f: Function, pointer: Val, dtype: DType, order: Sequence[int]) -> list
     return [f.shuffle(loaded, None, [2 * i + part for i in order]) for part in range(2)]
 
 
-def _store(f: Function, pointer: Val, parts: Sequence[Val], order: Sequence[int]) -> None:
+def store_parts(f: Function, pointer: Val, parts: Sequence[Val], order: Sequence[int]) -> None:
     lanes = len(order)
     woven = [order.index(i) + part * lanes for i in range(lanes) for part in range(2)]
     f.store(f.shuffle(parts[0], parts[1], woven) if parts[1:] else parts[0], pointer, 1)

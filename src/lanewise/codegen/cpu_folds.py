@@ -37,6 +37,9 @@ class Tree:
     def combine(self, earlier: Val, later: Val) -> Val:
         return self._operations.apply(self._node, (earlier, later))
 
+    def identity(self, lanes: int) -> Val:
+        return constant(self.type.by(lanes), self._identity)
+
     def padded(self, x: Val, present: Val) -> Val:
         """The identity in place of the lanes that are not present."""
         return self._f.select(present, x, self._identity)

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lanewise.codegen.cpu import cpu_module, loop_width, prologue_module
 from lanewise.codegen.cpu_folds import FOLDS, folds_module
+from lanewise.codegen.cpu_rows import RowsKind, rows_module
 from lanewise.codegen.target import Target, cpu_target
+from lanewise.devices.cpu_rows import choose_blocks, describe_blocks
 from lanewise.devices.device import Counters
 from lanewise.ir.reductions import accumulator
 from lanewise.runtime import _native, llvm
@@ -34,6 +36,10 @@ _ROUTES = {
 }
 
 
+_Kind = str | RowsKind | None
+"""A letter for each input of one loop, or the stages' kind, or None for the prologue alone."""
+
+
 class _Traits(NamedTuple):
     """What the C planner needs to know about a program, with a byte for each operand."""
 
@@ -50,7 +56,7 @@ class _Traits(NamedTuple):
 
 class _Code(NamedTuple):
     owner: _native.MachineCode
-    loop: int
+    loops: tuple[int, ...]
     prologue: int
 
 
@@ -60,7 +66,7 @@ class CpuDevice:
     def __init__(self) -> None:
         self._machine = llvm.host()
         self._target = cpu_target(self._machine.triple, self._machine.features)
-        self._loops: OrderedDict[tuple[str, str | None], _Code] = OrderedDict()
+        self._loops: OrderedDict[tuple[str, _Kind], _Code] = OrderedDict()
         self._folds: dict[tuple[str, DType], llvm.Loaded] = {}
         get_num_threads()  # settles the default, which the launcher reads
 
@@ -74,8 +80,7 @@ class CpuDevice:
         batched: bool = False,
     ) -> _native.Plan:
         plan = _native.CpuPlan(layout, _traits(program, self._target))
-        plan.bind(*self._code(program, _loop_kind(plan, layout), counters))
-        return plan
+        return self._bound(plan, self._code(program, _loop_kind(plan, layout), counters), program)
 
     def plan_reduction(
         self,
@@ -89,12 +94,8 @@ class CpuDevice:
         batched: bool = False,
     ) -> _native.Plan:
         plan = _native.CpuPlan(layout, _traits(program, self._target, finish, combiners))
-        main = self._code(program, _loop_kind(plan, layout), counters)
-        last = self._code(finish, "d" * len(finish.inputs), Counters())
-        reduced = zip(combiners, program.outputs, strict=True)
-        folds = tuple([self.combiner(each, dtype) for each, dtype in reduced if each])
-        plan.bind((main.owner, last.owner), main.loop, main.prologue, last.loop, folds)
-        return plan
+        code = self._code(program, _loop_kind(plan, layout), counters)
+        return self._bound(plan, code, program, finish, combiners)
 
     def plan_rows(
         self,
@@ -105,7 +106,14 @@ class CpuDevice:
         pointers: Sequence[int],
         counters: Counters,
     ) -> _native.Plan | None:
-        return None
+        blocks = choose_blocks(program, combiners, layout, self._target)
+        if blocks is None:
+            return None
+        code = self._code(program, blocks.kind, counters)
+        traits = _traits(program, self._target, finish, combiners)
+        rows = describe_blocks(blocks, self._target, code.loops, self._combiner)
+        plan = _native.CpuPlan(blocks.layout, traits._replace(width=blocks.width(False)), rows)
+        return self._bound(plan, code, program, finish, combiners)
 
     def explain(
         self, program: Program, layout: Layout, pointers: Sequence[int], assembly: bool
@@ -133,7 +141,7 @@ class CpuDevice:
         code = self._code(program, None, Counters())
         return code.prologue, code.owner
 
-    def combiner(self, name: str, term: DType) -> tuple[tuple[int, int, tuple[int, ...]], ...]:
+    def _combiner(self, name: str, term: DType) -> tuple[tuple[int, int, tuple[int, ...]], ...]:
         """The `Combiner` of runtime/native/cpu/fold.h. Its code is never freed."""
         dtypes = term.part, accumulator(name, term).part
         for dtype in dtypes:
@@ -151,8 +159,24 @@ class CpuDevice:
         )
         return llvm.load_object(elf, FOLDS)
 
-    def _code(self, program: Program, kind: str | None, counters: Counters) -> _Code:
-        """The program's loop of a kind; with no kind, its prologue alone."""
+    def _bound(
+        self,
+        plan: _native.CpuPlan,
+        code: _Code,
+        program: Program,
+        finish: Program | None = None,
+        combiners: tuple[str | None, ...] = (),
+    ) -> _native.Plan:
+        if finish is None:
+            plan.bind(code.owner, code.loops[0], code.prologue)
+            return plan
+        last = self._code(finish, "d" * len(finish.inputs), Counters())
+        reduced = zip(combiners, program.outputs, strict=True)
+        folds = tuple([self._combiner(each, dtype) for each, dtype in reduced if each])
+        plan.bind((code.owner, last.owner), code.loops[0], code.prologue, last.loops[0], folds)
+        return plan
+
+    def _code(self, program: Program, kind: _Kind, counters: Counters) -> _Code:
         key = program.key, kind
         if key not in self._loops:
             self._loops[key] = self._load(program, kind, counters)
@@ -161,21 +185,25 @@ class CpuDevice:
             self._loops.popitem(last=False)
         return self._loops[key]
 
-    def _load(self, program: Program, kind: str | None, counters: Counters) -> _Code:
+    def _load(self, program: Program, kind: _Kind, counters: Counters) -> _Code:
         elf, from_disk = fetch(
             (program.key, kind, self._machine),
             lambda: llvm.compile_object(self._module(program, kind), self._machine),
         )
-        names = ["loop"] * (kind is not None) + ["prologue"] * program.has_prologue
-        addresses, owner = llvm.load_object(elf, names)
-        found = dict(zip(names, addresses, strict=True))
+        if isinstance(kind, RowsKind):
+            loops = [f"stage{i}" for i in range(len(kind.widths))]
+        else:
+            loops = ["loop"] * (kind is not None)
+        addresses, owner = llvm.load_object(elf, loops + ["prologue"] * program.has_prologue)
         counters.loaded += from_disk
         counters.compiled += not from_disk
-        return _Code(owner, found.get("loop", 0), found.get("prologue", 0))
+        return _Code(owner, addresses[: len(loops)], addresses[-1] if program.has_prologue else 0)
 
-    def _module(self, program: Program, kind: str | None) -> str:
+    def _module(self, program: Program, kind: _Kind) -> str:
         if kind is None:
             return prologue_module(program, self._target)
+        if isinstance(kind, RowsKind):
+            return rows_module(program, kind, self._target)
         return cpu_module(program, self._target, *([route == x for route in kind] for x in "bc"))
 
 

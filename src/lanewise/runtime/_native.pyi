@@ -39,6 +39,7 @@ class CpuPlan(Plan):
             tuple[int, ...], tuple[tuple[int, ...], ...], tuple[int, ...], int, tuple[bool, ...]
         ],
         traits: tuple[bytes, bytes, bytes, int, int, float, int, int, int],
+        rows: tuple[object, ...] = ...,
         /,
     ) -> None: ...
     def bind(

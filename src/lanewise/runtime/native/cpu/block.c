@@ -1,6 +1,7 @@
 #include "block.h"
 
 #include "../caller.h"
+#include "rows.h"
 
 /* A block counts as this many iterations of a generated loop, so polls are under 1 ms apart. */
 #define TURNS_PER_BLOCK (WATCH_BUDGET / 32)
@@ -152,15 +153,31 @@ static void fill_positions(char *buffer, const char *origin, const Box *box) {
     } while (next_plane(box, &plane));
 }
 
-static void stage_input(const Block *block, const Operand *operand, const char *origin) {
+/* Along an axis where a buffer has no step, it holds one element. */
+static void buffer_box(Box *box, const Block *block, const Operand *operand, const int64_t *to,
+                       const int64_t *from) {
+    int64_t extent[MAX_AXES];
+    int axis_count = block->launch->walk->axis_count;
+    for (int axis = 0; axis < axis_count; axis++)
+        extent[axis] = operand->steps[axis] ? block->extent[axis] : 1;
+    make_box(box, axis_count, extent, to, from);
+}
+
+void stage_input(const Block *block, const Operand *operand, const char *origin) {
     Box box;
-    make_box(&box, block->launch->walk->axis_count, block->extent, operand->steps,
-             operand->strides);
+    buffer_box(&box, block, operand, operand->steps, operand->strides);
     if (operand->is_position)
         fill_positions(block->workspace + operand->buffer, origin, &box);
     else
         copy_to_buffer(block->workspace + operand->buffer, origin, &box, operand->itemsize);
     if (operand->swapped) swap_buffer(block, operand);
+}
+
+void unstage_output(const Block *block, const Operand *operand, char *origin) {
+    Box box;
+    buffer_box(&box, block, operand, operand->strides, operand->steps);
+    if (operand->swapped) swap_buffer(block, operand);
+    copy_from_buffer(origin, block->workspace + operand->buffer, &box, operand->itemsize);
 }
 
 /* How many outputs from `first` on are fields of the same records, as a cross product's are. */
@@ -193,10 +210,14 @@ static int unstage_outputs(const Block *block, const Operand *first, char *const
     return count;
 }
 
-bool compute_block(Block *block) {
+char **block_origins(const Block *block) {
+    return pointers_at(block->launch->walk, block->workspace, ORIGIN);
+}
+
+static void compute_elements(const Block *block) {
     const Walk *walk = block->launch->walk;
     char **run = pointers_at(walk, block->workspace, RUN_START);
-    char **origins = pointers_at(walk, block->workspace, ORIGIN);
+    char **origins = block_origins(block);
     for (int i = 0; i < walk->operand_count; i++) {
         const Operand *operand = &walk->operands[i];
         char *origin = block_origin(block, i);
@@ -214,6 +235,13 @@ bool compute_block(Block *block) {
         i += walk->operands[i].route == STAGED
                  ? unstage_outputs(block, &walk->operands[i], origins + i)
                  : 1;
+}
+
+bool compute_block(Block *block) {
+    if (block->launch->walk->rows)
+        compute_rows(block->launch->walk->rows, block);
+    else
+        compute_elements(block);
     Watch *watch = block->watch;
     return (watch->budget -= TURNS_PER_BLOCK) > 0 || !watch->poll(watch);
 }

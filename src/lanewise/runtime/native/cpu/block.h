@@ -32,6 +32,13 @@ void locate_block(Block *block, int64_t kept, int64_t reduced);
 /* The operand's first element in the block. */
 char *block_origin(const Block *block, int operand);
 
+/* For each operand, its origin in the block before, which its buffer was filled from. */
+char **block_origins(const Block *block);
+
+/* Copies an operand's part of the block into its buffer, or out of it. */
+void stage_input(const Block *block, const Operand *operand, const char *origin);
+void unstage_output(const Block *block, const Operand *operand, char *origin);
+
 /* Returns false if the launch has been interrupted. */
 bool compute_block(Block *block);
 

@@ -69,6 +69,7 @@ static int read_shape(Walk *walk, PyObject *shape) {
         if (__builtin_mul_overflow(size, walk->shape[axis], &size) || size > MAX_ELEMENTS)
             return refuse("a call cannot go through more than 2**52 elements");
     }
+    walk->size = size;
     return 0;
 }
 
@@ -121,17 +122,18 @@ static int run_unbound(Plan *plan, const Feed *call) {
     return RUN_FAILED;
 }
 
-static int describe(CpuPlan *plan, PyObject *args) {
+static int describe(CpuPlan *plan, PyObject *args, PyObject **rows) {
     Walk *walk = &plan->walk;
     PyObject *shape, *strides, *itemsizes, *swapped;
     OperandTypes types;
     Py_ssize_t count, counts[2];
-    if (!PyArg_ParseTuple(args, "(O!O!O!iO!)(y#y#y#LLdnni):CpuPlan", &PyTuple_Type, &shape,
+    if (!PyArg_ParseTuple(args, "(O!O!O!iO!)(y#y#y#LLdnni)|O!:CpuPlan", &PyTuple_Type, &shape,
                           &PyTuple_Type, &strides, &PyTuple_Type, &itemsizes, &walk->input_count,
                           &PyTuple_Type, &swapped, &types.itemsizes, &count, &types.part_sizes,
                           &counts[0], &types.total_sizes, &counts[1], &walk->width,
                           &plan->reduction.finish_width, &walk->instructions,
-                          &plan->base.number_count, &plan->uniform_count, &walk->position_count))
+                          &plan->base.number_count, &plan->uniform_count, &walk->position_count,
+                          &PyTuple_Type, rows))
         return -1;
     if (counts[0] != count || counts[1] != count || PyTuple_GET_SIZE(strides) != count ||
         PyTuple_GET_SIZE(itemsizes) != count || PyTuple_GET_SIZE(swapped) != count ||
@@ -156,39 +158,26 @@ static int describe(CpuPlan *plan, PyObject *args) {
 static PyObject *cpu_plan_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
     CpuPlan *plan = (CpuPlan *)type->tp_alloc(type, 0);
     if (!plan) return NULL;
-    if (describe(plan, args) < 0) {
+    PyObject *rows = NULL;
+    FloatMode mode = enter_default_float_mode();
+    bool failed = describe(plan, args, &rows) < 0 ||
+                  (rows && plan_rows(&plan->rows, &plan->walk, rows) < 0);
+    plan->reduction.slices = 1;
+    if (!failed && !rows) choose_walk(&plan->walk);
+    if (!failed && plan->reduction.output_count) plan_reduction(&plan->reduction, &plan->walk);
+    restore_float_mode(mode);
+    if (failed) {
         Py_DECREF(plan);
         return NULL;
     }
     plan->base.run = run_unbound;
-    plan->reduction.slices = 1;
-    FloatMode mode = enter_default_float_mode();
-    choose_walk(&plan->walk);
-    if (plan->reduction.output_count) plan_reduction(&plan->reduction, &plan->walk);
-    restore_float_mode(mode);
     return (PyObject *)plan;
 }
 
 static void cpu_plan_dealloc(PyObject *self) {
     PyMem_Free(((CpuPlan *)self)->walk.operands);
+    PyMem_Free(((CpuPlan *)self)->rows.stages);
     PlanType.tp_dealloc(self);
-}
-
-static int read_folds(PyObject *description, void *address) {
-    Folds *folds = address;
-    unsigned long long code[2 + RADIX];
-    if (!PyArg_ParseTuple(description, "ii(KKKKKK):bind", &folds->size, &folds->lanes, &code[0],
-                          &code[1], &code[2], &code[3], &code[4], &code[5]))
-        return 0;
-    folds->rows = (FoldRows)(uintptr_t)code[0];
-    folds->short_rows = (FoldRows)(uintptr_t)code[1];
-    for (int i = 0; i < RADIX; i++) folds->columns[i] = (FoldColumns)(uintptr_t)code[2 + i];
-    return 1;
-}
-
-static int read_combiner(PyObject *pair, Combiner *combiner) {
-    return PyArg_ParseTuple(pair, "O&O&:bind", read_folds, &combiner->narrow, read_folds,
-                            &combiner->wide);
 }
 
 static PyObject *bind(PyObject *self, PyObject *args) {

@@ -3,11 +3,13 @@
 #define LANEWISE_CPU_PLAN_H
 
 #include "reduction.h"
+#include "rows.h"
 
 typedef struct {
     Plan base;
     Walk walk;
     CpuReduction reduction; /* has no outputs in an elementwise plan */
+    Rows rows;              /* has no stages if there is one loop */
     Loop loop;
     Prologue prologue;
     Py_ssize_t uniform_count;

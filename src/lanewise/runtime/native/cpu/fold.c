@@ -1,8 +1,24 @@
 #include "fold.h"
 
-#include <string.h>
-
 #include "vector.h"
+
+static int read_folds(PyObject *description, void *address) {
+    Folds *folds = address;
+    unsigned long long code[2 + RADIX];
+    if (!PyArg_ParseTuple(description, "ii(KKKKKK)", &folds->size, &folds->lanes, &code[0],
+                          &code[1], &code[2], &code[3], &code[4], &code[5]))
+        return 0;
+    folds->rows = (FoldRows)(uintptr_t)code[0];
+    folds->short_rows = (FoldRows)(uintptr_t)code[1];
+    for (int i = 0; i < RADIX; i++) folds->columns[i] = (FoldColumns)(uintptr_t)code[2 + i];
+    return 1;
+}
+
+int read_combiner(PyObject *pair, void *address) {
+    Combiner *combiner = address;
+    return PyArg_ParseTuple(pair, "O&O&", read_folds, &combiner->narrow, read_folds,
+                            &combiner->wide);
+}
 
 static bool widens(const Combiner *combiner) {
     return combiner->narrow.size != combiner->wide.size;

@@ -5,8 +5,7 @@
 #ifndef LANEWISE_FOLD_H
 #define LANEWISE_FOLD_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "../plan.h"
 
 /* The logarithm of NARROW_RUN. Above this height, values have the accumulator's dtype. */
 #define NARROW_HEIGHT 12
@@ -42,6 +41,9 @@ typedef struct {
 static inline int height_of(int64_t length) {
     return length > 1 ? 64 - __builtin_clzll(length - 1) : 0;
 }
+
+/* Reads Python's description of a combiner, as a converter for PyArg_ParseTuple. */
+int read_combiner(PyObject *pair, void *combiner);
 
 /* Leaves the totals at `to`, as values of `height`. Each half of `scratch` can hold the terms. */
 void fold(const Combiner *combiner, char *to, int height, Terms terms, char *const scratch[2]);

@@ -59,7 +59,7 @@ static void run_task(const Job *job, int64_t task, char *workspace, Watch *watch
 static inline CpuRun make_launch(const CpuPlan *plan, char *const *pointers,
                                  const uint64_t *uniforms) {
     const Walk *walk = &plan->walk;
-    bool in_place = walk->size > walk->width && runs_in_place(walk, pointers);
+    bool in_place = (walk->size > walk->width || walk->rows) && runs_in_place(walk, pointers);
     return (CpuRun){walk, plan->loop, pointers, uniforms, in_place};
 }
 

@@ -239,23 +239,26 @@ static void lay_out_workspace(Walk *walk) {
     }
 }
 
-void choose_walk(Walk *walk) {
-    walk->size = walk->kept_blocks = walk->reduced_blocks = 1;
-    for (int axis = 0; axis < walk->axis_count; axis++) walk->size *= walk->shape[axis];
-    walk->run_axes = choose_run_axes(walk);
-    for (int i = 0; i < walk->operand_count; i++)
-        walk->operands[i].route = route_for(walk, i, walk->run_axes);
-    choose_tile(walk);
-    if (walk->reduced_axes) fit_tile_to_tree(walk);
+void count_blocks(Walk *walk) {
     int64_t run = 1;
+    walk->kept_blocks = walk->reduced_blocks = 1;
     for (int axis = 0; axis < walk->axis_count; axis++) {
         walk->grid[axis] = divide_up(walk->shape[axis], walk->tile[axis]);
         *(is_reduced_axis(walk, axis) ? &walk->reduced_blocks : &walk->kept_blocks) *=
             walk->grid[axis];
         if (axis < walk->run_axes) run *= walk->tile[axis];
     }
-    walk->single_run = run == walk->size && !walk->position_count;
-    walk->nanoseconds =
-        walk->size * (element_nanoseconds(walk) + overhead(walk, walk->run_axes, run));
+    walk->single_run = run == walk->size && !walk->position_count && !walk->rows;
+    walk->nanoseconds = walk->size * (element_nanoseconds(walk) +
+                                      (walk->rows ? 0 : overhead(walk, walk->run_axes, run)));
+}
+
+void choose_walk(Walk *walk) {
+    walk->run_axes = choose_run_axes(walk);
+    for (int i = 0; i < walk->operand_count; i++)
+        walk->operands[i].route = route_for(walk, i, walk->run_axes);
+    choose_tile(walk);
+    if (walk->reduced_axes) fit_tile_to_tree(walk);
+    count_blocks(walk);
     lay_out_workspace(walk);
 }

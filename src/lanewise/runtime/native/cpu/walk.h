@@ -33,11 +33,13 @@ typedef struct {
     size_t padded;     /* one step of the loop, for what is left at the end of a run */
 } Operand;
 
+typedef struct Rows Rows;
+
 typedef struct {
     /* Given. */
     int axis_count, operand_count, input_count;
     int position_count; /* they are the last inputs */
-    int64_t *shape;
+    int64_t *shape, size;
     Operand *operands;    /* on entry to `choose_walk`, each is UNUSED, REDUCED or else DIRECT */
     int64_t width;        /* elements per step of the loop, a power of two */
     double instructions;  /* per element */
@@ -46,12 +48,12 @@ typedef struct {
     /* Chosen. */
     int run_axes;
     int64_t *tile, *grid; /* a whole block's extent, and the number of blocks, along each axis */
-    int64_t size;
     int64_t kept_blocks, reduced_blocks; /* the grid's size over each kind of axis */
     bool tiled;                         /* blocks are shaped to suit a transposed operand */
     bool single_run;                    /* the whole launch is one run with nothing staged */
     double nanoseconds;                 /* a low estimate for the whole launch on one thread */
     size_t workspace_bytes;
+    const Rows *rows; /* if the program has stages, which rows.h then chooses all this for */
 } Walk;
 
 /* A position is walked like an array of int64 at this address, but is never read: the address of
@@ -66,6 +68,9 @@ static inline int64_t position_at(const char *address) {
 #define POINTERS_PER_OPERAND 3
 
 void choose_walk(Walk *walk);
+
+/* Settles the grid and the time, from the tile. */
+void count_blocks(Walk *walk);
 
 int64_t tile_volume(const Walk *walk);
 

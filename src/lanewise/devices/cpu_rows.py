@@ -1,0 +1,182 @@
+"""Chooses how the CPU takes a program with `reduce` nodes through a layout, a block at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from lanewise.codegen.cpu import loop_width
+from lanewise.codegen.cpu_folds import RADIX
+from lanewise.codegen.cpu_rows import CACHE_LINE, RowsKind, is_running, partial_lanes
+from lanewise.codegen.cpu_stages import Staged, cut_stages
+from lanewise.codegen.target import Target
+from lanewise.ir.dtypes import DType
+from lanewise.ir.program import Program
+from lanewise.layout.iteration import Layout
+from lanewise.runtime.threads import get_num_threads
+
+# A block's operands and temporaries stay in the first-level cache, if one row's do.
+_BLOCK_BYTES = 24 << 10
+# Past this size a block is in no cache of a core's own, and separate passes need less memory.
+_MOST_BLOCK_BYTES = 8 << 20
+# Runs across strided rows are this long at least, since memory is slow in shorter pieces.
+_LEAST_STRIP = 64
+# Up to this length, rows are worth turning so that each lane has one of its own.
+_SHORT_ROW = 15
+# From this length on, separate passes gain by sharing a row among threads that have none.
+_SHARED_ROW = 1 << 16
+# A block with fewer elements costs more to set up than to compute.
+_LEAST_BLOCK = 64
+# A narrower step is taken where the usual one would go over more than this share of a row twice.
+_MOST_OVERLAP = 1 / 8
+
+
+class RowBlocks(NamedTuple):
+    """A block is the layout's first two axes: whole rows, and `rows` of them."""
+
+    layout: Layout
+    """With the axis of the runs first."""
+    staged: Staged
+    kind: RowsKind
+    rows: int
+
+    @property
+    def length(self) -> int:
+        return self.layout.shape[0 if self.kind.along else 1]
+
+    def width(self, per_row: bool) -> int:
+        """The widest step of the stages for rows, or for elements. Across rows, those are one."""
+        pairs = zip(self.staged.stages, self.kind.widths, strict=True)
+        return max([n for x, n in pairs if x.per_row == per_row or not self.kind.along], default=1)
+
+
+def choose_blocks(
+    program: Program, combiners: Sequence[str | None], layout: Layout, target: Target
+) -> RowBlocks | None:
+    """None if separate passes would do better."""
+    length, used = layout.shape[0], program.used + (True,) * len(program.outputs)
+    varies = tuple([x and steps[0] != 0 for x, steps in zip(used, layout.strides, strict=True)])
+    reduced = (None,) * layout.input_count + tuple(combiners)
+    has_few_rows = length >= _SHARED_ROW and layout.size < length * get_num_threads()
+    if (
+        length == 1
+        or has_few_rows
+        or any(x and not y for x, y in zip(reduced, varies, strict=True))
+    ):
+        return None
+    whole = [i for i, flag in enumerate(varies) if flag]
+    arrays = [i for i in whole if i not in program.positions and not reduced[i]]
+    along, layout = _arranged(layout, arrays, may_reorder=not any(combiners))
+    staged = cut_stages(program, varies)
+    count = layout.shape[along]
+    dtypes = program.inputs + program.outputs
+    held = [dtypes[i] for i in whole if i not in program.positions]
+    held += [x.dtype for x in staged.temporaries if not x.per_row]
+    row_bytes = length * sum(dtype.itemsize for dtype in held)
+    routes = "".join(_route(program, layout, i, varies[i], reduced[i]) for i in range(len(varies)))
+    # Across rows, a stage does not know which lanes are spare, and a loop must not count in them.
+    kind = RowsKind(
+        along,
+        routes if along or not program.has_loops else routes.replace("c", "s"),
+        _widths(staged, target, layout.shape[0], along),
+    )
+    fitting = 1 << max(_BLOCK_BYTES // max(row_bytes, 1), 1).bit_length() - 1
+    least = (RADIX if any(combiners) else 1) if along else max(_LEAST_STRIP, *kind.widths)
+    rows = min(count, max(fitting, least))
+    is_scattered = length * count < _LEAST_BLOCK < layout.size // _LEAST_BLOCK
+    if rows * row_bytes > _MOST_BLOCK_BYTES or is_scattered:
+        return None
+    return RowBlocks(layout, staged, kind, rows)
+
+
+def _arranged(layout: Layout, arrays: Sequence[int], may_reorder: bool) -> tuple[bool, Layout]:
+    """Whether runs go along the rows, and the layout with the axes of a block first."""
+    shape, strides = layout.shape, layout.strides
+    if len(shape) == 1:
+        return True, layout._replace(shape=(*shape, 1), strides=tuple([(*x, 0) for x in strides]))
+
+    def adjacent_bytes(axis: int) -> int:
+        sizes = [(layout.itemsizes[i], abs(strides[i][axis])) for i in arrays]
+        return sum(size for size, step in sizes if size == step) * (shape[axis] > _SHORT_ROW)
+
+    # Sums across the rows take the other axes in their order.
+    others = range(1, len(shape) if may_reorder else 2)
+    second = max(others, key=lambda x: (adjacent_bytes(x), min(shape[x], _LEAST_STRIP)))
+    is_short = shape[0] <= _SHORT_ROW and shape[0] < shape[second]
+    along = not is_short and adjacent_bytes(0) >= adjacent_bytes(second)
+    order = [0, second] if along else [second, 0]
+    order += [axis for axis in range(1, len(shape)) if axis != second]
+    return along, layout._replace(
+        shape=tuple([shape[axis] for axis in order]),
+        strides=tuple([tuple([steps[axis] for axis in order]) for steps in strides]),
+    )
+
+
+def _route(program: Program, layout: Layout, i: int, varies: bool, combiner: str | None) -> str:
+    step, is_input = layout.strides[i][0], i < layout.input_count
+    if is_input and not program.used[i]:
+        return "u"
+    if combiner or not varies:
+        return "+" if combiner else "r"
+    if i in program.positions:
+        return {0: "p", 1: "c"}.get(step, "s")
+    if layout.swapped[i]:
+        return "s"
+    return "d" if step == layout.itemsizes[i] else "b" if is_input and not step else "s"
+
+
+@lru_cache(maxsize=256)
+def _usual_widths(staged: Staged, target: Target) -> list[int]:
+    widths = [loop_width(stage.program, target) for stage in staged.stages]
+    pairs = zip(staged.stages, widths, strict=True)
+    return [min(n, target.native_lanes) if stage.per_row else n for stage, n in pairs]
+
+
+def _widths(staged: Staged, target: Target, run: int, along: bool) -> tuple[int, ...]:
+    """Where a run is shorter than a step, all the steps over it are alike."""
+    usual = _usual_widths(staged, target)
+    most, least = max(usual), min(*usual, target.native_lanes)
+    while most > least and (run < most or -run % most > run * _MOST_OVERLAP):
+        most //= 2
+    pairs = zip(staged.stages, usual, strict=True)
+    return tuple([n if along and stage.per_row else min(n, most) for stage, n in pairs])
+
+
+def describe_blocks(
+    blocks: RowBlocks,
+    target: Target,
+    loops: Sequence[int],
+    combiner: Callable[[str, DType], object],
+) -> tuple[object, ...]:
+    """What `plan_rows` in runtime/native/cpu/rows.c reads."""
+    along, length, first = blocks.kind.along, blocks.length, len(blocks.kind.routes)
+    run, runs = (length, blocks.rows) if along else (blocks.rows, length)
+    stages, temporaries = blocks.staged
+    rooms = [_whole_lines(max(run, blocks.width(False)), x.dtype.itemsize) for x in temporaries]
+    totals = []
+    for stage, width in zip(stages, blocks.kind.widths, strict=True):
+        for name, source, slot in stage.totals:
+            at, dtype = source - first, temporaries[source - first].dtype
+            terms = length, rooms[at], length, 0
+            if along:
+                lanes = partial_lanes(dtype, width, target)
+                radix, steps = width // lanes, 1 if is_running(name) else -(-length // width)
+                rooms[at] = steps * lanes
+                count = lanes if is_running(name) else -(-length // radix)
+                terms = count, 1, rooms[at], radix.bit_length() - 1
+            size = temporaries[slot - first].dtype.itemsize
+            totals.append((source, slot, size, terms, combiner(name, dtype)))
+    row_room = max(blocks.rows, blocks.width(True)) + CACHE_LINE
+    buffers = [
+        (size * along, size * row_room) if x.per_row else (size * room, size * room * runs)
+        for x, room in zip(temporaries, rooms, strict=True)
+        for size in [x.dtype.itemsize]
+    ]
+    calls = [(loop, x.per_row, len(x.totals)) for loop, x in zip(loops, stages, strict=True)]
+    sizes = int(not along), blocks.rows, blocks.width(True)
+    return *sizes, blocks.kind.routes, tuple(calls), tuple(totals), tuple(buffers)
+
+
+def _whole_lines(count: int, itemsize: int) -> int:
+    return count + -count % (CACHE_LINE // itemsize)
