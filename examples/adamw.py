@@ -5,14 +5,22 @@ import torch
 import lanewise as lw
 
 
+def corrected(step, lr, beta1, beta2):
+    """A step's learning rate and the factor of its second moment's root, both free of bias."""
+    return lr / (1 - beta1**step), 1 / lw.sqrt(1 - beta2**step)
+
+
 @lw.kernel
-def adamw(p, grad, mean, square, step, lr, beta1, beta2, eps, weight_decay):
+def advance(step, lr, beta1, beta2):
+    return step + 1, *corrected(lw.cast(step + 1, "float64"), lr, beta1, beta2)
+
+
+@lw.kernel
+def adamw(p, grad, mean, square, rate, correction, lr, beta1, beta2, eps, weight_decay):
     mean = beta1 * mean + (1 - beta1) * grad
     square = beta2 * square + (1 - beta2) * grad * grad
-    # Arithmetic on Python numbers alone is done once a call, not once an element.
-    rate = lr / (1 - beta1**step)
-    correction = 1 / lw.sqrt(1 - beta2**step)
     update = mean / (lw.sqrt(square) * correction + eps)
+    # Arithmetic on Python numbers alone is done once a call, not once an element.
     return p * (1 - lr * weight_decay) - rate * update, mean, square
 
 
@@ -24,27 +32,44 @@ class AdamW(torch.optim.Optimizer):
             params, {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
         )
 
+    def add_param_group(self, group):
+        """Makes the state now, so that the first step is like the others and compiles with them."""
+        super().add_param_group(group)
+        self._start([p for p in group["params"] if p.requires_grad])
+
     @torch.no_grad()
     def step(self, closure=None):
         with torch.enable_grad():
             loss = closure() if closure else None
         for group in self.param_groups:
+            lr, betas = group["lr"], group["betas"]
             for step, entries in self._entries_by_step(group).items():
-                params, grads, means, squares = map(list, zip(*entries, strict=True))
-                numbers = step, group["lr"], *group["betas"], group["eps"], group["weight_decay"]
+                states, params, grads, means, squares = map(list, zip(*entries, strict=True))
+                step, *rates = advance(step, lr, *betas)
+                numbers = *rates, lr, *betas, group["eps"], group["weight_decay"]
                 adamw.foreach(params, grads, means, squares, *numbers, out=(params, means, squares))
+                for state in states:
+                    state["step"] = step
         return loss
 
+    def _start(self, params):
+        """The count is a tensor, since torch.compile would compile a Python integer's value in."""
+        if params:
+            step = torch.zeros((), dtype=torch.int64, device=params[0].device)
+            for p in params:
+                self.state[p].update(
+                    step=step, mean=torch.zeros_like(p), square=torch.zeros_like(p)
+                )
+
     def _entries_by_step(self, group):
-        """A parameter that has missed steps needs its own bias correction."""
+        """Parameters share one count until one of them misses a step."""
         entries = {}
         for p in group["params"]:
             if (grad := p.grad) is not None:
-                state = self.state[p]
-                if not state:
-                    state.update(step=0, mean=torch.zeros_like(p), square=torch.zeros_like(p))
-                state["step"] = step = state["step"] + 1
-                entries.setdefault(step, []).append((p, grad, state["mean"], state["square"]))
+                if not (state := self.state[p]):
+                    self._start([p])
+                entry = state, p, grad, state["mean"], state["square"]
+                entries.setdefault(state["step"], []).append(entry)
         return entries
 
 

@@ -3,12 +3,13 @@
 import torch
 
 import lanewise as lw
-from examples.adamw import adamw
+from examples.adamw import adamw, corrected
 
 
 @lw.kernel
 def adamw_rounded(p, grad, mean, square, seed, step, lr, beta1, beta2, eps, weight_decay):
-    p, mean, square = adamw(p, grad, mean, square, step, lr, beta1, beta2, eps, weight_decay)
+    rates = corrected(step, lr, beta1, beta2)
+    p, mean, square = adamw(p, grad, mean, square, *rates, lr, beta1, beta2, eps, weight_decay)
     rng = lw.Random(seed)
     # The mean moves by a tenth of its gap each step, which rounding to nearest does not lose.
     return lw.cast(p, p.dtype, rng=rng), mean, lw.cast(square, square.dtype, rng=rng)

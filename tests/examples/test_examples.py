@@ -1,7 +1,10 @@
 """Runs each example, and checks what it shows."""
 
+import copy
+
 import pytest
 import torch
+from torch._dynamo.testing import CompileCounterWithBackend
 
 from examples import (
     activations,
@@ -43,6 +46,40 @@ def test_adamw_with_a_parameter_that_misses_steps(torch_library):
             optimiser.step()
         results.append(params)
     torch.testing.assert_close(*results)
+
+
+def test_adamw_compiles_once(torch_library):
+    torch.compiler.reset()
+    counter, results = CompileCounterWithBackend("aot_eager"), []
+    for kind in (adamw.AdamW, torch.optim.AdamW):
+        params = [torch_library.array(x).requires_grad_() for x in ([1.0, -2.0], [3.0])]
+        optimiser = kind(params, lr=0.1)
+        step = optimiser.step
+        if kind is adamw.AdamW:
+            step = torch.compile(step, backend=counter)
+        for _ in range(5):
+            optimiser.zero_grad()
+            sum((p**3).sum() for p in params).backward()
+            step()
+        results.append(params)
+    torch.testing.assert_close(*results)
+    assert counter.frame_count == 1
+
+
+def test_adamw_resumes_from_its_state(torch_library):
+    results = []
+    for resumes in (False, True):
+        params = [torch_library.array([1.0, -2.0]).requires_grad_() for _ in range(2)]
+        optimiser = adamw.AdamW(params, lr=0.1)
+        for step in range(4):
+            optimiser.zero_grad()
+            sum((p**3).sum() for p in params[: 1 + step % 2]).backward()
+            optimiser.step()
+            if resumes:
+                state, optimiser = copy.deepcopy(optimiser.state_dict()), adamw.AdamW(params)
+                optimiser.load_state_dict(state)
+        results.append(params)
+    torch.testing.assert_close(*results, rtol=0, atol=0)
 
 
 def test_adamw_in_bfloat16(torch_library):
