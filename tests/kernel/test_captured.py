@@ -196,8 +196,6 @@ def test_a_modules_parameters_and_buffers(torch_library):
     torch.testing.assert_close(torch.vmap(kernel)(x[None])[0], module(x))
     with pytest.raises(RuntimeError, match="cannot be differentiated"):
         kernel(x.detach(), out=torch.empty_like(x))
-    with pytest.raises(Exception, match="captures an array, which"):
-        torch.compile(lambda x: kernel(x), backend="aot_eager", fullgraph=True)(x)
     with pytest.raises(TypeError, match="a captured array is a table of"):
         lw.kernel(lambda x: x * module.alpha[x.long() % 3])(x).sum().backward()
     ruled = lw.kernel(lambda x: x * module.alpha)

@@ -23,6 +23,7 @@ SAMPLE = {
     "gradient": 12,
     "modes": 5,
     "rows": 6,
+    "saved": 10,
 }
 # Kernels that the front end or NVIDIA's assembler once got wrong, or on which LLVM aborted.
 FOUND = {

@@ -19,11 +19,12 @@ from tools.fuzz.formulas import formula
 from tools.fuzz.gradients import gradient, modes
 from tools.fuzz.objects import objects
 from tools.fuzz.rows import rows
+from tools.fuzz.saved import saved
 from tools.fuzz.tables import table
 from tools.fuzz.workers import Worker
 
 _TRIALS = (language, logic, expressions, formula, table, draws, gradient, modes)
-_TRIALS += (arrays, objects, rows)
+_TRIALS += (arrays, objects, rows, saved)
 KINDS = {trial.__name__: trial for trial in _TRIALS}
 
 

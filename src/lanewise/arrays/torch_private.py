@@ -56,6 +56,7 @@ jit_is_tracing = need("torch:_C._is_tracing")
 active_mode = need("torch:_C._get_dispatch_mode")
 PROXY_MODE = need("torch:_C._TorchDispatchModeKey.PROXY")
 assume = need("torch:_check")
+assert_tensor = need("torch:_assert_async")
 
 # Autograd
 FORWARD_STATE = vars(torch.autograd.forward_ad)

@@ -54,6 +54,8 @@ class Dependence:
             return (x.args[0].args[x.attr],)
         if x.op == "custom":
             return x.args[1 + x.attr[0].result_count :]
+        if x.op == "with_slopes":
+            return x.args[1::2]
         if x.op in EVERY_OP and x.op != "cast" and not EVERY_OP[x.op].partials:
             return ()
         return [arg for arg in x.args if arg.dtype.is_inexact]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lanewise.ir.node import Node, fresh, loop, postorder, slots
+from lanewise.ir.node import FALSE, TRUE, Node, fresh, loop, postorder, slots
 from lanewise.ir.simplify import build, const, rebuild, rewrite
 
 
@@ -86,3 +86,33 @@ def carry_products(roots: Sequence[Node]) -> list[Node]:
         elif x not in new:
             new[x] = rebuild(x, [new[arg] for arg in x.args])
     return [new[root] for root in roots]
+
+
+def unrolled(roots: Sequence[Node], most_nodes: int) -> list[Node] | None:
+    """The graph with each loop written out whose condition is a constant in every iteration.
+
+    None if that takes more than `most_nodes` new nodes.
+    """
+    finals: dict[Node, list[Node]] = {}
+    left = most_nodes
+
+    def change(old: Node, args: list[Node]) -> Node:
+        nonlocal left
+        if old.op == "result" and args[0] in finals:
+            return finals[args[0]][int(old.attr)]
+        new = rebuild(old, args)
+        if new.op == "loop" and not new.free:
+            leaves, values, following = map(list, zip(*slots(new), strict=True))
+            inside = postorder(following, edges=lambda x: x.args if x.free else ())
+            outside = {x: x for x in inside if not x.free}
+            while values[0] is TRUE and left >= 0:
+                left -= len(inside) - len(outside) + 1
+                values = rewrite(
+                    following, change, outside | dict(zip(leaves, values, strict=True))
+                )
+            if values[0] is FALSE:
+                finals[new] = values
+        return new
+
+    found = rewrite(roots, change)
+    return found if left >= 0 else None

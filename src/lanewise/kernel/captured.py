@@ -17,6 +17,7 @@ from lanewise.frontend.conversion import is_array
 from lanewise.frontend.errors import KernelError, NeedsCall
 from lanewise.frontend.guards import Guard, ItemGuard
 from lanewise.frontend.objects.arrays import inputs_of
+from lanewise.frontend.objects.captured_views import SUBSTITUTE, array_at
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.planning.foreach import flatten
@@ -58,7 +59,7 @@ class Captured:
         return vars(self) | {"key": None, "place": None}
 
     def fetch(self) -> Any:
-        array = self.place.look()
+        array = array_at(self.place)
         if (
             not is_array(array)
             or isinstance(array, np.generic)
@@ -75,13 +76,20 @@ class Captured:
             return array
         for x in flatten(values, None):
             if _is_instance(x, "torch", "Tensor"):
-                return sys.modules["torch"].from_numpy(_clean(array)).to(x.device)
+                return self._in_torch(array).to(x.device)
             if _is_instance(x, "jax", "Array"):
                 return _in_jax(_clean(array))
             if _is_instance(x, "cupy", "ndarray"):
                 with x.device:
                     return sys.modules["cupy"].asarray(_clean(array))
         return array
+
+    def _in_torch(self, table: Any) -> Any:
+        """A tracer must make the copy itself, or its graph would keep today's entries."""
+        torch, substitute = sys.modules["torch"], SUBSTITUTE.get()
+        if substitute and not torch.compiler.is_exporting():
+            return substitute(self.place, torch.from_numpy(_clean(table)))
+        return torch.from_numpy(_clean(table))
 
 
 def _name(place: Guard) -> str:

@@ -12,7 +12,7 @@ def broadcast_shape(shapes: Sequence[Shape], labels: Sequence[str]) -> Shape:
     """The shape that all of `shapes` stretch to. An error names the two that disagree."""
     result: Shape = shapes[0] if shapes else ()
     for index, shape in enumerate(shapes):
-        if shape == result:
+        if len(shape) == len(result) and shape == result:  # lengths may be symbolic
             continue
         joined = _join(result, shape)
         if joined is None:

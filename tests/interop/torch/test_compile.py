@@ -287,12 +287,63 @@ def test_a_variable_may_change_between_whole_passes_of_any_kind():
         assert torch.autograd.grad(loss, x)[0] == 8
 
 
+class Scaled(torch.nn.Module):
+    def __init__(self, device):
+        super().__init__()
+        self.alpha = torch.nn.Parameter(sample(device, 3))
+        self.register_buffer("shift", sample(device, 1, requires_grad=False))
+
+    def forward(self, x):
+        return torch.sin(x * self.alpha.view(1, -1)) + self.shift
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+def test_a_modules_parameters_are_inputs_of_the_graph(device, backend):
+    module, x = Scaled(device), sample(device, 2, 3)
+    kernel, counter = lw.kernel(module), CompileCounterWithBackend(backend)
+    function = compiled(lambda x, _: kernel(x) * module.alpha + kernel.sum(x), counter)
+
+    def expected(x, _):
+        return module(x) * module.alpha + module(x).sum()
+
+    assert_agree(function, expected, x, module.alpha)
+    module.shift += 1
+    assert_agree(function, expected, x, module.alpha)
+    module.alpha = torch.nn.Parameter(sample(device, 3))
+    assert_agree(function, expected, x, module.alpha)
+    assert counter.frame_count == 1
+
+
+OFFSET = torch.tensor(0.5)
+
+
+def test_captured_globals_closures_and_tables(device, monkeypatch):
+    curve, weight = np.array([1.0, 4.0, 9.0]), sample(device, 3)
+    kernel = lw.kernel(lambda x: curve[int(2 * x)] * weight + OFFSET)
+    function = compiled(lambda x, _: (kernel(x), kernel.foreach([x, x[0]])))
+    x = sample(device, 2, 3, high=1.4, requires_grad=False)
+
+    def expected(x, _):
+        y = torch.from_numpy(curve).to(device)[(2 * x).long()] * weight + OFFSET
+        return y, [y, y[0]]
+
+    assert_agree(function, expected, x, weight)
+    curve[1], weight = 7, sample(device, 2, 3)[0].detach().requires_grad_()
+    monkeypatch.setitem(globals(), "OFFSET", torch.tensor(2.0))
+    assert_agree(function, expected, x, weight)
+    sliced = lw.kernel(lambda x: curve[1:][int(x)])
+    with pytest.raises(RuntimeError, match="view of a captured NumPy array"):
+        compiled(lambda x: sliced(x))(x)
+
+
 CACHED = """
 import sys, torch, lanewise as lw
 from torch._dynamo.utils import counters
 
 dtype, power = sys.argv[1], int(sys.argv[2])
-kernel = lw.kernel(lambda x, y: lw.cast(x**power * y, dtype))
+kernel, other = lw.kernel(lambda x, y: lw.cast(x**power * y, dtype)), lw.kernel(lambda x: -x)
+if sys.argv[3:]:
+    torch.compile(lambda x: other(x), backend="eager")(torch.ones(1))
 x, y = torch.full((2, 3), 2.0, requires_grad=True), torch.ones(3, requires_grad=True)
 total = torch.compile(lambda x, y: kernel.mean(x, y), fullgraph=True)(x, y)
 total.backward()
@@ -309,8 +360,8 @@ def test_the_disk_cache_keeps_a_graph_and_never_runs_another_kernel(tmp_path):
         return dtype, *[round(float(each), 4) for each in numbers]
 
     assert run("float32", "2") == ("torch.float32", 4, 4, 0)
-    assert run("float32", "3") == ("torch.float32", 8, 8, 1)
-    assert run("float64", "3") == ("torch.float64", 8, 8, 0)
+    assert run("float32", "3") == ("torch.float32", 8, 8, 0)
+    assert run("float32", "2", "after another") == ("torch.float32", 4, 4, 1)
 
 
 @pytest.mark.skipif(torch.__version__ < "2.11", reason="Inductor takes emitters from PyTorch 2.11")

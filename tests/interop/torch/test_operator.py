@@ -8,6 +8,8 @@ from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 
 import lanewise as lw
+from lanewise.interop.torch import names
+from lanewise.interop.torch.sites import SITES
 from tests.support.training import assert_agree, polar, sample, snake, with_gradients
 
 
@@ -88,20 +90,26 @@ def test_a_graph_refuses_a_kernel_whose_dtype_has_changed(device):
         graph(x)
 
 
-def test_export(device):
-    class Module(torch.nn.Module):
-        def forward(self, x, alpha):
-            return snake.mean(x, alpha, axis=-1)
-
-    lengths = ({0: torch.export.Dim("batch")}, None)
-    program = torch.export.export(Module(), inputs(device), dynamic_shapes=lengths)
-    assert_agree(program.module(), Module(), sample(device, 5, 3, 4).float(), inputs(device)[1])
-
-
 def test_a_graph_from_another_process_is_refused():
     snake(torch.empty(1, device="meta"), 1.0)
     with pytest.raises(RuntimeError, match="traced in another process"):
         torch.ops.lanewise.call("unknown:0:1", [torch.ones(1)], [])
+
+
+def test_a_kernel_of_the_same_name_does_not_answer_for_another(monkeypatch):
+    def site_of(factor):
+        """As a new process would name it."""
+        for table in ("_tokens", "_objects", "_counts", "_latest"):
+            monkeypatch.setattr(names, table, type(getattr(names, table))())
+        kernel = lw.kernel(lambda x: factor * x)
+        graph = make_fx(lambda x: kernel(x), tracing_mode="fake")(torch.ones(1)).graph
+        SITES.pop(name := next(x.args[0] for x in graph.nodes if x.op == "call_function"))
+        return name
+
+    foreign, own = site_of(2), site_of(100)
+    assert torch.ops.lanewise.call(own, [torch.ones(1)], []) == [100]
+    with pytest.raises(RuntimeError, match="traced in another process"):
+        torch.ops.lanewise.call(foreign, [torch.ones(1)], [])
 
 
 def test_selective_checkpointing(device):

@@ -6,6 +6,7 @@ The array's own library makes the view at each call, and it is an operand like a
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from copy import copy
 from functools import partial
 from operator import attrgetter, itemgetter, methodcaller
@@ -33,6 +34,15 @@ VIEWS = frozenset(
 )
 
 
+SUBSTITUTE: ContextVar[Callable[[Guard, Any], Any] | None] = ContextVar("lanewise", default=None)
+"""From a place and the array that is there, what a tracer has in its stead."""
+
+
+def array_at(place: Guard) -> Any:
+    substitute = None if isinstance(place, View) else SUBSTITUTE.get()
+    return substitute(place, place.look()) if substitute else place.look()
+
+
 class View(Place):
     """A view that is not an operand yet. Any use of it but a further view makes it one."""
 
@@ -47,7 +57,7 @@ class View(Place):
 
     def look(self) -> Any:
         try:
-            return self.step(self.whole.look())
+            return self.step(array_at(self.whole))
         except Exception as error:
             return error
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -147,6 +148,6 @@ def _is_linear(root: Node, variable: Node) -> bool:
 
 
 MEANINGS: dict[object, Callable[..., Any]] = {
-    torch.nn.Module.__call__: _call_module,
+    inspect.unwrap(torch.nn.Module.__call__): _call_module,
     torch.autograd.Function.apply.__func__: _apply_function,
 }

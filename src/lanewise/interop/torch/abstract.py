@@ -17,10 +17,20 @@ from lanewise.ir.promotion import Strength
 from lanewise.kernel.job import Job
 from lanewise.layout.broadcast import joint_shape
 from lanewise.planning.call import Call
+from lanewise.variants.variant import Variant
 
 # Stands for a length or a stride that depends on data. Any value above 1 gives the same answers.
 _UNKNOWN = 2
-_EXAMPLE_NUMBERS = {torch.SymInt: 1, torch.SymFloat: 1.0, torch.SymBool: True}
+
+
+class Box:
+    """A Python float that a graph holds as a tensor's only element."""
+
+    def __init__(self, tensor: Any) -> None:
+        self.tensor = tensor
+
+
+_EXAMPLE_NUMBERS = {torch.SymInt: 1, torch.SymFloat: 1.0, torch.SymBool: True, Box: 1.0}
 
 
 class Output(NamedTuple):
@@ -32,12 +42,19 @@ class Output(NamedTuple):
     frame: Frame
 
 
+class Promise(NamedTuple):
+    """A call's outputs, and the variant that gives them."""
+
+    outputs: list[Output]
+    variant: Variant
+
+
 def describe(job: Job, values: Sequence[Any]) -> Call:
     return job.describe(tuple(map(_example, values)), rules=ADAPTER.rules())
 
 
-def outputs(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> tuple[list[Output], bool]:
-    """The outputs, and whether the kernel returns a tuple. Raises what a launch would."""
+def promise(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> Promise:
+    """Raises what a launch would."""
     common_device(tensors_in(values), tensors_in(outs))
     call = describe(job, values)
     if outs:
@@ -51,7 +68,7 @@ def outputs(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> tuple[list[
     for (shape, strides, dtype), frame in zip(launch.results, launch.frames, strict=True):
         order = sorted(range(len(shape)), key=lambda axis: (-strides[axis], shape[axis] == 1))
         found.append(Output(TORCH_DTYPES[dtype], tuple(order), frame))
-    return found, call.variant.returns_tuple
+    return Promise(found, call.variant)
 
 
 def _example(value: Any) -> Any:

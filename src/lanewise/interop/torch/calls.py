@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor, is_grad_enabled
 
 from lanewise.arrays import torch_private as private
 from lanewise.arrays.torch_private import transforms_are_active
+from lanewise.frontend.errors import KernelError
 from lanewise.interop.torch import abstract
 from lanewise.interop.torch.autograd import apply, check_writable
 from lanewise.interop.torch.launching import launch, launch_each
@@ -47,11 +49,11 @@ class Tensors(Library):
         if kind := result_class(job.name, *map(type, (*values, *as_tuple(out)))):
             return kind.__torch_function__(self.call, (kind,), (job, values, out))
         if out is None:
-            return apply(job, values)
+            return launch(job, values) if _is_saved(job) else apply(job, values)
         check_writable(job, values, as_tuple(out))
         if transforms_are_active():
             return _copy(job, values, apply(job, values), out)
-        with torch.no_grad():
+        with _unfollowed([*values, *as_tuple(out)]):
             return launch(job, values, out)
 
     def foreach(self, job: Job, values: Values, out: Any) -> Any:
@@ -64,8 +66,8 @@ class Tensors(Library):
             return kind.__torch_function__(self.foreach, (kind,), (job, values, out))
         if out is not None:
             check_writable(job, flatten(values, None), flatten((), out))
-        if not rows or (out is not None and not transforms_are_active()):
-            with torch.no_grad():
+        if not rows or _is_saved(job) or (out is not None and not transforms_are_active()):
+            with _unfollowed(() if out is None else flatten(values, out)):
                 return launch_each(job, values, out)
         results = apply_each(job, rows)
         if out is not None:
@@ -82,9 +84,25 @@ class Tensors(Library):
         return torch.cat(list(parts), axis)
 
 
+def _is_saved(job: Job) -> bool:
+    """Whether the call goes straight into an exported program, whose operator has autograd."""
+    if torch.compiler.is_exporting() and transforms_are_active():
+        raise KernelError(
+            f"torch.export cannot trace `{job.name}` inside vmap or another transform of "
+            "torch.func; call it on the whole batch, or use lw.grad"
+        )
+    return bool(torch.compiler.is_exporting())
+
+
+def _unfollowed(values: Sequence[Any]) -> Any:
+    """An exported program would hold a needless change of mode, and PyTorch could not load it."""
+    is_followed = is_grad_enabled() and any(x.requires_grad for x in tensors_in(values))
+    return torch.no_grad() if is_followed else nullcontext()
+
+
 def _copy(job: Job, values: Values, results: Any, out: Any) -> Any:
     """Writes through PyTorch, since a transform's tensors have no memory of their own."""
-    abstract.outputs(job, values, as_tuple(out))
+    abstract.promise(job, values, as_tuple(out))
     return map_with_outs(lambda x, given: x if given is None else given.copy_(x), results, out)
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,12 @@ from torch import Tensor
 
 from lanewise.arrays import torch_private as private
 from lanewise.arrays.torch_private import FORWARD_LEVEL, FORWARD_STATE
+from lanewise.frontend.objects.captured_views import SUBSTITUTE
+from lanewise.interop.torch import lifting
 from lanewise.interop.torch.captured import refuse_pending
 from lanewise.interop.torch.names import from_token, token_for
 from lanewise.interop.torch.operator import OVERLOADS
-from lanewise.interop.torch.sites import PACKED
+from lanewise.interop.torch.sites import PACKING, Packing
 from lanewise.interop.torch.subclasses import result_class
 from lanewise.kernel import methods
 from lanewise.kernel.job import job_for
@@ -49,7 +52,10 @@ def enter(
     ):
         return _call_outside(kernel, method, args, {**kwargs, **options})
     encoded = {name: _encode(value) for name, value in options.items()}
-    results = _call(_encode(kernel), method, tuple(kwargs), _encode(values), encoded, _dual_level())
+    call = _encode(kernel), method, tuple(kwargs), _encode(values), encoded, _dual_level()
+    results = _call(*call, {})
+    if results is None:
+        results = _call(*call, lifting.fetch())
     if kind is not None:
         results = map_results(lambda each: each.as_subclass(kind), results)
     if method != "__call__":
@@ -132,36 +138,59 @@ def _dual_level() -> int:
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _call(
-    token: str, method: str, keywords: Any, encoded: Any, options: Any, level: int, sites: str = ""
+    token: str,
+    method: str,
+    keywords: Any,
+    encoded: Any,
+    options: Any,
+    level: int,
+    captured: Any,
 ) -> Any:
     """A graph enters forward mode without telling Python, where a kernel looks for its `level`.
 
-    The call's `sites` say all that compiled code assumes of the kernel's function. They are written
-    into the graph, whose text is the key of the compiler's disk cache.
+    The call's sites say all that compiled code assumes of the kernel's function. Their digest goes
+    into the token, since the graph's text is the key of the compiler's disk cache. This returns
+    None if the kernel captures arrays that it was not given.
     """
     kernel, count = from_token(token), len(encoded) - len(keywords)
     static = job_for(kernel, len(encoded), tuple(keywords)).static
     values = [_decode(value, position in static) for position, value in enumerate(encoded)]
     kwargs = dict(zip(keywords, values[count:], strict=True))
     kwargs |= {name: _decode(value, fixed=True) for name, value in options.items()}
-    packed: list[str] = []
-    outer, mark = FORWARD_STATE[FORWARD_LEVEL], PACKED.set(packed)
+    node = private.node_being_added()
+    packing, outer = Packing(node is not None, []), FORWARD_STATE[FORWARD_LEVEL]
+    marks = (
+        PACKING.set(packing),
+        SUBSTITUTE.set(partial(lifting.substitute, captured, node is not None)),
+    )
     FORWARD_STATE[FORWARD_LEVEL] = max(level, outer)
     try:
         results = getattr(kernel, method)(*values[:count], **kwargs)
     finally:
         FORWARD_STATE[FORWARD_LEVEL] = outer
-        PACKED.reset(mark)
-    if (node := private.node_being_added()) is not None:
-        refuse_pending(kernel)
-        if not _fits_a_graph(results):
-            raise TypeError(
-                f"under torch.compile, `{kernel.__name__}` cannot return a dict or an object; "
-                "return a tuple, or call it inside torch.compiler.disable"
-            )
-        if node.target is _call:
-            node.update_kwarg("sites", repr(packed))
+        PACKING.reset(marks[0])
+        SUBSTITUTE.reset(marks[1])
+    if node is None:
+        return results
+    refuse_pending(kernel)
+    if not _fits_a_graph(results):
+        raise TypeError(
+            f"under torch.compile, `{kernel.__name__}` cannot return a dict or an object; "
+            "return a tuple, or call it inside torch.compiler.disable"
+        )
+    if node.target is _call:
+        if lifting.ask_for([job for job, _ in packing.sites], captured):
+            node.target, node.args = _nothing, ()
+            return None
+        sites = blake2b(
+            repr([name for _, name in packing.sites]).encode(), digest_size=16
+        ).hexdigest()
+        node.update_arg(0, token_for(kernel, f"{kernel.__name__} {sites}"))
     return results
+
+
+def _nothing() -> None:
+    """Takes the place in the graph of a call that had to be made again."""
 
 
 def _fits_a_graph(results: Any) -> bool:
@@ -176,5 +205,7 @@ def _direct_call(method: str, result: str, arguments: list[str]) -> str:
 
 
 private.mark_cacheable(_call, package_version())
-for _method, _operator in OVERLOADS:
-    private.emit_with(_operator, partial(_direct_call, _method))
+private.mark_cacheable(_nothing, package_version())
+for _method, _operators in OVERLOADS.items():
+    for _operator in _operators:
+        private.emit_with(_operator, partial(_direct_call, _method))

@@ -1,8 +1,8 @@
 """Writes a job and its constants as text, which is all that a traced graph can hold of them.
 
 The text of a job says all of it but its kernel, so a graph from the compiler's disk cache finds its
-backward steps without tracing them again. Kernels and other objects go by tokens, which count the
-objects of each name in the order in which this process met them.
+backward steps without tracing them again. Kernels and other objects go by tokens. A site's token
+has the digest of what it computed when it was traced, so no other kernel can ever answer to it.
 """
 
 from __future__ import annotations
@@ -25,22 +25,30 @@ _TOKEN = "lanewise object "
 _RECORDS: dict[str, Any] = {each.__name__: each for each in (Gradient, Placed, Tangent, Reduction)}
 
 # Nothing tells when the last graph that holds a token is gone, so these only grow.
-_tokens: dict[object, str] = {}
+_tokens: dict[tuple[object, str], str] = {}
 _objects: dict[str, Any] = {}
 _counts: Counter[str] = Counter()
+_latest: dict[object, str] = {}
 
 
-def token_for(value: Any) -> str:
+def _key(value: Any) -> object:
     is_fixed = isinstance(value, Hashable) and not is_mutable(value)
-    key = ConstantArgument(value) if is_fixed else id(value)
-    if key not in _tokens:
-        name = getattr(value, "__name__", type(value).__name__)
+    return ConstantArgument(value) if is_fixed else id(value)
+
+
+def _token(key: object, value: Any, label: str) -> str:
+    """Objects with one label are numbered in the order in which this process met them."""
+    if (key, label) not in _tokens:
         while True:
-            _counts[name] += 1
-            if _objects.setdefault(token := f"{_TOKEN}{name} {_counts[name]}", value) is value:
+            _counts[label] += 1
+            if _objects.setdefault(token := f"{_TOKEN}{label} {_counts[label]}", value) is value:
                 break
-        _tokens[key] = token
-    return _tokens[key]
+        _tokens[key, label] = token
+    return _tokens[key, label]
+
+
+def token_for(value: Any, label: str = "") -> str:
+    return _token(_key(value), value, label or getattr(value, "__name__", type(value).__name__))
 
 
 def from_token(text: str) -> Any:
@@ -50,35 +58,47 @@ def from_token(text: str) -> Any:
     return _objects.get(text, text)
 
 
-def write(value: Any) -> str:
-    return repr(_literal(value))
+def write(value: Any, content: str, is_later: bool) -> str:
+    """One token stands for all the objects in the value, and names the `content` that they gave.
+
+    A process that finds a graph in the disk cache has traced only its forward calls. So whatever
+    `is_later`, such as a backward step, takes the token of the latest such call.
+    """
+    objects: dict[object, Any] = {}
+    literal = _literal(value, objects)
+    key = tuple(objects)
+    if not (is_later and key in _latest):
+        _latest[key] = _token(key, [*objects.values()], content)
+    return repr((_latest[key], literal))
 
 
 def read(text: str) -> Any:
     try:
-        return _value(ast.literal_eval(text))
+        token, literal = ast.literal_eval(text)
+        return _value(literal, _objects[token])
     except (LookupError, SyntaxError, TypeError, ValueError):
         raise RuntimeError(
-            "the graph calls a kernel, but was traced in another process; a graph that holds "
-            "kernels cannot be saved, so trace it again here"
+            "the graph calls a kernel, but was traced in another process; trace it again here, "
+            "or make it with torch.export, which saves its kernels"
         ) from None
 
 
-def _literal(value: Any) -> Any:
+def _literal(value: Any, objects: dict[object, Any]) -> Any:
     """A value as Python literals. A list holds the name of a type and then its contents."""
     if value is None or type(value) in (bool, int, str):
         return value
     if type(value) is tuple:
-        return tuple(map(_literal, value))
+        return tuple([_literal(each, objects) for each in value])
     if type(value) in _RECORDS.values():
-        return [type(value).__name__, *map(_literal, value)]
+        return [type(value).__name__, *_literal(tuple(value), objects)]
     if isinstance(value, Job):
-        return ["Job", *map(_literal, (value.kernel, *value.fields))]
+        return ["Job", *_literal((value.kernel, *value.fields), objects)]
     if isinstance(value, DType | Reducer):
         return [type(value).__name__, value.name]
     if type(value) in (float, complex, torch.dtype):
         return [type(value).__name__, str(value).removeprefix("torch.")]
-    return token_for(value)
+    objects.setdefault(key := _key(value), value)
+    return ["object", list(objects).index(key)]
 
 
 _MAKERS: dict[str, Any] = _RECORDS | {
@@ -91,9 +111,14 @@ _MAKERS: dict[str, Any] = _RECORDS | {
 }
 
 
-def _value(literal: Any) -> Any:
-    if isinstance(literal, list):
-        return _MAKERS[literal[0]](*map(_value, literal[1:]))
+def _value(literal: Any, objects: list[Any]) -> Any:
     if isinstance(literal, tuple):
-        return tuple(map(_value, literal))
-    return from_token(literal) if isinstance(literal, str) else literal
+        return tuple([_value(each, objects) for each in literal])
+    if not isinstance(literal, list):
+        return literal
+    kind, *contents = literal
+    return (
+        objects[contents[0]]
+        if kind == "object"
+        else _MAKERS[kind](*_value(tuple(contents), objects))
+    )

@@ -3,45 +3,54 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from lanewise.interop.torch import abstract, names
 from lanewise.interop.torch.captured import check_traced, selections
+from lanewise.interop.torch.tensors import is_traced
+from lanewise.kernel.derivations import Gradient, Tangent
 from lanewise.kernel.job import Job, Values
 from lanewise.planning.results import as_tuple, by_entry
 from lanewise.variants.specialiser import Selection
 
 # Where a value is found when the graph runs: it is the next tensor, the next tensor's only element,
 # or the next number. A constant is written out instead, in a tuple of its own.
-_TENSOR, _BOXED, _NUMBER = range(3)
+TENSOR, BOXED, NUMBER = range(3)
 
 
 class Site:
     """A call, or the entries of a foreach, with the outputs that the graph was promised."""
 
-    def __init__(self, name: str) -> None:
-        self.job: Job
-        self.job, self.is_foreach, self._sources, promised = names.read(name.partition(": ")[2])
-        self.outputs = [[abstract.Output(*each) for each in row] for row in promised]
-        self._has_only_tensors = all(x == _TENSOR for row in self._sources for x in row)
+    def __init__(
+        self,
+        job: Job,
+        is_foreach: bool,
+        sources: Sequence[Sequence[Any]],
+        outputs: Sequence[Sequence[abstract.Output]],
+    ) -> None:
+        self.job = job
+        self.is_foreach = is_foreach
+        self._sources = sources
+        self.outputs = outputs
+        self._has_only_tensors = all(x == TENSOR for row in self._sources for x in row)
         self._verified: Selection | None = None
 
-    def rows(self, tensors: Sequence[Any], numbers: Sequence[Any], fake: bool = False) -> Any:
-        """Each entry's values. A `fake` tensor holds no number, so a boxed one is then None."""
+    def rows(self, tensors: Sequence[Any], numbers: Sequence[Any]) -> Any:
+        """Each entry's values. A traced tensor holds no number, so it stays in its box."""
         next_tensor, next_number = iter(tensors).__next__, iter(numbers).__next__
 
         def take(source: Any) -> Any:
-            if source == _TENSOR:
+            if source == TENSOR:
                 return next_tensor()
-            if source != _BOXED:
-                return next_number() if source == _NUMBER else source[0]
+            if source != BOXED:
+                return next_number() if source == NUMBER else source[0]
             box = next_tensor()
-            return None if fake else box.item()
+            return abstract.Box(box) if is_traced(box) else box.item()
 
         return [tuple(map(take, row)) for row in self._sources]
 
@@ -85,47 +94,78 @@ class Site:
         return abstract.empty(output, result.shape, result.device).copy_(result)
 
 
-class _Sites(dict[str, Site]):
+class Sites(dict[str, Site]):
+    """By name. Nothing tells when the last graph that holds one is gone."""
+
+    def __init__(self, read: Callable[[str], Site]) -> None:
+        self._read = read
+
     def __missing__(self, name: str) -> Site:
-        return self.setdefault(name, Site(name))
+        return self.setdefault(name, self._read(name))
 
 
-SITES = _Sites()
-"""By name. Nothing tells when the last graph that holds one is gone."""
+def _read(name: str) -> Site:
+    job, is_foreach, sources, promised, _ = names.read(name.partition(": ")[2])
+    return Site(job, is_foreach, sources, [[abstract.Output(*x) for x in row] for row in promised])
 
-PACKED: ContextVar[list[str] | None] = ContextVar("lanewise sites", default=None)
-"""A list that is told the text of each site that is packed, if one is set."""
+
+SITES = Sites(_read)
+"""Those that run a kernel of this process, and so see the changes to what its function reads."""
+
+
+class Packing(NamedTuple):
+    """A call under torch.compile, which is told the job and the name of each site it packs."""
+
+    is_first: bool
+    """Whether Dynamo is making it. A later stage is skipped if its result is in the disk cache."""
+    sites: list[tuple[Job, str]]
+
+
+PACKING: ContextVar[Packing | None] = ContextVar("lanewise sites", default=None)
+
+
+class Packer:
+    """Sorts a site's values into its tensors and its numbers."""
+
+    def __init__(self) -> None:
+        self.tensors: list[Any] = []
+        self.numbers: list[Any] = []
+        self._boxes: dict[int, Any] = {}
+
+    def add(self, value: Any) -> Any:
+        """Returns where the value will be found."""
+        if isinstance(value, Tensor):
+            self.tensors.append(value)
+            return TENSOR
+        if isinstance(value, abstract.Box):
+            self.tensors.append(value.tensor)
+            return BOXED
+        if isinstance(value, torch.SymFloat):
+            # The compiler keeps a float symbolic only while it is used in arithmetic on tensors.
+            if id(value) not in self._boxes:
+                self._boxes[id(value)] = torch.ones((), dtype=torch.float64, device="cpu") * value
+            self.tensors.append(self._boxes[id(value)])
+            return BOXED
+        if _is_exact(value):
+            self.numbers.append(value)
+            return NUMBER
+        return (bool(value) if isinstance(value, torch.SymBool) else value,)
 
 
 def pack(
-    job: Job, is_foreach: bool, rows: Sequence[Values], outputs: Sequence[Sequence[abstract.Output]]
+    job: Job, is_foreach: bool, rows: Sequence[Values], promises: Sequence[abstract.Promise]
 ) -> tuple[str, list[Any], list[Any]]:
     """The name of the site for these rows of values, and its tensors and numbers."""
-    tensors: list[Any] = []
-    numbers: list[Any] = []
-    boxes: dict[int, Any] = {}
-
-    def add(value: Any) -> Any:
-        if isinstance(value, Tensor):
-            tensors.append(value)
-            return _TENSOR
-        if isinstance(value, torch.SymFloat):
-            # The compiler keeps a float symbolic only while it is used in arithmetic on tensors.
-            if id(value) not in boxes:
-                boxes[id(value)] = torch.ones((), dtype=torch.float64, device="cpu") * value
-            tensors.append(boxes[id(value)])
-            return _BOXED
-        if _is_exact(value):
-            numbers.append(value)
-            return _NUMBER
-        return (bool(value) if isinstance(value, torch.SymBool) else value,)
-
-    sources = [tuple([(x,) if i in job.static else add(x) for i, x in enumerate(y)]) for y in rows]
-    promised = tuple([tuple(map(tuple, row)) for row in outputs])
-    text = names.write((job, is_foreach, tuple(sources), promised))
-    if (packed := PACKED.get()) is not None:
-        packed.append(text)
-    return f"{job.name.replace(':', '')}: {text}", tensors, numbers
+    packer, packing = Packer(), PACKING.get()
+    sources = tuple(
+        [tuple([(x,) if i in job.static else packer.add(x) for i, x in enumerate(y)]) for y in rows]
+    )
+    outputs = tuple([tuple(map(tuple, each.outputs)) for each in promises])
+    content = " ".join(dict.fromkeys([each.variant.digest for each in promises]))
+    is_derivative = any(isinstance(each, Gradient | Tangent) for each in job.derivations)
+    is_later = is_derivative or (packing is not None and not packing.is_first)
+    text = names.write((job, is_foreach, sources, outputs, content), content, is_later)
+    return f"{job.name.replace(':', '')}: {text}", packer.tensors, packer.numbers
 
 
 def _is_exact(value: Any) -> bool:
