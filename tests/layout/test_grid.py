@@ -68,7 +68,7 @@ def test_offsets_widen_only_when_they_must(length, stride, bits):
 @given(st.integers(1, 2**20), st.integers(2, 2**20), st.booleans())
 def test_scratch_memory_is_bounded_whatever_the_size(kept, summed, along_rows):
     shape, total = ((summed, kept), (0, 1)) if along_rows else ((kept, summed), (1, 0))
-    grids = plan_reduction_grid(placed(shape, (1, shape[0]), total), [Total(1, 4, 8)], 16)
+    grids = plan_reduction_grid(placed(shape, (1, shape[0]), total), [Total(1, 8)], 16)
     assert grids.scratch_bytes <= 2**25 + 2**20
     assert (grids.scratch_bytes > 0) == (grids.needed > 1)
 
@@ -76,7 +76,7 @@ def test_scratch_memory_is_bounded_whatever_the_size(kept, summed, along_rows):
 @pytest.mark.parametrize("total", [(0, 0), (0, 1), (1, 0)])
 def test_a_reduction_reads_transposed_operands_by_vectors(total):
     placement = placed((4096, 512), (1, 4096), (512, 1), total)
-    kind = plan_reduction_grid(placement, [Total(2, 4, 8)], 32).passes[0].grid.kind
+    kind = plan_reduction_grid(placement, [Total(2, 8)], 32).passes[0].grid.kind
     (turned,) = kind.turned
     assert kind.turning.vectors[turned]
     assert kind.kept.vectors[1 - turned]

@@ -79,7 +79,7 @@ class CudaDevice:
             if combiner
         )
         totals = [
-            Total(each.operand, each.term.itemsize, dtype.itemsize)
+            Total(each.operand, dtype.itemsize)
             for each, dtype in zip(outputs, finish.inputs, strict=True)
         ]
         placement = place(layout, pointers, program.used, [bool(each) for each in combiners])

@@ -39,10 +39,18 @@ from lanewise.layout.walk import (
 )
 
 # Enough blocks to fill a large GPU a few times over, so that its last round is a small share.
-WANTED_BLOCKS = 2048
+WANTED_BLOCKS = 4096
+# Tiles and costly programs leave room for few blocks at a time, which hide little of each other's
+# start and end. Deferred axes multiply the partial totals.
+WANTED_LARGE_BLOCKS = 2048
+WANTED_DEFERRING_BLOCKS = 1024
+COSTLY_LANES = 16
+# Large teams make no partial totals, so they are kept until there are this many times the blocks.
+TEAM_SURPLUS = 4
 # A further launch costs about as much as this many turns of a thread's loop.
 MOST_UNSPLIT_TURNS = 8
-FEWEST_SPLIT_TURNS = 2
+# Blocks that lie across columns write a partial total for each, so they take more turns.
+FEWEST_ROW_TURNS, FEWEST_COLUMN_TURNS = 2, 4
 # Beyond this, as in a sum over all pairs of a million points, fewer teams get deeper stacks.
 MOST_PARTIAL_BYTES = 2**24
 
@@ -80,16 +88,18 @@ def plan_reduction_grid(
 ) -> ReductionGrids:
     term_count = prod(placement.shape[axis] for axis in part_axes(placement, totals).reduced)
     axes, kind = first_kind(placement, totals, most_lanes)
+    wanted = WANTED_LARGE_BLOCKS if kind.turning or most_lanes <= COSTLY_LANES else WANTED_BLOCKS
+    wanted = WANTED_DEFERRING_BLOCKS if axes.deferred else wanted
     passes: list[Pass] = []
     level = end = needed = 0
     while not needed or len(passes) < 2:
         walked = padded(placement, axes.reduced)
         kept, places = (prod(walked.shape[axis] for axis in each) for each in axes[:2])
-        shares = _share_out(kind, kept, places)
+        shares = _share_out(kind, kept, places, wanted)
         total_bytes = kept * sum(each.size for each in totals)
         while kind.teams > 1 and (shares.splits - 1) * total_bytes > MOST_PARTIAL_BYTES:
             kind = kind.with_fewer_teams()
-            shares = _share_out(kind, kept, places)
+            shares = _share_out(kind, kept, places, wanted)
         is_last = shares.splits == 1 and not axes.deferred
         kept_blocks = _kept_blocks(kind, kept, shares.near * shares.far)
         partial_steps = (shares.splits, 1) if axes.deferred else (1, kept)
@@ -118,7 +128,7 @@ def _kept_blocks(kind: ReductionKind, kept: int, team: int) -> int:
     return ceil_div(ceil_div(kept, kind.kept.width) * team, kind.threads)
 
 
-def _share_out(kind: ReductionKind, kept: int, places: int) -> _Shares:
+def _share_out(kind: ReductionKind, kept: int, places: int, wanted: int) -> _Shares:
     """Teams are small when there are totals enough to fill the GPU."""
     left = ceil_div(places, kind.reduced.width * kind.packs)
     teams = min(kind.teams, next_power_of_two(ceil_div(kept, kind.kept.width)))
@@ -126,14 +136,15 @@ def _share_out(kind: ReductionKind, kept: int, places: int) -> _Shares:
     left = ceil_div(left, near)
     far = min(kind.threads // WARP if kind.stack_levels else 1, next_power_of_two(left))
     # The warps of a tile go side by side as soon as they can fill a block that way.
-    most_blocks = 1 if kind.turning else 2 * WANTED_BLOCKS - 1
+    most_blocks = 1 if kind.turning else TEAM_SURPLUS * wanted - 1
     fewest = ceil_div(left, kind.most_turns)
     while far >= 2 * fewest and _kept_blocks(kind, kept, near * far) > most_blocks:
         far //= 2
     turns = left = ceil_div(left, far)
     if left > MOST_UNSPLIT_TURNS:
-        wanted = max(WANTED_BLOCKS // _kept_blocks(kind, kept, near * far), 1)
-        turns = max(ceil_div(left, wanted), FEWEST_SPLIT_TURNS)
+        splits = max(wanted // _kept_blocks(kind, kept, near * far), 1)
+        turns = FEWEST_ROW_TURNS if kind.along_rows else FEWEST_COLUMN_TURNS
+        turns = max(turns, ceil_div(left, splits))
     turns = min(next_power_of_two(turns), kind.most_turns)
     return _Shares(near, far, turns, ceil_div(left, turns))
 
@@ -156,5 +167,5 @@ def _place_partials(
     sizes = (*(each.size for each in totals), *(placement.itemsizes[x.operand] for x in totals))
     layout = Layout(shape, strides, sizes, count, (False,) * len(strides))
     pointers = [0] * count + [placement.pointers[each.operand] for each in totals]
-    following = [Total(at, each.size, each.size) for at, each in enumerate(totals, count)]
+    following = [Total(at, each.size) for at, each in enumerate(totals, count)]
     return place(layout, pointers, [True] * count, [True] * count), following

@@ -35,8 +35,10 @@ TILE_TEAMS = 4
 # In shorter rows, one turn of a warp takes whole sectors of a transposed operand as it is.
 SHORTEST_TILED_ROW = 64
 
-# Of a pack's terms for one output. A thread holds that much at each level of its tree.
-MOST_TERM_BYTES = 32
+# Of a pack along the kept walk, each of whose lanes holds a total at every level of the tree.
+MOST_KEPT_WIDTH = 4
+# Even where no vector is aligned, packs of this many share the cost of finding a padded row.
+PADDED_WIDTH = 4
 # The lowest levels of the tree over a thread's turns are in registers, and the others on stacks in
 # shared memory. In local memory, even one store in eight turns takes 6% off the speed.
 REGISTER_LEVELS = 2
@@ -45,10 +47,9 @@ MOST_STACK_LEVELS = 16
 
 
 class Total(NamedTuple):
-    """A reduced output: its operand's number, and the sizes of its terms and its accumulator."""
+    """A reduced output: its operand's number, and the size of its accumulator."""
 
     operand: int
-    term_size: int
     size: int
 
 
@@ -178,14 +179,15 @@ def _flat_kind(
     """Packs lie along the innermost axis."""
     axes, stored = part_axes(placement, totals), _stored(placement, totals)
     if 0 in axes.kept:
-        widest = min(most_lanes, MOST_TERM_BYTES // max(each.term_size for each in totals))
-        kept = plan_inner_walk(placement, axes.kept, stored, widest)
+        kept = plan_inner_walk(placement, axes.kept, stored, min(most_lanes, MOST_KEPT_WIDTH))
         walks = kept, _reduced_walk(placement, axes.reduced)
         packs = pack_count(placement, kept, most_lanes, BYTES_IN_FLIGHT)
         return axes, _kind(placement, totals, axes, walks, packs, COLUMN_ELEMENTS // kept.width)
     width = plan_inner_walk(placement, [0], stored, most_lanes).width
-    if len(axes.reduced) > 1 and placement.shape[0] < width:
-        width = 1
+    if len(axes.reduced) > 1 and (width == 1 or placement.shape[0] < width):
+        width = (
+            1 if stored else min(PADDED_WIDTH, next_power_of_two(placement.shape[0]), most_lanes)
+        )
     reduced = _reduced_walk(placement, axes.reduced, width)
     packs = pack_count(placement, reduced, most_lanes, BYTES_IN_FLIGHT)
     kind = _kind(placement, totals, axes, (plan_walk(placement, axes.kept), reduced), packs, 1)
@@ -216,8 +218,7 @@ def _tile_kind(
     side = VECTOR_BYTES // max(placement.itemsizes[each] for each in moved)
     row = next_power_of_two(placement.shape[axes.reduced[0]])
     packs = min(side, MOST_PACKS, row, 1 << most_lanes.bit_length() // 2)
-    widest = MOST_TERM_BYTES // max(each.term_size for each in totals)
-    width = min(side, widest, most_lanes // packs)
+    width = min(side, MOST_KEPT_WIDTH, most_lanes // packs)
     walk = plan_walk(placement, axes.kept, width)
     turning = _reduced_walk(placement, axes.reduced, packs)
     if not all(walk.vectors[each] or turning.vectors[each] for each in stored):

@@ -9,7 +9,7 @@ from lanewise.codegen.builder import Module
 from lanewise.codegen.gpu.argument import MOST_ARGUMENT_BYTES, Argument
 from lanewise.codegen.gpu.elementwise import emit_elementwise
 from lanewise.codegen.gpu.reduction import Reduced, emit_pass
-from lanewise.codegen.gpu.resources import register_cap
+from lanewise.codegen.gpu.resources import register_cap, tile_register_cap
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.target import Target
 from lanewise.ir.lowering import element
@@ -26,6 +26,8 @@ class GpuKernel(NamedTuple):
     program: Program
     argument: Argument
     emit: Callable[[Thread], None]
+    registers: int = 0
+    """The most that a thread may have, if the program alone does not decide that."""
 
     def text(self, target: Target, thread_type: type[Thread] = Thread) -> str:
         """The LLVM module."""
@@ -35,7 +37,8 @@ class GpuKernel(NamedTuple):
                 f"{self.argument.size} bytes, and a launch holds {MOST_ARGUMENT_BYTES}"
             )
         module = Module(target)
-        self.emit(thread_type(module, self.argument.size, self.threads, register_cap(self.program)))
+        registers = self.registers or register_cap(self.program)
+        self.emit(thread_type(module, self.argument.size, self.threads, registers))
         return str(module)
 
 
@@ -103,4 +106,5 @@ def _pass_kernel(
         program,
         argument,
         lambda thread: emit_pass(thread, argument, program, finish, outputs, kind, is_first),
+        tile_register_cap(program) if kind.turned else 0,
     )

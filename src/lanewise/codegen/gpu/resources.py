@@ -35,6 +35,10 @@ MOST_CAPPED_NODES = 500
 # A short usual path of four-byte values may fit in fewer still.
 LOW_REGISTER_CAP = 40
 MOST_LOW_CAPPED_NODES = 80
+# Left to itself, the assembler saves registers by holding back some of the loads of a reduction's
+# tile. Under a cap it spends them. A cheap program of few operands fits this one with no spill.
+TILE_REGISTER_CAP = 80
+MOST_CAPPED_TILE_OPERANDS = 3
 
 # Lanes that go through a program in step share its branches and constants, but each needs its own
 # registers. A thread has too few predicates for more than two to hold a truth value over a branch.
@@ -73,6 +77,12 @@ def register_cap(program: Program) -> int:
     if is_light and _pressure(program).registers(FEWEST_IN_STEP) <= LOW_REGISTER_CAP:
         return LOW_REGISTER_CAP
     return REGISTER_CAP
+
+
+def tile_register_cap(program: Program) -> int:
+    """The same for a reduction that turns some operands, or 0 if `register_cap` decides."""
+    is_small = sum(program.used) + len(program.outputs) <= MOST_CAPPED_TILE_OPERANDS
+    return TILE_REGISTER_CAP if is_small and program.cost <= CHEAP_COST else 0
 
 
 def lanes_in_step(program: Program, lanes: int) -> int:
