@@ -81,6 +81,7 @@ class _Cutter:
             i: x for i, x in enumerate(results) if self._output_spans[i].isdisjoint(shapes.empty)
         }
         """The parts of each output that is still to be stored."""
+        self._survey()
 
     def roots(self) -> list[Node]:
         return [part for parts in self._pending.values() for part in parts]
@@ -97,44 +98,47 @@ class _Cutter:
             else cast(args[0], old.dtype)
         )
 
-    def _span(self, root: Node) -> Span:
-        spans: dict[Node, Span] = {}
-        for x in postorder([root]):
-            spans[x] = Span().union(*[spans[arg] for arg in x.args])
+    def _survey(self) -> None:
+        """Notes each pending node's users, and the axes along which it varies."""
+        self._users: dict[Node, list[Node]] = {}
+        self._spans: dict[Node, Span] = {}
+        for x in postorder(self.roots()):
+            self._users[x], span = [], Span().union(*[self._spans[arg] for arg in x.args])
             if x.op == "reduce":
-                spans[x] -= x.attr[1]
+                span -= x.attr[1]
             elif x.op == "input":
                 index = x.attr[0] - self._program.positions.start
-                spans[x] = (
-                    self.temporaries[index].span if index >= 0 else self._input_spans[x.attr[0]]
-                )
-        return spans[root]
+                span = self.temporaries[index].span if index >= 0 else self._input_spans[x.attr[0]]
+            self._spans[x] = span
+            for arg in x.args:
+                self._users[arg].append(x)
 
     def _finished(self, total: Node) -> Node:
         """The last value that is made of this total alone, and through which all its uses go."""
-        own, used = {total}, set(self.roots())
-        for x in postorder(self.roots()):
-            args = [arg for arg in x.args[: 1 if x.op == "average" else None] if arg.op != "const"]
-            if args and own.issuperset(args) and x.op not in ("reduce", "loop", "rare"):
-                own.add(x)
-            else:
-                used.update(x.args)
-        last = own & used
-        return last.pop() if len(last) == 1 else total
+        own, unvisited = {total}, [total]
+        while unvisited:
+            for x in self._users[unvisited.pop()]:
+                args = [
+                    arg for arg in x.args[: 1 if x.op == "average" else None] if arg.op != "const"
+                ]
+                if x not in own and own.issuperset(args) and x.op not in ("reduce", "loop", "rare"):
+                    own.add(x)
+                    unvisited.append(x)
+        roots = self.roots()
+        last = [x for x in own if x in roots or not own.issuperset(self._users[x])]
+        return last[0] if len(last) == 1 else total
 
     def _output_of(self, total: Node) -> int | None:
         """The output that is this total, finished, if nothing else needs it."""
         finished = self._finished(total)
         found = [i for i, parts in self._pending.items() if finished in parts]
-        is_used = any(finished in x.args for x in postorder(self.roots()))
-        return (
-            found[0] if len(found) == 1 and not (is_used or self._pending[found[0]][1:]) else None
-        )
+        is_alone = len(found) == 1 and not (self._users[finished] or self._pending[found[0]][1:])
+        return found[0] if is_alone else None
 
     def _domain(self, total: Node) -> Span:
         """The axes that a pass walks for a total."""
         output = self._output_of(total)
-        own: Span = self._span(total.args[0]) | total.attr[1]
+        own: Span = self._spans[total.args[0]] | total.attr[1]
         return own if output is None else own | self._output_spans[output]
 
     def reduce_some(self, ready: Sequence[Node]) -> None:
@@ -230,6 +234,7 @@ class _Cutter:
         self._pending = {i: parts for i, parts in self._pending.items() if i not in done}
         parts = iter(rewrite(self.roots(), replacements=leaves))
         self._pending = {i: [next(parts) for _ in old] for i, old in self._pending.items()}
+        self._survey()
 
 
 def _finishing(totals: Sequence[Node], finished: Sequence[Node]) -> Program:
