@@ -9,8 +9,17 @@ from benchmarks.suites import SUITES
 RESULTS = Path(__file__).with_name("results")
 DOCS = Path(__file__).parents[1] / "docs"
 
-INTRODUCTION = """\
+SUMMARY = """\
 # Performance
+
+Our speed over that of the fastest peer in each case, with the default error bounds. Each line is
+one of the tables below.
+
+| | cases | geometric mean | lowest | the lowest case |
+|---|--:|--:|--:|---|"""
+
+METHOD = """\
+## Method
 
 `python -m benchmarks` (after `pip install '.[bench]'`, with PyTorch) measures everything here and
 writes this page. It runs each installed peer on the same random inputs, in turns, and compares
@@ -94,6 +103,19 @@ def table(name, results):
     return "\n".join([*lines, *[""] * bool(notes), *notes, ""])
 
 
+def _summary(name, results):
+    ratios = sorted(
+        (lead(row), row["case"])
+        for row in results["suites"][name]
+        if "lanewise" in row["seconds"] and lead(row)
+    )
+    if not ratios or name.endswith("growth"):
+        return None
+    mean, (lowest, case) = statistics.geometric_mean(x for x, _ in ratios), ratios[0]
+    title = f"{name[:3].upper()}: {SUITES[name].title[0].lower()}{SUITES[name].title[1:]}"
+    return f"| {title} | {len(ratios)} | {_ratio(mean)} | {_ratio(lowest)} | {case} |"
+
+
 def _heading(device, machine):
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
     if device == "cpu":
@@ -107,7 +129,10 @@ def write_report():
     saved = {
         device: json.loads(path.read_text()) for device, path in paths.items() if path.exists()
     }
-    parts = [INTRODUCTION]
+    lines = [
+        _summary(name, each) for each in saved.values() for name in SUITES if name in each["suites"]
+    ]
+    parts = ["\n".join([SUMMARY, *filter(None, lines), ""]), METHOD]
     for device, results in saved.items():
         parts.append(_heading(device, results["machine"]))
         parts += [table(name, results) for name in SUITES if name in results["suites"]]
