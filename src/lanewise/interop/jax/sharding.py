@@ -11,32 +11,27 @@ from typing import Any
 
 import jax
 
+from lanewise.interop.jax import releases
 from lanewise.planning.reduction import Reduction
-
-# What older releases of JAX lack.
-_BATCHES_SOME_AXES = jax.__version_info__ >= (0, 8, 1)  # `vmap` of a partial `shard_map`
-_HAS_PCAST = jax.__version_info__ >= (0, 8, 2)
-_HAS_MAT = jax.__version_info__ >= (0, 10)
-_HAS_PARTITIONS = jax.__version_info__ >= (0, 10, 2)
 
 
 def are_sharded(types: Sequence[Any]) -> bool:
     for each in types:
-        if each.sharding.spec.unreduced or (_HAS_MAT and each.mat.unreduced):
+        if releases.is_unreduced(each):
             raise TypeError(f"a kernel cannot take the unreduced array {each}; sum it first")
-    return any(names is not None for each in types for names in _spec(each))
+    return any(names is not None for each in types for names in releases.partitions(each))
 
 
 def vary_alike(types: Sequence[Any]) -> bool:
     """Whether, within a `shard_map`, all differ from device to device along the same axes."""
-    return len(set(map(_varying, types))) == 1
+    return len(set(map(releases.varying, types))) == 1
 
 
 def made_to_vary_alike(arrays: Sequence[Any]) -> list[Any]:
-    varying = [_varying(jax.typeof(array)) for array in arrays]
+    varying = [releases.varying(jax.typeof(array)) for array in arrays]
     lacking = [tuple(frozenset().union(*varying) - own) for own in varying]
     pairs = zip(arrays, lacking, strict=True)
-    return [_vary(array, names) if names else array for array, names in pairs]
+    return [releases.made_to_vary(array, names) if names else array for array, names in pairs]
 
 
 def local_type(types: Sequence[Any], shape: tuple[int, ...], dtype: Any, weak: bool) -> Any:
@@ -74,28 +69,14 @@ def map_shards(
         mesh=mesh,
         in_specs=tuple(specs),
         out_specs=[jax.P(*(reduced if each else joint)) for each in reducers],
-        axis_names=frozenset(_names(joint) if _BATCHES_SOME_AXES else mesh.explicit_axes),
+        axis_names=releases.manual_axes(mesh, _names(joint)),
     )
-    with jax.sharding.use_abstract_mesh(mesh):
+    with jax.sharding.use_abstract_mesh(mesh), releases.batch_axes_allowed():
         return mapped(*map(jax.sharding.reshard, arrays, specs))
 
 
 def _on_mesh(types: Sequence[Any]) -> Any:
     return next((each for each in types if not each.sharding.mesh.empty), types[0])
-
-
-def _spec(aval: Any) -> tuple[Any, ...]:
-    """For each of an array's axes, the mesh axes that it is split over, or None."""
-    spec = aval.sharding.spec
-    return tuple(spec.partitions if _HAS_PARTITIONS else spec)
-
-
-def _varying(aval: Any) -> Any:
-    return aval.mat.varying if _HAS_MAT else aval.vma
-
-
-def _vary(array: Any, names: tuple[Any, ...]) -> Any:
-    return jax.lax.pcast(array, names, to="varying") if _HAS_PCAST else jax.lax.pvary(array, names)
 
 
 def _names(spec: Sequence[Any]) -> tuple[Any, ...]:
@@ -106,7 +87,7 @@ def _joint_spec(types: Sequence[Any], rank: int) -> list[Any]:
     joint: list[Any] = [None] * rank
     agree = True
     for each in types:
-        for axis, names in enumerate(_spec(each), rank - each.ndim):
+        for axis, names in enumerate(releases.partitions(each), rank - each.ndim):
             agree = agree and (names is None or joint[axis] in (None, names))
             joint[axis] = joint[axis] or names
     if not agree or len(set(_names(joint))) < len(_names(joint)):
