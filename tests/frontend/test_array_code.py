@@ -136,9 +136,15 @@ def checks(x, y, scale=2.0):
     return a * s * (2 if isinstance(y, int | float) else 3) + x.dim() * x.size(-1)
 
 
+# Older releases of PyTorch hold a transform's inverse by a weak reference, which a kernel refuses.
+INVERSES_ARE_WEAK = hasattr(torch.distributions.transforms, "weakref")
+
+
 @case(TORCH)
 def distributions(x, y):
     normal = torch.distributions.Normal(y, y.abs() + 0.5)
+    if INVERSES_ARE_WEAK:
+        return normal.log_prob(x) + normal.cdf(x * x)
     return normal.log_prob(x) + torch.distributions.LogNormal(x, 2.0).cdf(y * y)
 
 

@@ -12,7 +12,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
 from lanewise.interop.errors import changed_error
-from lanewise.interop.jax import sharding
+from lanewise.interop.jax import releases, sharding
 from lanewise.interop.jax.typed import TypedJob, typed_job
 from lanewise.interop.pieces import Pieces, placed
 from lanewise.kernel.job import Job
@@ -57,7 +57,8 @@ def apply(job: Job, values: Sequence[Any]) -> list[Any]:
 def apply_typed(typed: TypedJob, values: Sequence[Any]) -> list[Any]:
     arrays = typed.arrays(values)
     if typed.is_sharded:
-        return list(_apply_to_shards(Bound(typed, values), *arrays))
+        with releases.batch_axes_allowed():
+            return list(_apply_to_shards(Bound(typed, values), *arrays))
     if not typed.varies_alike:
         return apply(typed.job, typed.with_arrays(values, sharding.made_to_vary_alike(arrays)))
     for array in arrays:

@@ -71,7 +71,7 @@ def map_shards(
         out_specs=[jax.P(*(reduced if each else joint)) for each in reducers],
         axis_names=releases.manual_axes(mesh, _names(joint)),
     )
-    with jax.sharding.use_abstract_mesh(mesh), releases.batch_axes_allowed():
+    with jax.sharding.use_abstract_mesh(mesh):
         return mapped(*map(jax.sharding.reshard, arrays, specs))
 
 
