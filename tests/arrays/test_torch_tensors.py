@@ -247,6 +247,7 @@ def test_the_structs_that_c_declares_match_the_libraries_headers():
     folders = [
         Path(__file__).parents[2] / "src/lanewise/runtime/native/replay",
         Path(torch.__file__).parent / "include",
+        Path(sys.prefix) / "include",  # where conda puts PyTorch's
         np.get_include(),
         sysconfig.get_paths()["include"],
     ]
