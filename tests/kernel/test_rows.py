@@ -47,7 +47,7 @@ def of_constants(x, w):
 def branches_on_a_total(x, w):
     if np.any(x > 1.5):
         x = x / x.max()
-    return x * np.all(x < w + 9)
+    return x * np.all(x < w + 9) + np.allclose(x, w, atol=2)
 
 
 def changes_all_if_any(x, w):
@@ -68,6 +68,12 @@ def uses_a_totals_shape(x, w):
     return total * total.size + total.ndim + np.zeros_like(total)
 
 
+def summarises(x, w):
+    y = np.where(x > 1, np.nan, x)
+    spread = np.ptp(x, -1) + np.average(x, -1, w * w) + np.nanmax(y, -1) * np.nanmin(y, axis=-1)
+    return spread, x / np.nansum(y * y, -1, keepdims=True) + (w / w.sum().reshape(-1))
+
+
 def masks(x, w):
     y = x * w
     y[y > y.mean()] = y.mean()
@@ -76,7 +82,7 @@ def masks(x, w):
 
 IN_NUMPY = [
     *(centred, several, leading, everything, put_back, of_a_smaller_array, of_constants),
-    *(branches_on_a_total, changes_all_if_any, iterates, uses_a_totals_shape, masks),
+    *(branches_on_a_total, changes_all_if_any, iterates, uses_a_totals_shape, summarises, masks),
 ]
 
 
@@ -121,7 +127,7 @@ def extremes(x, w):
 
 
 def products(x, w):
-    return (x * w).prod(-1), x.amin(-1) * x.nanmean(-1)
+    return (x * w).prod(-1), x.amin(-1) * x.nanmean(-1) + F.cosine_similarity(x, w, dim=-1)
 
 
 IN_TORCH = [with_indices, norms, statistics, probabilities, losses, extremes, products]
@@ -241,6 +247,18 @@ def in_a_loop(x):
 def test_what_cannot_keep_its_meaning_is_refused(function, text):
     with pytest.raises(lw.KernelError, match=text):
         lw.kernel(function)(np.ones((3, 3)))
+
+
+def changes_a_view(x):
+    total = x.sum(1)
+    column = total.reshape(-1, 1)
+    column += 1
+    return x / column, total
+
+
+def test_a_total_that_was_changed_through_a_view_is_not_read():
+    with pytest.raises(lw.KernelError, match="share its memory"):
+        lw.kernel(changes_a_view)(np.ones((2, 3)))
 
 
 def test_a_reduction_has_no_elementwise_derivative():

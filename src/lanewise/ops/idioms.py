@@ -26,6 +26,7 @@ from lanewise.frontend.modes import Setting
 from lanewise.frontend.objects.arrays import (
     broadcast_shape,
     inputs_with_shape,
+    is_reduced,
     is_whole,
     known_device,
     note_array_code,
@@ -190,7 +191,7 @@ def _broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
 
 @keeps_identity
 def _squeeze(x: Any, axis: Any = None, *, dim: Any = None) -> Value:
-    if min(as_value(x).inputs, default=0) < 0:
+    if is_reduced(as_value(x)):
         return load("row_spellings").squeeze(x, dim if axis is None else axis)  # type: ignore[no-any-return]
     if shape_of(x):
         raise KernelError("a kernel cannot change an array's shape; squeeze it before the call")

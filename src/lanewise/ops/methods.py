@@ -10,24 +10,27 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from lanewise.frontend.conversion import as_value, derive, truth, weaken
+from lanewise.axes import span
+from lanewise.frontend.conversion import as_value, derive, weaken
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import entangle
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import store, write
 from lanewise.frontend.objects.arrays import (
+    frame_of,
     has_attribute,
     inputs_with_shape,
+    is_reduced,
     note_array_code,
     shape_of,
     size_of,
+    viewed,
 )
 from lanewise.frontend.objects.numbers import as_number
-from lanewise.frontend.objects.sequences import subscript
+from lanewise.frontend.objects.sequences import items, subscript
 from lanewise.frontend.trace import current, invoke, keeps_identity, native
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import DType, find_dtype
-from lanewise.ir.node import TRUE
 from lanewise.ir.promotion import Strength
 from lanewise.ir.simplify import build, cast
 from lanewise.ops.catalogue import OPS, Catalogue
@@ -86,7 +89,15 @@ def _shape(sizes: tuple[Any, ...]) -> Any:
 
 
 def _reshape(x: Value, *sizes: Any) -> Value:
-    if truth(invoke(tuple, _shape(sizes)) == shape_of(x)) is not TRUE:
+    wanted = items(_shape(sizes))
+    if (
+        is_reduced(x)
+        and len(axes := span(frame_of(x))) <= 1
+        and all(type(n) is int for n in wanted)
+    ):
+        if set(wanted) <= {1, -1} and len(axes) <= wanted.count(-1) <= 1:
+            return viewed(x, tuple([min(axes, default=None) if n < 0 else None for n in wanted]))
+    if [as_value(n).node for n in wanted] != [as_value(n).node for n in shape_of(x)]:
         raise KernelError("a kernel cannot change an array's shape; reshape it before the call")
     return x
 

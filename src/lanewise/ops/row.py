@@ -8,8 +8,7 @@ from lanewise.axes import Frame, normalise_axes, span
 from lanewise.frontend.conversion import as_value, truth, unwrap
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import merge, no_value
-from lanewise.frontend.frames import sources_of
-from lanewise.frontend.objects.arrays import frame_of, framed
+from lanewise.frontend.objects.arrays import frame_of, framed, is_reduced
 from lanewise.frontend.objects.masks import refuse_selections
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
@@ -119,7 +118,7 @@ def _flag(keepdims: Any) -> bool:
 def unless_failed(x: Value, failed: Node) -> Value:
     """A result that has no value where an element that it stands for has raised."""
     frames = current().frames
-    if min(x.inputs | sources_of([x.node]), default=0) >= 0:
+    if not is_reduced(x):
         return as_value(merge(failed, no_value(x), x))
     frame = frame_of(x)
     axes = tuple(sorted(span(frames.of(failed)) - span(frame)))

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from lanewise.axes import normalise_axes
-from lanewise.frontend.conversion import as_value, derive, truth, unwrap
+from lanewise.frontend.conversion import Quantified, as_value, derive, truth, unwrap
 from lanewise.frontend.errors import KernelError
-from lanewise.frontend.objects.arrays import frame_of, framed, with_new_axes
+from lanewise.frontend.objects.arrays import frame_of, viewed, with_new_axes
 from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.trace import current, keeps_identity
@@ -141,6 +141,38 @@ def _nanmean(x: Any, axis: Any = None, keepdims: Any = False, dtype: Any = None)
     return total / lw.sum(x == x, axis, keepdims=keepdims, dtype=total.dtype.part)
 
 
+def _nan_extreme(reducer: str, x: Any, **options: Any) -> Value:
+    """NaN only where all the terms are."""
+    x, worst = as_value(x), -math.inf if reducer == "amax" else math.inf
+    if x.dtype.kind != "f":
+        return getattr(lw, reducer)(x, **options)  # type: ignore[no-any-return]
+    found = getattr(lw, reducer)(_like(lw.where(x != x, worst, x), x), **options)
+    return _like(lw.where(lw.all(x != x, **options), math.nan, found), found)
+
+
+def _average(x: Any, weights: Any = None, **options: Any) -> Value:
+    if weights is None:
+        return lw.mean(x, **options)
+    own, given = frame_of(as_value(x)), frame_of(as_value(weights))
+    is_along_the_last = len(given) == 1 and normalise_axes(options.get("axis"), len(own)) == [
+        len(own) - 1
+    ]
+    if given != own and not (is_along_the_last and given == own[-1:]):
+        raise KernelError("in a kernel, `weights` have the array's shape, or that of its last axis")
+    spread = _like(as_value(weights).duplicate(), x)
+    return lw.sum(inexact(x * weights), **options) / lw.sum(spread, **options)
+
+
+def _cosine_similarity(x: Any, x2: Any, axis: Any = 1, eps: Any = 1e-8) -> Value:
+    a, b = _like(as_value(x).duplicate(), x2), _like(as_value(x2).duplicate(), x)
+    return lw.sum(_normalize(a, 2, axis, eps) * _normalize(b, 2, axis, eps), axis)
+
+
+def _all_close(a: Any, b: Any, *args: Any, **options: Any) -> Quantified:
+    close = derive(lw.isclose(a, b, *args, **options), [a, b])
+    return Quantified(True, truth(close), close.inputs)
+
+
 def _softmax(name: str, x: Any, axis: Any = None, dtype: Any = None, _stacklevel: Any = 3) -> Value:
     return getattr(lw, name)(x, axis, dtype)  # type: ignore[no-any-return]
 
@@ -191,7 +223,7 @@ def squeeze(x: Any, axis: Any) -> Value:
     named = normalise_axes(_axes(axis), len(frame))
     if current().rules.library != "PyTorch" and axis is not None and any(frame[i] for i in named):
         raise ValueError("an axis that is squeezed must have length 1")
-    return framed(x, tuple([each for i, each in enumerate(frame) if each or i not in named]))
+    return viewed(x, tuple([each for i, each in enumerate(frame) if each or i not in named]))
 
 
 _IN_NUMPY = "axis dtype out keepdims"
@@ -231,6 +263,20 @@ ADAPTED: dict[str, Callable[..., Any]] = {
             ("nanmean", _nanmean),
         )
     },
+    **{
+        f"numpy.nan{name}": _spelling(
+            f"nan{name}", "axis out keepdims", partial(_nan_extreme, f"a{name}")
+        )
+        for name in ("max", "min")
+    },
+    "numpy.ptp": _spelling(
+        "ptp",
+        "axis out keepdims",
+        lambda x, **options: lw.amax(x, **options) - lw.amin(x, **options),
+    ),
+    "numpy.average": _spelling("average", "axis weights out keepdims", _average),
+    "numpy.allclose torch.allclose": keeps_identity(_all_close),
+    "torch.cosine_similarity": _spelling("cosine_similarity", "x2 axis eps", _cosine_similarity),
     "torch.norm": _spelling("norm", "ord axis keepdims out dtype", _norm),
     "torch.linalg.vector_norm": _spelling("vector_norm", "ord axis keepdims dtype", _norm),
     "numpy.linalg.norm jax.numpy.linalg.norm cupy.linalg.norm torch.linalg.norm": _spelling(

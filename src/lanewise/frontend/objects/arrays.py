@@ -142,10 +142,23 @@ def framed(x: Value, frame: Frame) -> Value:
     return made
 
 
+def is_reduced(x: Value) -> bool:
+    """Whether a reduction has had a say in the array's shape."""
+    return min(x.inputs | sources_of([x.node]), default=0) < 0
+
+
+def viewed(x: Value, frame: Frame) -> Value:
+    """The same memory in another frame."""
+    view = framed(x, frame)
+    view.shares, view.is_array = (x,), True
+    x.shares += (view,)
+    return view
+
+
 def with_new_axes(x: Any, index: Sequence[Any]) -> Value:
     """`x[index]`, where the index has only None, `:` and `...`. It is for a reduction's result."""
     value = as_value(x)
-    if min(value.inputs | sources_of([value.node]), default=0) >= 0:
+    if not is_reduced(value):
         raise KernelError("a kernel cannot add an axis to an argument; do so before the call")
     own = list(frame_of(value))
     skipped = len(own) - sum(isinstance(each, slice) for each in index)
@@ -156,7 +169,7 @@ def with_new_axes(x: Any, index: Sequence[Any]) -> Value:
         frame += (
             [None] if each is None else [own.pop(0) for _ in range(skipped if each is ... else 1)]
         )
-    return framed(value, (*frame, *own))
+    return viewed(value, (*frame, *own))
 
 
 def broadcast_shape(inputs: frozenset[int]) -> tuple[Any, ...]:

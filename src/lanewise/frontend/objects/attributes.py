@@ -80,7 +80,7 @@ def _of_a_value(x: Value, name: str) -> Any:
     if found is not MISSING:
         return found
     message = (
-        f"inside a kernel an array has no `{name}`; it has the methods that work element by "
+        f"inside a kernel an array has no `{name}`; it has reductions and what works element by "
         "element, so do the rest before or after the call"
     )
     raise (
