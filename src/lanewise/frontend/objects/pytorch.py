@@ -93,7 +93,7 @@ def _is_differentiable(x: Any) -> bool:
     return is_whole(x) and x.dtype.kind == "f"
 
 
-def _apply_function(kind: Any, /, *args: Any) -> Any:
+def apply_function(kind: Any, /, *args: Any) -> Any:
     """Its `backward` gives the partial derivatives, if it is linear in the gradient."""
     trace, context = current(), own(_Context(args))
     forward = read_attribute(kind, "forward")
@@ -149,5 +149,7 @@ def _is_linear(root: Node, variable: Node) -> bool:
 
 MEANINGS: dict[object, Callable[..., Any]] = {
     inspect.unwrap(torch.nn.Module.__call__): _call_module,
-    torch.autograd.Function.apply.__func__: _apply_function,
 }
+# From PyTorch 2.14 `apply` is written in C, and `wrappers.unwrapped` knows it by its class.
+if inspect.ismethod(torch.autograd.Function.apply):
+    MEANINGS[torch.autograd.Function.apply.__func__] = apply_function

@@ -7,7 +7,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from functools import partial
-from types import FunctionType
+from types import BuiltinMethodType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from lanewise.frontend.objects.attributes import read_attribute
 from lanewise.frontend.objects.numbers import as_number
 from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.observation import observe
-from lanewise.frontend.origins import PYTORCH, is_module
+from lanewise.frontend.origins import PYTORCH, is_module, loaded
 from lanewise.frontend.structure import holds_values
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
@@ -48,6 +48,10 @@ def unwrapped(function: Any) -> Callable[..., Any] | None:
         # PyTorch's tracers wrap `Module.__call__` while they run.
         known: Callable[..., Any] | None = imported(PYTORCH).MEANINGS.get(inspect.unwrap(function))
         return known
+    if isinstance(function, BuiltinMethodType) and function.__name__ == "apply":
+        kind = function.__self__
+        if isinstance(kind, type) and issubclass(kind, loaded("torch.autograd", "Function")):
+            return partial(imported(PYTORCH).apply_function, kind)
     if isinstance(function, _CACHE):
         return partial(_cached, function)
     if isinstance(function, np.vectorize):
