@@ -14,7 +14,6 @@ from lanewise.codegen.builder import (
 )
 from lanewise.codegen.casts import register_type
 from lanewise.codegen.lanes import conditions_last, varying
-from lanewise.codegen.loops import Loop
 from lanewise.codegen.operations import Operations, literal
 from lanewise.codegen.outlining import Arm, outline
 from lanewise.codegen.scopes import Placement, Scope
@@ -22,6 +21,7 @@ from lanewise.ir.dtypes import BOOL
 from lanewise.ir.loops import carry_products
 from lanewise.ir.node import Node, postorder
 from lanewise.ir.program import Program
+from lanewise.locks import imported
 
 Stored = Val | Sequence[Val]
 
@@ -108,7 +108,7 @@ class Emitter:
             if x in self.values or x.op == "carried" or self.placement.scope(x) is not scope:
                 continue
             if x.op == "loop":
-                Loop(self, x).emit()
+                imported("lanewise.codegen.loops").Loop(self, x).emit()
             elif x.op == "outlined":
                 self._outlined(x)
             else:

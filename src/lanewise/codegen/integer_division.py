@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from lanewise.codegen import float_division
 from lanewise.codegen.builder import F32, I32, Function, Val, constant, integer
 from lanewise.codegen.casts import register_type
@@ -11,6 +9,7 @@ from lanewise.codegen.masks import Masks
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, UINT32, DType
 from lanewise.ir.evaluate import to_bits
 from lanewise.ir.node import Node
+from lanewise.tuples import NamedTuple
 
 # A float that is added to one of these is rounded to a whole number, which the sum's low bits hold.
 _ROUNDER32, _ROUNDER64 = 1.5 * 2.0**23, 1.5 * 2.0**52

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from lanewise.codegen.builder import I32, I64, PTR, Function, Val
 from lanewise.codegen.operations import literal
 from lanewise.ir.evaluate import to_bits
 from lanewise.ir.loops import implied
 from lanewise.ir.node import TRUE, Node, slots
+from lanewise.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from lanewise.codegen.element import Emitter

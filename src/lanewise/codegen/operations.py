@@ -7,14 +7,6 @@ from collections.abc import Sequence
 
 from lanewise.codegen.builder import I1, Function, Val, constant, integer
 from lanewise.codegen.casts import cast, register_type
-from lanewise.codegen.draws import draw, half_of_product
-from lanewise.codegen.float_division import (
-    FEWEST_SHARING,
-    refined_quotient,
-    shared_division,
-    shared_root,
-)
-from lanewise.codegen.integer_division import divide, multiply_high
 from lanewise.codegen.lookups import gather, lookup, read
 from lanewise.codegen.masks import Masks
 from lanewise.ir.draws import WIDE
@@ -96,8 +88,12 @@ class Operations:
             return literal(node)
         f, op, source = self._f, node.op, node.args[-1].dtype
         if op == "draw":
+            from lanewise.codegen.draws import draw
+
             return draw(f, self, node, args[0], args[1])
         if node.attr is WIDE and f.target.is_gpu:
+            from lanewise.codegen.draws import half_of_product
+
             return half_of_product(f, node, args[0])
         if op == "add" and args[0] in self.runs and args[1].type.lanes == 1:
             moved = f.binary("add", args[0], f.splat(args[1], args[0].type.lanes))
@@ -128,14 +124,16 @@ class Operations:
 
     def _on_gpu(self, node: Node, args: Sequence[Val], lanes: int) -> Val | None:
         """A float32 operation in fewer instructions than the GPU's own takes, if there is a way."""
+        from lanewise.codegen import float_division as division
+
         f, op = self._f, node.op
         has_scalar = any(x.type.lanes == 1 for x in args)
         if op == "bounded_div":
-            return refined_quotient(f, node, *args)
-        if op == "div" and lanes >= (2 if has_scalar else FEWEST_SHARING):
-            return shared_division(f, node, *args)
-        if op == "sqrt" and lanes >= FEWEST_SHARING:
-            return shared_root(f, *args)
+            return division.refined_quotient(f, node, *args)
+        if op == "div" and lanes >= (2 if has_scalar else division.FEWEST_SHARING):
+            return division.shared_division(f, node, *args)
+        if op == "sqrt" and lanes >= division.FEWEST_SHARING:
+            return division.shared_root(f, *args)
         if op in ("lt", "le"):
             for at, predicate in enumerate(("o" + op, "og" + op[1])):
                 bound = node.args[1 - at]
@@ -182,11 +180,15 @@ class Operations:
         return self._shift("ashr" if node.dtype.kind == "i" else "lshr", node, x, count)
 
     def _quotient(self, node: Node, a: Val, b: Val) -> Val:
+        from lanewise.codegen.integer_division import divide
+
         return divide(self._f, node, a, b)
 
     _modulo = _quotient
 
     def _multiply_high(self, node: Node, a: Val, b: Val) -> Val:
+        from lanewise.codegen.integer_division import multiply_high
+
         return multiply_high(self._f, a, b)
 
     def _leading_zeros(self, node: Node, x: Val) -> Val:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 from lanewise.ir.dtypes import BOOL
 from lanewise.ir.node import Node, node, postorder
 from lanewise.ir.primitives import cost, is_rare_select, usual_arguments
+from lanewise.tuples import NamedTuple
 
 # An arm this cheap costs less to compute and select than to test for.
 _CHEAP_ARM = 3

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from lanewise.tuples import NamedTuple
 
 
 class Target(NamedTuple):

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from lanewise.codegen.cpu import cpu_module, loop_width, prologue_module
-from lanewise.codegen.cpu_folds import FOLDS, folds_module
 from lanewise.codegen.cpu_rows import RowsKind, rows_module
 from lanewise.codegen.target import Target, cpu_target
 from lanewise.devices.cpu_rows import choose_blocks, describe_blocks
@@ -17,6 +16,7 @@ from lanewise.ir.reductions import accumulator
 from lanewise.runtime import _native, llvm
 from lanewise.runtime.cache import fetch
 from lanewise.runtime.threads import get_num_threads
+from lanewise.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from lanewise.ir.dtypes import DType
@@ -153,6 +153,8 @@ class CpuDevice:
         )
 
     def _load_folds(self, name: str, dtype: DType) -> llvm.Loaded:
+        from lanewise.codegen.cpu_folds import FOLDS, folds_module
+
         elf, _ = fetch(
             ("folds", name, dtype.name, self._machine),
             lambda: llvm.compile_object(folds_module(name, dtype, self._target), self._machine),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from lanewise.tuples import NamedTuple
 
 E = TypeVar("E", bound=Exception)
 

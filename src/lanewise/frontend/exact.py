@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import math
 from functools import reduce
-from typing import NamedTuple
 
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT64
 from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.simplify import both, build, cast, const, either, negate, select
+from lanewise.tuples import NamedTuple
 
 _WORD = 2.0**64
 _ROUNDING = 2.0**-52

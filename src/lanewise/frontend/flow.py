@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property, partial, reduce
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.simplify import both, const, either, negate, select
+from lanewise.tuples import NamedTuple
 
 Variables = dict[str, Any]
 Way = Literal["next", "break", "continue", "return"]

@@ -12,12 +12,13 @@ from functools import lru_cache
 from itertools import pairwise
 from operator import itemgetter
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from lanewise.frontend.bytecode import compiles_to
 from lanewise.frontend.origins import home, is_ours
 from lanewise.locks import PLANNING
+from lanewise.tuples import NamedTuple
 
 Tree = ast.FunctionDef | ast.Lambda
 _NAME_FIELDS: dict[type, str] = {

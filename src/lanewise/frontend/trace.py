@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial, reduce
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from lanewise.frontend.errors import KernelError, final
 from lanewise.frontend.frames import Frames
@@ -17,6 +17,7 @@ from lanewise.ir.lowering import position
 from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.promotion import Rules, Strength, Typed
 from lanewise.ir.simplify import both, either, negate
+from lanewise.tuples import NamedTuple
 
 # Limits that turn a function which would take minutes to compile into an error.
 MOST_STEPS = 250_000

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from lanewise.tuples import NamedTuple
 
 Kind = Literal["b", "i", "u", "f", "c"]
 

@@ -6,9 +6,8 @@ every device. `evaluate.py` states their meaning in plain Python.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from lanewise.ir.node import Node
+from lanewise.tuples import NamedTuple
 
 
 class Primitive(NamedTuple):

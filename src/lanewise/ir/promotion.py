@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from enum import IntEnum
 from functools import reduce
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from lanewise.ir.dtypes import (
     BFLOAT16,
@@ -24,6 +24,7 @@ from lanewise.ir.dtypes import (
     complex_of,
     of_kind,
 )
+from lanewise.tuples import NamedTuple
 
 
 class Strength(IntEnum):

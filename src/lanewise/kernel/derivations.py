@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from inspect import Parameter, Signature
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from lanewise.axes import Frame, normalise_axis
 from lanewise.frontend.conversion import as_value, truth
@@ -22,6 +22,7 @@ from lanewise.locks import imported
 from lanewise.ops.record import lw
 from lanewise.ops.reducers import Reducer
 from lanewise.planning.results import as_tuple
+from lanewise.tuples import NamedTuple
 from lanewise.variants.binding import bind
 from lanewise.variants.definition import Definition
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from copy import deepcopy
 from inspect import Signature
 from types import FunctionType
-from typing import Any, Literal, NamedTuple, TypeVar, overload
+from typing import Any, Literal, TypeVar, overload
 
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.guards import Guard
@@ -24,6 +24,7 @@ from lanewise.ops.record import Op
 from lanewise.ops.reducers import MEAN, SUM, Reducer
 from lanewise.planning.results import as_tuple
 from lanewise.runtime._native import Replay, Replayer, call_natively
+from lanewise.tuples import NamedTuple
 from lanewise.variants.binding import static_positions
 from lanewise.variants.definition import Definition
 from lanewise.variants.specialiser import Specialiser

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 from lanewise.frontend.conversion import as_value
 from lanewise.frontend.errors import KernelError
@@ -19,6 +19,7 @@ from lanewise.ir.simplify import cast, rebuild, rewrite
 from lanewise.ops.catalogue import EVERY_OP, Catalogue
 from lanewise.ops.levels import cheapest
 from lanewise.ops.reducers import REDUCERS
+from lanewise.tuples import NamedTuple
 
 # Beyond this, compiling would take more than about half a minute.
 MOST_NODES = 100_000

@@ -6,10 +6,9 @@ the level, and then the operands. Any other built-in, and any complex one, keeps
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType
 from lanewise.ir.node import Node
+from lanewise.tuples import NamedTuple
 
 LEVELS = (4, 256)
 

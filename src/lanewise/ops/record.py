@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 from lanewise.frontend.conversion import as_value, common, convert_all
 from lanewise.frontend.errors import KernelError
@@ -14,6 +14,7 @@ from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, DType
 from lanewise.ir.promotion import Strength, Typed
 from lanewise.ir.simplify import build
+from lanewise.tuples import NamedTuple
 
 EVERY = "biufc"
 ORDERED = "biuf"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BY_NAME, FROM_ML_DTYPES, DType, find_dtype
 from lanewise.ops.catalogue import load
 from lanewise.ops.record import lw
+from lanewise.tuples import NamedTuple
 
 
 def floating(x: Any) -> Value:

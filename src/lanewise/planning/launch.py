@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from lanewise.arrays.adapter import Operand
 from lanewise.axes import Frame, frame_for, normalise_axis, shape_in
@@ -26,6 +26,7 @@ from lanewise.planning.call import Call
 from lanewise.planning.reduction import Reduction
 from lanewise.planning.tables import table_slots
 from lanewise.runtime._native import DefaultFloatMode, EmptyPlan, Plan
+from lanewise.tuples import NamedTuple
 from lanewise.variants.kinds import slots_of
 
 if TYPE_CHECKING:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from lanewise.axes import normalise_axes
 from lanewise.ops.reducers import Reducer
+from lanewise.tuples import NamedTuple
 
 
 class Reduction(NamedTuple):

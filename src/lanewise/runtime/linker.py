@@ -10,7 +10,8 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+
+from lanewise.tuples import NamedTuple
 
 _SYMBOL_TABLE, _RELOCATIONS, _ZERO_FILLED = 2, 4, 8
 _WRITABLE, _ALLOCATED = 1, 2

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from lanewise.locks import LLVM
 from lanewise.runtime import _native
 from lanewise.runtime.linker import link
+from lanewise.tuples import NamedTuple
 from lanewise.versions import require
 
 _Result = TypeVar("_Result")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from inspect import Parameter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from lanewise.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from lanewise.axes import Frame

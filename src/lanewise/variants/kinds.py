@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from lanewise.frontend.conversion import holder_of
 from lanewise.frontend.observation import may_change
 from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64, DType
 from lanewise.ir.evaluate import convert
 from lanewise.ir.promotion import Strength
+from lanewise.tuples import NamedTuple
 
 _INTEGER_KINDS = {INT64: "int", UINT64: "uint", FLOAT64: "huge"}
 # For each kind of Python number, its dtype and the dtype in which it is passed.

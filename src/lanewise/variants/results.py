@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from lanewise.frontend.conversion import NUMERIC
 from lanewise.frontend.structure import blank, like, outline, parts
+from lanewise.tuples import NamedTuple
 
 
 class Layout(NamedTuple):

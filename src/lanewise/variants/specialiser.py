@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from lanewise.axes import Frame
 from lanewise.devices.device import Counters
 from lanewise.frontend.guards import Guard
 from lanewise.ir.promotion import Rules
+from lanewise.tuples import NamedTuple
 from lanewise.variants.binding import Binding, bind
 from lanewise.variants.definition import Definition
 from lanewise.variants.kinds import Argument

@@ -5,11 +5,12 @@ That is the same unless their container changes before they are read, which is r
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.structure import is_own
 from lanewise.frontend.trace import current
+from lanewise.tuples import NamedTuple
 
 
 class _View(NamedTuple):
