@@ -30,6 +30,7 @@ class Tree:
         self._operations = Operations(f)
         self._node = node(combiner, dtype, (element(0, dtype), element(1, dtype)))
         self._identity = IDENTITIES[combiner](dtype)
+        self.is_ordered = dtype.kind == "f" and combiner in ("add", "mul")
         self.size = dtype.itemsize
         self.lanes = f.target.vector_bytes // self.size
         self.type = register_type(dtype, self.lanes)
@@ -112,7 +113,8 @@ def _rows(f: Function, tree: Tree) -> None:
 
         whole = f.binary("udiv", last, RADIX)
         with f.counting(whole, tree.lanes) as index:
-            f.store(tree.along(load(index)), f.offset(totals, index, scalar), 1)
+            combined = tree.along if tree.is_ordered else tree.down
+            f.store(combined(load(index)), f.offset(totals, index, scalar), 1)
         padded = [tree.padded(x, mask) for x, mask in zip(load(whole), masks, strict=True)]
         f.store(tree.along(padded), f.offset(totals, whole, scalar), 1)
 
@@ -137,12 +139,27 @@ def _short_rows(f: Function, tree: Tree) -> None:
 
 
 def _columns(f: Function, tree: Tree, rows: int) -> None:
+    """Whole vectors on very narrow rows would mostly cross cache lines, for nothing."""
     to, source, count, stride, width, pitch = f.parameters
+    starts = [source]
+    for _ in range(1, rows):
+        starts.append(f.offset(starts[-1], pitch))
+
+    def combine(at: Val, place: Val, size: int) -> None:
+        type = tree.type.by(size // tree.size)
+        total = tree.down([f.load(type, f.offset(start, at), 1) for start in starts])
+        f.store(total, f.offset(to, place), 1)
+
+    for size in (16, 32):
+        if rows == RADIX and size <= f.target.vector_bytes:
+            narrow, wider = f.label(), f.label()
+            f.branch(f.compare("sle", width, size), narrow, wider)
+            f.begin(narrow)
+            with f.counting(count) as group:
+                combine(f.binary("mul", group, stride), f.binary("mul", group, width), size)
+            f.finish()
+            f.begin(wider)
     with f.counting(count) as group:
-        starts = [f.offset(source, f.binary("mul", group, stride))]
-        for _ in range(1, rows):
-            starts.append(f.offset(starts[-1], pitch))
-        totals = f.offset(to, f.binary("mul", group, width))
+        first, place = f.binary("mul", group, stride), f.binary("mul", group, width)
         with f.counting(width, f.target.vector_bytes) as at:
-            total = tree.down([f.load(tree.type, f.offset(start, at), 1) for start in starts])
-            f.store(total, f.offset(totals, at), 1)
+            combine(f.binary("add", first, at), f.binary("add", place, at), f.target.vector_bytes)

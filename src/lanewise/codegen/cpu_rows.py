@@ -24,7 +24,7 @@ from lanewise.codegen.builder import (
 )
 from lanewise.codegen.cpu import add_prologue, load_parts, position_at, slot_at, store_parts
 from lanewise.codegen.cpu_folds import Tree, first_lanes
-from lanewise.codegen.cpu_stages import Stage, cut_stages
+from lanewise.codegen.cpu_stages import Stage, Staged, cut_stages, reducing_stage
 from lanewise.codegen.element import emit_elements
 from lanewise.codegen.target import Target
 from lanewise.ir.dtypes import DType
@@ -42,10 +42,13 @@ class RowsKind(NamedTuple):
     """As in devices/cpu.py, or "r" for one value a row, or "p" for a broadcast position."""
     widths: tuple[int, ...]
     """How many elements a step of each stage takes."""
+    combiners: tuple[str | None, ...] = ()
+    """For a program that has terms as outputs, and no `reduce` nodes."""
 
-    @property
-    def varies(self) -> tuple[bool, ...]:
-        return tuple([route not in "ur" for route in self.routes])
+    def staged(self, program: Program) -> Staged:
+        if self.combiners:
+            return reducing_stage(program, self.combiners)
+        return cut_stages(program, tuple([route not in "ur" for route in self.routes]))
 
 
 def partial_lanes(dtype: DType, width: int, target: Target) -> int:
@@ -61,7 +64,7 @@ def is_running(combiner: str) -> bool:
 def rows_module(program: Program, kind: RowsKind, target: Target) -> str:
     """Defines `stage0` and so on, and `prologue` if the program has one."""
     module = Module(target)
-    staged = cut_stages(program, kind.varies)
+    staged = kind.staged(program)
     routes = kind.routes + "".join("r" if x.per_row else "s" for x in staged.temporaries)
     ahead = _prefetches(program, staged.stages, routes)
     for i, (stage, width) in enumerate(zip(staged.stages, kind.widths, strict=True)):
@@ -103,12 +106,10 @@ class _Loop:
     def __init__(self, f: Function, stage: Stage, routes: str, lanes: int, along: bool) -> None:
         self._f, self._stage, self._routes, self._lanes = f, stage, routes, lanes
         self._length, self._along = f.parameters[2], along
-        pairs = zip(stage.totals if along else (), stage.program.outputs, strict=False)
+        dtypes = dict(zip(stage.targets, stage.program.outputs, strict=True))
         self._terms = {
-            x.terms: (_Running if is_running(x.combiner) else _Pairwise)(
-                f, x.combiner, dtype, lanes
-            )
-            for x, dtype in pairs
+            slot: (_Running if is_running(name) else _Pairwise)(f, name, dtypes[slot], lanes)
+            for name, slot, _ in (stage.totals if along else ())
         }
 
     def emit(self, prefetches: Sequence[_Prefetch]) -> None:
@@ -150,11 +151,11 @@ class _Loop:
                 f, program, inputs, uniforms, lanes, watch, dict.fromkeys(counting, False)
             )
             for slot, parts in zip(stage.targets, outputs, strict=True):
-                if slot not in self._terms:
+                if slot in self._terms:
+                    self._terms[slot].take(parts[0], starts[slot], index.value, at, length)
+                else:
                     place = f.offset(starts[slot], at, parts[0].type.by(len(parts)))
                     store_parts(f, place, parts, range(lanes))
-            for (slot, terms), (x,) in zip(self._terms.items(), outputs, strict=False):
-                terms.take(x, starts[slot], index.value, at, length)
             following = f.binary("add", index.value, lanes)
             index.add(following, f.block)
             for terms in self._terms.values():
@@ -255,7 +256,11 @@ class _Running(_Terms):
         self._phis = [self._f.phi(self._held, (x, entry)) for x in self._values]
 
     def take(self, raw: Val, start: Val, index: Val, at: Val, length: Val) -> None:
-        f, pieces = self._f, self._f.split(raw, self._partial)
+        f, lanes = self._f, self._type.lanes
+        with f.when(f.compare("slt", length, lanes), unlikely=True) as short:
+            present = first_lanes(f, length, lanes, self._type.bits)
+            padded = f.bitcast(self._tree.padded(f.bitcast(raw, self._type), present), raw.type)
+        pieces = f.split(short.merge(padded, raw), self._partial)
         self._values = [
             reduce(lambda a, b, order=order: f.overloaded(order, a, b), [*pieces, phi.value])
             for order, phi in zip(self._orders, self._phis, strict=False)

@@ -43,7 +43,6 @@ class Stage(NamedTuple):
     targets: tuple[int, ...]
     per_row: bool
     totals: tuple[Total, ...]
-    """Those of its first outputs, which are terms."""
 
 
 class Staged(NamedTuple):
@@ -65,6 +64,22 @@ def cut_stages(program: Program, varies: tuple[bool, ...]) -> Staged:
     cutter.for_elements({slot: x for slot, x in outputs.items() if varies[slot]})
     cutter.add({slot: x for slot, x in outputs.items() if not varies[slot]}, per_row=True)
     return cutter.finished()
+
+
+@lru_cache(maxsize=256)
+def reducing_stage(program: Program, combiners: tuple[str | None, ...]) -> Staged:
+    """The one stage of a program whose outputs with combiners are terms."""
+    first = len(program.inputs) + len(program.outputs)
+    targets, totals, temporaries = [], list[Total](), []
+    for slot, (name, dtype) in enumerate(
+        zip(combiners, program.outputs, strict=True), len(program.inputs)
+    ):
+        targets.append(first + len(totals) if name else slot)
+        if name:
+            totals.append(Total(name, targets[-1], slot))
+            temporaries.append(Temporary(dtype, per_row=False))
+    stage = Stage(program, tuple(range(len(program.inputs))), tuple(targets), False, tuple(totals))
+    return Staged((stage,), tuple(temporaries))
 
 
 class _Draft(NamedTuple):

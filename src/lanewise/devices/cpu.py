@@ -10,7 +10,12 @@ from typing import TYPE_CHECKING
 from lanewise.codegen.cpu import cpu_module, loop_width, prologue_module
 from lanewise.codegen.cpu_rows import RowsKind, rows_module
 from lanewise.codegen.target import Target, cpu_target
-from lanewise.devices.cpu_rows import choose_blocks, describe_blocks
+from lanewise.devices.cpu_rows import (
+    RowBlocks,
+    choose_blocks,
+    choose_reducing_blocks,
+    describe_blocks,
+)
 from lanewise.devices.device import Counters
 from lanewise.ir.reductions import accumulator
 from lanewise.runtime import _native, llvm
@@ -93,6 +98,8 @@ class CpuDevice:
         *,
         batched: bool = False,
     ) -> _native.Plan:
+        if blocks := choose_reducing_blocks(program, combiners, layout, self._target):
+            return self._plan_blocks(blocks, program, finish, combiners, counters)
         plan = _native.CpuPlan(layout, _traits(program, self._target, finish, combiners))
         code = self._code(program, _loop_kind(plan, layout), counters)
         return self._bound(plan, code, program, finish, combiners)
@@ -107,8 +114,16 @@ class CpuDevice:
         counters: Counters,
     ) -> _native.Plan | None:
         blocks = choose_blocks(program, combiners, layout, self._target)
-        if blocks is None:
-            return None
+        return blocks and self._plan_blocks(blocks, program, finish, combiners, counters)
+
+    def _plan_blocks(
+        self,
+        blocks: RowBlocks,
+        program: Program,
+        finish: Program | None,
+        combiners: tuple[str | None, ...],
+        counters: Counters,
+    ) -> _native.Plan:
         code = self._code(program, blocks.kind, counters)
         traits = _traits(program, self._target, finish, combiners)
         rows = describe_blocks(blocks, self._target, code.loops, self._combiner)
@@ -143,7 +158,7 @@ class CpuDevice:
 
     def _combiner(self, name: str, term: DType) -> tuple[tuple[int, int, tuple[int, ...]], ...]:
         """The `Combiner` of runtime/native/cpu/fold.h. Its code is never freed."""
-        dtypes = term.part, accumulator(name, term).part
+        dtypes = term, accumulator(name, term)
         for dtype in dtypes:
             if (name, dtype) not in self._folds:
                 self._folds[name, dtype] = self._load_folds(name, dtype)

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from lanewise.codegen.cpu import loop_width
 from lanewise.codegen.cpu_folds import RADIX
 from lanewise.codegen.cpu_rows import CACHE_LINE, RowsKind, is_running, partial_lanes
-from lanewise.codegen.cpu_stages import Staged, cut_stages
+from lanewise.codegen.cpu_stages import Stage, Staged, cut_stages, reducing_stage
 from lanewise.codegen.target import Target
 from lanewise.ir.dtypes import DType
 from lanewise.ir.program import Program
 from lanewise.layout.iteration import Layout
 from lanewise.runtime.threads import get_num_threads
 
-# A block's operands and temporaries stay in the first-level cache, if one row's do.
-_BLOCK_BYTES = 24 << 10
+# A block with operands and temporaries of this size stays in cache, and hides the cost of its calls.
+_BLOCK_BYTES = 64 << 10
 # Past this size a block is in no cache of a core's own, and separate passes need less memory.
 _MOST_BLOCK_BYTES = 8 << 20
 # Runs across strided rows are this long at least, since memory is slow in shorter pieces.
@@ -28,22 +28,24 @@ _SHORT_ROW = 15
 _SHARED_ROW = 1 << 16
 # A block with fewer elements costs more to set up than to compute.
 _LEAST_BLOCK = 64
-# A narrower step is taken where the usual one would go over more than this share of a row twice.
-_MOST_OVERLAP = 1 / 8
+# A reduction's block has about so many instructions, for threads to share, and at most so many terms.
+_BLOCK_COST = 1 << 19
+_MOST_TERMS = 1 << 15
+# Shorter rows are reduced faster from a buffer that holds many as one run.
+_LEAST_REDUCED = 96
+# What a step costs apart from its elements, in instructions on one lane.
+_STEP_COST = 96
 
 
 class RowBlocks(NamedTuple):
-    """A block is the layout's first two axes: whole rows, and `rows` of them."""
+    """A block is the layout's first two axes: `length` elements of each of `rows` rows."""
 
     layout: Layout
     """With the axis of the runs first."""
     staged: Staged
     kind: RowsKind
+    length: int
     rows: int
-
-    @property
-    def length(self) -> int:
-        return self.layout.shape[0 if self.kind.along else 1]
 
     def width(self, per_row: bool) -> int:
         """The widest step of the stages for rows, or for elements. Across rows, those are one."""
@@ -72,7 +74,9 @@ def choose_blocks(
     count = layout.shape[along]
     dtypes = program.inputs + program.outputs
     held = [dtypes[i] for i in whole if i not in program.positions]
-    held += [x.dtype for x in staged.temporaries if not x.per_row]
+    terms = {x.terms for stage in staged.stages for x in stage.totals if along}
+    temporaries = enumerate(staged.temporaries, len(varies))
+    held += [x.dtype for slot, x in temporaries if not x.per_row and slot not in terms]
     row_bytes = length * sum(dtype.itemsize for dtype in held)
     routes = "".join(_route(program, layout, i, varies[i], reduced[i]) for i in range(len(varies)))
     # Across rows, a stage does not know which lanes are spare, and a loop must not count in them.
@@ -81,20 +85,56 @@ def choose_blocks(
         routes if along or not program.has_loops else routes.replace("c", "s"),
         _widths(staged, target, layout.shape[0], along),
     )
-    fitting = 1 << max(_BLOCK_BYTES // max(row_bytes, 1), 1).bit_length() - 1
+    fitting = _power_of_two(_BLOCK_BYTES // max(row_bytes, length))
     least = (RADIX if any(combiners) else 1) if along else max(_LEAST_STRIP, *kind.widths)
     rows = min(count, max(fitting, least))
-    is_scattered = length * count < _LEAST_BLOCK < layout.size // _LEAST_BLOCK
-    if rows * row_bytes > _MOST_BLOCK_BYTES or is_scattered:
+    if rows * row_bytes > _MOST_BLOCK_BYTES or _is_scattered(layout):
         return None
-    return RowBlocks(layout, staged, kind, rows)
+    return RowBlocks(layout, staged, kind, length, rows)
+
+
+def choose_reducing_blocks(
+    program: Program, combiners: tuple[str | None, ...], layout: Layout, target: Target
+) -> RowBlocks | None:
+    """For terms along adjacent rows, whose first levels a stage combines in registers."""
+    reduced = (None,) * layout.input_count + combiners
+    keeps_rows = any(name and x[0] for name, x in zip(reduced, layout.strides, strict=True))
+    if layout.shape[0] < _LEAST_REDUCED or keeps_rows:
+        return None
+    routes = "".join(_route(program, layout, i, True, each) for i, each in enumerate(reduced))
+    layout = _with_two_axes(layout)
+    if "s" in routes or _is_scattered(layout):
+        return None
+    staged = reducing_stage(program, combiners)
+    kind = RowsKind(True, routes, _widths(staged, target, layout.shape[0], True), combiners)
+    volume = _power_of_two(min(max(_BLOCK_COST // program.cost, 512), _MOST_TERMS))
+    length = min(layout.shape[0], volume)
+    return RowBlocks(
+        layout, staged, kind, length, min(layout.shape[1], _power_of_two(volume // length))
+    )
+
+
+def _power_of_two(most: int) -> int:
+    return 1 << max(most, 1).bit_length() - 1
+
+
+def _is_scattered(layout: Layout) -> bool:
+    return layout.shape[0] * layout.shape[1] < _LEAST_BLOCK < layout.size // _LEAST_BLOCK
+
+
+def _with_two_axes(layout: Layout) -> Layout:
+    if len(layout.shape) > 1:
+        return layout
+    return layout._replace(
+        shape=(*layout.shape, 1), strides=tuple([(*x, 0) for x in layout.strides])
+    )
 
 
 def _arranged(layout: Layout, arrays: Sequence[int], may_reorder: bool) -> tuple[bool, Layout]:
     """Whether runs go along the rows, and the layout with the axes of a block first."""
     shape, strides = layout.shape, layout.strides
     if len(shape) == 1:
-        return True, layout._replace(shape=(*shape, 1), strides=tuple([(*x, 0) for x in strides]))
+        return True, _with_two_axes(layout)
 
     def adjacent_bytes(axis: int) -> int:
         sizes = [(layout.itemsizes[i], abs(strides[i][axis])) for i in arrays]
@@ -136,11 +176,17 @@ def _usual_widths(staged: Staged, target: Target) -> list[int]:
 def _widths(staged: Staged, target: Target, run: int, along: bool) -> tuple[int, ...]:
     """Where a run is shorter than a step, all the steps over it are alike."""
     usual = _usual_widths(staged, target)
-    most, least = max(usual), min(*usual, target.native_lanes)
-    while most > least and (run < most or -run % most > run * _MOST_OVERLAP):
-        most //= 2
-    pairs = zip(staged.stages, usual, strict=True)
-    return tuple([n if along and stage.per_row else min(n, most) for stage, n in pairs])
+    least, widths = min(*usual, target.native_lanes), []
+    for stage, width in zip(staged.stages, usual, strict=True):
+        while width > least and not (along and stage.per_row) and _is_too_wide(width, run, stage):
+            width //= 2
+        widths.append(width)
+    return tuple(widths)
+
+
+def _is_too_wide(width: int, run: int, stage: Stage) -> bool:
+    """Whether what the last step does twice costs more than twice as many steps would."""
+    return run < width or -run % width * stage.program.cost > run * _STEP_COST / width
 
 
 def describe_blocks(
@@ -165,7 +211,7 @@ def describe_blocks(
                 rooms[at] = steps * lanes
                 count = lanes if is_running(name) else -(-length // radix)
                 terms = count, 1, rooms[at], radix.bit_length() - 1
-            size = temporaries[slot - first].dtype.itemsize
+            size = (temporaries[slot - first].dtype if slot >= first else dtype).itemsize
             totals.append((source, slot, size, terms, combiner(name, dtype)))
     row_room = max(blocks.rows, blocks.width(True)) + CACHE_LINE
     buffers = [
@@ -174,7 +220,7 @@ def describe_blocks(
         for size in [x.dtype.itemsize]
     ]
     calls = [(loop, x.per_row, len(x.totals)) for loop, x in zip(loops, stages, strict=True)]
-    sizes = int(not along), blocks.rows, blocks.width(True)
+    sizes = int(not along), length, blocks.rows, blocks.width(True)
     return *sizes, blocks.kind.routes, tuple(calls), tuple(totals), tuple(buffers)
 
 

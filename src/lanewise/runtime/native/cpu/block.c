@@ -113,7 +113,8 @@ void locate_block(Block *block, int64_t kept, int64_t reduced) {
     block->same_extent = true;
     for (int axis = 0; axis < walk->axis_count; axis++) {
         int64_t *rest = is_reduced_axis(walk, axis) ? &reduced : &kept;
-        int64_t count = walk->grid[axis], outer = *rest < count ? 0 : *rest / count;
+        int64_t count = walk->grid[axis];
+        int64_t outer = count == 1 ? *rest : *rest < count ? 0 : *rest / count;
         int64_t start = (*rest - outer * count) * walk->tile[axis];
         int64_t extent = lesser(walk->tile[axis], walk->shape[axis] - start);
         block->same_extent &= extent == block->extent[axis];
@@ -121,14 +122,6 @@ void locate_block(Block *block, int64_t kept, int64_t reduced) {
         block->extent[axis] = extent;
         *rest = outer;
     }
-}
-
-char *block_origin(const Block *block, int operand) {
-    const Walk *walk = block->launch->walk;
-    int64_t offset = 0;
-    for (int axis = 0; axis < walk->axis_count; axis++)
-        offset += block->start[axis] * walk->operands[operand].strides[axis];
-    return block->launch->pointers[operand] + offset;
 }
 
 static void swap_buffer(const Block *block, const Operand *operand) {

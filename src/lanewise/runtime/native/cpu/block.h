@@ -30,7 +30,13 @@ void open_block(Block *block, const CpuRun *launch, char *workspace, Watch *watc
 void locate_block(Block *block, int64_t kept, int64_t reduced);
 
 /* The operand's first element in the block. */
-char *block_origin(const Block *block, int operand);
+static inline char *block_origin(const Block *block, int operand) {
+    const Walk *walk = block->launch->walk;
+    int64_t offset = 0;
+    for (int axis = 0; axis < walk->axis_count; axis++)
+        offset += block->start[axis] * walk->operands[operand].strides[axis];
+    return block->launch->pointers[operand] + offset;
+}
 
 /* For each operand, its origin in the block before, which its buffer was filled from. */
 char **block_origins(const Block *block);

@@ -89,7 +89,6 @@ static int add_reduced(CpuPlan *plan, int index, int total_size, int result_size
         .operand = index,
         .result_size = result_size,
         .total_size = total_size,
-        .parts = operand->itemsize / operand->part_size,
     };
     return 0;
 }

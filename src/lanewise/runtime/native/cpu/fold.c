@@ -80,6 +80,7 @@ static void fold_columns(const Folds *folds, char *to, Terms *terms, int levels)
 
 void fold(const Combiner *combiner, char *to, int height, Terms terms, char *const scratch[2]) {
     bool wide = !widens(combiner) || terms.height > NARROW_HEIGHT;
+    if (terms.room == 1) terms.width *= terms.planes, terms.planes = 1;
     for (int turn = 0; terms.values != to; turn ^= 1) {
         const Folds *folds = wide ? &combiner->wide : &combiner->narrow;
         int needed = height_of(terms.length);

@@ -1,5 +1,7 @@
 #include "reduction.h"
 
+#include "rows.h"
+
 /* Enough slices in all to keep a large machine's threads busy and level. */
 #define WANTED_SLICES 256
 /* One thread joins the slices, so each total must stand for at least this many terms. */
@@ -36,6 +38,11 @@ static void choose_slices(CpuReduction *reduction, const Walk *walk) {
     }
 }
 
+/* Whether a block's stages leave totals along an axis, in place of terms. */
+static bool is_folded(const Walk *walk, int axis) {
+    return walk->rows && walk->rows->axis == axis && is_reduced_axis(walk, axis);
+}
+
 void plan_reduction(CpuReduction *reduction, Walk *walk) {
     size_t *workspace = &walk->workspace_bytes;
     int64_t box = tile_volume(walk), width = 1, sizes = 0, largest = 0;
@@ -45,8 +52,9 @@ void plan_reduction(CpuReduction *reduction, Walk *walk) {
         sizes += output->total_size;
         largest = greater(largest, output->total_size);
     }
+    int64_t terms = is_folded(walk, 0) ? box / walk->tile[0] : box;
     for (int i = 0; i < 2; i++)
-        reduction->scratch[i] = reserve(workspace, box * largest + FOLD_SLACK);
+        reduction->scratch[i] = reserve(workspace, terms * largest + FOLD_SLACK);
     reduction->term_count = 1;
     for (int axis = 0; axis < walk->axis_count; axis++) {
         if (!is_reduced_axis(walk, axis)) {
@@ -57,6 +65,7 @@ void plan_reduction(CpuReduction *reduction, Walk *walk) {
         ReducedAxis *along = &reduction->axes[reduction->axis_count++];
         *along = (ReducedAxis){axis, width, box / width, reduction->height};
         along->block_height = reduction->height + height_of(walk->tile[axis]);
+        if (is_folded(walk, axis)) along->term_height = along->block_height;
         /* No total is under four bytes, so every box is whole cache lines, with one to spare. */
         along->capacity = (divide_up(box, CACHE_LINE / 4) + 1) * (CACHE_LINE / 4);
         along->entry_bytes = along->capacity * sizes;
@@ -112,10 +121,11 @@ static void push_block(const Task *task, int level, int64_t index, int depth) {
     char *scratch[] = {workspace + reduction->scratch[0], workspace + reduction->scratch[1]};
     int64_t tile = walk->tile[along->axis];
     int64_t length = lesser(tile, walk->shape[along->axis] - index * tile);
+    if (is_folded(walk, along->axis)) length = tile = 1;
     for (int i = 0; i < reduction->output_count; i++) {
         const Reduced *output = &reduction->outputs[i];
         Terms terms = {reduced_so_far(task, level, output), along->planes, length,
-                       along->width * output->parts, tile, along->term_height};
+                       along->width, tile, along->term_height};
         fold(&output->combiner, totals_at(task, along, depth, output), along->block_height, terms,
              scratch);
     }
@@ -127,7 +137,7 @@ static void merge_entries(const Task *task, const ReducedAxis *along, int depth,
         const Reduced *output = &task->reduction->outputs[i];
         merge(&output->combiner, totals_at(task, along, depth, output), heights[depth],
               totals_at(task, along, depth + 1, output), heights[depth + 1],
-              along->width * along->planes * output->parts);
+              along->width * along->planes);
     }
     heights[depth]++;
 }
@@ -161,7 +171,7 @@ static bool reduce_along(Task *task, int level, int64_t outer, int64_t first, in
     for (int i = 0; i < reduction->output_count; i++) {
         const Reduced *output = &reduction->outputs[i];
         raise_height(&output->combiner, totals_at(task, along, 0, output),
-                     along->width * along->planes * output->parts, heights[0],
+                     along->width * along->planes, heights[0],
                      along->block_height + levels);
     }
     return true;
@@ -198,7 +208,7 @@ static void finish(const Task *task) {
         pointers[reduction->output_count + i] = block->workspace + output->results;
         copy_accumulators(&output->combiner, pointers[i],
                           reduced_so_far(task, reduction->axis_count, output),
-                          count * output->parts, reduction->height);
+                          count, reduction->height);
         memset(pointers[i] + count * output->total_size, 0, (padded - count) * output->total_size);
     }
     uint64_t uniform;

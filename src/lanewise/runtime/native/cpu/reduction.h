@@ -13,7 +13,6 @@
 /* One reduced output. */
 typedef struct {
     int operand;
-    int parts;                    /* 2 if complex */
     int total_size, result_size;  /* of an accumulator, and of the output's items */
     int64_t earlier_sizes;        /* the earlier outputs' `total_size`, added up */
     size_t accumulators, results; /* the finishing loop's input and output, in the workspace */
@@ -31,7 +30,7 @@ typedef struct {
 } ReducedAxis;
 
 typedef struct {
-    /* Given, as are each output's operand, parts, sizes and combiner. */
+    /* Given, as are each output's operand, sizes and combiner. */
     int output_count;
     Reduced *outputs;
     Loop finish; /* turns accumulators into results */

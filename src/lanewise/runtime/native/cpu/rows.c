@@ -16,7 +16,8 @@ static int read_description(Rows *rows, Walk *walk, PyObject *description) {
     PyObject *stages, *totals, *temporaries;
     const char *routes;
     Py_ssize_t route_count;
-    if (!PyArg_ParseTuple(description, "iLLs#O!O!O!:CpuPlan", &rows->axis, &rows->count,
+    if (!PyArg_ParseTuple(description, "iLLLs#O!O!O!:CpuPlan", &rows->axis, &rows->length,
+                          &rows->count,
                           &rows->row_width, &routes, &route_count, &PyTuple_Type, &stages,
                           &PyTuple_Type, &totals, &PyTuple_Type, &temporaries))
         return -1;
@@ -66,8 +67,11 @@ static bool is_per_row(const Rows *rows, const Operand *operand) {
 
 /* Even a direct operand has a buffer, for the blocks that cannot use it where it lies. */
 static void lay_out_buffer(const Rows *rows, Walk *walk, Operand *operand) {
-    int64_t run = greater(walk->tile[0], walk->width) * operand->itemsize, bytes;
-    if (is_per_row(rows, operand)) {
+    bool only_pads = operand->route == DIRECT && operand < walk->operands + walk->input_count;
+    int64_t run = greater(only_pads ? 0 : walk->tile[0], walk->width) * operand->itemsize, bytes;
+    if (is_per_row(rows, operand) && operand->route == REDUCED) {
+        bytes = rows->count * sizeof(double) + FOLD_SLACK;
+    } else if (is_per_row(rows, operand)) {
         operand->steps[1 - rows->axis] = operand->itemsize;
         bytes = greater(rows->count, rows->row_width) * operand->itemsize;
     } else if (operand->route == REDUCED) {
@@ -76,7 +80,7 @@ static void lay_out_buffer(const Rows *rows, Walk *walk, Operand *operand) {
         bytes = (walk->tile[1] - 1) * operand->steps[1] + run + FOLD_SLACK;
     } else {
         /* An odd number of cache lines spreads the runs over the cache's sets. */
-        int64_t pitch = (divide_up(run, CACHE_LINE) | 1) * CACHE_LINE;
+        int64_t pitch = (divide_up(run + BUFFER_SLACK, CACHE_LINE) | 1) * CACHE_LINE;
         operand->steps[0] = operand->itemsize;
         operand->steps[1] = operand->strides[1] ? pitch : 0;
         bytes = operand->strides[1] ? walk->tile[1] * pitch : pitch;
@@ -87,7 +91,7 @@ static void lay_out_buffer(const Rows *rows, Walk *walk, Operand *operand) {
 int plan_rows(Rows *rows, Walk *walk, PyObject *description) {
     if (read_description(rows, walk, description) < 0) return -1;
     for (int axis = 0; axis < walk->axis_count; axis++) walk->tile[axis] = 1;
-    walk->tile[rows->axis] = walk->shape[rows->axis];
+    walk->tile[rows->axis] = rows->length;
     walk->tile[1 - rows->axis] = rows->count;
     walk->rows = rows;
     walk->run_axes = 1;
@@ -113,11 +117,8 @@ int plan_rows(Rows *rows, Walk *walk, PyObject *description) {
 /* Spare lanes get a real element, since a kernel's loop need not end on any other. */
 static void pad_runs(char *buffer, int64_t length, int64_t width, int itemsize, int64_t runs,
                      int64_t step) {
-    if (length >= width) return;
-    Box box;
-    make_box(&box, 2, (int64_t[]){width - length, runs}, (int64_t[]){itemsize, step},
-             (int64_t[]){0, step});
-    copy_from_buffer(buffer + length * itemsize, buffer, &box, itemsize);
+    for (int64_t i = 0; length < width && i < runs; i++)
+        pad_buffer(buffer + i * step, length, width, itemsize);
 }
 
 static bool is_buffered(const Block *block, int index) {
@@ -163,8 +164,8 @@ static void find_total(const Rows *rows, const RowTotal *total, const Block *blo
     Terms terms = total->terms;
     terms.values = pointers[total->terms_slot];
     terms.planes = rows->axis ? 1 : count;
-    fold(&total->combiner, pointers[total->slot], height_of(block->extent[rows->axis]), terms,
-         scratch);
+    terms.length = lesser(terms.length, ((block->extent[rows->axis] - 1) >> terms.height) + 1);
+    fold(&total->combiner, pointers[total->slot], height_of(rows->length), terms, scratch);
     pad_runs(pointers[total->slot], count, rows->row_width, total->itemsize, 1, 0);
 }
 

@@ -32,7 +32,8 @@ typedef struct {
 
 struct Rows {
     int axis;          /* of the row: 0 if the runs go along it, or 1 */
-    int64_t count;     /* in a whole block */
+    int64_t length;    /* of a row, or of a block's part of it if the totals are only stored */
+    int64_t count;     /* of rows in a whole block */
     int64_t row_width; /* the widest step of a stage that is `per_row` */
     int stage_count, total_count, temporary_count;
     Stage *stages; /* the allocation that the other two share */

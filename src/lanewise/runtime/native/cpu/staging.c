@@ -251,6 +251,10 @@ VECTOR_CODE void copy_padded(char *buffer, const char *elements, int64_t count, 
     copy_rows(buffer, elements, count * itemsize, (BoxAxis){1, 0, 0});
 }
 
+VECTOR_CODE void pad_buffer(char *buffer, int64_t count, int64_t width, int itemsize) {
+    FOR_ITEMSIZE(itemsize, fill, buffer + count * itemsize, buffer, width - count)
+}
+
 /* Byte order */
 
 TEMPLATE Bytes swap_vector(Bytes v, int size) {

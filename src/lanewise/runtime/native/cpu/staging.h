@@ -15,6 +15,9 @@ void copy_from_buffer(char *operand, const char *buffer, Box *box, int itemsize)
 /* Copies `count` adjacent elements, and repeats the first to make up `width`. */
 void copy_padded(char *buffer, const char *elements, int64_t count, int64_t width, int itemsize);
 
+/* Repeats a buffer's first element after its `count`, to make up `width`. */
+void pad_buffer(char *buffer, int64_t count, int64_t width, int itemsize);
+
 /* Reverses the bytes of each part in a buffer. */
 void swap_bytes(char *buffer, int64_t size, int part_size);
 

@@ -200,7 +200,8 @@ static void fit_tile_to_tree(Walk *walk) {
         if (*tile == length) continue;
         int64_t even = divide_up(length, divide_up(length, *tile));
         if (is_reduced_axis(walk, axis))
-            *tile = INT64_C(1) << (height_of(*tile + 1) - 1);
+            *tile = lesser(INT64_C(1) << (height_of(*tile + (walk->tiled ? 0 : *tile / 2) + 1) - 1),
+                           length);
         else
             *tile = lesser(*tile, divide_up(even, walk->width) * walk->width);
     }
