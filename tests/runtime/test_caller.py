@@ -65,6 +65,22 @@ def test_ctrl_c_ends_an_endless_loop_over_numbers_with_nothing_written():
     assert not out.any()
 
 
+def test_ctrl_c_ends_a_loop_within_a_row_and_a_long_pass_over_rows():
+    @lw.kernel
+    def spread(x):
+        return lw.sum(count_down(x - lw.amin(x, -1, keepdims=True)), -1)
+
+    x = np.ones((300, 40))
+    assert not spread(x).any()
+    x[200, 7] = 1.5
+    with ctrl_c_soon():
+        spread(x)
+    rows = np.broadcast_to(np.ones(1 << 15), (1 << 22, 1 << 15))
+    spread(rows[:9])
+    with ctrl_c_soon():
+        spread(rows, out=np.empty(len(rows)))
+
+
 def test_ctrl_c_ends_a_long_sum_and_a_batch():
     ones = np.broadcast_to(np.float32(1), (1 << 48,))
     lw.neg.sum(ones[:9999])

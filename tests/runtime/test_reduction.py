@@ -94,6 +94,13 @@ def test_every_length_near_a_power_of_two(name):
         assert reduced(rows[1], [0]) == totals[1], length
 
 
+@pytest.mark.parametrize("name", ["float32", "float64", "int64"])
+def test_an_extreme_is_found_in_a_short_last_block(name):
+    rising = np.arange(2**15 + 70).astype(name)
+    for length in range(2**15, len(rising)):
+        assert reduced(rising[:length], [0], "maximum") == length - 1
+
+
 SHAPES = [
     (((1 << 20) + 77,), (0,)),
     ((300_000, 3), (0,)),

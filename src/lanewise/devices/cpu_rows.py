@@ -16,10 +16,13 @@ from lanewise.ir.program import Program
 from lanewise.layout.iteration import Layout
 from lanewise.runtime.threads import get_num_threads
 
-# A block with operands and temporaries of this size stays in cache, and hides the cost of its calls.
+# A block whose operands and temporaries have this size stays in cache, and hides its calls.
 _BLOCK_BYTES = 64 << 10
 # Past this size a block is in no cache of a core's own, and separate passes need less memory.
 _MOST_BLOCK_BYTES = 8 << 20
+# Strided rows come from memory in short pieces, which pays only while the second-level cache holds
+# all the lines that they lie in.
+_MOST_STRIDED_BYTES = 384 << 10
 # Runs across strided rows are this long at least, since memory is slow in shorter pieces.
 _LEAST_STRIP = 64
 # Up to this length, rows are worth turning so that each lane has one of its own.
@@ -28,7 +31,7 @@ _SHORT_ROW = 15
 _SHARED_ROW = 1 << 16
 # A block with fewer elements costs more to set up than to compute.
 _LEAST_BLOCK = 64
-# A reduction's block has about so many instructions, for threads to share, and at most so many terms.
+# A reduction's block has about so many instructions, for threads to share, but only so many terms.
 _BLOCK_COST = 1 << 19
 _MOST_TERMS = 1 << 15
 # Shorter rows are reduced faster from a buffer that holds many as one run.
@@ -88,7 +91,13 @@ def choose_blocks(
     fitting = _power_of_two(_BLOCK_BYTES // max(row_bytes, length))
     least = (RADIX if any(combiners) else 1) if along else max(_LEAST_STRIP, *kind.widths)
     rows = min(count, max(fitting, least))
-    if rows * row_bytes > _MOST_BLOCK_BYTES or _is_scattered(layout):
+    is_strided = not along or _adjacent_bytes(layout, arrays, 1) > _adjacent_bytes(
+        layout, arrays, 0
+    )
+    touched = row_bytes * (min(count, max(rows, _SHORT_ROW)) if is_strided else rows)
+    if touched > (_MOST_STRIDED_BYTES if is_strided else _MOST_BLOCK_BYTES) or _is_scattered(
+        layout
+    ):
         return None
     return RowBlocks(layout, staged, kind, length, rows)
 
@@ -130,6 +139,11 @@ def _with_two_axes(layout: Layout) -> Layout:
     )
 
 
+def _adjacent_bytes(layout: Layout, arrays: Sequence[int], axis: int) -> int:
+    sizes = [(layout.itemsizes[i], abs(layout.strides[i][axis])) for i in arrays]
+    return sum(size for size, step in sizes if size == step)
+
+
 def _arranged(layout: Layout, arrays: Sequence[int], may_reorder: bool) -> tuple[bool, Layout]:
     """Whether runs go along the rows, and the layout with the axes of a block first."""
     shape, strides = layout.shape, layout.strides
@@ -137,8 +151,7 @@ def _arranged(layout: Layout, arrays: Sequence[int], may_reorder: bool) -> tuple
         return True, _with_two_axes(layout)
 
     def adjacent_bytes(axis: int) -> int:
-        sizes = [(layout.itemsizes[i], abs(strides[i][axis])) for i in arrays]
-        return sum(size for size, step in sizes if size == step) * (shape[axis] > _SHORT_ROW)
+        return _adjacent_bytes(layout, arrays, axis) * (shape[axis] > _SHORT_ROW)
 
     # Sums across the rows take the other axes in their order.
     others = range(1, len(shape) if may_reorder else 2)
@@ -207,10 +220,9 @@ def describe_blocks(
             terms = length, rooms[at], length, 0
             if along:
                 lanes = partial_lanes(dtype, width, target)
-                radix, steps = width // lanes, 1 if is_running(name) else -(-length // width)
-                rooms[at] = steps * lanes
-                count = lanes if is_running(name) else -(-length // radix)
-                terms = count, 1, rooms[at], radix.bit_length() - 1
+                radix = 1 if is_running(name) else width // lanes
+                rooms[at] = lanes if is_running(name) else -(-length // width) * lanes
+                terms = rooms[at], 1, rooms[at], radix.bit_length() - 1
             size = (temporaries[slot - first].dtype if slot >= first else dtype).itemsize
             totals.append((source, slot, size, terms, combiner(name, dtype)))
     row_room = max(blocks.rows, blocks.width(True)) + CACHE_LINE
