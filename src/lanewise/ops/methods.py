@@ -90,13 +90,9 @@ def _shape(sizes: tuple[Any, ...]) -> Any:
 
 def _reshape(x: Value, *sizes: Any) -> Value:
     wanted = items(_shape(sizes))
-    if (
-        is_reduced(x)
-        and len(axes := span(frame_of(x))) <= 1
-        and all(type(n) is int for n in wanted)
-    ):
-        if set(wanted) <= {1, -1} and len(axes) <= wanted.count(-1) <= 1:
-            return viewed(x, tuple([min(axes, default=None) if n < 0 else None for n in wanted]))
+    is_plain = all(type(n) is int and abs(n) == 1 for n in wanted)
+    if is_plain and is_reduced(x) and len(axes := span(frame_of(x))) <= wanted.count(-1) <= 1:
+        return viewed(x, tuple([min(axes, default=None) if n < 0 else None for n in wanted]))
     if [as_value(n).node for n in wanted] != [as_value(n).node for n in shape_of(x)]:
         raise KernelError("a kernel cannot change an array's shape; reshape it before the call")
     return x
