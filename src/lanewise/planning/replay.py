@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from lanewise.arrays.adapter import Adapter
@@ -51,8 +52,10 @@ def record(job: object, launch: Launch, given: int, batched: bool) -> _native.Re
         adapter.allocator(*result, device) if out is None else None
         for out, result in zip(call.outs, launch.results, strict=True)
     ]
-    scratch = None
-    if plan.scratch_bytes:
+    scratch: Callable[..., Any] | None = None
+    if plan.scratch_bytes and batched:
+        scratch = partial(_new_bytes, adapter, device)
+    elif plan.scratch_bytes:
         scratch = adapter.allocator((plan.scratch_bytes,), (1,), UINT8, device)
     return _native.Replay(
         plan,
@@ -67,6 +70,11 @@ def record(job: object, launch: Launch, given: int, batched: bool) -> _native.Re
         launch.presenter(),
         (),
     )
+
+
+def _new_bytes(adapter: Adapter, device: int, count: int) -> Any:
+    """The scratch memory of a whole batch, whose size no one entry knows."""
+    return adapter.allocator((count,), (1,), UINT8, device)()
 
 
 def record_parts(

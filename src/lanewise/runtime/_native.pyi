@@ -109,7 +109,7 @@ class Replay:
         selection: object,
         watches: tuple[tuple[object, int, object, object, object], ...],
         returns_tuple: bool,
-        scratch_allocator: Callable[[], object] | None,
+        scratch_allocator: Callable[..., object] | None,
         stream_getter: Callable[[], int] | None,
         presenter: Callable[[object], object] | None,
         parts: tuple[tuple[int, int], ...],

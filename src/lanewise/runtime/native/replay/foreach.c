@@ -20,7 +20,7 @@ typedef struct {
     Span *spans;
     Py_ssize_t span_count;
     PyObject *columns; /* owned: a tuple that holds a list of arrays for each output */
-    PyObject *scratch; /* owned: a list of the arrays that hold the entries' scratch memory */
+    PyObject *scratch; /* owned: the array that holds the entries' scratch memory, or NULL */
 } Batch;
 
 /* Copies a list, which another thread might change while the GIL is released. */
@@ -172,23 +172,28 @@ static Outcome make_columns(Batch *batch) {
     return outcome;
 }
 
-/* Allocates the scratch memory of an entry, if it needs any. */
-static Outcome add_scratch(Batch *batch, Py_ssize_t entry, PyObject **array) {
-    const Replay *replay = batch->replays[entry];
-    if (!replay->plan->scratch_bytes) return DONE;
-    char **address = (char **)&batch->calls[entry].scratch;
-    return allocate_array(replay->scratch_allocator, &batch->context, array, address);
-}
+/* Rounded up, so that the next part is aligned too. */
+static Py_ssize_t scratch_part(const Plan *plan) { return (plan->scratch_bytes + 15) / 16 * 16; }
 
-/* Entries that run together each have their own. */
+/* One block serves all. Entries that run together each have a part of it, and those that run alone
+   follow them, and each other, from its start. */
 static Outcome make_scratch(Batch *batch) {
-    if (!(batch->scratch = PyList_New(0))) return FAILED;
-    Outcome outcome = DONE;
-    for (Py_ssize_t entry = 0; entry < batch->count && outcome == DONE; entry++) {
-        PyObject *array = NULL;
-        if (!runs_alone(batch->replays[entry]->plan)) outcome = add_scratch(batch, entry, &array);
-        if (array && PyList_Append(batch->scratch, array) < 0) outcome = FAILED;
-        Py_XDECREF(array);
+    Py_ssize_t together = 0, alone = 0;
+    PyObject *allocator = NULL;
+    for (Py_ssize_t entry = 0; entry < batch->count; entry++) {
+        const Plan *plan = batch->replays[entry]->plan;
+        if (plan->scratch_bytes) allocator = batch->replays[entry]->scratch_allocator;
+        if (runs_alone(plan)) alone = Py_MAX(alone, plan->scratch_bytes);
+        else together += scratch_part(plan);
+    }
+    if (!allocator) return DONE;
+    char *start;
+    batch->scratch = PyObject_CallFunction(allocator, "n", Py_MAX(together, alone));
+    Outcome outcome = find_memory(&batch->context, &batch->scratch, &start);
+    for (Py_ssize_t entry = 0, taken = 0; entry < batch->count && outcome == DONE; entry++) {
+        const Plan *plan = batch->replays[entry]->plan;
+        batch->calls[entry].scratch = runs_alone(plan) ? start : start + taken;
+        if (!runs_alone(plan)) taken += scratch_part(plan);
     }
     return outcome;
 }
@@ -211,24 +216,14 @@ static int run_together(Batch *batch, void *stream) {
     return count ? batch->plans[0]->run_many(batch->plans, launched, count, &failed) : 0;
 }
 
-/* The scratch memory of such an entry may be large, so it is given back at once. */
-static int run_alone(Batch *batch, Py_ssize_t entry) {
-    Plan *plan = batch->replays[entry]->plan;
-    PyObject *scratch = NULL;
-    Outcome outcome = add_scratch(batch, entry, &scratch);
-    if (outcome == DECLINED)
-        PyErr_SetString(PyExc_RuntimeError, "the library's allocator gave memory that is unfit");
-    int check = outcome == DONE ? plan->run(plan, &batch->calls[entry]) : RUN_FAILED;
-    Py_XDECREF(scratch);
-    return check;
-}
-
 static Outcome launch_batch(Batch *batch, int out_count) {
     void *stream;
     if (read_stream(batch->replays[0], &stream) < 0) return FAILED;
     int check = run_together(batch, stream);
-    for (Py_ssize_t entry = 0; entry < batch->count && !check; entry++)
-        if (runs_alone(batch->replays[entry]->plan)) check = run_alone(batch, entry);
+    for (Py_ssize_t entry = 0; entry < batch->count && !check; entry++) {
+        Plan *plan = batch->replays[entry]->plan;
+        if (runs_alone(plan)) check = plan->run(plan, &batch->calls[entry]);
+    }
     if (check > 0) return DECLINED;
     const Reader *library = batch->context.library;
     for (int i = 0; i < out_count && library->mark_written; i++)

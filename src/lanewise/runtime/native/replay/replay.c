@@ -303,6 +303,10 @@ void feed_replay(const Replay *replay, const Request *request, const Reading *re
 Outcome allocate_array(PyObject *allocator, const Context *context, PyObject **array,
                        char **pointer) {
     *array = PyObject_CallNoArgs(allocator);
+    return find_memory(context, array, pointer);
+}
+
+Outcome find_memory(const Context *context, PyObject **array, char **pointer) {
     if (!*array) return FAILED;
     Outcome outcome = context->library->read_pointer(*array, pointer);
     if (outcome == DONE && context->device != HOST && (uintptr_t)*pointer % 16) outcome = DECLINED;

@@ -23,7 +23,8 @@ typedef struct {
     PyObject *name;       /* the kernel's, for the profiler and for autograd */
     PyObject *job, *selection; /* Python's records of the call and of its variant */
     PyObject *guards;     /* tuples of (guard, kind of watch, place, key, expected) */
-    PyObject *scratch_allocator, *stream_getter, *presenter; /* functions, or None */
+    /* Functions, or None. For an entry of a batch, the first takes a number of bytes. */
+    PyObject *scratch_allocator, *stream_getter, *presenter;
     PyObject *detour; /* or, in place of all the above, the arguments of `make_detour` */
     int returns_tuple;
     uint64_t *key;
@@ -61,6 +62,9 @@ void feed_replay(const Replay *replay, const Request *request, const Reading *re
 /* Makes a new array with `allocator`; on DONE, *array is a new reference. */
 Outcome allocate_array(PyObject *allocator, const Context *context, PyObject **array,
                        char **pointer);
+
+/* The same for *array, which is what an allocator has returned. It is cleared unless DONE. */
+Outcome find_memory(const Context *context, PyObject **array, char **pointer);
 
 /* Replaces the reference to a new output by one to the value that the call returns. */
 int present_array(const Replay *replay, PyObject **array);
