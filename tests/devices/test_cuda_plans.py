@@ -6,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import lanewise as lw
 from lanewise.devices.device import Counters
+from lanewise.kernel.job import job_for
+from lanewise.planning.execution import run_calls
 from lanewise.runtime import _native
 from lanewise.runtime.cuda import Gpu
 from lanewise.variants.kinds import slots_of
@@ -104,6 +107,21 @@ def test_a_batch_of_sums_of_very_different_sizes_takes_few_launches(gpu):
         assert_holds(out, pairwise(x * np.float32(entry + 2)))
     if gpu is simulated_gpu:
         assert gpu().variable("launch_count").value - before == 4
+
+
+def test_entries_of_several_passes_share_the_launches_of_each(monkeypatch):
+    gpu = SimulatedGpu()
+    monkeypatch.setattr(gpu.device, "plan_rows", lambda *arguments: None)
+    kernel = lw.kernel(lambda x: (lw.amax(x), x / lw.sum(x * x)))
+    inputs = [np.random.default_rng(n).normal(size=2 + 97 * n).astype("f") for n in range(20)]
+    expected = [kernel(x) for x in inputs]
+    monkeypatch.setattr("lanewise.planning.execution.device_for", lambda index: gpu.device)
+    before = gpu.variable("launch_count").value
+    results = run_calls([job_for(kernel, 1).describe((x,)) for x in inputs])
+    assert gpu.variable("launch_count").value - before == 2
+    for pair in zip(results, expected, strict=True):
+        for actual, wanted in zip(*pair, strict=True):
+            np.testing.assert_array_equal(actual, wanted)
 
 
 def test_kernels_that_compute_alike_are_loaded_under_their_own_names(monkeypatch):

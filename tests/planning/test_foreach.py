@@ -1,13 +1,9 @@
 """`foreach`: lists of arrays and numbers, in place or not."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.kernel.job import job_for
-from lanewise.planning import execution
 from lanewise.planning.results import as_tuple
 from tests.support.libraries import assert_same_bits
 from tests.support.paths import only_replays, warm
@@ -183,10 +179,3 @@ def test_a_check_that_fails_in_the_last_entry_that_reduces_writes_nothing(librar
     with pytest.raises(AssertionError, match="scale must be positive"):
         kernel.foreach(grads, [*[0.01] * (len(grads) - 1), -1.0], out=out)
     assert_all_same(library, grads, before)
-
-
-def test_entries_that_reduce_in_one_pass_go_to_the_device_together(library):
-    _, (grads, *_) = make_lists(library, [(3,), (70, 301), (300_001,)])
-    with mock.patch.object(execution, "run_many", wraps=execution.run_many) as spy:
-        execution.run_calls([job_for(inspected, 2).describe((each, 1.0)) for each in grads])
-    assert len(spy.call_args.args[0]) == len(grads)

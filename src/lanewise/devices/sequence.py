@@ -57,7 +57,7 @@ def plan_passes(
             addresses = [pointers[i] if i >= 0 else 0 for i in places]
             own = _restricted(layout, each.axes, operands, len(inputs))
             is_whole = len(passes) == 1 and places == tuple(range(len(pointers)))
-            plan = _plan(device, each, own, addresses, counters, batched and is_whole)
+            plan = _plan(device, each, own, addresses, counters, batched)
             if plan is None:
                 break
             steps.append(Step(each, plan, places))

@@ -9,7 +9,7 @@ from lanewise.devices.lookup import device_for
 from lanewise.ir.dtypes import UINT8
 from lanewise.planning.aliasing import copy_endangered_inputs
 from lanewise.planning.call import Call
-from lanewise.planning.launch import Launch, check_numbers
+from lanewise.planning.launch import Launch
 from lanewise.runtime._native import DefaultFloatMode, Plan, run_many
 from lanewise.variants.kinds import slots_of
 
@@ -47,15 +47,14 @@ def _run_batch(calls: Sequence[Call]) -> list[Any]:
     device = device_for(calls[0].device)
     outputs = []
     batch: list[tuple[Launch, Plan, list[int]]] = []
-    alone = batch.copy()
     for call in calls:
         launch = Launch(call)
         arrays, pointers = _allocate(launch)
         plan = launch.plan(device, pointers, batched=True)
         outputs.append((launch, arrays))
-        (batch if plan.batches else alone).append((launch, plan, pointers))
-        needs_check = launch.program.has_prologue and not plan.batches
-        if needs_check and (check := check_numbers(device, launch.program, _slots(launch))):
+        if launch.layout is not None:
+            batch.append((launch, plan, pointers))
+        elif check := _run_alone(launch, plan, pointers):
             raise call.failure(check, call.numbers)
     scratch = [_scratch(launch.call, plan) for launch, plan, _ in batch]
     check = 0
@@ -67,8 +66,6 @@ def _run_batch(calls: Sequence[Call]) -> list[Any]:
             _stream(calls[0]),
             [address for _, address in scratch],
         )
-        for each in () if check else alone:
-            _run_alone(*each)
     finally:
         if not check:
             _mark_written(calls)

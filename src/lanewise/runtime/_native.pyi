@@ -9,7 +9,6 @@ class Plan:
     pointer_count: Final[int]
     number_count: Final[int]
     scratch_bytes: Final[int]
-    batches: Final[bool]
     def run(
         self, pointers: Sequence[int], numbers: Sequence[int], stream: int = 0, scratch: int = 0
     ) -> int: ...

@@ -57,17 +57,15 @@ static PyObject *plan_run(PyObject *self, PyObject *args, PyObject *kwargs) {
     return result < 0 ? NULL : PyLong_FromLong(result);
 }
 
-/* The words that all the calls need, or -1 if the plans cannot run together. */
+/* The words that all the calls need, or -1 if one is not a plan. */
 static Py_ssize_t batch_word_count(PyObject *const *plans, Py_ssize_t count) {
     Py_ssize_t total = 0;
     for (Py_ssize_t i = 0; i < count; i++) {
-        const Plan *plan = (const Plan *)plans[i];
-        if (!PyObject_TypeCheck(plans[i], &PlanType) || !plan->run_many ||
-            plan->run_many != ((const Plan *)plans[0])->run_many) {
-            PyErr_SetString(PyExc_TypeError, "run_many takes plans that batch, for one device");
+        if (!PyObject_TypeCheck(plans[i], &PlanType)) {
+            PyErr_SetString(PyExc_TypeError, "run_many takes plans");
             return -1;
         }
-        total += word_count(plan);
+        total += word_count((const Plan *)plans[i]);
     }
     return total;
 }
@@ -90,7 +88,7 @@ static PyObject *run_batch(PyObject *plan_tuple, PyObject *pointers, PyObject *n
         if (result == 0) result = set_scratch(plans[i], scratch ? addresses[i] : 0, &calls[i]);
         words += word_count(plans[i]);
     }
-    if (result == 0) result = plans[0]->run_many(plans, calls, count, &failed);
+    if (result == 0) result = run_in_stages(plans, calls, count, &failed);
     PyMem_Free(calls);
     return result < 0 ? NULL : Py_BuildValue("in", result, result ? failed : 0);
 }
@@ -143,15 +141,6 @@ static PyMethodDef plan_methods[] = {
     {NULL},
 };
 
-static PyObject *plan_batches(PyObject *self, void *closure) {
-    return PyBool_FromLong(((Plan *)self)->run_many != NULL);
-}
-
-static PyGetSetDef plan_properties[] = {
-    {"batches", plan_batches, NULL, "Whether `run_many` takes this plan.", NULL},
-    {NULL},
-};
-
 static PyMemberDef plan_members[] = {
     {"pointer_count", T_PYSSIZET, offsetof(Plan, pointer_count), READONLY, NULL},
     {"number_count", T_PYSSIZET, offsetof(Plan, number_count), READONLY, NULL},
@@ -168,7 +157,6 @@ PyTypeObject PlanType = {
     .tp_dealloc = plan_dealloc,
     .tp_methods = plan_methods,
     .tp_members = plan_members,
-    .tp_getset = plan_properties,
 };
 
 static PyMethodDef functions[] = {

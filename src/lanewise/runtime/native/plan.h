@@ -25,8 +25,7 @@ struct Plan {
     PyObject_HEAD
     int (*run)(Plan *plan, const Feed *call);
     /* Runs independent calls of plans for one device and stream, in as few launches as it can.
-       All checks pass before anything is written; *failed is the entry whose check did not.
-       It is NULL for a plan that only runs alone. */
+       All checks pass before anything is written; *failed is the entry whose check did not. */
     int (*run_many)(Plan *const *plans, const Feed *calls, Py_ssize_t count, Py_ssize_t *failed);
     Py_ssize_t pointer_count;
     Py_ssize_t number_count;
@@ -36,6 +35,10 @@ struct Plan {
 
 /* The base of CpuPlan and GpuPlan. */
 extern PyTypeObject PlanType;
+
+/* As `run_many`, for plans that may be sequences: their first steps run together, then their
+   second ones, and so on. The calls hold the GIL. */
+int run_in_stages(Plan *const *plans, const Feed *calls, Py_ssize_t count, Py_ssize_t *failed);
 
 /* Generated loops count `budget` down once an iteration, and at zero or below call `poll`,
    which refills it. A non-zero answer makes the loop leave. */

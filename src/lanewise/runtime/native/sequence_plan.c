@@ -13,22 +13,93 @@ typedef struct {
     Py_ssize_t step_count, most_pointers, temporary_bytes;
 } SequencePlan;
 
-/* All the steps have the same checks, so one that fails does so before anything is written. */
-static int run(Plan *base, const Feed *call) {
-    const SequencePlan *plan = (const SequencePlan *)base;
-    char *pointers[plan->most_pointers + 1], *scratch = call->scratch;
+/* The call of one step. `pointers` has room for its own, and backs it. */
+static Feed feed_step(const SequencePlan *plan, const Step *step, const Feed *call,
+                      char **pointers) {
+    char *scratch = call->scratch;
+    for (Py_ssize_t i = 0; i < step->plan->pointer_count; i++) {
+        Py_ssize_t place = step->places[i];
+        pointers[i] = place >= 0 ? call->pointers[place] : scratch + ~place;
+    }
     Feed inner = *call;
     inner.pointers = pointers;
     inner.scratch = scratch ? scratch + plan->temporary_bytes : NULL;
+    return inner;
+}
+
+/* All the steps have the same checks, so one that fails does so before anything is written. */
+static int run(Plan *base, const Feed *call) {
+    const SequencePlan *plan = (const SequencePlan *)base;
+    char *pointers[plan->most_pointers + 1];
     for (const Step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        for (Py_ssize_t i = 0; i < step->plan->pointer_count; i++) {
-            Py_ssize_t place = step->places[i];
-            pointers[i] = place >= 0 ? call->pointers[place] : scratch + ~place;
-        }
+        Feed inner = feed_step(plan, step, call, pointers);
         int result = step->plan->run(step->plan, &inner);
         if (result) return result;
     }
     return 0;
+}
+
+static const SequencePlan *as_sequence(const Plan *plan) {
+    return plan->run == run ? (const SequencePlan *)plan : NULL;
+}
+
+/* The steps that the calls of a batch have at one place in their sequences. */
+typedef struct {
+    Py_ssize_t count;
+    Plan **plans;
+    Feed *calls;
+    Py_ssize_t *entries; /* the call that each belongs to */
+    char **pointers;     /* backs the calls */
+} Stage;
+
+static void gather_stage(Stage *stage, Py_ssize_t place, Plan *const *plans, const Feed *calls,
+                         Py_ssize_t count) {
+    char **pointers = stage->pointers;
+    stage->count = 0;
+    for (Py_ssize_t entry = 0; entry < count; entry++) {
+        const SequencePlan *sequence = as_sequence(plans[entry]);
+        if (place >= (sequence ? sequence->step_count : 1)) continue;
+        const Step *step = sequence ? &sequence->steps[place] : NULL;
+        stage->plans[stage->count] = step ? step->plan : plans[entry];
+        stage->calls[stage->count] =
+            step ? feed_step(sequence, step, &calls[entry], pointers) : calls[entry];
+        stage->entries[stage->count++] = entry;
+        if (step) pointers += step->plan->pointer_count;
+    }
+}
+
+static int run_stage(const Stage *stage, Py_ssize_t *failed) {
+    Plan *const *plans = stage->plans;
+    for (Py_ssize_t i = 0; i < stage->count; i++)
+        if (!plans[i]->run_many || plans[i]->run_many != plans[0]->run_many) {
+            PyErr_SetString(PyExc_TypeError, "run_many takes plans that batch, for one device");
+            return RUN_FAILED;
+        }
+    Py_ssize_t at = 0;
+    int result = plans[0]->run_many(plans, stage->calls, stage->count, &at);
+    *failed = stage->entries[at];
+    return result;
+}
+
+int run_in_stages(Plan *const *plans, const Feed *calls, Py_ssize_t count, Py_ssize_t *failed) {
+    Py_ssize_t pointer_count = 0;
+    for (Py_ssize_t entry = 0; entry < count; entry++)
+        if (as_sequence(plans[entry])) pointer_count += as_sequence(plans[entry])->most_pointers;
+    Stage stage = {0, PyMem_New(Plan *, count), PyMem_New(Feed, count),
+                   PyMem_New(Py_ssize_t, count), PyMem_New(char *, pointer_count)};
+    int result = 0;
+    if (!stage.plans || !stage.calls || !stage.entries || !stage.pointers)
+        result = (PyErr_NoMemory(), RUN_FAILED);
+    for (Py_ssize_t place = 0; !result; place++) {
+        gather_stage(&stage, place, plans, calls, count);
+        if (!stage.count) break;
+        result = run_stage(&stage, failed);
+    }
+    PyMem_Free(stage.plans);
+    PyMem_Free(stage.calls);
+    PyMem_Free(stage.entries);
+    PyMem_Free(stage.pointers);
+    return result;
 }
 
 static int read_step(SequencePlan *plan, PyObject *entry) {
@@ -82,7 +153,7 @@ static void dealloc(PyObject *self) {
 static PyTypeObject SequencePlanType = {
     PyVarObject_HEAD_INIT(NULL, 0)
     .tp_name = "lanewise.runtime._native.SequencePlan",
-    .tp_doc = "SequencePlan(steps, pointer_count, temporary_bytes). It cannot be batched.",
+    .tp_doc = "SequencePlan(steps, pointer_count, temporary_bytes).",
     .tp_basicsize = sizeof(SequencePlan),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_base = &PlanType,

@@ -73,10 +73,6 @@ static void add_spans(Batch *batch, Py_ssize_t entry, const Request *request,
     }
 }
 
-static bool has_no_elements(const Plan *plan) { return Py_IS_TYPE(plan, &EmptyPlanType); }
-
-static bool runs_alone(const Plan *plan) { return !plan->run_many && !has_no_elements(plan); }
-
 static Outcome read_entry(Replayer *replayer, Batch *batch, Py_ssize_t entry, Request *request) {
     for (int i = 0; i < request->value_count; i++)
         if (batch->values[i]) request->values[i] = PyTuple_GET_ITEM(batch->values[i], entry);
@@ -94,8 +90,6 @@ static Outcome read_entry(Replayer *replayer, Batch *batch, Py_ssize_t entry, Re
     if (replay->part_count || replay->output_count != first->output_count ||
         replay->returns_tuple != first->returns_tuple)
         return DECLINED;
-    /* A plan that runs alone would check its numbers after other entries had written. */
-    if (runs_alone(plan) && request->out_count && plan->number_count) return DECLINED;
     uint64_t *words = PyMem_New(uint64_t, plan->pointer_count + plan->number_count);
     if (!words) return PyErr_NoMemory(), FAILED;
     uint64_t *numbers = words + plan->pointer_count;
@@ -175,55 +169,48 @@ static Outcome make_columns(Batch *batch) {
 /* Rounded up, so that the next part is aligned too. */
 static Py_ssize_t scratch_part(const Plan *plan) { return (plan->scratch_bytes + 15) / 16 * 16; }
 
-/* One block serves all. Entries that run together each have a part of it, and those that run alone
-   follow them, and each other, from its start. */
+/* Each entry has a part of one block. */
 static Outcome make_scratch(Batch *batch) {
-    Py_ssize_t together = 0, alone = 0;
+    Py_ssize_t size = 0;
     PyObject *allocator = NULL;
     for (Py_ssize_t entry = 0; entry < batch->count; entry++) {
-        const Plan *plan = batch->replays[entry]->plan;
-        if (plan->scratch_bytes) allocator = batch->replays[entry]->scratch_allocator;
-        if (runs_alone(plan)) alone = Py_MAX(alone, plan->scratch_bytes);
-        else together += scratch_part(plan);
+        const Replay *replay = batch->replays[entry];
+        if (replay->plan->scratch_bytes) allocator = replay->scratch_allocator;
+        size += scratch_part(replay->plan);
     }
     if (!allocator) return DONE;
-    char *start;
-    batch->scratch = PyObject_CallFunction(allocator, "n", Py_MAX(together, alone));
-    Outcome outcome = find_memory(&batch->context, &batch->scratch, &start);
-    for (Py_ssize_t entry = 0, taken = 0; entry < batch->count && outcome == DONE; entry++) {
-        const Plan *plan = batch->replays[entry]->plan;
-        batch->calls[entry].scratch = runs_alone(plan) ? start : start + taken;
-        if (!runs_alone(plan)) taken += scratch_part(plan);
+    char *next;
+    batch->scratch = PyObject_CallFunction(allocator, "n", size);
+    Outcome outcome = find_memory(&batch->context, &batch->scratch, &next);
+    for (Py_ssize_t entry = 0; entry < batch->count && outcome == DONE; entry++) {
+        batch->calls[entry].scratch = next;
+        next += scratch_part(batch->replays[entry]->plan);
     }
     return outcome;
 }
 
 /* Returns what a run does. Entries with no element only check their numbers, so they go first. */
-static int run_together(Batch *batch, void *stream) {
+static int run_entries(Batch *batch, void *stream) {
     Py_ssize_t count = 0, failed;
     Feed *launched = batch->calls + batch->count;
     for (Py_ssize_t entry = 0; entry < batch->count; entry++) {
         Plan *plan = batch->replays[entry]->plan;
         batch->calls[entry].stream = stream;
-        if (has_no_elements(plan)) {
+        if (Py_IS_TYPE(plan, &EmptyPlanType)) {
             int check = plan->run(plan, &batch->calls[entry]);
             if (check) return check;
-        } else if (plan->run_many) {
+        } else {
             batch->plans[count] = plan;
             launched[count++] = batch->calls[entry];
         }
     }
-    return count ? batch->plans[0]->run_many(batch->plans, launched, count, &failed) : 0;
+    return run_in_stages(batch->plans, launched, count, &failed);
 }
 
 static Outcome launch_batch(Batch *batch, int out_count) {
     void *stream;
     if (read_stream(batch->replays[0], &stream) < 0) return FAILED;
-    int check = run_together(batch, stream);
-    for (Py_ssize_t entry = 0; entry < batch->count && !check; entry++) {
-        Plan *plan = batch->replays[entry]->plan;
-        if (runs_alone(plan)) check = plan->run(plan, &batch->calls[entry]);
-    }
+    int check = run_entries(batch, stream);
     if (check > 0) return DECLINED;
     const Reader *library = batch->context.library;
     for (int i = 0; i < out_count && library->mark_written; i++)
