@@ -1,6 +1,7 @@
 """Code for NumPy or PyTorch means in a kernel what it means on the whole arrays."""
 
 import functools
+import math
 import warnings
 
 import numpy as np
@@ -465,3 +466,27 @@ def test_nor_does_it_stop_torch_compile():
 
     compiled = torch.compile(lambda x: checked(x) + checked.foreach([x])[0], backend="eager")
     assert compiled(torch.ones(2)).tolist() == [4, 4]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.sum(x) if x > 0 else 0.0,
+        lambda x: 1.0 if np.any(x > 0) and x < 2 else 0.0,
+        lambda x: np.max(x) + math.exp(x),
+        lambda x: np.vectorize(lambda t: t / np.mean(t))(x),
+    ],
+)
+def test_a_reduction_that_might_be_of_one_number_is_refused(function):
+    with pytest.raises(lw.KernelError):
+        lw.kernel(function)(X)
+
+
+def test_totals_and_inlined_kernels_may_be_branched_on():
+    ramp = lw.kernel(lambda x: x if x > 0 else 0.0)
+
+    def function(x):
+        return ramp(x) / (math.sqrt(x.sum()) if np.max(x) > 1 else 2)
+
+    for x in (X, X / 4):
+        np.testing.assert_allclose(lw.kernel(function)(x), function(x))

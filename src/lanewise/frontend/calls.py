@@ -130,7 +130,10 @@ def _apply_native(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping
         return _apply(known, written, args, kwargs)
     if Maybe in map(type, args):
         args = list(map(present, args))
-    result = _apply(known, written, args, kwargs)
+    # An inlined kernel may branch on elements, though the code around it is for arrays.
+    reading = current().reading
+    before, result = reading.as_numbers, _apply(known, written, args, kwargs)
+    reading.as_numbers = before
     wraps = written is not known and _package_of(written) != "math"
     result = integer_functions.apply(known if wraps else written, args, kwargs, wraps, result)
     return derive(unwrap(result), (*args, *kwargs.values()))

@@ -49,9 +49,25 @@ class Quantified:
         self.inputs = inputs
 
     def reduced(self) -> Value:
+        note_whole_reduction()
         array = Value(self.condition, BOOL)
         array.inputs = self.inputs
         return as_value(current().resolver.builtin("all" if self.every else "any")(array))
+
+
+ARRAY_OR_ELEMENT = (
+    "this function treats its arguments as numbers, so a reduction with no axis might mean one "
+    "number or the whole array; leave it out, or for the array write lw.sum, lw.amax, lw.any or "
+    "their like"
+)
+
+
+def note_whole_reduction() -> None:
+    """`np.sum(x)` and its like give a number back as it is, so code for numbers may have them."""
+    reading = current().reading
+    if reading.as_elements:
+        raise KernelError(ARRAY_OR_ELEMENT)
+    reading.reduces_all = True
 
 
 def holder_of(number: int) -> DType:

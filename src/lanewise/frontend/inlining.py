@@ -9,7 +9,14 @@ from types import FunctionType
 from typing import Any
 
 from lanewise.frontend.captures import watch_function
-from lanewise.frontend.conversion import NUMERIC, Quantified, as_value, convert, present
+from lanewise.frontend.conversion import (
+    ARRAY_OR_ELEMENT,
+    NUMERIC,
+    Quantified,
+    as_value,
+    convert,
+    present,
+)
 from lanewise.frontend.errors import KernelError, NeedsCall, is_final, locations, unusable
 from lanewise.frontend.flow import Unreachable
 from lanewise.frontend.frames import sources_of
@@ -106,6 +113,7 @@ def enter(read: _Reader, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
 
     def attempt() -> Any:
         given = {name: _argument(x) for name, x in kwargs.items()}
+        reading.as_numbers, reading.reduces_all = (), False
         return _finish(read([_argument(x) for x in args], given))
 
     with reading.setting(entered=True, **unknown):
@@ -164,6 +172,8 @@ def _finish(result: Any) -> Any:
     """Checks what the function returned, and takes a copy that can no longer change."""
     result = _returned(result)
     trace = current()
+    if trace.reading.reduces_all and max(sources_of(trace.reading.as_numbers), default=-1) >= 0:
+        raise KernelError(ARRAY_OR_ELEMENT)
     if trace.reading.has_selections:
         conditions = [raised.condition for raised in trace.scopes[-1].raised]
         refuse_selections([*conditions, *(x.node for x in leaves(result) if isinstance(x, Value))])

@@ -40,6 +40,10 @@ class Reading:
         """Whether something was read that would mean another thing in code for whole arrays."""
         self.branched = False
         """Whether it has branched on an element, which code for whole arrays cannot do."""
+        self.as_numbers: tuple[Node, ...] = ()
+        """What it has branched on or given to `math`, which a total may be but an array not."""
+        self.reduces_all = False
+        """Whether it has used a library's reduction with no axis, which also takes one number."""
         self.array_answers = 0
         """How many times `isinstance` has answered for the array and not for its element."""
         self.has_selections = False

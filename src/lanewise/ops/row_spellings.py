@@ -8,7 +8,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from lanewise.axes import normalise_axes
-from lanewise.frontend.conversion import Quantified, as_value, derive, truth, unwrap
+from lanewise.frontend.conversion import (
+    Quantified,
+    as_value,
+    derive,
+    note_whole_reduction,
+    truth,
+    unwrap,
+)
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.objects.arrays import frame_of, viewed, with_new_axes
 from lanewise.frontend.objects.sequences import items
@@ -42,12 +49,18 @@ def _options(name: str, order: str, args: Any, kwargs: dict[str, Any]) -> dict[s
     return given
 
 
+def _varies(x: Any) -> bool:
+    return isinstance(x, Value) and x.node.per_element
+
+
 def _spelling(name: str, order: str, meaning: Any = None, **defaults: Any) -> Callable[..., Any]:
     def spelling(*args: Any, **kwargs: Any) -> Any:
         x, *rest = args or [kwargs.pop(next(key for key in ("input", "a", "x") if key in kwargs))]
         if isinstance(x, tuple | list | ShortArray):
             return load("stacks").across(name, x, **_options(name, order, rest, kwargs))
         options = defaults | _options(name, order, rest, kwargs)
+        if "axis" not in options and current().rules.library != "PyTorch" and _varies(x):
+            note_whole_reduction()
         return (meaning or getattr(lw, name))(x, **options)
 
     return keeps_identity(spelling)

@@ -50,7 +50,8 @@ def _builtin(name: str, *operands: Any) -> Any:
 def as_number(x: Any) -> Any:
     """A result of a function that takes only numbers, which shows the code to be for elements."""
     if isinstance(x, Value) and x.inputs:
-        current().reading.branched = True
+        reading = current().reading
+        reading.branched, reading.as_numbers = True, (*reading.as_numbers, x.node)
         x = x.duplicate()
         x.inputs = NO_INPUTS
     return x

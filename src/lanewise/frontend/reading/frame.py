@@ -197,6 +197,8 @@ class Frame:
         """What each side of a branch gives, and its variables. One that raises has neither."""
         before, reading = self.variables, self.trace.reading
         reading.branched |= condition.per_element
+        if condition.per_element and not is_ours(home(self.function)):
+            reading.as_numbers += (condition,)
         sides: list[tuple[T | None, Variables | None]] = []
         refusal = None
         for side, read in ((condition, taken), (negate(condition), other)):
