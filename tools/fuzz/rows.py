@@ -8,6 +8,7 @@ import torch
 
 import lanewise as lw
 from tests.support.libraries import LIBRARIES, assert_same_bits, has_gpu
+from tests.support.saved import run_decomposed, run_saved
 from tools.fuzz.operands import irregular
 from tools.fuzz.programs import define
 
@@ -118,6 +119,10 @@ def rows(seed: int) -> None:
         ):
             for a, b in zip(found, expected, strict=True):
                 torch.testing.assert_close(a, b, rtol=1e-7, atol=1e-7 * (1 + float(b.abs().max())))
+
+        with torch.no_grad():
+            _same_bits(run_saved(kernel, *dense, 0.75), kernel(*dense, 0.75))
+            torch.testing.assert_close(run_decomposed(kernel, *dense, 0.75), plain(*dense, 0.75))
 
         dense = [x.to(dtype) for x in dense]
         views = [irregular(rng, each, (1, 1, 1, 2)) for each in shapes]

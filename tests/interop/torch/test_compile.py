@@ -342,10 +342,13 @@ from torch._dynamo.utils import counters
 
 dtype, power = sys.argv[1], int(sys.argv[2])
 kernel, other = lw.kernel(lambda x, y: lw.cast(x**power * y, dtype)), lw.kernel(lambda x: -x)
+# Its backward step reads a captured array, and a total that the forward one saved.
+row = torch.ones(10_000, requires_grad=True)
+centred = lw.kernel(lambda y: (row - row.mean()) * y)
 if sys.argv[3:]:
     torch.compile(lambda x: other(x), backend="eager")(torch.ones(1))
 x, y = torch.full((2, 3), 2.0, requires_grad=True), torch.ones(3, requires_grad=True)
-total = torch.compile(lambda x, y: kernel.mean(x, y), fullgraph=True)(x, y)
+total = torch.compile(lambda x, y: kernel.mean(x, y) + centred(y[0])[0], fullgraph=True)(x, y)
 total.backward()
 found = counters["aot_autograd"]
 print(total.dtype, total.item(), y.grad[0].item() * 3, found["autograd_cache_hit"])

@@ -290,8 +290,16 @@ def test_decomposed_integers_keep_their_edges(dtype):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_a_function_that_pytorch_lacks_is_written_out(dtype):
-    kernel = lw.kernel(lambda x: (math.cbrt(x), math.gamma(x), lw.silu(x)))
-    x = torch.tensor([0.3, 2.5, 11, -math.inf, 1e-30], dtype=dtype)
+    kernel = lw.kernel(
+        lambda x: (
+            math.cbrt(x),
+            math.gamma(x),
+            lw.silu(x),
+            lw.hypot(x, 1e-30),
+            lw.copysign(2, 0 / x),
+        )
+    )
+    x = torch.tensor([0.3, 2.5, 11, -math.inf, 1e-30, -4.5], dtype=dtype)
     tolerances = EXACT | {"rtol": 4 * torch.finfo(dtype).eps}
     torch.testing.assert_close(run_decomposed(kernel, x), kernel(x), **tolerances)
 

@@ -139,6 +139,11 @@ def _fma(node: Node, a: Any, b: Any, c: Any) -> Any:
     return where(error.isfinite() & (error != 0), total + error, total)
 
 
+def _copysign(a: Any, b: Any) -> Any:
+    """ONNX has none."""
+    return where((b < 0) | (b.reciprocal() < 0), -a.abs(), a.abs())
+
+
 def _lookup(node: Node, index: Any) -> Any:
     entries = [held_number(x, node.dtype) for x in node.attr]
     table = torch.tensor(entries, dtype=held_dtype(node.dtype), device=index.device)
@@ -188,11 +193,12 @@ def _named(names: str, module: Any = torch, form: Any = _plain) -> dict[str, Tra
 
 
 PRIMITIVES: dict[str, Translation] = {
-    **_named("abs div sqrt floor ceil trunc round copysign eq ne real imag complex"),
+    **_named("abs div sqrt floor ceil trunc round eq ne real imag complex"),
     **_named("bitwise_and bitwise_or bitwise_xor"),
     **_named("add sub mul neg bitwise_not", form=_wrapping),
     **_named("lt le", form=_comparing),
     **_named("maximum minimum", form=_choosing),
+    "copysign": _plain(_copysign),
     "bounded_div": _plain(torch.div),
     "select": _plain(where),
     "rare": lambda node, x: x,
@@ -219,12 +225,19 @@ def _rectifying(function: Translation) -> Translation:
     return lambda node, x: where(x.isinf(), x.clamp(min=0), function(x))
 
 
+def _hypot(a: Any, b: Any) -> Any:
+    """ONNX has none."""
+    large, small = torch.maximum(a.abs(), b.abs()), torch.minimum(a.abs(), b.abs())
+    length = where(large == 0, large, large * (1 + (small / large).square()).sqrt())
+    return where(a.isinf() | b.isinf(), math.inf, length)
+
+
 def _softplus(x: Any) -> Any:
     return x.clamp(min=0) + (-x.abs()).exp().log1p()
 
 
 FUNCTIONS: dict[str, Translation] = {
-    **_named("abs sqrt rsqrt reciprocal pow hypot fmod remainder"),
+    **_named("abs sqrt rsqrt reciprocal pow fmod remainder"),
     **_named("exp exp2 expm1 log log2 log10 log1p logaddexp logaddexp2 xlogy sigmoid logit"),
     **_named("sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh sinc"),
     **_named("erf erfc erfinv lgamma digamma floor_divide"),
@@ -234,6 +247,7 @@ FUNCTIONS: dict[str, Translation] = {
     "conj": _plain(torch.conj_physical),
     "trunc_divide": lambda node, a, b: torch.div(a, b, rounding_mode="trunc"),
     "ndtr": lambda node, x: 0.5 * torch.erfc(x * -math.sqrt(0.5)),
+    "hypot": _plain(_hypot),
     "softplus": _plain(_softplus),
     "gelu_tanh": _rectifying(partial(functional.gelu, approximate="tanh")),
     "polygamma": lambda node, x: torch.polygamma(node.attr, x),
