@@ -34,6 +34,7 @@ from tests.support.gpu_launch import (
     reduce,
     variant_of,
 )
+from tests.support.gpu_rows import check_columns, run_kernel
 from tests.support.libraries import assert_same_bits, numpy_dtype
 from tests.support.plans import guarded_bytes
 
@@ -258,8 +259,23 @@ def check_tables(gpu: Any) -> None:
         _run_with_table(gpu, searching, x, _at_an_edge(np.linspace(-3, 3, length), True))
 
 
+def softmax(x, weight):
+    return lw.softmax(x * weight), lw.amax(x, -1)
+
+
+def check_rows(gpu: Any) -> None:
+    """Teams within a warp and of a block, rows that are read again, and runs of rows."""
+    kernel = lw.kernel(softmax)
+    for shape in ((131, 24), (3, 1001), (3, 5120), (2, 40_000)):
+        x, weight = (filled(laid_out(each, "bfloat16")) for each in (shape, shape[1:]))
+        for pair in zip(run_kernel(gpu, kernel, x, weight)[0], kernel(x, weight), strict=True):
+            assert_same_bits(*pair)
+    for shape in ((301, 24), (37, 1030)):
+        check_columns(gpu, filled(laid_out(shape, "float32")))
+
+
 CHECKS = (
-    *(check_layouts, check_sums, check_gradients, check_batches),
+    *(check_layouts, check_sums, check_gradients, check_rows, check_batches),
     *(check_lookups, check_memos, check_tables, check_wide_offsets),
 )
 

@@ -9,7 +9,7 @@
 #include <ucontext.h>
 
 enum { WARP = 32 };
-enum { MOST_THREADS = 1024, STACK_BYTES = 1 << 17, SHARED_BYTES = 48 << 10, MOST_RANGES = 4096 };
+enum { MOST_THREADS = 1024, STACK_BYTES = 1 << 17, SHARED_BYTES = 227 << 10, MOST_RANGES = 4096 };
 enum { INVALID_CONTEXT = 201, ILLEGAL_ADDRESS = 700, MISALIGNED = 716, LAUNCH_FAILED = 719 };
 enum { INVALID_HANDLE = 400, FIRST_FOREIGN_CONTEXT = 300 };
 
@@ -39,6 +39,7 @@ int cuCtxSynchronize(void) { return waits = waits * 1000 + (uintptr_t)contexts[d
 int cuCtxPushCurrent_v2(void *context) { return contexts[++depth] = context, 0; }
 int cuCtxPopCurrent_v2(void **context) { return *context = contexts[depth--], 0; }
 int cuModuleGetFunction(void **function, void *module, char *name) { return *function = module, 0; }
+int cuFuncSetAttribute(void *function, int attribute, int value) { return 0; }
 int cuMemAlloc_v2(void **address, size_t size) { return !(*address = malloc(size)); }
 int cuStreamCreate(void **stream, unsigned flags) { return *stream = &depth, 0; }
 int cuStreamSynchronize(void *stream) { return 0; }
@@ -49,7 +50,7 @@ int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t size, void *stream) 
 }
 
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
-    *value = attribute == 75 ? capability / 10 : capability % 10;
+    *value = attribute == 97 ? SHARED_BYTES : attribute == 75 ? capability / 10 : capability % 10;
     return 0;
 }
 
@@ -84,7 +85,7 @@ typedef enum { FINISHED, AT_BARRIER, AT_EXCHANGE } Stop;
 static struct {
     Kernel kernel;
     void *argument;
-    int block, thread, status;
+    int block, thread, status, dynamic_bytes;
     Stop stop;
     jmp_buf scheduler, threads[MOST_THREADS];
     char has_stack[MOST_THREADS];
@@ -96,11 +97,13 @@ static int is_within(uintptr_t start, int size, uintptr_t low, uintptr_t high) {
     return low <= start && start + size <= high;
 }
 
-/* Returns the address, or a harmless one after a fault. `shared_bytes` is 0 for global memory. */
+/* Returns the address, or a harmless one after a fault. `shared_bytes` is 0 for global memory,
+   and -1 for the shared memory whose size the launch gave. */
 static void *check(void *address, int size, int align, int shared_bytes) {
     uintptr_t start = (uintptr_t)address, shared = (uintptr_t)run.shared;
     int allowed = !range_count;
-    if (shared_bytes) allowed = is_within(start, size, shared, shared + shared_bytes);
+    int room = shared_bytes < 0 ? run.dynamic_bytes : shared_bytes;
+    if (shared_bytes) allowed = is_within(start, size, shared, shared + room);
     for (int i = 0; i < range_count && !allowed && !shared_bytes; i++)
         allowed = is_within(start, size, ranges[i][0], ranges[i][1]);
     if (allowed && start % align == 0) return address;
@@ -155,7 +158,7 @@ static Stop advance_warp(int first, int flip) {
 /* Odd blocks take their threads backwards, so that a missing barrier shows in one order. */
 static void run_block(int threads) {
     int is_odd = run.block % 2;
-    memset(run.shared, 0xa5, sizeof run.shared);
+    memset(run.shared, 0xa5, run.dynamic_bytes ? run.dynamic_bytes : 48 << 10);
     for (int waiting = threads; waiting && !run.status;) {
         waiting = 0;
         for (int i = 0; i < threads; i += WARP)
@@ -175,6 +178,8 @@ int cuLaunchKernel(Kernel kernel, unsigned blocks, unsigned grid_y, unsigned gri
     if (!launch_context) return INVALID_CONTEXT;
     if ((uintptr_t)launch_context >= FIRST_FOREIGN_CONTEXT) return INVALID_HANDLE;
     if (launch_status) return launch_status;
+    if (shared_bytes > SHARED_BYTES) return LAUNCH_FAILED;
+    run.dynamic_bytes = shared_bytes;
     run.kernel = kernel;
     run.argument = arguments[0];
     run.status = 0;

@@ -38,6 +38,10 @@ class HostThread(Thread):
         self._shared_bytes = size
         return self._shared
 
+    def dynamic_memory(self) -> Val:
+        self._shared_bytes = -1
+        return self._shared
+
     def barrier(self) -> None:
         self.function.call(self._barrier.ref, VOID, [])
 

@@ -247,6 +247,11 @@ class Function:
         index = count if isinstance(count, Val) else constant(I64, count)
         return self.emit(pointer.type, f"getelementptr {step}, {pointer}, {index}")
 
+    def variable(self, type: Type) -> Val:
+        """Room for a value, which the GPU keeps in registers. Ask for it before any branch."""
+        assert self.block == "entry"
+        return self.emit(PTR, f"alloca {type}, align 16")
+
     def load(self, type: Type, pointer: Val, align: int, *, invariant: bool = False) -> Val:
         """Reads memory; `invariant` promises that nothing writes it while the code runs."""
         hint = ", !invariant.load !{}" if invariant else ""
@@ -363,6 +368,19 @@ class Function:
         following = self.binary("add", index.value, step)
         index.add(following, self.block)
         self.branch(self.compare("slt", following, end), body, after)
+        self.begin(after)
+
+    @contextmanager
+    def repeat(self, count: Val) -> Iterator[Val]:
+        """What is emitted inside runs `count` times, which is at least 1. It may open with phis."""
+        before, head, after = self.block, self.label(), self.label()
+        self.jump(head)
+        self.begin(head)
+        turn = self.phi(count.type, (constant(count.type, 0), before))
+        yield turn.value
+        following = self.binary("add", turn.value, 1)
+        turn.add(following, self.block)
+        self.branch(self.compare("ult", following, count), head, after)
         self.begin(after)
 
     def finish(self, value: Val | None = None) -> None:

@@ -99,6 +99,10 @@ class Operations:
             moved = f.binary("add", args[0], f.splat(args[1], args[0].type.lanes))
             self.runs[moved] = False
             return moved
+        if op == "eq" and f.target.is_gpu:
+            for run, other in (args, args[::-1]):
+                if run in self.runs and run.type.lanes % 4 == 0 and other.type.lanes == 1:
+                    return self._is_at(run, other)
         if op == "select":
             return self.select(args[0], args[1], args[2], source)
         if op == "gather":
@@ -121,6 +125,15 @@ class Operations:
             return f.overloaded(_INTRINSICS[op][source.kind], *args)
         made: Val = getattr(self, f"_{op}")(node, *args)
         return made
+
+    def _is_at(self, run: Val, position: Val) -> Val:
+        """Compares with one subtraction for each four lanes, and then in 32 bits."""
+        f, lanes = self._f, []
+        for first in f.split(run, 1)[::4]:
+            distance = f.binary("sub", position, first)
+            lane = f.resize(f.overloaded("umin", distance, constant(distance.type, 4)), 32)
+            lanes += [f.compare("eq", lane, each) for each in range(4)]
+        return self.masks.hold(f.pack(lanes), 32)
 
     def _on_gpu(self, node: Node, args: Sequence[Val], lanes: int) -> Val | None:
         """A float32 operation in fewer instructions than the GPU's own takes, if there is a way."""

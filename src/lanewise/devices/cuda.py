@@ -5,28 +5,31 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
+from math import prod
 from typing import Any
 
 from lanewise.codegen.gpu import kernels, resources
 from lanewise.codegen.gpu.reduction import Reduced
+from lanewise.codegen.gpu.rows import row_demand
 from lanewise.devices.cpu import cpu_device
 from lanewise.devices.cuda_code import Functions, compile_ptx
 from lanewise.devices.cuda_explain import describe_grid
 from lanewise.devices.device import Counters
+from lanewise.ir.dtypes import DType
 from lanewise.ir.program import Program
 from lanewise.ir.reductions import NARROW_RUN
 from lanewise.layout.grid import Grid, plan_grid
 from lanewise.layout.iteration import Layout
-from lanewise.layout.reduction_grid import plan_reduction_grid
+from lanewise.layout.reduction_grid import ReductionGrids, plan_reduction_grid, scratch_areas
 from lanewise.layout.reduction_kind import Total
+from lanewise.layout.row_grid import place_partials, plan_row_grid
 from lanewise.layout.walk import place
 from lanewise.runtime import _native
 from lanewise.runtime.cuda import Driver, Gpu
 
-# Function, blocks, threads, the argument's words, the value that is added to each leading word, and
-# the argument's `batching`.
-GpuLaunch = tuple[int, int, int, bytes, bytes, tuple[int, int]]
+# Function, blocks, threads, shared bytes, the argument's words, the value that is added to each
+# leading word, and the argument's `batching`.
+GpuLaunch = tuple[int, int, int, int, bytes, bytes, tuple[int, int]]
 
 
 @cache
@@ -37,6 +40,16 @@ def _driver() -> Driver:
 @cache
 def cuda_device(index: int) -> CudaDevice:
     return CudaDevice(Functions(Gpu(_driver(), index)))
+
+
+def _reduced(program: Program, combiners: Sequence[str | None]) -> tuple[Reduced, ...]:
+    outputs = enumerate(zip(combiners, program.outputs, strict=True), len(program.inputs))
+    return tuple(Reduced(operand, name, dtype) for operand, (name, dtype) in outputs if name)
+
+
+def _word(count: int) -> int:
+    """A count as the float64 uniform that a reduction's finish takes."""
+    return int.from_bytes(struct.pack("<d", count), "little")
 
 
 class CudaDevice:
@@ -71,13 +84,7 @@ class CudaDevice:
         *,
         batched: bool = False,
     ) -> _native.Plan:
-        outputs = tuple(
-            Reduced(operand, combiner, dtype)
-            for operand, (combiner, dtype) in enumerate(
-                zip(combiners, program.outputs, strict=True), len(program.inputs)
-            )
-            if combiner
-        )
+        outputs = _reduced(program, combiners)
         totals = [
             Total(each.operand, dtype.itemsize)
             for each, dtype in zip(outputs, finish.inputs, strict=True)
@@ -85,23 +92,18 @@ class CudaDevice:
         placement = place(layout, pointers, program.used, [bool(each) for each in combiners])
         grids = plan_reduction_grid(placement, totals, resources.most_lanes(program))
         uniforms = range(len(pointers), len(pointers) + len(program.uniforms))
-        scratch = [uniforms.stop] * len(outputs)
-        (count,) = struct.unpack("<Q", struct.pack("<d", grids.term_count))
-
         grid, offsets, _ = grids.passes[0]
-        kernel = kernels.first_kernel(program, finish, outputs, grid, batched)
-        words = [*[0] * len(pointers), *offsets, *[0] * len(uniforms), count]
-        sources = [*range(len(pointers)), *scratch, *uniforms]
-        launches = [self._launch(kernel, grid, words, sources, counters)]
-        # A second is loaded even if this size has no use for it, so that a larger one finds it
-        # ready. It is shared by all kernels, and not counted as a variant of this one.
-        sources = [*scratch, *[each.operand - len(program.axes) for each in outputs], *scratch]
-        for before, (grid, offsets, level) in pairwise(grids.passes):
-            is_wide = not grid.kind.kept.rank and (grids.needed == 1 or 1 << level >= NARROW_RUN)
-            kernel = kernels.later_kernel(finish, outputs, grid, batched, is_wide)
-            words = [*before.offsets, *[0] * len(outputs), *offsets, count]
-            launches.append(self._launch(kernel, grid, words, sources, Counters("totals")))
-        return self._plan(program, launches[: grids.needed], grids.scratch_bytes)
+        first = self._launch(
+            kernels.first_kernel(program, finish, outputs, grid, batched),
+            grid,
+            [*[0] * len(pointers), *offsets, *[0] * len(uniforms), _word(grids.term_count)],
+            [*range(len(pointers)), *[uniforms.stop] * len(outputs), *uniforms],
+            counters,
+        )
+        # A second is loaded even if this size has no use for it, so a larger one finds it ready.
+        rest = grids._replace(passes=grids.passes[1:], needed=grids.needed - 1)
+        later = self._later_passes(program, finish, outputs, rest, offsets, finish.inputs, batched)
+        return self._plan(program, [first, *later], grids.scratch_bytes)
 
     def plan_rows(
         self,
@@ -112,7 +114,58 @@ class CudaDevice:
         pointers: Sequence[int],
         counters: Counters,
     ) -> _native.Plan | None:
-        return None
+        placement = place(layout, pointers, program.used)
+        demand = row_demand(program, placement, combiners)
+        rows = plan_row_grid(placement, demand, self._gpu.most_shared_bytes)
+        if rows is None:
+            return None
+        offsets, scratch_bytes, later = tuple[int, ...](), 0, list[GpuLaunch]()
+        if finish:
+            outputs = _reduced(program, combiners)
+            accumulators = enumerate(finish.inputs, len(outputs))
+            totals = [Total(at, dtype.itemsize) for at, dtype in accumulators]
+            partials = place_partials(placement, rows, demand.columns)
+            grids = plan_reduction_grid(partials, totals, resources.MOST_LANES, rows.level)
+            grids = grids._replace(term_count=prod(layout.shape[1:]))
+            offsets, scratch_bytes = scratch_areas(
+                prod(partials.shape), demand.columns.values(), grids.scratch_bytes
+            )
+            terms = [each.term for each in outputs]
+            later = self._later_passes(program, finish, outputs, grids, offsets, terms, False)
+        uniforms = range(len(pointers), len(pointers) + len(program.uniforms))
+        first = self._launch(
+            kernels.row_kernel(program, combiners, rows),
+            rows.grid,
+            [*[0] * len(pointers), *offsets, *[0] * len(uniforms)],
+            [*range(len(pointers)), *[uniforms.stop] * len(offsets), *uniforms],
+            counters,
+        )
+        return self._plan(program, [first, *later], scratch_bytes)
+
+    def _later_passes(
+        self,
+        program: Program,
+        finish: Program,
+        outputs: tuple[Reduced, ...],
+        grids: ReductionGrids,
+        offsets: Sequence[int],
+        stored: Sequence[DType],
+        batched: bool,
+    ) -> list[GpuLaunch]:
+        """The launches that finish the partial totals which are `stored` at `offsets` in scratch.
+
+        All kernels share their code, so it is not counted as a variant of any.
+        """
+        scratch = [program.pointer_count + len(program.uniforms)] * len(outputs)
+        sources = [*scratch, *[each.operand - len(program.axes) for each in outputs], *scratch]
+        launches = []
+        for grid, following, level in grids.passes:
+            is_wide = not grid.kind.kept.rank and (not grids.needed or 1 << level >= NARROW_RUN)
+            kernel = kernels.later_kernel(finish, outputs, grid, batched, is_wide, stored)
+            words = [*offsets, *[0] * len(outputs), *following, _word(grids.term_count)]
+            launches.append(self._launch(kernel, grid, words, sources, Counters("totals")))
+            offsets, stored = following, finish.inputs
+        return launches[: grids.needed]
 
     def explain(
         self, program: Program, layout: Layout, pointers: Sequence[int], assembly: bool
@@ -141,6 +194,7 @@ class CudaDevice:
             self._functions.handle(kernel, counters),
             grid.blocks,
             kernel.threads,
+            kernel.dynamic_bytes,
             kernel.argument.pack(words, grid.values),
             struct.pack(f"<{len(sources)}I", *sources),
             kernel.argument.batching,

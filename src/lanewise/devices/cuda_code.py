@@ -62,7 +62,9 @@ class Functions:
         key = kernel.key, counters.name
         if key not in self._handles:
             image, from_disk = self.image(kernel)
-            self._handles[key] = self.gpu.load(*renamed(image, counters.name))
+            self._handles[key] = self.gpu.load(
+                *renamed(image, counters.name), is_dynamic=kernel.dynamic_bytes > 0
+            )
             counters.loaded += from_disk
             counters.compiled += not from_disk
         return self._handles[key]

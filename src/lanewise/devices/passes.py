@@ -7,6 +7,7 @@ bits do not depend on how the program was cut.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,6 +20,14 @@ from lanewise.ir.simplify import build, cast, const, rebuild, rewrite
 
 Span = frozenset[int]
 """Some of a layout's axes."""
+
+
+class Fusion(Enum):
+    """What the first pass takes, from the most to the least."""
+
+    COLUMNS = "the totals along rows, what they are needed for, and the totals across the rows"
+    ROWS = "the totals along rows, and what they are needed for"
+    NONE = "one stage"
 
 
 class Shapes(NamedTuple):
@@ -55,11 +64,11 @@ class Pass(NamedTuple):
 
 
 @lru_cache(maxsize=512)
-def cut(program: Program, shapes: Shapes, fuse: bool) -> tuple[list[Pass], list[Temporary]]:
-    """With `fuse`, the first pass may be one that a device can decline."""
+def cut(program: Program, shapes: Shapes, fusion: Fusion) -> tuple[list[Pass], list[Temporary]]:
+    """With any fusion, the first pass may be one that a device can decline."""
     cutter = _Cutter(program, shapes)
-    if fuse:
-        cutter.fuse_rows()
+    if fusion is not Fusion.NONE:
+        cutter.fuse_rows(with_columns=fusion is Fusion.COLUMNS)
     while groups := stages(cutter.roots()):
         cutter.reduce_some(groups[0])
     cutter.store_the_rest()
@@ -153,7 +162,7 @@ class _Cutter:
         ]
         self._add(sorted(domain), stored, totals)
 
-    def fuse_rows(self) -> None:
+    def fuse_rows(self, *, with_columns: bool) -> None:
         """Takes all the totals along one axis in one pass, with what they are needed for."""
         groups, every = stages(self.roots()), Span().union(*self._shapes.spans)
         reused = [x for x in groups[0] if self._output_of(x) is None] if groups else []
@@ -170,6 +179,7 @@ class _Cutter:
             if is_within(parts) and self._output_spans[i] in (every, every - row)
         ]
         across = [x for x in totals if x.attr[1] == every - row and is_within(x.args)]
+        across = across if with_columns else []
         rest = [x for i, parts in self._pending.items() if i not in stored for x in parts]
         inside = {x for x in totals if is_within([x])}
         needed = postorder(rest, edges=lambda x: () if x in inside or x in across else x.args)

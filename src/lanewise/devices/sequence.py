@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise.devices.device import Counters, Device
-from lanewise.devices.passes import Pass, Shapes, Span, Temporary, cut
+from lanewise.devices.passes import Fusion, Pass, Shapes, Span, Temporary, cut
 from lanewise.ir.program import Program
 from lanewise.ir.reductions import NARROW_RUN
 from lanewise.layout.iteration import Layout, Strides
@@ -46,8 +46,8 @@ def plan_passes(
     empty = Span([axis for axis, length in enumerate(layout.shape) if length == 0])
     short = Span([axis for axis, length in enumerate(layout.shape) if length <= NARROW_RUN])
     shapes = Shapes(spans, tuple(reduced), empty, short, in_place)
-    for fuse in (True, False):
-        passes, temporaries = cut(program, shapes, fuse)
+    for fusion in Fusion:
+        passes, temporaries = cut(program, shapes, fusion)
         arrays, positions, outputs, scratch_bytes = _operands(program, layout, temporaries)
         steps = []
         for each in passes:

@@ -10,7 +10,7 @@ All these shares are aligned powers of two, so no choice made here can change a 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from math import prod
 from typing import NamedTuple
@@ -83,15 +83,23 @@ class _Shares(NamedTuple):
     splits: int
 
 
+def scratch_areas(count: int, sizes: Iterable[int], start: int) -> tuple[tuple[int, ...], int]:
+    """Where `count` partial totals of each size begin, from `start` on, and where the last end."""
+    areas = [ceil_div(count * size, VECTOR_BYTES) * VECTOR_BYTES for size in sizes]
+    *offsets, end = accumulate(areas, initial=start)
+    return tuple(offsets), end
+
+
 def plan_reduction_grid(
-    placement: Placement, totals: Sequence[Total], most_lanes: int
+    placement: Placement, totals: Sequence[Total], most_lanes: int, level: int = 0
 ) -> ReductionGrids:
+    """Each term stands for 2^level places of the tree."""
     term_count = prod(placement.shape[axis] for axis in part_axes(placement, totals).reduced)
     axes, kind = first_kind(placement, totals, most_lanes)
     wanted = WANTED_LARGE_BLOCKS if kind.turning or most_lanes <= COSTLY_LANES else WANTED_BLOCKS
     wanted = WANTED_DEFERRING_BLOCKS if axes.deferred else wanted
     passes: list[Pass] = []
-    level = end = needed = 0
+    end = needed = 0
     while not needed or len(passes) < 2:
         walked = padded(placement, axes.reduced)
         kept, places = (prod(walked.shape[axis] for axis in each) for each in axes[:2])
@@ -113,9 +121,8 @@ def plan_reduction_grid(
             *((0, 0) if is_last else partial_steps),
         ]
         count = 0 if is_last else kept * shares.splits
-        sizes = [ceil_div(count * each.size, VECTOR_BYTES) * VECTOR_BYTES for each in totals]
-        *offsets, end = accumulate(sizes, initial=end)
-        passes.append(Pass(Grid(kind, kept_blocks * shares.splits, values), tuple(offsets), level))
+        offsets, end = scratch_areas(count, [each.size for each in totals], end)
+        passes.append(Pass(Grid(kind, kept_blocks * shares.splits, values), offsets, level))
         if is_last and not needed:
             needed = len(passes)
         level += log2(next_power_of_two(places) // next_power_of_two(shares.splits))

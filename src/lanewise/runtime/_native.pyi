@@ -78,7 +78,7 @@ class GpuPlan(Plan):
         self,
         driver: tuple[int, ...],
         make_error: Callable[[int], Exception],
-        launches: tuple[tuple[int, int, int, bytes, bytes, tuple[int, int]], ...],
+        launches: tuple[tuple[int, int, int, int, bytes, bytes, tuple[int, int]], ...],
         pointer_count: int,
         number_count: int,
         uniform_count: int,

@@ -13,7 +13,8 @@ OLDEST_CAPABILITY = 75
 
 # From cuda.h.
 _OUT_OF_MEMORY, _NOT_INITIALIZED, _STUB_LIBRARY, _NO_DEVICE, _UNSUPPORTED_PTX = 2, 3, 34, 100, 222
-_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR, _MOST_SHARED_BYTES = 75, 76, 97
+_MOST_DYNAMIC_BYTES = 8
 _JIT_ERROR_LOG, _JIT_ERROR_LOG_BYTES = 5, 6
 _RELAXED_CAPTURE = 2
 _NON_BLOCKING = 1
@@ -91,6 +92,10 @@ class Gpu:
                 f"GPU {index} has compute capability {major.value}.{minor.value}, "
                 f"and lanewise needs {OLDEST_CAPABILITY / 10} or later"
             )
+        shared = c_int()
+        driver.call("cuDeviceGetAttribute", byref(shared), _MOST_SHARED_BYTES, device)
+        self.most_shared_bytes = shared.value
+        """What a block may be given."""
         self._context = c_void_p()
         driver.call("cuDevicePrimaryCtxRetain", byref(self._context), device)
         self.launcher = (
@@ -105,11 +110,12 @@ class Gpu:
         )
         """What a `GpuPlan` needs of the driver."""
 
-    def load(self, ptx: bytes, name: str) -> int:
+    def load(self, ptx: bytes, name: str, *, is_dynamic: bool = False) -> int:
         """Compiles PTX for this GPU, and returns the handle of its kernel `name`.
 
         The code stays loaded for the life of the process: a CUDA graph that captured it may be
         replayed at any time, and unloading would wait for the whole GPU.
+        If its shared memory `is_dynamic`, a launch may give it up to `most_shared_bytes`.
         """
         log = ctypes.create_string_buffer(_LOG_BYTES)
         options = (c_int * 2)(_JIT_ERROR_LOG, _JIT_ERROR_LOG_BYTES)
@@ -122,6 +128,9 @@ class Gpu:
                     status, "loading a kernel", log.value.decode(errors="replace")
                 )
             self.driver.call("cuModuleGetFunction", byref(function), module, name.encode())
+            if is_dynamic:
+                limit = _MOST_DYNAMIC_BYTES, self.most_shared_bytes
+                self.driver.call("cuFuncSetAttribute", function, *limit)
         return function.value or 0
 
     def upload(self, content: bytes) -> int:

@@ -28,7 +28,7 @@ from tests.support.simulated_gpu import SimulatedGpu
 
 # The estimate of a reciprocal or a reciprocal root is refined until it is correctly rounded.
 ESTIMATE = re.compile(r"\b(rcp|rsqrt)\.approx\.ftz\.f32")
-INEXACT = re.compile(r"\.approx|\.ftz|div\.full|\.extern")
+INEXACT = re.compile(r"\.approx|\.ftz|div\.full|\.extern \.func")
 # The driver may fuse a product and a sum unless each names its rounding.
 CONTRACTABLE = re.compile(r"\b(add|sub|mul|mad)\.(b?f16|f32|f64)")
 MISASSEMBLED = re.compile(r"\b((neg|abs|min|max)\.[su]16|abs\.(f32|s32|s64)\s+%)")

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from lanewise.codegen.builder import F32
+from lanewise.codegen.builder import F32, I32, constant
 from lanewise.codegen.gpu.argument import Argument, Reader
 from lanewise.codegen.gpu.kernels import elementwise_kernel
-from lanewise.codegen.gpu.totals import Combiner
+from lanewise.codegen.gpu.totals import Combiner, across_block
 from lanewise.devices.device import Counters
 from lanewise.ir.dtypes import FLOAT32
 from lanewise.ir.lowering import element
@@ -18,7 +18,7 @@ from tests.support.pairwise import pairwise
 
 
 @on_each_gpu
-@pytest.mark.parametrize(("packs", "lanes", "warps"), [(4, 32, 3), (8, 4, 1), (64, 32, 6)])
+@pytest.mark.parametrize(("packs", "lanes", "warps"), [(4, 32, 6), (8, 4, 1), (64, 32, 6)])
 def test_every_thread_of_a_team_gets_its_total(gpu, packs, lanes, warps):
     threads, gpu = 192, gpu()
     x = laid_out((threads // lanes, packs, lanes), "float32")
@@ -34,7 +34,8 @@ def test_every_thread_of_a_team_gets_its_total(gpu, packs, lanes, warps):
         total = combiner.packs_across_lanes(function.split(own, 1), lanes)
         if warps > 1:
             level = (packs * lanes).bit_length() - 1
-            total = combiner.across_block(thread.shared_memory(64), total, warps, level)
+            slots, count = [thread.shared_memory(64)], constant(I32, warps)
+            (total,) = across_block(thread, [combiner], [total], slots, 8, count, level)
         total = combiner.widen(total)
         thread.store(total, function.offset(target, thread.index, total.type), 8)
         function.finish()

@@ -22,9 +22,13 @@ def compute(
     uniforms: Sequence[Val],
     lanes: int,
     runs: Sequence[int] = (),
+    together: int = 0,
 ) -> dict[int, Val]:
-    """The outputs, by operand number. An input of one element serves all lanes."""
-    together = lanes_in_step(program, lanes)
+    """The outputs, by operand number. An input of one element serves all lanes.
+
+    The lanes go through the program `together` at a time, or else as `lanes_in_step` says.
+    """
+    together = together or lanes_in_step(program, lanes)
     groups = []
     for start in range(0, lanes, together):
         parts = [

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from lanewise.codegen.builder import Module
@@ -10,12 +10,16 @@ from lanewise.codegen.gpu.argument import MOST_ARGUMENT_BYTES, Argument
 from lanewise.codegen.gpu.elementwise import emit_elementwise
 from lanewise.codegen.gpu.reduction import Reduced, emit_pass
 from lanewise.codegen.gpu.resources import register_cap, tile_register_cap
+from lanewise.codegen.gpu.rows import emit_rows
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.target import Target
+from lanewise.ir.dtypes import DType
 from lanewise.ir.lowering import element
 from lanewise.ir.program import Program
+from lanewise.ir.simplify import cast
 from lanewise.layout.grid import FlatKind, Grid, TileKind
 from lanewise.layout.reduction_kind import ReductionKind
+from lanewise.layout.row_grid import RowGrid
 
 
 class GpuKernel(NamedTuple):
@@ -28,6 +32,8 @@ class GpuKernel(NamedTuple):
     emit: Callable[[Thread], None]
     registers: int = 0
     """The most that a thread may have, if the program alone does not decide that."""
+    dynamic_bytes: int = 0
+    """The shared memory that this launch gives a block. Other launches of the code may differ."""
 
     def text(self, target: Target, thread_type: type[Thread] = Thread) -> str:
         """The LLVM module."""
@@ -59,6 +65,23 @@ def elementwise_kernel(
     )
 
 
+def row_kernel(program: Program, combiners: tuple[str | None, ...], rows: RowGrid) -> GpuKernel:
+    kind = rows.grid.kind
+    pointers = program.pointer_count + sum(map(bool, combiners))
+    argument = Argument(
+        pointers, len(program.uniforms), len(rows.grid.values), kind.addressing.bits
+    )
+    return GpuKernel(
+        ("rows", program.key, combiners, kind),
+        rows.threads,
+        program,
+        argument,
+        lambda thread: emit_rows(thread, argument, program, combiners, kind),
+        kind.registers,
+        rows.shared_bytes,
+    )
+
+
 def first_kernel(
     program: Program,
     finish: Program,
@@ -76,10 +99,14 @@ def later_kernel(
     grid: Grid[ReductionKind],
     batched: bool,
     is_wide: bool,
+    stored: Sequence[DType],
 ) -> GpuKernel:
-    """A pass over partial totals. If they are known to be above the narrow levels, it `is_wide`."""
-    partials = [element(*each) for each in enumerate(finish.inputs)]
-    program = Program(finish.inputs, finish.inputs, partials)
+    """A pass over partial totals, which are `stored` as terms or as accumulators.
+
+    If they are known to be above the narrow levels, it `is_wide`.
+    """
+    partials = [cast(element(at, x), finish.inputs[at]) for at, x in enumerate(stored)]
+    program = Program(stored, finish.inputs, partials)
     outputs = tuple(
         Reduced(len(outputs) + at, each.combiner, finish.inputs[at] if is_wide else each.term)
         for at, each in enumerate(outputs)

@@ -56,7 +56,7 @@ class Operands:
         """One element, or an aligned vector of them."""
         if operand in self.positions:
             first = self.function.convert("ptrtoint", address, I64)
-            return self.function.pack([self.function.binary("add", first, i) for i in range(count)])
+            return self.function.pack([self.function.binary("or", first, i) for i in range(count)])
         type = memory_type(self.dtypes[operand], count)
         return self.thread.load(type, address, self._alignment(operand, count))
 

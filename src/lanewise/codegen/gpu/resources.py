@@ -53,12 +53,12 @@ CHEAP_COST = 12
 _BRANCHING = ("outlined", "loop", "div", "sqrt")
 
 
-def most_lanes(program: Program) -> int:
-    """How many elements one thread may take: a power of two."""
+def most_lanes(program: Program, *, in_row: bool = False) -> int:
+    """How many elements one thread may take: a power of two. `in_row` is for one of its stages."""
     lanes = MOST_LANES
     if diverges(program):
         lanes = 1 if program.cost >= COSTLY_LOOP else MOST_DIVERGING_LANES
-    most_nodes = MOST_NARROW_NODES if _is_narrow(program) else MOST_NODES
+    most_nodes = MOST_NARROW_NODES if in_row or _is_narrow(program) else MOST_NODES
     while lanes > 1 and lanes * len(program.usual) > most_nodes:
         lanes //= 2
     return lanes
@@ -97,6 +97,15 @@ def lanes_in_step(program: Program, lanes: int) -> int:
     most = REGISTER_CAP if _is_narrow(program) else MOST_WIDE_REGISTERS
     fits = pressure.registers(MOST_IN_STEP) <= min(most, register_cap(program) or most)
     return min(lanes, MOST_IN_STEP if fits and not pressure.holds_predicates else FEWEST_IN_STEP)
+
+
+def lanes_in_step_in_row(program: Program, lanes: int) -> int:
+    """The same for a stage of a row, whose registers go to the row rather than to more threads."""
+    if diverges(program):
+        return 1
+    if program.cost <= CHEAP_COST:
+        return lanes
+    return min(lanes, FEWEST_IN_STEP if _pressure(program).holds_predicates else MOST_IN_STEP)
 
 
 class _Pressure(NamedTuple):

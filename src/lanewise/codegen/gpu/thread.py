@@ -35,6 +35,16 @@ class Thread:
         self.function.module.declare(line)
         return Val("@shared", SHARED_PTR)
 
+    def dynamic_memory(self) -> Val:
+        """The shared memory whose size the launch gives. A kernel that uses it has no other."""
+        self.function.module.declare("@dynamic = external addrspace(3) global [0 x i8], align 16")
+        return Val("@dynamic", SHARED_PTR)
+
+    def prefetch(self, pointer: Val) -> None:
+        """Starts to bring global memory into the cache that all blocks share."""
+        if self.function.target.is_gpu:
+            self.function.call('asm sideeffect "prefetch.global.L2 [$0];", "l"', VOID, [pointer])
+
     def barrier(self) -> None:
         """Waits for the whole block. Every thread must come to the same barrier."""
         self.function.intrinsic("nvvm.barrier0", VOID)
@@ -96,6 +106,19 @@ class Thread:
             text = f'asm "and.b{bits} $0, $1, {mask};", "={register},{register}"'
             number = self.function.call(text, number.type, [number])
         return self.function.resize(number, 8 * count)
+
+    def disguised(self, value: Val) -> Val:
+        """A copy that LLVM cannot tell from another value.
+
+        What is computed from each copy is computed anew, rather than held in registers meanwhile.
+        """
+        function, bits = self.function, value.type.lanes * value.type.bits
+        if not function.target.is_gpu or bits < 32:
+            return value
+        words = function.split(function.bitcast(value, I32.by(bits // 32)), 1)
+        text = 'asm sideeffect "mov.b32 $0, $1;", "=r,r"'
+        copies = function.pack([function.call(text, I32, [word]) for word in words])
+        return function.bitcast(copies, value.type)
 
     def leave_unless(self, condition: Val) -> None:
         function = self.function

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lanewise.codegen.builder import I32, Type, Val, constant
+from lanewise.codegen.builder import Type, Val, constant
 from lanewise.codegen.casts import register_type
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.operations import Operations
@@ -33,6 +33,8 @@ class Combiner:
         self._name = name
         self.term = term
         self.total = accumulator(name, term)
+        self.is_exact = term.kind != "f" or name in ("maximum", "minimum")
+        """Whether any order gives the same total."""
 
     def identity(self, type: Type) -> Val:
         return constant(type, IDENTITIES[self._name](self.term))
@@ -105,26 +107,33 @@ class Combiner:
             level = self.above(level, members.bit_count())
         return self.pairwise(values, level)
 
-    def across_block(self, memory: Val, value: Val, warps: int, level: Level = 0) -> Val:
-        """The total of `warps` neighbouring warps, all of whose threads hold their warp's total.
 
-        The whole block must take part. `memory` is shared, has room for a value from each of its
-        warps, and may not be written again until after another barrier.
-        """
-        thread, function, align = self._thread, self._function, alignment(value.type)
-        warp = function.binary("udiv", thread.index, WARP)
-        lane = function.binary("urem", thread.index, WARP)
-        with function.when(function.compare("eq", lane, 0)):
-            thread.store(value, function.offset(memory, warp, value.type), align)
-        thread.barrier()
-        members = (1 << (warps - 1).bit_length()) - 1
-        member = function.binary("and", lane, members)
-        first = function.binary("sub", warp, function.binary("urem", warp, warps))
-        nearest = function.overloaded("umin", member, constant(I32, warps - 1))
-        place = function.offset(memory, function.binary("add", first, nearest), value.type)
-        present = function.compare("ult", member, warps) if warps <= members else None
-        value = self.padded(thread.load(value.type, place, align), present)
-        return self.across_lanes(value, members, level)
+def across_block(
+    thread: Thread,
+    combiners: Sequence[Combiner],
+    values: Sequence[Val],
+    slots: Sequence[Val],
+    warps: int,
+    count: Val,
+    level: int,
+) -> list[Val]:
+    """The totals of a block of `count` warps, all of whose threads hold their warp's totals.
+
+    The whole block must take part. Each slot is shared memory for as many values as `warps`, a
+    power of two, and may not be written again until after another barrier.
+    """
+    function = thread.function
+    warp, lane = (function.binary(op, thread.index, WARP) for op in ("udiv", "urem"))
+    with function.when(function.compare("eq", lane, 0)):
+        for slot, value in zip(slots, values, strict=True):
+            thread.store(value, function.offset(slot, warp, value.type), alignment(value.type))
+    thread.barrier()
+    member, totals = function.binary("urem", lane, warps), []
+    present = function.compare("ult", member, count)
+    for combiner, slot, (_, type) in zip(combiners, slots, values, strict=True):
+        value = thread.load(type, function.offset(slot, member, type), alignment(type))
+        totals.append(combiner.across_lanes(combiner.padded(value, present), warps - 1, level))
+    return totals
 
 
 def alignment(type: Type) -> int:

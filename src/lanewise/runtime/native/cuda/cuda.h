@@ -28,7 +28,7 @@ typedef struct {
    uniforms, then its scratch address; word i, below source_count, has value sources[i] added. */
 typedef struct {
     void *function;
-    unsigned blocks, threads;
+    unsigned blocks, threads, shared_bytes;
     Py_ssize_t word_count, source_count;
     const uint64_t *words;
     const uint32_t *sources;

@@ -12,15 +12,15 @@ static int refuse(const char *reason) {
     return -1;
 }
 
-/* `fields` is (function, blocks, threads, words, sources, batching), with two of bytes. */
+/* `fields` is (function, blocks, threads, shared bytes, words, sources, batching). */
 static int read_launch(const GpuPlan *plan, PyObject *fields, GpuLaunch *launch) {
     PyObject *words, *sources;
     Py_ssize_t blocks;
     Batching *batching = &launch->batching;
     if (!PyTuple_Check(fields)) return refuse("a launch must be a tuple");
-    if (!PyArg_ParseTuple(fields, "O&nISS(nn):launch", read_address, &launch->function, &blocks,
-                          &launch->threads, &words, &sources, &batching->capacity,
-                          &batching->start_count))
+    if (!PyArg_ParseTuple(fields, "O&nIISS(nn):launch", read_address, &launch->function, &blocks,
+                          &launch->threads, &launch->shared_bytes, &words, &sources,
+                          &batching->capacity, &batching->start_count))
         return -1;
     if (batching->start_count < batching->capacity || batching->start_count % 2)
         return refuse("a batch needs a start for each entry, in whole words");

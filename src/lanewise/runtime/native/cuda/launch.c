@@ -58,8 +58,9 @@ static void send_launch(Visit *visit, const GpuLaunch *launch, unsigned blocks, 
                         void *stream) {
     const Driver *driver = &visit->plan->driver;
     if (visit->status) return;
-    visit->status = driver->launch(launch->function, blocks, 1, 1, launch->threads, 1, 1, 0,
-                                   visit->waits ? NULL : stream, &argument, NULL);
+    visit->status = driver->launch(launch->function, blocks, 1, 1, launch->threads, 1, 1,
+                                   launch->shared_bytes, visit->waits ? NULL : stream, &argument,
+                                   NULL);
     if (visit->status != INVALID_HANDLE || !visit->in_other_context) return;
     visit->in_other_context = false;
     visit->status = driver->synchronise();

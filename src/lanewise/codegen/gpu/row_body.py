@@ -1,0 +1,227 @@
+"""Takes a team through the stages of one row."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from lanewise.codegen.builder import F32, I32, Val, constant
+from lanewise.codegen.casts import register_type
+from lanewise.codegen.gpu.compute import compute
+from lanewise.codegen.gpu.packs import memory_type
+from lanewise.codegen.gpu.resources import lanes_in_step_in_row
+from lanewise.codegen.gpu.row_columns import Columns
+from lanewise.codegen.gpu.row_stages import Part, Stage
+from lanewise.codegen.gpu.row_team import Chunk, RowTeam, chunk_of
+from lanewise.codegen.gpu.totals import Combiner
+from lanewise.codegen.lookups import addresses
+from lanewise.ir.node import Node
+from lanewise.ir.program import Program
+from lanewise.layout.walk import WARP, Step, log2
+
+# For each group of a chunk, the packs of each operand.
+_Loaded = Sequence[dict[int, list[Val]]]
+
+
+class RowLaunch(NamedTuple):
+    """What all the rows of a kernel share. `doubt` points to a float32 that starts as 0."""
+
+    program: Program
+    team: RowTeam
+    pointers: Sequence[Val]
+    uniforms: Sequence[Val]
+    columns: Columns | None
+    doubt: Val
+
+    def operands(self, *, outputs: bool, moving: bool) -> list[int]:
+        """The outputs or the used inputs, that do or do not vary along the row."""
+        used, steps = self.program.used, self.team.kind.row.steps
+        every = range(len(used), len(steps)) if outputs else [x for x, y in enumerate(used) if y]
+        return [each for each in every if (steps[each] is not Step.STILL) == moving]
+
+    @property
+    def streamed(self) -> list[int]:
+        """The inputs that are asked for early. Weights are in the cache, and loaded where used."""
+        rows, moving = self.team.kind.rows, self.operands(outputs=False, moving=True)
+        arrays = [each for each in moving if each not in self.program.positions]
+        return [each for each in arrays if not rows.rank or rows.steps[each] is not Step.STILL]
+
+
+class RowBody:
+    """Starts to load a row. A team whose row is not `present` only takes part in the exchanges.
+
+    If the launch has columns, this is the row for a `turn` of the team's run.
+    """
+
+    def __init__(
+        self, launch: RowLaunch, row: Val, present: Val | None, turn: Val | None = None
+    ) -> None:
+        self._launch = launch
+        self._team = team = launch.team
+        self._thread = team.operands.thread
+        self._function = team.operands.function
+        self._present, self._turn = present, turn
+        self._chunk = chunk = chunk_of(team, row, present)
+        self._loaded = self._load(chunk, launch.streamed if team.kind.chunks == 1 else [])
+        inputs = launch.operands(outputs=False, moving=False)
+        self._inputs = {each: chunk.first.load(each) for each in inputs}
+        self._shared: dict[Node, Val] = {}
+        self._held: dict[range, dict[Node, Val]] = {group: {} for group in team.groups}
+
+    def _load(self, chunk: Chunk, wanted: Sequence[int]) -> _Loaded:
+        return [chunk.load(wanted, group) for group in self._team.groups]
+
+    def run(self, stages: Sequence[Stage]) -> None:
+        function, team, slot = self._function, self._team, 0
+        for number, stage in enumerate(stages):
+            once = self._row_part(stage.row)
+            if not stage.elements.gives:
+                continue
+            combiners = [Combiner(self._thread, x.attr[0], x.args[0].dtype) for x in stage.totals]
+            if team.kind.chunks > 1:
+                # A stage starts where the last one ended, which is likeliest to be cached.
+                values = self._in_chunks(stage, combiners, is_backwards=number % 2 == 1)
+            else:
+                terms = self._groups(stage, combiners, self._chunk, self._loaded)
+                values = list(map(self._across_members, combiners, terms))
+            values = team.across_warps(combiners, values, slot, self._turn)
+            slot += len(values)
+            for total, combiner, value in zip(stage.totals, combiners, values, strict=True):
+                value = value if total.dtype is combiner.term else combiner.widen(value)
+                self._shared[total] = function.bitcast(value, memory_type(total.dtype))
+        if outputs := self._launch.operands(outputs=True, moving=False):
+            is_first = function.compare("eq", team.start, 0)
+            with function.when(function.binary("and", is_first, self._chunk.has(0))):
+                for each, value in zip(outputs, once, strict=False):
+                    team.operands.store(each, self._chunk.first.starts[each], value)
+
+    def _compute(
+        self, part: Part, inputs: Mapping[int, Val], held: Mapping[Node, Val], lanes: int
+    ) -> list[Val]:
+        function, launch, row = self._function, self._launch, self._team.kind.row
+        slots = enumerate(part.takes, len(launch.program.inputs))
+        taken = {slot: held.get(x) or self._shared[x] for slot, x in slots}
+        uniforms = [*launch.uniforms, *addresses(function, part.program, launch.pointers)]
+        runs = [x for x in launch.program.positions if row.vectors[x] and row.width >= 4]
+        together = lanes_in_step_in_row(part.program, lanes)
+        operands = {**self._inputs, **inputs, **taken}
+        return list(
+            compute(function, part.program, operands, uniforms, lanes, runs, together).values()
+        )
+
+    def _row_part(self, part: Part) -> list[Val]:
+        if self._present and part.program.has_loops:  # which might never end on an absent row
+            with self._function.when(self._present) as inside:
+                values = self._compute(part, {}, {}, 1)
+            values = [inside.merge(value) for value in values]
+        else:
+            values = self._compute(part, {}, {}, 1)
+        given = zip(part.gives, part.program.outputs, values, strict=True)
+        self._shared |= {x: value for x, dtype, value in given if x.dtype is dtype}
+        return values
+
+    def _across_members(self, combiner: Combiner, packs: Sequence[Val]) -> Val:
+        kind = self._team.kind
+        packs = [combiner.pairwise(packs)] if combiner.is_exact else packs
+        return combiner.packs_across_lanes(packs, kind.members, log2(kind.row.width))
+
+    def _in_chunks(
+        self, stage: Stage, combiners: Sequence[Combiner], *, is_backwards: bool
+    ) -> list[Val]:
+        """A warp's totals. Where order matters, its nth thread holds those of its nth chunk."""
+        function, count = self._function, self._team.kind.chunks
+        lane, before = function.binary("urem", self._thread.index, count), function.block
+        wanted = [each for each in self._launch.streamed if stage.elements.program.used[each]]
+        with function.repeat(constant(I32, count)) as turn:
+            identities = [each.identity(register_type(each.term, 1)) for each in combiners]
+            kept = [function.phi(x.type, (x, before)) for x in identities]
+            number = function.binary("xor", turn, count - 1) if is_backwards else turn
+            chunk, totals = self._chunk.further(number), []
+            terms = self._groups(stage, combiners, chunk, self._load(chunk, wanted))
+            for combiner, packs, earlier in zip(combiners, terms, kept, strict=True):
+                if combiner.is_exact:
+                    totals.append(combiner.combine(earlier.value, combiner.pairwise(packs)))
+                else:
+                    is_own = function.compare("eq", lane, number)
+                    total = self._across_members(combiner, packs)
+                    totals.append(function.select(is_own, total, earlier.value))
+            for earlier, total in zip(kept, totals, strict=True):
+                earlier.add(total, function.block)
+        level = log2(self._team.chunk_length)
+        return [
+            combiner.across_lanes(total, (WARP if combiner.is_exact else count) - 1, level)
+            for combiner, total in zip(combiners, totals, strict=True)
+        ]
+
+    def _groups(
+        self, stage: Stage, combiners: Sequence[Combiner], chunk: Chunk, loaded: _Loaded
+    ) -> list[list[Val]]:
+        """Runs a stage on a chunk. Returns, for each of its totals, that of each pack."""
+        terms: list[list[Val]] = [[] for _ in combiners]
+        for group, packs in zip(self._team.groups, loaded, strict=True):
+            if not combiners:
+                self._store(stage, chunk, group, packs)
+                continue
+            with self._function.when(chunk.has(group[0])) as inside:
+                values = self._elements(stage, chunk, group, packs)
+                pairs = zip(combiners, values, strict=False)
+                totals = [self._pack_totals(*pair, chunk, group) for pair in pairs]
+            for combiner, found, more in zip(combiners, terms, totals, strict=True):
+                found += [inside.merge(x, combiner.identity(x.type)) for x in more]
+            held = zip(stage.held, values[len(combiners) :], strict=True)
+            self._held[group] |= {x: inside.merge(value) for x, value in held}
+        return terms
+
+    def _elements(
+        self, stage: Stage, chunk: Chunk, group: range, loaded: dict[int, list[Val]]
+    ) -> list[Val]:
+        """What a stage gives for a group that is present, less the values that it watches."""
+        function, launch, part = self._function, self._launch, stage.elements
+        used = [x for x in launch.operands(outputs=False, moving=True) if part.program.used[x]]
+        loaded = loaded | chunk.load([x for x in used if x not in loaded], group, is_present=True)
+        inputs = {}
+        for each in used:
+            first, *rest = loaded[each]
+            if stage.needs_real_data:
+                pairs = zip(group[1:], rest, strict=True)
+                rest = [function.select(chunk.has(number), x, first) for number, x in pairs]
+            inputs[each] = function.join([first, *rest])
+            if each not in launch.program.positions:
+                inputs[each] = self._thread.disguised(inputs[each])
+        lanes = len(group) * self._team.kind.row.width
+        values = self._compute(part, inputs, self._held[group], lanes)
+        for _ in range(stage.watched):
+            self._watch(values.pop())
+        return values
+
+    def _watch(self, raw: Val) -> None:
+        """Makes the launch's doubt NaN unless these floats are all finite."""
+        function, place = self._function, self._launch.doubt
+        doubt = function.load(F32, place, 4)
+        for x in function.split(function.bitcast(raw, F32.by(raw.type.lanes)), 1):
+            doubt = function.overloaded("fma", x, constant(F32, 0), doubt)
+        function.store(doubt, place, 4)
+
+    def _pack_totals(self, combiner: Combiner, raw: Val, chunk: Chunk, group: range) -> list[Val]:
+        function = self._function
+        terms = function.bitcast(raw, register_type(combiner.term, raw.type.lanes))
+        packs = function.split(terms, self._team.kind.row.width)
+        first, *rest = [combiner.pairwise(function.split(pack, 1)) for pack in packs]
+        return [first, *map(combiner.padded, rest, map(chunk.has, group[1:]))]
+
+    def _store(self, stage: Stage, chunk: Chunk, group: range, packs: dict[int, list[Val]]) -> None:
+        """The last stage, for one group."""
+        function, columns = self._function, self._launch.columns
+        combiners = columns.combiners if columns else {}
+        with function.when(chunk.has(group[0])) as inside:
+            operands = self._launch.operands(outputs=True, moving=True)
+            values = dict(zip(operands, self._elements(stage, chunk, group, packs), strict=True))
+            terms = {each: values.pop(each) for each in combiners}
+            for each, raw in terms.items():
+                terms[each] = function.bitcast(
+                    raw, register_type(combiners[each].term, raw.type.lanes)
+                )
+            chunk.store(values, group)
+        if columns and self._turn:
+            terms = {x: inside.merge(y, combiners[x].identity(y.type)) for x, y in terms.items()}
+            columns.push(self._turn, group, terms)

@@ -1,0 +1,185 @@
+"""Cuts a program at its `reduce` nodes into the stages of one fused launch.
+
+In each stage a thread first works out what is the same along the row, and then runs the rest on
+its elements. Both parts are programs without reductions.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Container, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from lanewise.ir.dtypes import FLOAT32, DType
+from lanewise.ir.lowering import element
+from lanewise.ir.node import Node, node, postorder
+from lanewise.ir.primitives import cost, is_rare_select, usual_arguments
+from lanewise.ir.program import Program
+from lanewise.ir.reductions import stages
+from lanewise.ir.simplify import const, rebuild, rewrite
+
+# A value is held for a later stage if computing it again would cost this much.
+LEAST_HELD_COST = 8
+
+
+class Part(NamedTuple):
+    """Its program's inputs are those of the whole program, and then the values that it `takes`."""
+
+    program: Program
+    takes: tuple[Node, ...]
+    gives: tuple[Node, ...]
+
+
+class Stage(NamedTuple):
+    """`elements` gives the terms of the `totals`, the values to hold, and some that are `watched`.
+
+    The last stage has no totals. Its `elements` gives the outputs that vary along the row in their
+    place, and its `row` gives the other outputs first.
+    """
+
+    row: Part
+    elements: Part
+    totals: tuple[Node, ...]
+    held: tuple[Node, ...]
+    watched: int
+    needs_real_data: bool
+    """Whether made-up elements past the row's end might keep a loop going, or not be finite."""
+
+
+@lru_cache(maxsize=64)
+def cut(program: Program, moving: frozenset[int], holds: bool, hopes: bool) -> list[Stage]:
+    """`moving` has the operands that vary along the row. Unless it `holds`, a stage starts anew.
+
+    If it `hopes`, the arms for float32 values that are not finite are left out, and those values
+    are watched instead. The results are right only if all of them are finite.
+    """
+    results, tested = list(program.results), list[Node]()
+    if hopes and not program.has_loops:
+        results, tested = _without_retries(results, _varying(program, results, moving))
+    varying, parts = _varying(program, [*results, *tested], moving), iter(results)
+    outputs = [(dtype, [next(parts) for _ in dtype.parts]) for dtype in program.outputs]
+    numbered = list(enumerate(outputs, len(program.inputs)))
+    once = [output for operand, output in numbered if operand not in moving]
+    groups = stages([*results, *tested])
+    wanted = [_plain([total.args[0] for total in group]) for group in groups]
+    wanted.append([output for operand, output in numbered if operand in moving])
+    watched = [[x for x in tested if len(stages([x])) == at] for at in range(len(wanted))]
+    roots = [_roots(each) + more for each, more in zip(wanted, watched, strict=True)]
+
+    known: set[Node] = set()
+    made = []
+    for at, totals in enumerate([*groups, []]):
+        shared = _row_values(roots[at], varying, known)
+        row = _part(program, ([] if totals else once) + _plain(shared), known)
+        known.update(shared)
+        later = [x for each in roots[at + 1 :] for x in each]
+        held = _worth_holding(roots[at], later, varying, known) if holds else []
+        elements = _part(program, wanted[at] + _plain(held + watched[at]), known)
+        is_fussy = program.has_loops or bool(tested)
+        made.append(Stage(row, elements, tuple(totals), tuple(held), len(watched[at]), is_fussy))
+        known.update(held, totals)
+    return made
+
+
+def _varying(program: Program, roots: Sequence[Node], moving: Container[int]) -> set[Node]:
+    varying: set[Node] = set()
+    for x in postorder(roots):
+        is_moving = x.op == "input" and x.attr[0] % len(program.inputs) in moving
+        if is_moving or (x.op != "reduce" and not varying.isdisjoint(x.args)):
+            varying.add(x)
+    return varying
+
+
+def _tested(x: Node) -> Node | None:
+    """The value `v`, if this node is `a if rare(not abs(v) < inf) else b`."""
+    if not is_rare_select(x):
+        return None
+    for op in ("rare", "bitwise_not", "lt", "abs"):
+        parent, x = x, x.args[0]
+        if x.op != op:
+            return None
+    return x.args[0] if parent.args[1] is const(math.inf, FLOAT32) else None
+
+
+def _without_retries(roots: Sequence[Node], varying: set[Node]) -> tuple[list[Node], list[Node]]:
+    """The roots without the elements' arms of that form, and the values that those tested."""
+    usual = postorder(roots, edges=usual_arguments)
+    retries = {x: value for x in usual if (value := _tested(x)) and value in varying}
+    changed = rewrite(
+        [*roots, *retries.values()],
+        lambda old, args: args[2] if old in retries else rebuild(old, args),
+    )
+    return changed[: len(roots)], list(dict.fromkeys(changed[len(roots) :]))
+
+
+def held_bytes(cuts: Sequence[Stage], loaded: Collection[int]) -> int:
+    """The most that is held of one element between stages, if the `loaded` inputs are read once."""
+    most, needed, operands = 0, set[Node](), set[int]()
+    held = {x for stage in cuts for x in stage.held}
+    for stage in reversed(cuts):
+        program = stage.elements.program
+        needed = needed.difference(stage.held) | held.intersection(stage.elements.takes)
+        operands |= {each for each in loaded if program.used[each]}
+        dtypes = [*(x.dtype for x in needed), *(program.inputs[each] for each in operands)]
+        most = max(most, sum(dtype.itemsize for dtype in dtypes))
+    return most
+
+
+_Output = tuple[DType, list[Node]]
+
+
+def _plain(nodes: Sequence[Node]) -> list[_Output]:
+    return [(x.dtype, [x]) for x in nodes]
+
+
+def _roots(outputs: Sequence[_Output]) -> list[Node]:
+    return [x for _, parts in outputs for x in parts]
+
+
+def _is_value(x: Node) -> bool:
+    """Whether it is computed, and means the same when it is handed from one program to another."""
+    return bool(x.args) and not x.free and x.op not in ("loop", "rare")
+
+
+def _frontier(roots: Sequence[Node], among: Container[Node], known: set[Node]) -> list[Node]:
+    """The values `among` some that the roots reach first, each after those that it depends on."""
+
+    def stops(x: Node) -> bool:
+        return x in among and _is_value(x)
+
+    reached = set(postorder(roots, known, lambda x: () if stops(x) else x.args))
+    return [x for x in postorder(roots, known) if x in reached and stops(x)]
+
+
+def _row_values(roots: Sequence[Node], varying: set[Node], known: set[Node]) -> list[Node]:
+    return _frontier(roots, set(postorder(roots, known)) - varying, known)
+
+
+def _worth_holding(
+    roots: Sequence[Node], later: Sequence[Node], varying: set[Node], known: set[Node]
+) -> list[Node]:
+    computed = varying.intersection(postorder(roots, known, usual_arguments))
+    held: list[Node] = []
+    for x in _frontier(later, computed, known):
+        if sum(map(cost, postorder([x], known.union(held), usual_arguments))) >= LEAST_HELD_COST:
+            held.append(x)
+    return held
+
+
+def _part(whole: Program, outputs: Sequence[_Output], known: set[Node]) -> Part:
+    roots, count = _roots(outputs), len(whole.inputs)
+    reached = postorder(roots, edges=lambda x: () if x in known else x.args)
+    takes = tuple(x for x in reached if x in known)
+    leaves = {x: element(slot, x.dtype) for slot, x in enumerate(takes, count)}
+    # A position is counted from the last input, and here it is an input like any other.
+    for x in reached:
+        if x.op == "input" and x.attr[0] < 0:
+            leaves[x] = node("input", x.dtype, attr=(x.attr[0] % count, 0))
+    program = Program(
+        (*whole.inputs, *(x.dtype for x in takes)),
+        [dtype for dtype, _ in outputs],
+        rewrite(roots, replacements=leaves),
+        whole.uniforms,
+    )
+    return Part(program, takes, tuple(parts[0] for _, parts in outputs))

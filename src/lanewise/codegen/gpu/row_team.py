@@ -1,0 +1,137 @@
+"""A thread's place in the team that takes a row: its packs, and how the team's warps meet."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from lanewise.codegen.builder import Val, constant
+from lanewise.codegen.gpu.argument import Reader
+from lanewise.codegen.gpu.packs import Operands, Pack
+from lanewise.codegen.gpu.totals import Combiner, across_block
+from lanewise.codegen.gpu.walker import Offsets, Walker
+from lanewise.layout.row_grid import TEAMS_THREADS, TOTAL_BYTES, RowKind
+from lanewise.layout.walk import Step, log2
+
+
+class RowTeam:
+    """Reads the grid's leading values. `number` counts the teams of the launch."""
+
+    def __init__(self, operands: Operands, reader: Reader, kind: RowKind) -> None:
+        self.operands = operands
+        self.kind = kind
+        function = operands.function
+        self.row = Walker(function, reader, kind.row, operands.itemsizes)
+        self.rows = Walker(function, reader, kind.rows, operands.itemsizes)
+        self._warp_count = function.resize(reader.value(), 32)
+        self.pack_step = kind.members * kind.row.width
+        self.chunk_length = self.pack_step * kind.packs
+        self.groups = [range(at, at + kind.group) for at in range(0, kind.packs, kind.group)]
+        upper, member = (function.binary(x, reader.thread, kind.members) for x in ("udiv", "urem"))
+        self.start = function.binary("mul", member, kind.row.width)
+        """The position in the row of this thread's first element."""
+        if kind.warps > 1:
+            self.number = reader.block
+            before = function.binary("mul", upper, self.chunk_length * kind.chunks)
+            self.start = function.binary("add", self.start, before)
+        else:
+            before = function.binary("mul", reader.block, TEAMS_THREADS // kind.members)
+            self.number = function.binary("add", before, upper)
+
+    def across_warps(
+        self,
+        combiners: Sequence[Combiner],
+        values: Sequence[Val],
+        slot: int,
+        turn: Val | None = None,
+    ) -> list[Val]:
+        """The row's totals, from those of each warp. They use the slots from `slot` on.
+
+        Successive turns of a loop use different slots, so that a warp may run ahead of the others.
+        """
+        thread, function, kind = self.operands.thread, self.operands.function, self.kind
+        if kind.warps == 1 or not values:
+            return list(values)
+        size = kind.warps * TOTAL_BYTES
+        memory = function.offset(thread.dynamic_memory(), slot * size)
+        if turn:
+            is_odd = function.binary("and", turn, 1)
+            memory = function.offset(
+                memory, function.binary("mul", is_odd, kind.total_count * size)
+            )
+        slots = [function.offset(memory, at * size) for at in range(len(values))]
+        level = log2(self.chunk_length * kind.chunks)
+        return across_block(thread, combiners, values, slots, kind.warps, self._warp_count, level)
+
+
+class Chunk:
+    """A thread's packs from `start` on, in the row at `bases`. Those past `length` are absent."""
+
+    def __init__(self, team: RowTeam, bases: Offsets, start: Val, length: Val) -> None:
+        self._team = team
+        self._function = function = team.operands.function
+        self._bases, self._start, self._length = bases, start, length
+        self._left = function.binary("sub", length, start)
+        self.first = Pack(team.operands, team.row, start, bases)
+        self._strides = [
+            None
+            if step is Step.STILL
+            else function.resize(team.row.row_stride(at), 64, signed=True)
+            for at, step in enumerate(team.kind.row.steps)
+        ]
+
+    def further(self, chunks: Val) -> Chunk:
+        function, team = self._function, self._team
+        skipped = function.binary("mul", chunks, team.chunk_length)
+        start = function.binary("add", self._start, function.resize(skipped, self._start.type.bits))
+        return Chunk(team, self._bases, start, self._length)
+
+    def has(self, pack: int) -> Val:
+        return self._function.compare("sgt", self._left, pack * self._team.pack_step)
+
+    def _pack(self, pack: int) -> Pack:
+        elements = pack * self._team.pack_step
+        distances = [x and self._function.binary("mul", x, elements) for x in self._strides]
+        return self.first.moved(distances, self.has(pack))
+
+    def load(
+        self, wanted: Sequence[int], group: range, *, is_present: bool = False
+    ) -> dict[int, list[Val]]:
+        """Each operand's packs. An absent one after the group's first is zeros."""
+        packs: dict[int, list[Val]] = {each: [] for each in wanted}
+        for number in group if wanted else ():
+            pack, is_first = self._pack(number), number == group[0]
+            if is_present and is_first:
+                packs = {each: [pack.load(each)] for each in wanted}
+                continue
+            with self._function.when(self.has(number)) as inside:
+                values = [pack.load(each) for each in wanted]
+            for each, value in zip(wanted, values, strict=True):
+                packs[each].append(
+                    inside.merge(value, None if is_first else constant(value.type, 0))
+                )
+        return packs
+
+    def prefetch(self, wanted: Sequence[int]) -> None:
+        for number in range(self._team.kind.packs):
+            pack = self._pack(number)
+            with self._function.when(self.has(number)):
+                for each in wanted:
+                    self._team.operands.thread.prefetch(pack.starts[each])
+
+    def store(self, values: Mapping[int, Val], group: range) -> None:
+        """Stores a group whose first pack is present."""
+        operands, width = self._team.operands, self._team.kind.row.width
+        pieces = {each: operands.elements(each, x, width) for each, x in values.items()}
+        self._pack(group[0]).store({each: x[0] for each, x in pieces.items()})
+        for at, number in enumerate(group[1:] if values else (), 1):
+            pack = self._pack(number)
+            with self._function.when(self.has(number)):
+                pack.store({each: x[at] for each, x in pieces.items()})
+
+
+def chunk_of(team: RowTeam, row: Val, present: Val | None) -> Chunk:
+    """The thread's first chunk of a row. A row that is not `present` has only absent packs."""
+    function, length = team.operands.function, team.row.count
+    if present:
+        row, length = function.select(present, row, 0), function.select(present, length, 0)
+    return Chunk(team, team.rows.offsets(row), team.start, length)
