@@ -12,7 +12,12 @@ from benchmarks.timing import ROUNDS, seconds_a_call
 
 # The mean difference from our result that a peer may show, relative to the mean size. Eager
 # libraries round each step to a half type.
-_TOLERANCES = {torch.bfloat16: 3e-2, torch.float16: 5e-3, torch.float64: 1e-8}
+_TOLERANCES = {
+    torch.float8_e4m3fn: 3e-2,
+    torch.bfloat16: 3e-2,
+    torch.float16: 5e-3,
+    torch.float64: 1e-8,
+}
 _USUAL_TOLERANCE = 1e-4
 
 
@@ -59,7 +64,7 @@ def agree(ours, theirs, least_tolerance=0):
             close = torch.equal(a, b.to(a.dtype))
         else:
             tolerance = max(_TOLERANCES.get(a.dtype, _USUAL_TOLERANCE), least_tolerance)
-            a, b = (x.float() if x.element_size() == 2 else x for x in (a, b))
+            a, b = (x.float() if x.element_size() <= 2 else x for x in (a, b))
             # Squashed, so that the few huge values beside a pole do not decide.
             difference = ((a - b).abs() / (1 + a.abs())).nan_to_num(0, 1, 1)
             size = (a.abs() / (1 + a.abs())).nan_to_num(0)
@@ -93,6 +98,19 @@ def compare(name, makers, device, hide_host=False, least_tolerance=0, rounds=ROU
         runs[peer] = run
     seconds = seconds_a_call(runs, device, hide_host, rounds)
     return {"case": name, "seconds": seconds, "differing": differing, **facts}
+
+
+def _peak_bytes(run):
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    run()
+    return torch.cuda.max_memory_allocated() - before
+
+
+def peak_memory(runs):
+    """A note of the GPU memory that each peer's call takes."""
+    peaks = (f"{peer} {_peak_bytes(run) / 2**20:.0f}" for peer, run in runs.items())
+    return f"peak MiB: {', '.join(peaks)}"
 
 
 def measure(case, peers, device):

@@ -94,6 +94,19 @@ SUITES = {
         "Random numbers and float8",
         "2^27 elements; device time alone. Dropout counts two arrays a pass, and AdamW seven.",
     ),
+    "gpu-rows": Suite(
+        "cuda",
+        "rows.on_gpu",
+        None,
+        _SHARE,
+        "Rows",
+        "bfloat16, 2^27 elements in rows of the length shown; device time alone. Both passes of a "
+        "norm count five arrays, and of cross-entropy three. The float8 rows and the sum are "
+        "PyTorch functions, given unchanged to `lw.kernel`.",
+    ),
+    "gpu-small-rows": Suite(
+        "cuda", "rows.small_calls", None, "µs", "Small calls on rows", "4×1024, bfloat16."
+    ),
     "gpu-calls": Suite("cuda", "calls.jobs", None, "µs", "Small calls", "1,024 elements."),
     "gpu-startup": Suite(
         "cuda",
@@ -156,6 +169,14 @@ SUITES = {
     ),
     "cpu-layouts": Suite(
         "cpu", "layouts.on_cpu", 2, _EACH, "Layouts, two cores", "2^24 elements or 4096×4096."
+    ),
+    "cpu-rows": Suite(
+        "cpu",
+        "rows.on_cpu",
+        2,
+        _EACH,
+        "Rows, two cores",
+        "Forward, float32, 2^22 elements in rows of the length shown.",
     ),
     "cpu-training": Suite(
         "cpu",

@@ -7,18 +7,11 @@ from torch import nn
 
 import lanewise as lw
 from benchmarks import formulas
-from benchmarks.cases import Random, compare
+from benchmarks.cases import Random, compare, peak_memory
 from benchmarks.peers import compile_afresh
 from benchmarks.timing import seconds_a_call
 from examples.activations import swiglu
 from examples.adamw import AdamW
-
-
-def _peak_bytes(run):
-    before = torch.cuda.memory_allocated()
-    torch.cuda.reset_peak_memory_stats()
-    run()
-    return torch.cuda.max_memory_allocated() - before
 
 
 def _passes(name, formula, inputs, device):
@@ -45,8 +38,7 @@ def _passes(name, formula, inputs, device):
     makers = {peer: partial(maker, peer, way) for peer, way in ways.items()}
     row = compare(name, makers, device, hide_host=is_large)
     if device == "cuda" and is_large:
-        peaks = (f"{peer} {_peak_bytes(run) / 2**20:.0f}" for peer, run in runs.items())
-        row["note"] = f"peak MiB: {', '.join(peaks)}"
+        row["note"] = peak_memory(runs)
     return row
 
 
