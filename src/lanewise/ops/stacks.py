@@ -61,7 +61,7 @@ def fold(function: Any, array: Any, axis: Any = 0) -> Any:
     return reduce(partial(invoke, function), items(stacked))
 
 
-_FOLDED = {"sum": np.add, "mean": np.add, "prod": np.multiply}
+_FOLDED: dict[str, Any] = {"sum": np.add, "mean": np.add, "prod": np.multiply}
 _FOLDED |= {"amax": np.maximum, "amin": np.minimum, "norm": np.add}
 
 
