@@ -263,10 +263,15 @@ def softmax(x, weight):
     return lw.softmax(x * weight), lw.amax(x, -1)
 
 
+def normaliser(x, weight):
+    return lw.logsumexp(x * weight, -1), lw.amax(x, -1)
+
+
 def check_rows(gpu: Any) -> None:
     """Teams within a warp and of a block, rows that are read again, and runs of rows."""
-    kernel = lw.kernel(softmax)
-    for shape in ((131, 24), (3, 1001), (3, 5120), (2, 40_000)):
+    cases = [(softmax, shape) for shape in ((131, 24), (3, 1001), (3, 5120), (2, 40_000))]
+    for function, shape in [*cases, (normaliser, (3, 1001))]:
+        kernel = lw.kernel(function)
         x, weight = (filled(laid_out(each, "bfloat16")) for each in (shape, shape[1:]))
         for pair in zip(run_kernel(gpu, kernel, x, weight)[0], kernel(x, weight), strict=True):
             assert_same_bits(*pair)

@@ -31,6 +31,8 @@ MOST_PACKS = 8
 MOST_LANES = 16
 # In shorter rows too many packs would be partial, for no vector in return.
 SHORTEST_UNALIGNED_ROW = 256
+# From here on, at most one warp in eight meets the end of a row.
+SHORTEST_SELDOM_WRAPPED_ROW = 4096
 
 # A thread's share of each operand of a tile.
 TILE_THREAD_BYTES = 32
@@ -50,6 +52,8 @@ class FlatKind(NamedTuple):
     threads: int
     packs: int
     walk: Walk
+    seldom_wraps: bool
+    """Whether few packs cross into the next row, so most can share one of each repeated input."""
 
 
 class TileKind(NamedTuple):
@@ -99,7 +103,10 @@ def _plan_flat(placement: Placement, most_lanes: int) -> Grid[FlatKind]:
     packs = pack_count(placement, walk, most_lanes, BYTES_IN_FLIGHT)
     values = walk_values(placement, axes, walk)
     blocks = ceil_div(values[0], FLAT_THREADS * packs * walk.width)
-    return Grid(FlatKind(placement.addressing, FLAT_THREADS, packs, walk), blocks, values)
+    is_long = placement.shape[0] >= SHORTEST_SELDOM_WRAPPED_ROW
+    seldom_wraps = is_long and walk.rows is Rows.WRAPPED and Step.REPEATED in walk.steps
+    kind = FlatKind(placement.addressing, FLAT_THREADS, packs, walk, seldom_wraps)
+    return Grid(kind, blocks, values)
 
 
 def plan_inner_walk(

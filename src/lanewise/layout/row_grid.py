@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from lanewise.layout.grid import SECTOR_BYTES, Grid
+from lanewise.layout.grid import SECTOR_BYTES, SHORTEST_UNALIGNED_ROW, Grid
 from lanewise.layout.iteration import Layout, dense_strides
 from lanewise.layout.walk import (
     VECTOR_BYTES,
@@ -37,7 +37,9 @@ BLOCK_REGISTERS = 65536
 # Of a block that has several teams.
 TEAMS_THREADS = 128
 # A thread's cap. It gets more for the totals of its columns, if its block leaves room.
-REGISTERS = 64
+REGISTERS, MOST_REGISTERS = 64, 128
+# Registers are handed out this many at a time, to this many threads at a time.
+REGISTER_STEP, REGISTER_THREADS = 8, 128
 
 # What a thread should have asked of memory before it first waits.
 BYTES_IN_FLIGHT = 64
@@ -187,14 +189,15 @@ def _plan_kind(placement: Placement, demand: RowDemand) -> RowKind | None:
     moved, most = [*streamed, *stored], demand.most_lanes
     if columns:
         most = _fitting(min(most, MOST_COLUMN_LANES), sum(columns.values()), MOST_LEVEL_BYTES)
-    row = _row_walk(placement, moved, _fitting(most, demand.loaded_bytes, MOST_HELD_BYTES))
+    widest = max((placement.itemsizes[each] for each in moved), default=1)
+    width = min(VECTOR_BYTES // widest, _fitting(most, demand.loaded_bytes, MOST_HELD_BYTES))
+    row = _row_walk(placement, moved, width, may_be_ragged=not (stored or columns))
     most = min(most, row.width * _fitting(MOST_PACKS, len(streamed), 2 * MOST_PACKS))
     padded = next_power_of_two(length)
     needed = max(padded // MOST_THREADS, row.width)
     holds = needed <= _fitting(most, demand.held_bytes, MOST_HELD_BYTES)
     most = _fitting(most, demand.held_bytes if holds else demand.loaded_bytes, MOST_HELD_BYTES)
 
-    widest = max((placement.itemsizes[each] for each in moved), default=1)
     fewest_members = ceil_div(LEAST_TEAM_BYTES, row.width * widest)
     wanted = next_power_of_two(ceil_div(BYTES_IN_FLIGHT, max(demand.loaded_bytes, 1)))
     lanes = max(min(max(wanted, needed), most, padded // fewest_members), row.width)
@@ -231,15 +234,24 @@ def _fitting(count: int, size: int, room: int) -> int:
     return count
 
 
-def _row_walk(placement: Placement, operands: Sequence[int], most_lanes: int) -> Walk:
-    """The widest packs that end where the row does, and are vectors of the gapless operands."""
-    widest = max((placement.itemsizes[each] for each in operands), default=1)
-    width = min(VECTOR_BYTES // widest, most_lanes)
+def _row_walk(
+    placement: Placement, operands: Sequence[int], most_width: int, *, may_be_ragged: bool
+) -> Walk:
+    """The widest packs that end where the row does, and are vectors of the gapless operands.
+
+    Caches put together what a warp loads piecemeal. So where nothing is stored, wide packs that are
+    no vectors, and of which the last may be partial, do better than narrow ones.
+    """
+    widest = plan_walk(placement, [0], most_width)
+    gapless = [each for each in operands if widest.steps[each] is Step.DENSE]
+    may_be_ragged &= placement.shape[0] >= SHORTEST_UNALIGNED_ROW and most_width >= GROUP_LANES
+    width = most_width if gapless else 1
     while width > 1:
         walk = plan_walk(placement, [0], width)
-        gapless = [each for each in operands if walk.steps[each] is Step.DENSE]
-        if placement.shape[0] % width == 0 and gapless and all(walk.vectors[x] for x in gapless):
+        if placement.shape[0] % width == 0 and all(walk.vectors[each] for each in gapless):
             return walk._replace(rows=Rows.WHOLE)
+        if may_be_ragged and width == GROUP_LANES:
+            return widest
         width //= 2
     return plan_walk(placement, [0])
 
@@ -263,5 +275,12 @@ def _with_stack(
     levels = min(max(room // level_bytes, FEWEST_SHARED_LEVELS), MOST_SHARED_LEVELS)
     # An odd number of vectors apart, neighbouring threads use different banks.
     stack_bytes = levels * level_bytes | VECTOR_BYTES
-    kind = kind._replace(register_levels=REGISTER_LEVELS, stack_bytes=stack_bytes)
+    # If the stacks leave room for fewer blocks, those may have the registers of the others.
+    blocks = min(blocks, max(most_shared // (kind.slot_bytes + threads * stack_bytes), 1))
+    registers = BLOCK_REGISTERS // (ceil_div(blocks * threads, REGISTER_THREADS) * REGISTER_THREADS)
+    kind = kind._replace(
+        registers=min(registers // REGISTER_STEP * REGISTER_STEP, MOST_REGISTERS),
+        register_levels=REGISTER_LEVELS,
+        stack_bytes=stack_bytes,
+    )
     return kind, REGISTER_LEVELS + levels

@@ -194,3 +194,16 @@ def _untouched(size):
     no_reserve = 0x4000
     flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve
     return np.frombuffer(mmap.mmap(-1, size, flags), np.int8)
+
+
+def scaled_by_row(x, scale):
+    return x / scale + x / (scale + 1)
+
+
+@on_each_gpu
+@pytest.mark.parametrize("length", [4097, 4099])
+def test_packs_within_long_odd_rows_and_across_their_ends(gpu, length):
+    x, out = filled(laid_out((9, length), "float32")), laid_out((9, length), "float32")
+    scale = np.arange(1, 10, dtype=np.float32)[:, None]
+    launch(gpu(), scaled_by_row, [x, scale], [out])
+    assert_holds(out, scaled_by_row(x, scale))

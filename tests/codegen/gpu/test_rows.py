@@ -113,6 +113,19 @@ def test_weights_labels_and_positions(gpu, length, dtype):
     assert_fused_as_on_cpu(gpu(), labelled, x, labels, weight)
 
 
+def loss(x, label, weight):
+    x = x * weight - lw.amax(x, -1, keepdims=True)
+    picked = lw.sum(lw.where(lw.index(-1) == label, x, 0), -1)
+    return lw.log(lw.sum(lw.exp(x), -1)) - picked
+
+
+@on_each_gpu
+@pytest.mark.parametrize(("length", "dtype"), [(259, "float32"), (33_001, "bfloat16")])
+def test_rows_that_store_nothing_end_within_a_pack(gpu, length, dtype):
+    x, labels = random((3, length), dtype), np.array([[0], [length - 1], [length]])
+    assert_fused_as_on_cpu(gpu(), loss, x, labels, random((length,), dtype))
+
+
 def steps_to_one(x):
     """Never ends for 0, which stands in for elements and totals past the end."""
     steps = 0

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial, reduce
 from math import gcd
 
 from lanewise.codegen.builder import Val, constant
 from lanewise.codegen.gpu.argument import Argument, Reader
 from lanewise.codegen.gpu.compute import compute, used_inputs
 from lanewise.codegen.gpu.packs import Operands, Pack, Share, memory_type
+from lanewise.codegen.gpu.resources import CHEAP_COST
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.gpu.walker import Divisor, Offsets, Walker, spread
 from lanewise.codegen.lookups import addresses
 from lanewise.ir.program import Program
 from lanewise.layout.grid import FlatKind, TileKind
-from lanewise.layout.walk import VECTOR_BYTES, ceil_div
+from lanewise.layout.walk import VECTOR_BYTES, Rows, ceil_div
 
 # Shared memory is 32 banks of this many bytes; a warp's accesses to one bank take turns.
 _BANK_BYTES = 4
@@ -23,28 +25,47 @@ _BANK_BYTES = 4
 def emit_elementwise(
     thread: Thread, argument: Argument, program: Program, kind: FlatKind | TileKind
 ) -> None:
-    reader = Reader(thread, argument, program.positions)
+    function, reader = thread.function, Reader(thread, argument, program.positions)
     dtypes = program.inputs + program.outputs
     operands = Operands(thread, reader.pointers, dtypes, kind.addressing)
-    if isinstance(kind, FlatKind):
-        share = _flat_share(operands, reader, kind)
-        inputs = share.load(used_inputs(program))
-    else:
-        share, inputs = _Tile(operands, reader, kind).load(used_inputs(program))
-    uniforms = reader.uniforms(program.uniforms)
-    uniforms += addresses(thread.function, program, reader.pointers)
-    share.store(compute(thread.function, program, inputs, uniforms, share.lanes, share.runs))
-    thread.function.finish()
 
+    def run(share: Share, inputs: dict[int, Val]) -> None:
+        uniforms = reader.uniforms(program.uniforms)
+        uniforms += addresses(function, program, reader.pointers)
+        share.store(compute(function, program, inputs, uniforms, share.lanes, share.runs))
 
-def _flat_share(operands: Operands, reader: Reader, kind: FlatKind) -> Share:
-    function, width = operands.function, kind.walk.width
+    if isinstance(kind, TileKind):
+        run(*_Tile(operands, reader, kind).load(used_inputs(program)))
+        function.finish()
+        return
     walker = Walker(function, reader, kind.walk, operands.itemsizes)
+    spots = _flat_spots(thread, reader, walker, kind)
+
+    def run_flat(walker: Walker) -> None:
+        share = Share(operands, [Pack(operands, walker, at, None, x) for at, x in spots])
+        run(share, share.load(used_inputs(program)))
+
+    if kind.seldom_wraps and program.cost > CHEAP_COST:
+        # Within a row, what depends on the repeated inputs alone is computed once for a pack.
+        row = walker.divisors[0]
+        last = function.binary("sub", row.length, kind.walk.width)
+        wrapping = [function.compare("ugt", row.divide(at)[1], last) for at, _ in spots]
+        wraps = reduce(partial(function.binary, "or"), wrapping)
+        with function.when(function.binary("xor", wraps, 1)):
+            run_flat(walker.in_packs(kind.walk._replace(rows=Rows.WHOLE)))
+        thread.leave_unless(wraps)
+    run_flat(walker)
+    function.finish()
+
+
+def _flat_spots(
+    thread: Thread, reader: Reader, walker: Walker, kind: FlatKind
+) -> list[tuple[Val, Val | None]]:
+    function, width = thread.function, kind.walk.width
     block_start = function.binary("mul", reader.block, kind.threads * kind.packs)
     first = function.binary("mul", function.binary("add", block_start, reader.thread), width)
-    operands.thread.leave_unless(function.compare("ult", first, walker.count))
-    spots = spread(function, first, kind.threads * width, kind.packs, walker)
-    return Share(operands, [Pack(operands, walker, at, None, present) for at, present in spots])
+    thread.leave_unless(function.compare("ult", first, walker.count))
+    return spread(function, first, kind.threads * width, kind.packs, walker)
 
 
 class _Pass:

@@ -62,14 +62,11 @@ class RowBody:
         self._function = team.operands.function
         self._present, self._turn = present, turn
         self._chunk = chunk = chunk_of(team, row, present)
-        self._loaded = self._load(chunk, launch.streamed if team.kind.chunks == 1 else [])
+        self._loaded = chunk.load(launch.streamed if team.kind.chunks == 1 else [])
         inputs = launch.operands(outputs=False, moving=False)
         self._inputs = {each: chunk.first.load(each) for each in inputs}
         self._shared: dict[Node, Val] = {}
         self._held: dict[range, dict[Node, Val]] = {group: {} for group in team.groups}
-
-    def _load(self, chunk: Chunk, wanted: Sequence[int]) -> _Loaded:
-        return [chunk.load(wanted, group) for group in self._team.groups]
 
     def run(self, stages: Sequence[Stage]) -> None:
         function, team, slot = self._function, self._team, 0
@@ -137,7 +134,7 @@ class RowBody:
             kept = [function.phi(x.type, (x, before)) for x in identities]
             number = function.binary("xor", turn, count - 1) if is_backwards else turn
             chunk, totals = self._chunk.further(number), []
-            terms = self._groups(stage, combiners, chunk, self._load(chunk, wanted))
+            terms = self._groups(stage, combiners, chunk, chunk.load(wanted))
             for combiner, packs, earlier in zip(combiners, terms, kept, strict=True):
                 if combiner.is_exact:
                     totals.append(combiner.combine(earlier.value, combiner.pairwise(packs)))
@@ -165,7 +162,7 @@ class RowBody:
             with self._function.when(chunk.has(group[0])) as inside:
                 values = self._elements(stage, chunk, group, packs)
                 pairs = zip(combiners, values, strict=False)
-                totals = [self._pack_totals(*pair, chunk, group) for pair in pairs]
+                totals = [chunk.totals(x, self._typed(x, raw), group) for x, raw in pairs]
             for combiner, found, more in zip(combiners, terms, totals, strict=True):
                 found += [inside.merge(x, combiner.identity(x.type)) for x in more]
             held = zip(stage.held, values[len(combiners) :], strict=True)
@@ -178,7 +175,9 @@ class RowBody:
         """What a stage gives for a group that is present, less the values that it watches."""
         function, launch, part = self._function, self._launch, stage.elements
         used = [x for x in launch.operands(outputs=False, moving=True) if part.program.used[x]]
-        loaded = loaded | chunk.load([x for x in used if x not in loaded], group, is_present=True)
+        loaded = loaded | chunk.load_group(
+            [x for x in used if x not in loaded], group, is_present=True
+        )
         inputs = {}
         for each in used:
             first, *rest = loaded[each]
@@ -202,12 +201,8 @@ class RowBody:
             doubt = function.overloaded("fma", x, constant(F32, 0), doubt)
         function.store(doubt, place, 4)
 
-    def _pack_totals(self, combiner: Combiner, raw: Val, chunk: Chunk, group: range) -> list[Val]:
-        function = self._function
-        terms = function.bitcast(raw, register_type(combiner.term, raw.type.lanes))
-        packs = function.split(terms, self._team.kind.row.width)
-        first, *rest = [combiner.pairwise(function.split(pack, 1)) for pack in packs]
-        return [first, *map(combiner.padded, rest, map(chunk.has, group[1:]))]
+    def _typed(self, combiner: Combiner, raw: Val) -> Val:
+        return self._function.bitcast(raw, register_type(combiner.term, raw.type.lanes))
 
     def _store(self, stage: Stage, chunk: Chunk, group: range, packs: dict[int, list[Val]]) -> None:
         """The last stage, for one group."""
@@ -216,11 +211,7 @@ class RowBody:
         with function.when(chunk.has(group[0])) as inside:
             operands = self._launch.operands(outputs=True, moving=True)
             values = dict(zip(operands, self._elements(stage, chunk, group, packs), strict=True))
-            terms = {each: values.pop(each) for each in combiners}
-            for each, raw in terms.items():
-                terms[each] = function.bitcast(
-                    raw, register_type(combiners[each].term, raw.type.lanes)
-                )
+            terms = {each: self._typed(x, values.pop(each)) for each, x in combiners.items()}
             chunk.store(values, group)
         if columns and self._turn:
             terms = {x: inside.merge(y, combiners[x].identity(y.type)) for x, y in terms.items()}

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 
 from lanewise.codegen.builder import Val, constant
 from lanewise.codegen.gpu.argument import Reader
-from lanewise.codegen.gpu.packs import Operands, Pack
+from lanewise.codegen.gpu.packs import Operands, Pack, Share
 from lanewise.codegen.gpu.totals import Combiner, across_block
-from lanewise.codegen.gpu.walker import Offsets, Walker
+from lanewise.codegen.gpu.walker import Offsets, Walker, spread
 from lanewise.layout.row_grid import TEAMS_THREADS, TOTAL_BYTES, RowKind
-from lanewise.layout.walk import Step, log2
+from lanewise.layout.walk import Rows, Step, log2
 
 
 class RowTeam:
@@ -70,6 +70,8 @@ class Chunk:
         self._team = team
         self._function = function = team.operands.function
         self._bases, self._start, self._length = bases, start, length
+        self._is_ragged = team.kind.row.rows is not Rows.WHOLE
+        """If so the last pack may be partial, each group is one pack, and nothing is stored."""
         self._left = function.binary("sub", length, start)
         self.first = Pack(team.operands, team.row, start, bases)
         self._strides = [
@@ -89,27 +91,54 @@ class Chunk:
         return self._function.compare("sgt", self._left, pack * self._team.pack_step)
 
     def _pack(self, pack: int) -> Pack:
-        elements = pack * self._team.pack_step
-        distances = [x and self._function.binary("mul", x, elements) for x in self._strides]
+        function, team, elements = self._function, self._team, pack * self._team.pack_step
+        if self._is_ragged:
+            return Pack(
+                team.operands, team.row, function.binary("add", self._start, elements), self._bases
+            )
+        distances = [x and function.binary("mul", x, elements) for x in self._strides]
         return self.first.moved(distances, self.has(pack))
 
-    def load(
+    def load(self, wanted: Sequence[int]) -> list[dict[int, list[Val]]]:
+        """For each group, each operand's packs. An absent one after a group's first is zeros."""
+        function, team, operands = self._function, self._team, self._team.operands
+        if not (self._is_ragged and wanted):
+            return [self.load_group(wanted, group) for group in team.groups]
+        with function.when(self.has(0)) as inside:
+            spots = spread(function, self._start, team.pack_step, team.kind.packs, team.row)
+            packs = [Pack(operands, team.row, at, self._bases) for at, _ in spots]
+            values = Share(operands, packs).load(wanted)
+        values = {each: inside.merge(x) for each, x in values.items()}
+        pieces = {x: operands.elements(x, y, team.kind.row.width) for x, y in values.items()}
+        return [{each: [x[at]] for each, x in pieces.items()} for at in range(len(packs))]
+
+    def load_group(
         self, wanted: Sequence[int], group: range, *, is_present: bool = False
     ) -> dict[int, list[Val]]:
-        """Each operand's packs. An absent one after the group's first is zeros."""
         packs: dict[int, list[Val]] = {each: [] for each in wanted}
         for number in group if wanted else ():
-            pack, is_first = self._pack(number), number == group[0]
+            share, is_first = Share(self._team.operands, [self._pack(number)]), number == group[0]
             if is_present and is_first:
-                packs = {each: [pack.load(each)] for each in wanted}
+                packs = {each: [x] for each, x in share.load(wanted).items()}
                 continue
             with self._function.when(self.has(number)) as inside:
-                values = [pack.load(each) for each in wanted]
-            for each, value in zip(wanted, values, strict=True):
-                packs[each].append(
-                    inside.merge(value, None if is_first else constant(value.type, 0))
-                )
+                values = share.load(wanted)
+            for each, x in values.items():
+                packs[each].append(inside.merge(x, None if is_first else constant(x.type, 0)))
         return packs
+
+    def totals(self, combiner: Combiner, terms: Val, group: range) -> list[Val]:
+        """The total of each pack of a group whose first is present."""
+        function, width = self._function, self._team.kind.row.width
+        if self._is_ragged:
+            left = function.binary("sub", self._left, group[0] * self._team.pack_step)
+            with function.when(function.compare("slt", left, width), unlikely=True) as last:
+                inside = [function.compare("sgt", left, lane) for lane in range(width)]
+                padded = function.pack(list(map(combiner.padded, function.split(terms, 1), inside)))
+            terms = last.merge(padded, terms)
+        packs = function.split(terms, width)
+        first, *rest = [combiner.pairwise(function.split(pack, 1)) for pack in packs]
+        return [first, *map(combiner.padded, rest, map(self.has, group[1:]))]
 
     def prefetch(self, wanted: Sequence[int]) -> None:
         for number in range(self._team.kind.packs):
