@@ -126,7 +126,9 @@ def test_entries_of_several_passes_share_the_launches_of_each(monkeypatch):
 
 def test_kernels_that_compute_alike_are_loaded_under_their_own_names(monkeypatch):
     names, load = [], Gpu.load
-    monkeypatch.setattr(Gpu, "load", lambda *x: names.append(x[2]) or load(*x))
+    monkeypatch.setattr(
+        Gpu, "load", lambda *x, **options: names.append(x[2]) or load(*x, **options)
+    )
     gpu, inputs = SimulatedGpu(), [filled(laid_out((9,), "float32"), 0)]
     for name in ("first", "second", "first"):
         outputs = like(inputs)
