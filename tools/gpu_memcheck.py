@@ -234,7 +234,7 @@ def _run_with_table(gpu: Any, function: Any, *arrays: np.ndarray) -> None:
     """Elementwise, batched and summed, against the CPU."""
     kernel = lw.kernel(function, tables="t")
     job = job_for(kernel, len(arrays))
-    for each, batched in ((job, False), (job, True), (job.reducing(SUM, None, False, 1), False)):
+    for each, batched in ((job, False), (job, True), (job.reducing(SUM), False)):
         call = each.describe(arrays)
         planned, expected = each.launch(call), each.run(arrays)
         outs = [laid_out(shape or (1,), dtype.name) for shape, _, dtype in planned.results]

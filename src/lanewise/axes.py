@@ -18,11 +18,15 @@ class AxisError(ValueError, IndexError):
     """An axis is out of range: caught as NumPy's error for it is, or as PyTorch's."""
 
 
-def normalise_axis(axis: SupportsIndex, rank: int, label: str = "axis") -> int:
-    """An axis counted from the front."""
+def axis_index(axis: Any, label: str = "axis") -> int:
     if isinstance(axis, bool) or not hasattr(axis, "__index__"):
         raise TypeError(f"'{label}' takes integers, not {type(axis).__name__}")
-    index = operator.index(axis)
+    return operator.index(axis)
+
+
+def normalise_axis(axis: SupportsIndex, rank: int, label: str = "axis") -> int:
+    """An axis counted from the front."""
+    index = axis_index(axis, label)
     if not -rank <= index < rank:
         raise AxisError(f"'{label}' is {index}, which is out of range for {rank} axes")
     return index % rank

@@ -66,7 +66,7 @@ def test_layouts(layout):
 def run_on(gpu, job, x, *numbers):
     launch = job.launch(job.describe((x, *numbers)))
     made = [np.zeros(each.shape, each.dtype.name) for each in launch.results]
-    if not job.reduction:
+    if launch.reduced is None:
         launch = job.launch(job.describe((x, *numbers), tuple(made)))
     plan = launch.plan(gpu.device, [each.ctypes.data for each in (x, *made)])
     with gpu.memory([x, *made, np.zeros(plan.scratch_bytes + 1, np.uint8)]) as pointers:
@@ -86,7 +86,7 @@ def test_layouts_on_the_gpu(gpu, layout):
 @pytest.mark.parametrize("axis", [0, 1])
 def test_sums_on_the_gpu(gpu, axis):
     x = zeros(shape=(40, 2056))
-    (total,) = run_on(gpu(), job_for(noisy, 2).reducing(SUM, axis, False, 2), x, 3)
+    (total,) = run_on(gpu(), job_for(noisy, 2).reducing(SUM, axis), x, 3)
     np.testing.assert_allclose(total, unit(3, positions(x.shape)).sum(axis, float), 1e-6)
 
 

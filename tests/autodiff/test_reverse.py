@@ -14,7 +14,7 @@ INF, NAN = math.inf, math.nan
 
 
 def pulled_back(job, positions):
-    return job.derived(Gradient(job.count, job.keywords, positions, (True,), (None,)), 1)
+    return job.derived(Gradient(job.count, job.keywords, positions, (True,)), 1)
 
 
 def backward(function, inputs):

@@ -1,4 +1,4 @@
-"""`sum` and `mean`: axes, dtypes, empty arrays, and the forms that gradients use."""
+"""`sum` and `mean`: axes, dtypes, empty arrays, and kernels with reductions of their own."""
 
 import numpy as np
 import pytest
@@ -7,12 +7,11 @@ from hypothesis import strategies as st
 
 import lanewise as lw
 from lanewise.arrays.adapter import Operand
-from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT8
+from lanewise.ir.dtypes import FLOAT32, INT8
 from lanewise.ir.promotion import jax_rules
 from lanewise.kernel.job import job_for
-from lanewise.ops.reducers import MEAN, SUM
+from lanewise.ops.reducers import SUM
 from lanewise.planning.launch import Launch
-from lanewise.planning.reduction import Reduction
 from tests.support.libraries import assert_same_bits
 from tests.support.paths import only_replays, warm
 from tests.support.views import broadcastable, shapes, views
@@ -82,24 +81,58 @@ def test_bad_axes_and_reserved_names():
         lw.kernel(lambda x, axis=1: x * axis).sum(x)
 
 
-def test_some_outputs_summed_to_a_shape_and_others_whole(library):
-    values = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
-    x = library.array(values)
-    reduction = Reduction((None, SUM), axes=(0, 2), kept=(2,))
-    job = job_for(both, 2).replace(reduction=reduction, dtypes=(FLOAT32, FLOAT64))
-    for _ in range(3):
-        whole, summed = job(x, 2.0)
-        assert_same_bits(library.numpy(whole), values + 2)
-        assert_same_bits(library.numpy(summed), (2.0 * values).sum((0, 2), np.float64)[:, None])
+@lw.kernel
+def centred(x):
+    mean = lw.mean(x, -1, keepdims=True)
+    return x - mean, lw.amax(x, -1), mean
 
 
-def test_each_output_has_its_own_reducer(library):
-    values = np.arange(6, dtype=np.int32).reshape(2, 3)
-    job = job_for(both, 2).replace(reduction=Reduction((MEAN, SUM), axes=(1,)))
-    for rows, means, sums in ((values, [3, 6], [6, 24]), (values[:, :0], [np.nan] * 2, [0, 0])):
-        mean, total = map(library.numpy, job(library.array(rows), 2))
-        assert (mean.dtype.kind, total.dtype) == ("f", np.int64)
-        np.testing.assert_array_equal([mean, total], [means, sums])
+def test_axis_counts_in_the_shape_of_each_result(library):
+    values = np.arange(24.0).reshape(2, 3, 4) ** 2
+    x, mean = library.array(values), values.mean(-1, keepdims=True)
+    for axis in (None, 0, -1, (0, 1)):
+        warm(centred.sum, x, axis=axis, keepdims=True)
+        with only_replays():
+            found = centred.sum(x, axis=axis, keepdims=True)
+        for each, whole in zip(found, (values - mean, values.max(-1), mean), strict=True):
+            assert_same_bits(library.numpy(each), whole.sum(axis, keepdims=True))
+    with pytest.raises(ValueError, match="out of range for 2 axes"):
+        centred.mean(x, axis=2)
+
+
+@pytest.mark.parametrize("length", [5, 9000], ids=["recomputed", "saved"])
+def test_the_mean_of_a_loss_for_each_row_has_gradients_and_compiles(length):
+    torch = pytest.importorskip("torch")
+    row_loss = lw.kernel(lambda x, w: lw.logsumexp(x * w, -1))
+
+    def loss(x, w):
+        return row_loss.mean(x, w, axis=-1, dtype=torch.float64)
+
+    inputs = [torch.rand(shape, requires_grad=True) for shape in ((2, 3, length), length)]
+    expected = torch.logsumexp(inputs[0] * inputs[1], -1).mean(-1, dtype=torch.float64)
+    gradients = torch.autograd.grad(expected.sum(), inputs)
+    for function in (loss, torch.compile(loss, backend="aot_eager", fullgraph=True)):
+        found = function(*inputs)
+        torch.testing.assert_close(found, expected, rtol=1e-6, atol=0)
+        ours = torch.autograd.grad(found.sum(), inputs)
+        torch.testing.assert_close(ours, gradients, rtol=1e-5, atol=0)
+
+
+def test_dtype_is_that_of_the_terms_and_the_result(library):
+    x = library.array(np.float32([2**24, 1, 1.5]))
+    for dtype, total in ((np.float64, 2**24 + 2.5), ("int32", 2**24 + 2)):
+        warm(lw.abs.sum, x, dtype=dtype)
+        with only_replays():
+            assert_same_bits(library.numpy(lw.abs.sum(x, dtype=dtype)), np.array(total, dtype))
+    assert_same_bits(library.numpy(lw.abs.mean(x, dtype=float)), np.float64((2**24 + 2.5) / 3))
+    assert library.numpy(lw.abs.sum(x, dtype=None)).dtype == np.float32
+    with pytest.raises(TypeError, match="floating or complex, not int32"):
+        lw.abs.mean(x, dtype="int32")
+
+
+def test_a_function_keeps_its_own_dtype_parameter():
+    total = lw.kernel(lambda x, dtype: lw.cast(x, dtype)).sum(np.full(3, 100.5), dtype="int8")
+    assert_same_bits(total, np.int64(300))
 
 
 def test_a_launch_is_worked_out_from_shapes_alone():
@@ -107,4 +140,5 @@ def test_a_launch_is_worked_out_from_shapes_alone():
     call = job_for(both, 2).describe(operands, rules=jax_rules(x64=False))
     assert (call.shape, call.variant.dtypes) == ((5, 7), (FLOAT32, FLOAT32))
     assert Launch(call).results == [((5, 7), (28, 4), FLOAT32)] * 2
-    assert Launch(call, Reduction(SUM, (0,))).layout.strides[2] == (4, 0)
+    summing = job_for(both, 2).reducing(SUM, 0).describe(operands, rules=jax_rules(x64=False))
+    assert Launch(summing).layout.strides[2] == (4, 0)

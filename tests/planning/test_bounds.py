@@ -60,9 +60,7 @@ def test_sums_over_any_axes(name):
         a, b = guarded_input(rng, shape, name), guarded_input(rng, shape, name)
         axis = tuple(i for i in range(len(shape)) if rng.random() < 0.5)
         exact = (a.astype(complex) * b).sum(axis)
-        slowly = (
-            job_for(lw.mul, 2).reducing(SUM, axis, False, max(a.ndim, b.ndim)).run_in_python((a, b))
-        )
+        slowly = job_for(lw.mul, 2).reducing(SUM, axis).run_in_python((a, b))
         for total in (slowly, lw.mul.sum(a, b, axis=axis)):
             with np.errstate(over="ignore"):
                 expected = (exact if name == "complex128" else exact.real).astype(total.dtype)

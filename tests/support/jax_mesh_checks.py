@@ -1,5 +1,7 @@
 """Checks on four JAX devices. A process fixes its devices as it starts, so this is a script."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ from jax import NamedSharding, P
 from jax.sharding import AxisType
 
 import lanewise as lw
+from tests.support import row_functions as rows
 
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 4)
@@ -105,6 +108,52 @@ def check_positions_count_over_the_whole():
         equal(jax.jit(jax.grad(lambda x: noisy.sum(x, 3)))(x), factors)
         equal(jax.vmap(lambda row: noisy(row, 3))(x), X * factors[0])
     equal(noisy(placed(mesh_of(AxisType.Auto), X, "rows", "columns"), 3), X * factors)
+
+
+def check_kernels_with_reductions():
+    mesh = mesh_of(AxisType.Explicit)
+    x, w = rows.X.astype("f4"), rows.W.astype("f4")
+
+    def both_passes(function):
+        def loss(x, w):
+            results = function(x, w)
+            return sum(jnp.sin(each / 64).sum() for each in results), results
+
+        return jax.jit(jax.grad(loss, (0, 1), has_aux=True))
+
+    specs = [("rows", "columns"), ("columns",), (None, "rows"), ("rows", "columns")]
+    for function, spec in zip(rows.FUNCTIONS, specs, strict=True):
+        expected = both_passes(partial(function, jnp))(x, w)
+        with jax.set_mesh(mesh):
+            found = both_passes(rows.KERNELS[function])(placed(mesh, x, *spec), placed(mesh, w))
+        jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-6), found, expected)
+    found = rows.KERNELS[rows.of_many_shapes](placed(mesh, x, "rows", "columns"), placed(mesh, w))
+    assert [each.sharding.spec for each in found[:3]] == [P("rows", "columns"), P("rows"), P()]
+    tiny = placed(mesh, np.float32([[0, 1e-44, 3e-44, 0], [0, 0, 1, np.nan]]), "rows", "columns")
+    equal(jax.vmap(lw.argmax)(tiny), [2, 3])
+    widened = lw.kernel(lambda x: lw.argmax(x / 3), compute="float64")
+    with pytest.raises(ValueError, match="reshard the arguments so that the reduced axes"):
+        widened(tiny)
+
+
+def check_norms_and_cross_entropy():
+    mesh, labels = mesh_of(AxisType.Explicit), np.array([7, 0, 3, 4])
+
+    def ours(x, w, labels):
+        return lw.cross_entropy(lw.layer_norm(lw.rms_norm(x, 8, w, 0.5), 8, w), labels)
+
+    def theirs(x, w):
+        x = x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + 0.5) * w
+        return -jax.nn.log_softmax(jax.nn.standardize(x) * w)[np.arange(4), labels].mean()
+
+    expected = jax.jit(jax.value_and_grad(theirs, (0, 1)))(X, Y)
+    with jax.set_mesh(mesh):
+        step = jax.jit(jax.value_and_grad(ours, (0, 1)))
+        arguments = placed(mesh, X, "rows"), placed(mesh, Y), placed(mesh, labels, "rows")
+        compiled = step.lower(*arguments).compile()
+        found = compiled(*arguments)
+    assert "all-gather" not in compiled.as_text()
+    jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-5), found, expected)
 
 
 def check_within_shard_map():

@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_map_only
 
 import lanewise as lw
 from examples.adamw import AdamW
+from tests.support.row_functions import FUNCTIONS, KERNELS, W, X, of_many_shapes
 from tests.support.training import eager_polar, eager_snake, polar, sample, snake
 
 
@@ -83,7 +84,8 @@ def check_sums_and_means(mesh):
             (sample("cpu", 3, length), Shard(1)),
             (sample("cpu", 3, 1), Replicate()),
         )
-        assert found == (Shard(int(keepdims)) if axis == 0 else Partial())
+        sharded = Shard(int(keepdims)) if axis == 0 else Partial()
+        assert found == (Replicate() if length == 1 else sharded)
     pair = [(sample("cpu", 5), Shard(0)) for _ in range(2)]
     assert_agree(lw.huber_loss, torch.nn.functional.huber_loss, mesh, *pair)
 
@@ -94,6 +96,56 @@ def check_shards_hand_on_unrounded_sums(mesh):
     assert [whole(f(x, s)).item() for f in (widened.sum, widened.mean)] == [2**-14, 2**-15]
     halves = spread(torch.full((3000,), 150, dtype=torch.float16), mesh, Shard(0))
     assert whole(lw.abs.mean(halves)).item() == 150
+
+
+def joined(results):
+    return torch.cat([whole(each).double().flatten() for each in results])
+
+
+def check_kernels_with_reductions(mesh):
+    x, w = (torch.tensor(each, requires_grad=True) for each in (X[:3], W))
+    for function, axis in itertools.product(FUNCTIONS, (0, 1)):
+        assert_agree(
+            lambda *x, f=function: joined(KERNELS[f](*x)),
+            lambda *x, f=function: joined(f(torch, *x)),
+            mesh,
+            (x, Shard(axis)),
+            (w, Replicate()),
+        )
+    found = KERNELS[of_many_shapes](spread(x, mesh, Shard(1)), spread(w, mesh, Shard(0)))
+    assert [each.placements[0] for each in found] == [Shard(1), Replicate(), Partial(), Shard(1)]
+    with_nan = spread(torch.tensor([[1.0, 2, 3, torch.nan]]), mesh, Shard(0))
+    assert whole(lw.amax(with_nan.redistribute(mesh, [Shard(1)]))).isnan()
+    assert whole(lw.argmin(with_nan, 1)).tolist() == [3]
+
+
+def check_norms_and_cross_entropy(mesh):
+    x, w, labels = sample("cpu", 5, 3), sample("cpu", 3), torch.tensor([2, 0, -100, 1, 2])
+    for axis, name in itertools.product((0, 1), ("rms_norm", "layer_norm")):
+        ours, theirs = (getattr(each, name) for each in (lw, torch.nn.functional))
+        pair = [lambda x, w, f=f: f(x, (3,), w, eps=0.5) for f in (ours, theirs)]
+        assert assert_agree(*pair, mesh, (x, Shard(axis)), (w, Replicate())) == (Shard(axis),)
+    for axis in (0, 1):
+        assert_agree(
+            lambda x: lw.cross_entropy(x, spread(labels, mesh, Replicate())),
+            lambda x: torch.nn.functional.cross_entropy(x, labels),
+            mesh,
+            (x, Shard(axis)),
+        )
+    rows, weight = spread(x, mesh, Shard(0)), spread(w, mesh, Replicate())
+    with CommDebugMode() as mode:
+        result = lw.rms_norm(rows, 3, weight)
+        gradients = torch.autograd.grad(result, (rows, weight), torch.ones_like(result))
+    assert mode.get_total_counts() == 0
+    assert [each.placements for each in gradients] == [(Shard(0),), (Partial(),)]
+    out = spread(torch.zeros_like(x), mesh, Shard(1))
+    with torch.no_grad():
+        assert lw.rms_norm(rows, 3, weight, out=out) is out
+        torch.testing.assert_close(whole(out), whole(result))
+        norms = whole(lw.sum.foreach([rows, weight]))
+    torch.testing.assert_close(norms, [x.sum(), w.sum()])
+    compiled = torch.compile(lambda x: lw.softmax(x), backend="aot_eager", fullgraph=True)
+    assert_agree(compiled, lambda x: x.softmax(-1), mesh, (sample("cpu", 3, 4), Shard(1)))
 
 
 def check_foreach_gradients(mesh):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from lanewise.api.builtins import builtin
 from lanewise.api.naming import kernel_named
 from lanewise.frontend.trace import keeps_identity
 from lanewise.frontend.value import Value
+from lanewise.kernel import registry
 from lanewise.locks import imported
 
 sum = builtin("sum")
@@ -29,6 +31,7 @@ _rms_norm = builtin("rms_norm")
 _layer_norm = builtin("layer_norm")
 _cross_entropy = builtin("cross_entropy")
 _cast = builtin("cast")
+_where = builtin("where")
 
 
 def _rank(input: Any, normalized_shape: Any, weight: Any, bias: Any = None) -> int:
@@ -85,7 +88,11 @@ def layer_norm(
 @kernel_named("cross_entropy")
 def _total(losses: Any, target: Any, ignore_index: Any, reduction: str, dtype: Any) -> Any:
     total = sum(losses, dtype="float64")
-    return _cast(total / sum(target != ignore_index) if reduction == "mean" else total, dtype)
+    if reduction == "sum":
+        return _cast(total, dtype)
+    # A library that leaves a NaN out of the total leaves it out of the count too.
+    counted = _where(losses != losses, math.nan, target != ignore_index)
+    return _cast(total / sum(counted, dtype="float64"), dtype)
 
 
 def cross_entropy(
@@ -112,7 +119,9 @@ def cross_entropy(
             f"'target' has shape {_shape(target)}, but must have that of the input, "
             f"{_shape(input)}, without its last axis, which holds the classes"
         )
-    arguments = (input, target[..., None], ignore_index, label_smoothing or None)
+    library = None if registry.is_compiling() else registry.find([target])
+    labels = library.per_row(target, input) if library else target[..., None]
+    arguments = (input, labels, ignore_index, label_smoothing or None)
     if reduction == "none":
         return _cross_entropy(*arguments)
     name = str(getattr(input, "dtype", "float64")).removeprefix("torch.")

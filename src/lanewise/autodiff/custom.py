@@ -11,6 +11,7 @@ from lanewise.frontend.calls import call
 from lanewise.frontend.conversion import NUMERIC
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import describe
+from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import DType
@@ -26,6 +27,13 @@ def weak_floats_in(dtype: DType) -> Iterator[None]:
         yield
     finally:
         trace.float_dtype = outer
+
+
+def primal_float_dtype(values: Sequence[Any]) -> DType:
+    """That of the call that ran, in which no tangent or cotangent had a say."""
+    arrays = (x.typed for x in values if isinstance(x, Value) and x.node.per_element)
+    tables = (x.stored for x in values if isinstance(x, Table))
+    return current().rules.weak_float([*arrays, *tables])
 
 
 class Rule:

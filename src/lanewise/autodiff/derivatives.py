@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from lanewise.autodiff.custom import weak_floats_in
+from lanewise.autodiff.custom import primal_float_dtype, weak_floats_in
 from lanewise.autodiff.dependence import Dependence
 from lanewise.autodiff.forward import Forward
 from lanewise.autodiff.linearisation import linearise
@@ -16,10 +16,9 @@ from lanewise.axes import Frame, span
 from lanewise.frontend.conversion import NUMERIC, as_value, weaken
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.objects.arrays import framed
-from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import FLOAT64, DType
+from lanewise.ir.dtypes import FLOAT64
 from lanewise.ir.node import Node, fresh
 from lanewise.ir.promotion import Strength
 from lanewise.ir.simplify import cast, const
@@ -49,13 +48,6 @@ class _Seeded:
 
     def graph(self, results: Iterable[Value]) -> Dependence:
         return Dependence([x.node for x in results], set(self.seeds.values()))
-
-
-def _primal_float_dtype(values: Sequence[Any]) -> DType:
-    """That of the call that ran, in which no tangent or cotangent had a say."""
-    arrays = (x.typed for x in values if isinstance(x, Value) and x.node.per_element)
-    tables = (x.stored for x in values if isinstance(x, Table))
-    return current().rules.weak_float([*arrays, *tables])
 
 
 def _typed_as(derivative: Node | None, model: Value) -> Value:
@@ -122,7 +114,7 @@ def tangents(
 ) -> tuple[Value, ...]:
     """Each result's tangent, given the tangents of the arguments at some positions."""
     trace = current()
-    with weak_floats_in(_primal_float_dtype(values)):
+    with weak_floats_in(primal_float_dtype(values)):
         call = _Seeded(inline, values, directions)
         given = {x: cast(directions[i].node, x.dtype) for i, x in call.seeds.items()}
         (found,) = Forward(call.graph(call.results), [given]).tangents
@@ -156,7 +148,7 @@ def gradients(
     With the `frames` of the call, of each result and then of each gradient, the gradients are
     summed to theirs. Without, each has the call's shape. The results' totals may be `saved`.
     """
-    with weak_floats_in(_primal_float_dtype(values)):
+    with weak_floats_in(primal_float_dtype(values)):
         call = _Seeded(inline, values, positions)
     weighted = [
         (i, x, weight.node)

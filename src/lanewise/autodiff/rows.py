@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 from lanewise.autodiff.dependence import Dependence
 from lanewise.autodiff.linearisation import Edges, linearise
-from lanewise.autodiff.products import add, at_precision
+from lanewise.autodiff.products import add, at_precision, widest
 from lanewise.autodiff.reverse import pull_back
 from lanewise.axes import span
 from lanewise.frontend.trace import current
+from lanewise.ir.dtypes import DType
 from lanewise.ir.node import Node, fresh, postorder
 from lanewise.ir.simplify import cast, const, rebuild, rewrite
 from lanewise.ops.expansion import unmarked
@@ -52,10 +53,18 @@ def pull_back_rows(weights: Sequence[Weight], leaves: Mapping[Node, Span]) -> li
         spread = frozenset(behind.attr[1] if behind.op == "reduce" else ())
         for own, (x,) in _by_span(edges, known, [seed]).items():
             if not _is_zero(x):
-                known.append(Weight(behind, _summed(x, own & axes, seed), own - axes | spread))
+                known.append(
+                    Weight(behind, _summed(x, own & axes, seed.dtype), own - axes | spread)
+                )
     found = _by_span(edges, known, list(leaves))
     return [
-        add([_summed(x[i], own - axes, leaf) for own, x in found.items() if not _is_zero(x[i])])
+        add(
+            [
+                _summed(x[i], own - axes, widest([leaf, x[i]]))
+                for own, x in found.items()
+                if not _is_zero(x[i])
+            ]
+        )
         for i, (leaf, axes) in enumerate(leaves.items())
     ]
 
@@ -100,8 +109,8 @@ def _is_zero(x: Node) -> bool:
     return x is const(0, x.dtype)
 
 
-def _summed(x: Node, axes: Span, model: Node) -> Node:
-    return SUM.over(at_precision(x, model.dtype), tuple(sorted(axes)))
+def _summed(x: Node, axes: Span, precision: DType) -> Node:
+    return SUM.over(at_precision(x, precision), tuple(sorted(axes)))
 
 
 def totals_of(results: Sequence[Node]) -> list[Node]:

@@ -8,8 +8,9 @@ array with a frame of its own, and all else broadcasts from those marks and the 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from lanewise.axes import Frame, joint_frame
+from lanewise.axes import Frame, joint_frame, span
 from lanewise.frontend.errors import KernelError
 from lanewise.ir.node import Node, node, postorder
 
@@ -33,6 +34,8 @@ class Frames:
         """Whether the graph depends on the inputs' frames."""
         self.reduced: tuple[int, ...] = ()
         """The axes of the function's own reductions."""
+        self.names: tuple[str | None, ...] = ()
+        """Those of the call's axes, in a library that has names for them."""
 
     def __getitem__(self, source: int) -> Frame:
         self.are_used = True
@@ -53,6 +56,27 @@ class Frames:
         if (frame := joint_frame(frames)) is None:
             raise KernelError(_MISALIGNED)
         return frame
+
+    def span_of(self, nodes: Iterable[Node]) -> frozenset[int]:
+        """The axes of the arrays that some nodes are made of."""
+        return frozenset().union(*[span(self[source]) for source in sources_of(nodes)])
+
+    def hide(self, x: Node) -> frozenset[int]:
+        """Keeps an input that the function knows nothing of out of its shapes. Returns its axes."""
+        axes = self.span_of([x])
+        self._sources |= dict.fromkeys(sources_of([x]), ())
+        return axes
+
+    def numbered(self, axis: Any, own: Frame) -> Any:
+        """One axis or several of an array with this frame, with positions in place of names."""
+        if isinstance(axis, (tuple, list)):
+            return tuple([self.numbered(each, own) for each in axis])
+        if not (self.names and isinstance(axis, str)):
+            return axis
+        names = tuple([each and self.names[each] for each in own])
+        if axis not in names:
+            raise ValueError(f"'axis' is {axis!r}, which is not among the dimensions {names}")
+        return names.index(axis)
 
     def of_result(self, x: Node, sources: Iterable[int] = ()) -> Frame:
         """A result that owes nothing to a reduction has the call's shape, as in any kernel."""

@@ -9,19 +9,18 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from inspect import Parameter, Signature
 from typing import Any, Protocol
 
-from lanewise.axes import Frame, normalise_axis
+from lanewise.axes import Frame, axis_index, normalise_axis, span
 from lanewise.frontend.conversion import as_value, truth
-from lanewise.frontend.objects.arrays import framed
+from lanewise.frontend.objects.arrays import frame_of, framed
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import INT64
+from lanewise.ir.dtypes import BOOL, INT32, INT64, find_dtype
 from lanewise.ir.node import FALSE, Node
-from lanewise.ir.simplify import build, cast, const, either, negate, select
+from lanewise.ir.simplify import both, build, cast, const, negate
 from lanewise.kernel.wrapping import Derived
 from lanewise.locks import imported
-from lanewise.ops.record import lw
-from lanewise.ops.reducers import Reducer
-from lanewise.planning.results import as_tuple
+from lanewise.ops.reducers import AMIN, Reducer
+from lanewise.planning.results import as_tuple, map_results
 from lanewise.tuples import NamedTuple
 from lanewise.variants.binding import bind
 from lanewise.variants.definition import Definition
@@ -57,37 +56,23 @@ class Tangent(NamedTuple):
 
 
 class Gradient(NamedTuple):
-    """From a call's values and the `given` outputs' cotangents, the gradients at `positions`.
-
-    If one of the outputs' `reducers` needs the number of terms, that is the last argument.
-    """
+    """From a call's values and the `given` outputs' cotangents, the gradients at `positions`."""
 
     value_count: int
     keywords: tuple[str, ...]
     positions: tuple[int, ...]
     given: tuple[bool, ...]
-    reducers: tuple[Reducer | None, ...]
     frames: tuple[Frame, ...] = ()
     """As `autodiff.derivatives.gradients` takes them."""
     saved: int = 0
     """How many totals of the forward pass follow the cotangents. See `Saving`."""
 
-    @property
-    def needs_count(self) -> bool:
-        return any(each and each.needs_count for each in self.reducers)
-
     def define(self, source: Definition) -> Definition:
-        return _positional(
-            "backward", self, source, sum(self.given) + self.needs_count + self.saved
-        )
+        return _positional("backward", self, source, sum(self.given) + self.saved)
 
     def trace(self, source: Definition, *values: Any) -> Any:
         function, primals, extra = _primal_call(self, source, values)
         cotangents = [next(extra) if is_given else None for is_given in self.given]
-        count = next(extra) if self.needs_count else None
-        for output, reducer in enumerate(self.reducers):
-            if reducer and self.given[output]:
-                cotangents[output] = reducer.gradient(cotangents[output], count)
         return autodiff().gradients(
             function, primals, self.positions, cotangents, self.frames, list(extra)
         )
@@ -128,11 +113,48 @@ def _primal_call(
     return function, [*values[:count], *values[end:]], map(as_value, values[count:end])
 
 
+class Reduced(NamedTuple):
+    """Each result reduced as an array of its own shape: `Kernel.sum` and `Kernel.mean`."""
+
+    reducer: Reducer
+    axis: tuple[int | str, ...] | None
+    keepdims: bool
+    dtype: Any
+
+    @classmethod
+    def of(cls, reducer: Reducer, axis: Any, keepdims: Any, dtype: Any) -> Reduced:
+        """From options as users give them. A name is left for the library that knows it."""
+        if axis is not None:
+            named = axis if isinstance(axis, Sequence) and not isinstance(axis, str) else (axis,)
+            axis = tuple([x if isinstance(x, str) else axis_index(x) for x in named])
+        return cls(reducer, axis, bool(keepdims), find_dtype(dtype) or dtype)
+
+    def define(self, source: Definition) -> Definition:
+        return with_keywords(self, source, ())
+
+    def trace(self, source: Definition, /, *args: Any, **kwargs: Any) -> Any:
+        returned, trace = source(*args, **kwargs), current()
+        trace.widened |= source.origin.widened
+        reduced = imported("lanewise.ops.reductions").reduced
+
+        def total(x: Value) -> Value:
+            trace.frames.reduced = ()  # these axes need not be the function's own
+            made: Value = reduced(self.reducer, as_result(x), self.axis, self.keepdims, self.dtype)
+            return made
+
+        return map_results(total, returned)
+
+
+def as_result(x: Value) -> Value:
+    """A result as an array of the shape that it is returned in."""
+    return framed(x, current().frames.of_result(x.node, x.inputs))
+
+
 class Saving(NamedTuple):
     """The results, and then the totals that they are made of, for a backward pass to read."""
 
     def define(self, source: Definition) -> Definition:
-        return _with_keywords(self, source, ())
+        return with_keywords(self, source, ())
 
     def trace(self, source: Definition, /, *args: Any, **kwargs: Any) -> Any:
         results, call = as_tuple(source(*args, **kwargs)), current().frames.call
@@ -152,7 +174,7 @@ class Placed(NamedTuple):
     is_run: bool
 
     def define(self, source: Definition) -> Definition:
-        return _with_keywords(self, source, self.keywords)
+        return with_keywords(self, source, self.keywords)
 
     def trace(self, source: Definition, /, *args: Any, **kwargs: Any) -> Any:
         trace, local, rank = current(), current().position, len(self.keywords) // 2
@@ -177,37 +199,45 @@ class Placed(NamedTuple):
 
 
 class Present(NamedTuple):
-    """The results, with 0 for each that is missing, so that it adds nothing to a sum.
+    """The results in a library with missing values, which reductions leave out.
 
-    A result is missing where it is NaN, if `skips_nan`, and where the keyword MASK is true,
-    if `has_mask`. A masked element enters no loop, which might not end on what fills its place.
-    If `counted`, each result has one more output, which is 1 where it is present and otherwise 0.
+    A term is missing if it is NaN and the library `skips_nan`, and where the keyword MASK is true,
+    if it `has_mask`. A masked element enters no loop, which might not end on what fills its place.
+    If the function `reduces`, a value is masked where all the elements that it stands for are, and
+    the results are followed by their masks.
     """
 
     has_mask: bool = False
+    reduces: bool = False
     skips_nan: bool = False
-    counted: bool = False
+    names: tuple[str | None, ...] = ()
+    """Those of the call's axes."""
 
     def define(self, source: Definition) -> Definition:
-        return _with_keywords(self, source, [MASK] * self.has_mask)
+        return with_keywords(self, source, [MASK] * self.has_mask)
 
     def trace(self, source: Definition, /, *args: Any, **kwargs: Any) -> Any:
-        masked = FALSE
-        if self.has_mask:
-            masked = truth(kwargs.pop(MASK))
-            current().wanted = negate(masked)
-        returned = source(*args, **kwargs)
-        terms, counts = [], []
-        for x in returned if isinstance(returned, tuple) else (returned,):
-            missing = either(masked, truth(lw.isnan(x))) if self.skips_nan else masked
-            terms.append(Value(select(missing, const(0, x.node.dtype), x.node), *x.typed))
-            counts += [Value(cast(negate(missing), INT64), INT64)] * self.counted
-        return (*terms, *counts) if counts or isinstance(returned, tuple) else terms[0]
+        trace, frames = current(), current().frames
+        trace.skips_nan |= self.skips_nan
+        frames.names = self.names or frames.names
+        mask = truth(kwargs.pop(MASK)) if self.has_mask else FALSE
+        trace.wanted = both(trace.wanted, negate(mask))
+        if not (self.has_mask and self.reduces):
+            return source(*args, **kwargs)
+        own = frames.hide(mask)
+
+        def masked(axes: frozenset[int]) -> Node:
+            others = tuple(sorted(own - axes))
+            least = AMIN.over(cast(mask, INT32), others)
+            return cast(least, BOOL) if others else mask
+
+        trace.masked = masked
+        results = list(map(as_result, as_tuple(source(*args, **kwargs))))
+        shapes = list(map(frame_of, results))
+        return (*results, *[framed(Value(masked(span(x)), BOOL), x) for x in shapes])
 
 
-def _with_keywords(
-    derivation: Placed | Present | Saving, source: Definition, names: Sequence[str]
-) -> Definition:
+def with_keywords(derivation: Any, source: Definition, names: Sequence[str]) -> Definition:
     """A function that takes its source's arguments, and some more by keyword."""
     parameters = list(source.signature.parameters.values())
     parameters += [Parameter(name, Parameter.KEYWORD_ONLY) for name in names]

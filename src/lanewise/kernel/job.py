@@ -12,14 +12,13 @@ from lanewise.frontend.errors import KernelError
 from lanewise.ir.dtypes import DType
 from lanewise.ir.promotion import Rules
 from lanewise.kernel import registry
-from lanewise.kernel.derivations import Derivation, Tangent
+from lanewise.kernel.derivations import Derivation, Reduced, Tangent
 from lanewise.locks import imported
 from lanewise.ops.reducers import Reducer
 from lanewise.planning.call import Call
 from lanewise.planning.execution import run_call
 from lanewise.planning.foreach import Entries, flatten, run_foreach
 from lanewise.planning.launch import Launch
-from lanewise.planning.reduction import Reduction
 from lanewise.planning.replay import record, teach
 from lanewise.runtime._native import Replay, Replayer, call_natively
 from lanewise.variants.specialiser import Selection, store
@@ -39,7 +38,6 @@ _FIELDS = (
     "count",
     "keywords",
     "derivations",
-    "reduction",
     "dtypes",
     "scalars",
     "batch_rank",
@@ -51,7 +49,7 @@ class Job(Replayer):
     """What to do with `count` values, the last of which have these `keywords`.
 
     Jobs are interned: get one from `job_for` or `replace`. A job computes its `kernel` after some
-    `derivations`, such as taking the tangent. It applies a `reduction` if it has one, and gives its
+    `derivations`, such as taking the tangent. It gives its
     outputs these `dtypes` in place of their own. The arrays at the positions in `scalars` promote
     as if they had no axes, because all that they have were added by `vmap`. So were the first
     `batch_rank` axes of the call, along which `lw.index` does not count. The first values
@@ -64,7 +62,6 @@ class Job(Replayer):
         count: int,
         keywords: tuple[str, ...],
         derivations: tuple[Derivation, ...] = (),
-        reduction: Reduction | None = None,
         dtypes: tuple[DType, ...] | None = None,
         scalars: tuple[int, ...] = (),
         batch_rank: int = 0,
@@ -74,7 +71,6 @@ class Job(Replayer):
         self.count = count
         self.keywords = keywords
         self.derivations = derivations
-        self.reduction = reduction
         self.dtypes = dtypes
         self.scalars = scalars
         self.batch_rank = batch_rank
@@ -130,10 +126,16 @@ class Job(Replayer):
     def replace(self, **changes: Any) -> Job:
         return job_for(self.kernel, *[changes.get(name, getattr(self, name)) for name in _FIELDS])
 
-    def reducing(self, reducer: Reducer, axis: Any, keepdims: Any, rank: int) -> Job:
-        """The job with the reduction that `Kernel.sum` was asked for, on a call of this rank."""
-        reduction = Reduction.of(reducer, axis, keepdims, rank)
-        return self.remember(reduction, lambda: self.replace(reduction=reduction))
+    def reducing(
+        self, reducer: Reducer, axis: Any = None, keepdims: Any = False, dtype: Any = None
+    ) -> Job:
+        """The job that reduces each result, with the options that `Kernel.sum` was given."""
+        reduced = Reduced.of(reducer, axis, keepdims, dtype)
+        return self.remember(reduced, lambda: self.extended(reduced).counted_as_own())
+
+    def extended(self, derivation: Derivation, keywords: tuple[str, ...] = ()) -> Job:
+        """The job of a derivation that takes this job's arguments, and more by keyword."""
+        return self.derived(derivation, len(keywords), keywords=(*self.keywords, *keywords))
 
     def derived(self, derivation: Derivation, extra: int, **changes: Any) -> Job:
         """The job of a derivation that takes this job's values and `extra` more, by position."""
@@ -158,10 +160,6 @@ class Job(Replayer):
 
     def batched(self, **changes: Any) -> Job:
         """The job on values that have one more axis in front, which is not reduced."""
-        if self.reduction is not None:
-            reducers, *named = self.reduction
-            axes, kept = (tuple([axis + 1 for axis in each]) for each in named)
-            changes["reduction"] = Reduction(reducers, axes, kept)
         return self.replace(batch_rank=self.batch_rank + 1, **changes)
 
     # Describing
@@ -186,11 +184,6 @@ class Job(Replayer):
     def refuse_table_batches(self, positions: Iterable[int]) -> None:
         self.refuse_tables(positions, "vmap cannot map it; give it an index for the sample")
 
-    def reducers(self, output_count: int) -> tuple[Reducer | None, ...]:
-        if self.reduction is None:
-            return (None,) * output_count
-        return self.reduction.for_outputs(output_count)
-
     def describe(self, values: Values, out: Any = None, rules: Rules | None = None) -> Call:
         """The checked call, with its shape and variant. Nothing is compiled or run.
 
@@ -203,7 +196,7 @@ class Job(Replayer):
 
     def launch(self, call: Call) -> Launch:
         """The shapes, strides and dtypes of a described call's outputs, and how to compute them."""
-        return Launch(call, self.reduction, self.dtypes)
+        return Launch(call, self.dtypes)
 
     def entries(self, values: Values, out: Any = None) -> Entries:
         """The calls that a foreach on these lists stands for."""
@@ -266,12 +259,10 @@ class Job(Replayer):
         self, values: Values, _: Any, out: Any, options: Any, batched: bool
     ) -> Replay | None:
         """Plans a call that the fast path has not met. `Kernel.sum` adds its `options`."""
-        call = Call(self._specialiser, self._binding, values, out)
+        job = self.reducing(*options) if options else self
+        call = Call(job._specialiser, job._binding, values, out)
         if call.variant.may_always_raise:
             return None
-        job = (
-            self.reducing(options[0], options[1], options[2], len(call.shape)) if options else self
-        )
         return record(job, job.launch(call), self.count, batched)
 
 

@@ -21,7 +21,7 @@ from lanewise.kernel import methods, registry
 from lanewise.kernel.job import Job, Values, job_for
 from lanewise.locks import imported
 from lanewise.ops.record import Op
-from lanewise.ops.reducers import MEAN, SUM, Reducer
+from lanewise.ops.reducers import MEAN, SUM
 from lanewise.planning.results import as_tuple
 from lanewise.runtime._native import Replay, Replayer, call_natively
 from lanewise.tuples import NamedTuple
@@ -53,6 +53,8 @@ class Kernel(Replayer):
         self._bound: tuple[Any, Kernel] | None = None
         """For a method's kernel, the instance and the kernel in its class."""
         self._reserved = [n for n in ("axis", "keepdims") if n in definition.signature.parameters]
+        parameters = definition.signature.parameters.values()
+        self._takes_dtype = any(x.name == "dtype" or x.kind is x.VAR_KEYWORD for x in parameters)
         self.__name__ = definition.name
         self.__qualname__ = qualname
         self.__module__ = module
@@ -83,11 +85,14 @@ class Kernel(Replayer):
         return _attempt(run, job_for(self, len(values), tuple(kwargs)), values)
 
     def sum(self, /, *args: Any, axis: Any = None, keepdims: bool = False, **kwargs: Any) -> Any:
-        """The sum of the results over `axis` (all axes, one or a tuple), with no temporary."""
+        """The sum of each result over `axis` (all of its axes, one or a tuple), with no temporary.
+
+        `dtype=` is that of the terms and of the sum, unless the function takes that keyword.
+        """
         return self._reduce(args, kwargs, (SUM, axis, keepdims))
 
     def mean(self, /, *args: Any, axis: Any = None, keepdims: bool = False, **kwargs: Any) -> Any:
-        """The mean of the results over `axis` (all axes, one or a tuple), with no temporary."""
+        """The mean of each result, with the options of `sum`."""
         return self._reduce(args, kwargs, (MEAN, axis, keepdims))
 
     def foreach(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
@@ -160,15 +165,17 @@ class Kernel(Replayer):
         return made
 
     def _reduce(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], options: tuple[Reducer, Any, Any]
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], options: tuple[Any, ...]
     ) -> Any:
         if self._reserved:
             raise TypeError(
                 f"{self.__name__} has a parameter named '{self._reserved[0]}', which sum and mean "
                 "reserve for themselves; rename it"
             )
+        if "dtype" in kwargs and not self._takes_dtype:
+            options = (*options, kwargs.pop("dtype"))
         if registry.is_compiling():
-            named = {"axis": options[1], "keepdims": options[2]}
+            named = dict(zip(("axis", "keepdims", "dtype"), options[1:], strict=False))
             return registry.compiler().enter(self, options[0].name, args, kwargs, named)
         results = self._replay_reduction(args, kwargs, options)
         if results is not NotImplemented:
@@ -178,8 +185,8 @@ class Kernel(Replayer):
         def run(job: Job, given: Values) -> Any:
             if library := registry.find(given):
                 return library.reduce(job, given, *options)
-            job = job.reducing(*options, len(job.describe(given).shape))
-            return job.run(given) if job.derivations else job.run_in_python(given)
+            reducing = job.reducing(*options)
+            return reducing.run(given) if job.derivations else reducing.run_in_python(given)
 
         return _attempt(run, job_for(self, len(values), tuple(kwargs)), values)
 

@@ -28,7 +28,7 @@ class Library(ABC):
 
     @abstractmethod
     def call(self, job: Job, values: Values, out: Any) -> Any:
-        """Runs a job, with its reduction if it has one."""
+        """Runs a job."""
 
     @abstractmethod
     def unwrap(self, value: Any, label: str) -> Any:
@@ -38,14 +38,9 @@ class Library(ABC):
         """How its abstract operands promote, if not as NumPy's arrays do."""
         return None
 
-    def reduce(self, job: Job, values: Values, reducer: Reducer, axis: Any, keepdims: Any) -> Any:
+    def reduce(self, job: Job, values: Values, reducer: Reducer, *options: Any) -> Any:
         """`Kernel.sum` or `Kernel.mean`, with its options as the user gave them."""
-        return self.call(
-            job.reducing(reducer, axis, keepdims, self.rank(job, values)), values, None
-        )
-
-    def rank(self, job: Job, values: Values) -> int:
-        return len(job.describe(values).shape)
+        return self.call(job.reducing(reducer, *options), values, None)
 
     def foreach(self, job: Job, values: Values, out: Any) -> Any:
         self.refuse_out(out)
@@ -54,6 +49,10 @@ class Library(ABC):
     def knows_count(self, values: Sequence[Any]) -> bool:
         """Whether the values' shapes tell how many terms a mean of them has."""
         return not self.has_labels
+
+    def per_row(self, target: Any, rows: Any) -> Any:
+        """An array with one entry for each row of another, so that the two broadcast."""
+        return target[..., None]
 
     def components(self, array: Any, axis: int) -> Sequence[Any]:
         """The three parts of an argument of `cross`."""

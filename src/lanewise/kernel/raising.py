@@ -55,7 +55,7 @@ class Pass(NamedTuple):
 
 
 def _passes(job: Job) -> tuple[Job, Job]:
-    first = job.replace(derivations=(*job.derivations, Pass(True)), reduction=None, dtypes=None)
+    first = job.replace(derivations=(*job.derivations, Pass(True)), dtypes=None)
     second = job.replace(derivations=(*job.derivations, Pass(False)))
     return first.counted_as_own(), second.counted_as_own()
 
@@ -66,10 +66,7 @@ def checked(job: Job, calls: Sequence[tuple[Call, Values]]) -> Job:
     for call, values in calls:
         if _is_capturing(call):
             raise MayRaise(job.name)
-        counting, is_plain = (
-            first.reducing(SUM, None, False, len(call.shape)),
-            call.rules.library != "JAX",
-        )
+        counting, is_plain = first.reducing(SUM), call.rules.library != "JAX"
         total = counting.run(values) if is_plain else counting(*values)
         try:
             has_errors = bool(total)

@@ -78,26 +78,19 @@ class Reducer:
         is_float_sum = self.combiner == "add" and dtype.kind == "f"
         return build("add", dtype, result, const(0, dtype)) if is_float_sum else result
 
-    # What the libraries that reduce in pieces read.
+    def accumulated(self, term: Node, axes: Axes) -> Node:
+        """The total, neither divided nor rounded, which can be combined with others."""
+        held = COMPLEX128 if term.dtype.kind == "c" else accumulator(self.combiner, term.dtype)
+        return (SUM if self.is_mean else self).over(term, axes, held)
 
-    combine = "sum"
-
-    @property
-    def needs_count(self) -> bool:
-        return self.is_mean
-
-    def accumulator(self, term: DType, result: DType) -> DType:
-        return self.term_dtype(term, result)
-
-    def finish(self, total: Node, count: Node) -> Node:
+    def finished(self, total: Node, count: Node, dtype: DType) -> Node:
+        """The result, from what is `accumulated` over so many terms."""
         if not self.is_mean:
-            return total
-        if total.dtype.kind != "c":
-            return build("div", FLOAT64, cast(total, FLOAT64), count)
-        return build("complex", COMPLEX128, *[self.finish(part, count) for part in parts(total)])
-
-    def gradient(self, cotangent: Any, count: Any) -> Any:
-        return cotangent * lw.div(1, count) if self.is_mean else cotangent
+            return cast(total, dtype)
+        if total.dtype.kind == "c":
+            means = [self.finished(x, count, dtype.part) for x in parts(total)]
+            return build("complex", dtype, *means)
+        return cast(build("div", FLOAT64, cast(total, FLOAT64), cast(count, FLOAT64)), dtype)
 
 
 def term_count(axes: Axes) -> Value:

@@ -11,6 +11,7 @@ from lanewise.frontend.objects.arrays import frame_of, framed
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, INT64
+from lanewise.ir.node import FALSE
 from lanewise.ops.record import EVERY, ORDERED, Op, lw
 from lanewise.ops.reducers import AMAX, AMIN, MEAN, PROD, SUM, Reducer, first_index, is_chosen
 from lanewise.ops.row import Row
@@ -38,30 +39,32 @@ def require_real(name: str, x: Value) -> None:
         raise TypeError(f"{name} takes bool, integer and floating dtypes, not {x.dtype}")
 
 
-def _accumulated(reducer: Reducer, x: Any, axis: Any, keepdims: Any, dtype: Any) -> Value:
-    row = Row(converted(x, dtype), axis, keepdims)
+def reduced(reducer: Reducer, x: Any, axis: Any, keepdims: Any, dtype: Any) -> Value:
+    if reducer.is_mean and dtype is not None and not dtype_named(dtype).is_inexact:
+        raise TypeError(f"the dtype of a mean is floating or complex, not {dtype_named(dtype)}")
+    row = Row(converted(x, dtype), axis, keepdims, x)
     return row.result(row.reduced(reducer, dtype=None if dtype is None else row.x.dtype))
 
 
 def sum(x: Any, /, axis: Any = None, *, keepdims: Any = False, dtype: Any = None) -> Value:
-    return _accumulated(SUM, x, axis, keepdims, dtype)
+    return reduced(SUM, x, axis, keepdims, dtype)
 
 
 def mean(x: Any, /, axis: Any = None, *, keepdims: Any = False, dtype: Any = None) -> Value:
-    if dtype is not None and not dtype_named(dtype).is_inexact:
-        raise TypeError(f"the dtype of a mean is floating or complex, not {dtype_named(dtype)}")
-    return _accumulated(MEAN, x, axis, keepdims, dtype)
+    return reduced(MEAN, x, axis, keepdims, dtype)
 
 
 def prod(x: Any, /, axis: Any = None, *, keepdims: Any = False, dtype: Any = None) -> Value:
     require_real("prod", converted(x, dtype))
-    return _accumulated(PROD, x, axis, keepdims, dtype)
+    return reduced(PROD, x, axis, keepdims, dtype)
 
 
 def extreme(reducer: Reducer, row: Row) -> Value:
     require_real(reducer.name, row.x)
     row.require_terms(reducer.name)
-    return row.reduced(reducer)
+    found = row.reduced(reducer)
+    may_lack = row.missing is not FALSE and found.dtype.is_inexact
+    return lw.where(row.count() == 0, math.nan, found) if may_lack else found
 
 
 def amax(x: Any, /, axis: Any = None, *, keepdims: Any = False) -> Value:
@@ -78,8 +81,11 @@ def _place_of(reducer: Reducer, row: Row) -> Value:
     name = f"arg{reducer.name[1:]}"
     require_real(name, row.x)
     row.require_terms(name)
-    first = first_index(is_chosen(row.reduced(reducer), row.x), row.index(), row.axes)
-    return row.result(cast_value(first if row.axes else 0, INT64))
+    chosen = is_chosen(row.reduced(reducer), row.x) & ~Value(row.missing, BOOL)
+    first = first_index(chosen, row.index(), row.axes) if row.axes else 0
+    if row.missing is not FALSE:
+        first = lw.where(row.count() == 0, -1, first)
+    return row.result(cast_value(first, INT64))
 
 
 def argmax(x: Any, /, axis: Any = None, *, keepdims: Any = False) -> Value:
@@ -92,7 +98,7 @@ def argmin(x: Any, /, axis: Any = None, *, keepdims: Any = False) -> Value:
 
 def _quantified(reducer: Reducer, x: Any, axis: Any, keepdims: Any) -> Value:
     """The identities of int32 are those of bool once they are compared with 0."""
-    row = Row(converted(x, BOOL), axis, keepdims)
+    row = Row(converted(x, BOOL), axis, keepdims, x)
     return row.result(row.reduced(reducer, dtype=current().rules.default_int) > 0)
 
 

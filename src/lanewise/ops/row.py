@@ -5,28 +5,33 @@ from __future__ import annotations
 from typing import Any
 
 from lanewise.axes import Frame, normalise_axes, span
-from lanewise.frontend.conversion import as_value, truth, unwrap
+from lanewise.frontend.conversion import as_value, truth, unwrap, weaken
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import merge, no_value
 from lanewise.frontend.objects.arrays import frame_of, framed, is_reduced
 from lanewise.frontend.objects.masks import refuse_selections
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import BOOL, INT32, INT64, DType
+from lanewise.ir.dtypes import BOOL, FLOAT64, INT32, INT64, DType
 from lanewise.ir.node import FALSE, Node
 from lanewise.ir.promotion import Strength, Typed
-from lanewise.ir.reductions import count
-from lanewise.ir.simplify import build, cast, const
-from lanewise.ops.reducers import AMAX, Reducer, term_count
+from lanewise.ir.reductions import IDENTITIES, count
+from lanewise.ir.simplify import build, cast, const, either, negate, select
+from lanewise.ops.record import lw
+from lanewise.ops.reducers import AMAX, SUM, Reducer, term_count
 
 
 class Row:
-    """An array `x`, and the call's `axes` along which it is to be reduced."""
+    """An array `x`, and the call's `axes` along which it is to be reduced.
 
-    def __init__(self, x: Any, axis: Any, keepdims: Any = True) -> None:
+    In a library with missing values some terms are `missing`, and are left out. If `x` has been
+    converted, it is in the `original` that NaN marks them.
+    """
+
+    def __init__(self, x: Any, axis: Any, keepdims: Any = True, original: Any = None) -> None:
         value, trace = as_value(x), current()
         own = frame_of(value)
-        axis = tuple(axis) if isinstance(axis, list) else axis
+        axis = trace.frames.numbered(axis, own)
         # NumPy and PyTorch both let an array without axes be reduced along 0 or -1.
         named = [] if not own and unwrap(axis) in (0, -1) else normalise_axes(axis, len(own))
         self.axes = tuple([each for each in (own[i] for i in sorted(named)) if each is not None])
@@ -37,6 +42,10 @@ class Row:
         dtype = value.dtype if value.strength else trace.settled(value.dtype)
         self.x = Value(cast(value.node, trace.computed(Typed(dtype, Strength.STRONG), True)), dtype)
         refuse_selections([value.node])
+        self.missing = trace.masked(span(own)) if trace.masked else FALSE
+        if trace.skips_nan:
+            is_nan = truth(lw.isnan(self.x if original is None else original))
+            self.missing = either(self.missing, is_nan)
         if self.axes:
             self._check_place()
             self._fail_whole_rows()
@@ -46,8 +55,15 @@ class Row:
         value, trace = self.x if x is None else as_value(x), current()
         typed = Typed(dtype or reducer.result_dtype(trace.rules, value.dtype), Strength.STRONG)
         term = cast(value.node, reducer.term_dtype(value.node.dtype, typed.dtype))
-        total = cast(reducer.over(term, self.axes), trace.computed(typed, True))
-        return Value(total, *typed)
+        if self.missing is FALSE and self.axes:
+            total = reducer.over(term, self.axes)
+        else:
+            identity = const(IDENTITIES[reducer.combiner](term.dtype), term.dtype)
+            total = reducer.accumulated(select(self.missing, identity, term), self.axes)
+            total = reducer.finished(total, self._present(), term.dtype)
+            if reducer.combiner == "add" and not self.axes:  # as every sum does, to its -0.0
+                total = build("add", term.dtype, total, identity)
+        return Value(cast(total, trace.computed(typed, True)), *typed)
 
     def result(self, x: Value) -> Value:
         """A value that is made of totals, as an array of the reduced shape."""
@@ -57,7 +73,13 @@ class Row:
         )
 
     def count(self) -> Value:
-        return term_count(self.axes)
+        """How many terms there are, as a Python float."""
+        if self.missing is FALSE:
+            return term_count(self.axes)
+        return weaken(Value(self._present(), INT64), FLOAT64)
+
+    def _present(self) -> Node:
+        return SUM.over(cast(negate(self.missing), INT64), self.axes)
 
     def index(self) -> Node:
         """Each term's position in its row, in C order."""
@@ -70,7 +92,7 @@ class Row:
 
     def require_terms(self, name: str) -> None:
         error = ValueError(f"{name} has no value over an axis of length 0")
-        current().check(truth(self.count() == 0), error)
+        current().check(truth(term_count(self.axes) == 0), error)
 
     def _check_place(self) -> None:
         trace = current()

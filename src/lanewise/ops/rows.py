@@ -10,6 +10,8 @@ from lanewise.frontend.objects.arrays import frame_of, framed
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import INT64
+from lanewise.ir.node import FALSE
+from lanewise.ir.reductions import count
 from lanewise.ir.simplify import cast
 from lanewise.ops.record import lw
 from lanewise.ops.reducers import AMAX
@@ -54,7 +56,9 @@ def cross_entropy(
     if smoothing is not None:
         picked = (1 - smoothing) * picked + smoothing * lw.mean(x, -1, keepdims=True)
     loss = lw.log(lw.sum(lw.exp(x), -1, keepdims=True)) - picked
-    is_class = (label >= 0) & (label < Value(cast(classes.count().node, INT64), INT64))
+    is_class = (label >= 0) & (label < Value(cast(count(classes.axes), INT64), INT64))
+    if classes.missing is not FALSE:
+        is_class = classes.reduced(AMAX, lw.cast(is_label, INT64)) > 0
     return classes.result(lw.where(label == ignore_index, 0, lw.where(is_class, loss, math.nan)))
 
 

@@ -23,7 +23,6 @@ from lanewise.layout.iteration import (
 )
 from lanewise.locks import PLANNING, imported
 from lanewise.planning.call import Call
-from lanewise.planning.reduction import Reduction
 from lanewise.planning.tables import table_slots
 from lanewise.runtime._native import DefaultFloatMode, EmptyPlan, Plan
 from lanewise.tuples import NamedTuple
@@ -32,7 +31,6 @@ from lanewise.variants.kinds import slots_of
 if TYPE_CHECKING:
     from lanewise.devices.sequence import Step
     from lanewise.ir.program import Program
-    from lanewise.ops.reducers import Reducer
 
 # Keeps the launchers' products of sizes within 64 bits.
 MOST_ELEMENTS = 2**52
@@ -51,39 +49,23 @@ class Launch:
 
     __slots__ = ("call", "frames", "layout", "program", "reduced", "results")
 
-    def __init__(
-        self,
-        call: Call,
-        reduction: Reduction | None = None,
-        dtypes: Sequence[DType] | None = None,
-    ) -> None:
+    def __init__(self, call: Call, dtypes: Sequence[DType] | None = None) -> None:
         """`dtypes` are those of new outputs, in place of the ones that the library's rules give."""
         self.call = call
-        shape, variant, whole = call.shape, call.variant, frame_for(call.shape)
-        self.frames = list(variant.result_frames(whole))
-        own = list(variant.dtypes)
-        reducers: tuple[Reducer | None, ...] = ()
-        axes: tuple[int, ...] = ()
-        if reduction:
-            reducers = reduction.for_outputs(len(own))
-            axes = tuple([axis - len(shape) for axis in reduction.axes])
-            if set(self.frames) != {whole}:
-                raise TypeError("sum and mean take a kernel whose results have the call's shape")
-            shrunk = frame_for(reduction.shrunk(shape))
-            for i, reducer in enumerate(reducers):
-                if reducer:
-                    self.frames[i] = tuple([shrunk[x] for x in reduction.remaining(len(shape))])
-                    own[i] = reducer.result_dtype(call.rules, own[i])
+        shape, variant = call.shape, call.variant
+        self.frames = variant.result_frames(frame_for(shape))
         strides = [broadcast_strides(each.shape, each.strides, shape) for each in call.inputs]
         order = axis_order(shape, strides)
         self.results: list[Result] = []
         written = []
-        for given, frame, dtype in zip(call.outs, self.frames, dtypes or own, strict=True):
+        for given, frame, dtype in zip(
+            call.outs, self.frames, dtypes or variant.dtypes, strict=True
+        ):
             written.append(self._add_result(given, frame, order, dtype))
         if any(call.outs) and written[:1] != strides[:1] and variant.frames is None:
             order = axis_order(shape, written + strides)
         with PLANNING, DefaultFloatMode():
-            self.program = variant.program([x.dtype for x in self.results], reducers, axes)
+            self.program = variant.program([x.dtype for x in self.results])
         batch_rank = call.binding.batch_rank
         for axis in self.program.axes:
             if axis is not None:
@@ -152,7 +134,7 @@ class Launch:
     ) -> Strides:
         """Adds an output, and returns its strides over the axes of the whole call."""
         shape, dtype = self.call.shape, given.dtype if given else dtype
-        if self.call.variant.frames is None and frame == frame_for(shape):
+        if frame == frame_for(shape):
             steps = given.strides if given else dense_strides(shape, order, dtype.itemsize)
             self.results.append(Result(shape, steps, dtype))
             return steps

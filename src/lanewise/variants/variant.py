@@ -20,19 +20,17 @@ from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.source import find_source
 from lanewise.frontend.trace import Trace, current
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
+from lanewise.ir.dtypes import INT32, INT64, UINT64, DType
 from lanewise.ir.lowering import element
 from lanewise.ir.node import FALSE, TRUE, Node, node, postorder
 from lanewise.ir.printer import listing
 from lanewise.ir.program import Program, make_program
 from lanewise.ir.promotion import Rules, Strength, Typed
-from lanewise.ir.reductions import stages
 from lanewise.ir.simplify import build, cast, const, either, rebuild, rewrite, select
 from lanewise.ops.catalogue import Catalogue
 from lanewise.ops.expansion import expand
 from lanewise.ops.levels import level_for
 from lanewise.ops.record import Op
-from lanewise.ops.reducers import Reducer
 from lanewise.variants.definition import Definition, stored_dtype
 from lanewise.variants.kinds import (
     NUMBER_DTYPES,
@@ -91,7 +89,8 @@ class Variant:
         self._results = [x.node for x in results]
         self.frames = frames
         """Those of the results, or None if the graph holds for inputs of any shapes."""
-        self._rank = len(trace.frames.call)
+        self.rank = len(trace.frames.call)
+        """How many of the call's axes the function sees. The others are a batch's."""
         if frames is not None:
             self._results = rewrite(
                 self._results, lambda x, args: args[0] if x.op == "framed" else rebuild(x, args)
@@ -196,14 +195,23 @@ class Variant:
 
     @cached_property
     def reused_axes(self) -> tuple[int, ...]:
-        """The axes of its totals, if they are alike and some element depends on one."""
-        totals = [x for x in postorder(self._results) if x.op == "reduce"] if self.frames else []
-        sets = {x.attr[1] for x in totals}
-        if len(sets) != 1:
-            return ()
-        axes: tuple[int, ...] = sets.pop()
-        is_spread = any(axes[0] in frame for frame in self.frames or ())
-        return axes if is_spread or stages(totals)[1:] else ()
+        """The axes of a total that the elements along them depend on, or none."""
+        for x in postorder(self._results) if self.frames else ():
+            if x.op == "reduce" and x.attr[1] in _reduced_axes(x.args[0]):
+                return tuple(x.attr[1])
+        pairs = zip(self._results, self.frames or (), strict=False)
+        spread = (axes for x, frame in pairs for axes in _reduced_axes(x) if axes[0] in frame)
+        return next(spread, ())
+
+    @cached_property
+    def reduced_axes(self) -> frozenset[int]:
+        """Those along which any of its totals runs."""
+        return frozenset().union(*[axes for x in self._results for axes in _reduced_axes(x)])
+
+    @property
+    def roots(self) -> list[Node]:
+        """The typed graph: the results, each element's errors, and the status of the checks."""
+        return [*self._results, *[x.condition for x in self._raised], self._status]
 
     @cached_property
     def has_loops(self) -> bool:
@@ -214,40 +222,22 @@ class Variant:
     def _expanded(self) -> list[Node]:
         return expand([self._status, *self._results], self._level)
 
-    def program(
-        self,
-        out_dtypes: Sequence[DType] | None = None,
-        reducers: Sequence[Reducer | None] = (),
-        axes: tuple[int, ...] = (),
-    ) -> Program:
-        """The program that stores these dtypes, after some `reducers` have run along `axes`."""
+    def program(self, out_dtypes: Sequence[DType] | None = None) -> Program:
+        """The program that stores these dtypes."""
         dtypes = tuple(out_dtypes or self.dtypes)
-        key = (dtypes, tuple(reducers), axes)
-        if key not in self._programs:
+        if dtypes not in self._programs:
             status, *results = self._expanded
-            for i, dtype in enumerate(dtypes):
-                if reducers and (reducer := reducers[i]):
-                    term = cast(results[i], self.term_dtype(i))
-                    term = cast(term, reducer.term_dtype(term.dtype, dtype))
-                    held = dtype.computed if dtype.kind == term.dtype.kind in "fc" else term.dtype
-                    results[i] = cast(reducer.expanded(term, axes, held), dtype)
-                else:
-                    results[i] = cast(cast(results[i], self.dtypes[i]), dtype)
-            self._programs[key] = make_program(self._inputs, results, status, self._number_count)
-        return self._programs[key]
-
-    def term_dtype(self, output: int) -> DType:
-        """The dtype in which a result joins a reduction: it is not rounded to its own first."""
-        own = self.dtypes[output]
-        if self._definition.origin.widened and own.is_inexact:
-            return FLOAT64 if own.kind == "f" else COMPLEX128
-        return own.computed
+            triples = zip(results, self.dtypes, dtypes, strict=True)
+            results = [cast(cast(x, own), dtype) for x, own, dtype in triples]
+            made = make_program(self._inputs, results, status, self._number_count)
+            self._programs[dtypes] = made
+        return self._programs[dtypes]
 
     def result_frames(self, call: Frame) -> tuple[Frame, ...]:
         """Each result's frame in a call, which may have a batch's axes in front."""
         if self.frames is None:
             return (call,) * len(self.dtypes)
-        return tuple([call[: len(call) - self._rank] + frame for frame in self.frames])
+        return tuple([call[: len(call) - self.rank] + frame for frame in self.frames])
 
     def failure(
         self, check: int, numbers: Sequence[complex], table_shapes: Sequence[Sequence[int]] = ()
@@ -305,3 +295,7 @@ class Variant:
             return recorded.with_traceback(None)
         made.__notes__ = list(getattr(recorded, "__notes__", ()))
         return made
+
+
+def _reduced_axes(root: Node) -> list[tuple[int, ...]]:
+    return [x.attr[1] for x in postorder([root]) if x.op == "reduce"]

@@ -79,7 +79,13 @@ class Loop:
         varies = entry.per_element or iteration.again.per_element
         trace.reading.branched |= varies and not iteration.raised
         reached = trace.reached(by_any=always_ends and not varies)
-        enters = both(reached, both(trace.wanted, entry) if varies else entry)
+        wanted = trace.wanted
+        if varies and trace.masked:  # the whole mask would spread a row's loop over its elements
+            lasts = [x for name in leaves for x in numbers_in(iteration.variables.get(name)) or ()]
+            values = [*lasts, *(x for each in firsts.values() for x in each)]
+            nodes = [entry, iteration.again, *(x.node for x in values)]
+            wanted = negate(trace.masked(trace.frames.span_of(nodes)))
+        enters = both(reached, both(wanted, entry) if varies else entry)
         carried.add(self.active, enters, iteration.again)
         ends = iteration.variables
         finals = {

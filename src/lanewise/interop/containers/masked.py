@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
-from lanewise.interop.pieces import present, reduce_present
+from lanewise.interop.pieces import run_masked, skipping
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
-from lanewise.planning.results import as_tuple, by_entry, by_output, map_results, map_with_outs
+from lanewise.planning.call import Call
+from lanewise.planning.results import as_tuple, by_entry, by_output, map_with_outs
+from lanewise.variants.variant import Variant
 
 
 class Masked(Library):
@@ -24,10 +27,11 @@ class Masked(Library):
         self.refuse_tables(job, values)
         _check_outs(values, out)
         mask, bare = _joined_mask(values), _bare_values(job, values)
-        if job.reduction:
-            return _reduce(job, bare, mask)
-        if _must_skip(job, bare, mask):
-            job, bare = present(job, has_mask=True), (*bare, mask)
+        call = job.describe(bare, _bare(out))
+        if call.variant.frames is not None:
+            return _reduce(job, call, bare, mask, out)
+        if _must_skip(call.variant, mask):
+            job, bare = skipping(job), (*bare, mask)
         return _attach_all(job(*bare, out=_bare(out)), mask, out, values)
 
     def foreach(self, job: Job, values: Values, out: Any) -> Any:
@@ -37,8 +41,11 @@ class Masked(Library):
             self.refuse_tables(job, row)
             _check_outs(row, given)
         masks, bare = list(map(_joined_mask, rows)), _bare_values(job, values)
-        if any(_must_skip(job, *entry) for entry in zip(rows, masks, strict=True)):
-            job, bare = present(job, has_mask=True), (*bare, list(map(np.asarray, masks)))
+        variants = [job.describe(row, given).variant for row, given in zip(rows, outs, strict=True)]
+        if any(each.frames is not None for each in variants):
+            return by_output([job(*row, out=given) for row, given in zip(rows, outs, strict=True)])
+        if any(map(_must_skip, variants, masks)):
+            job, bare = skipping(job), (*bare, list(map(np.asarray, masks)))
         results = job.foreach(bare, _bare(out))
         attached = list(map(_attach_all, by_entry(results), masks, outs, rows))
         return by_output(attached) if rows else results
@@ -54,18 +61,19 @@ class Masked(Library):
 LIBRARY = Masked()
 
 
-def _reduce(job: Job, bare: Values, mask: Any) -> Any:
+def _reduce(job: Job, call: Call, bare: Values, mask: Any, out: Any) -> Any:
     """Leaves masked elements out. A result of none but masked elements is masked."""
-    assert job.reduction is not None
-    mask = np.broadcast_to(mask, job.describe(bare).shape)
-    is_empty = np.all(mask, job.reduction.axes, keepdims=bool(job.reduction.kept))
-
-    def masked(total: Any) -> Any:
-        if np.ndim(total) == 0:
-            return np.ma.masked if is_empty else total
-        return np.ma.MaskedArray(total, is_empty.copy())
-
-    return map_results(masked, reduce_present(job, bare, mask=mask))
+    results = []
+    found = run_masked(job, bare, np.broadcast_to(mask, call.shape))
+    for (x, is_empty), given in zip_longest(found, as_tuple(out)):
+        if given is not None:
+            np.copyto(_bare(given), x, "unsafe")
+            results.append(_attach(x, is_empty, given, ()))
+        elif np.ndim(x):
+            results.append(np.ma.MaskedArray(x, is_empty))
+        else:
+            results.append(np.ma.masked if is_empty else x)
+    return tuple(results) if call.variant.returns_tuple else results[0]
 
 
 def _bare(value: Any) -> Any:
@@ -99,9 +107,8 @@ def _joined_mask(values: Values) -> Any:
     return joined
 
 
-def _must_skip(job: Job, values: Values, mask: Any) -> bool:
-    variant = job.describe(values).variant if mask.any() else None
-    return variant is not None and (variant.has_loops or variant.may_raise)
+def _must_skip(variant: Variant, mask: Any) -> bool:
+    return (variant.has_loops or variant.may_raise) and bool(mask.any())
 
 
 def _attach_all(results: Any, mask: Any, out: Any, values: Values) -> Any:

@@ -8,29 +8,37 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from lanewise.interop import pieces
-from lanewise.interop.containers.values import arrays_of, replaced
+from lanewise.axes import Frame, frame_for, normalise_axes, span
+from lanewise.frontend.trace import current, native
+from lanewise.frontend.value import Value
+from lanewise.interop.containers.values import abstract, arrays_of, replaced
 from lanewise.interop.errors import no_positions
-from lanewise.interop.pieces import Pieces, finish, reduce_present
+from lanewise.interop.pieces import labelled, run_masked, skipping
+from lanewise.ir.dtypes import find_dtype
 from lanewise.ir.promotion import NUMPY, Strength, Typed
+from lanewise.ir.simplify import cast
+from lanewise.kernel.derivations import with_keywords
 from lanewise.kernel.job import Job, Values
+from lanewise.kernel.kernel import kernel
 from lanewise.kernel.library import Library
 from lanewise.layout.broadcast import broadcast_shape
-from lanewise.ops.reducers import SUM, Reducer
-from lanewise.planning.reduction import Reduction
+from lanewise.ops.reducers import Reducer
+from lanewise.ops.reductions import converted
+from lanewise.planning.call import Call
 from lanewise.planning.results import as_tuple, by_output, map_results
+from lanewise.variants.definition import Definition, stored_dtype
 from lanewise.versions import require
 
 require(pd)
 
 _LABELLED = (pd.DataFrame, pd.Series)
 _CONTAINERS = (*_LABELLED, pd.Index, pd.api.extensions.ExtensionArray)
-_AXIS_NAMES = {"index": 0, "columns": 1}
+_AXIS_NAMES = ("index", "columns")
 
 
 class Pandas(Library):
@@ -43,23 +51,30 @@ class Pandas(Library):
 
     def call(self, job: Job, values: Values, out: Any) -> Any:
         self.refuse_out(out)
-        return _Aligned(job, values).results(lambda bare: _run(job, bare))
+        call = _Aligned(job, values)
+        if call.described().variant.frames is None:
+            return call.results(lambda bare: _run(job, bare))
+        return call.reduced()
 
-    def reduce(self, job: Job, values: Values, reducer: Reducer, axis: Any, keepdims: Any) -> Any:
+    def reduce(self, job: Job, values: Values, reducer: Reducer, *options: Any) -> Any:
         """Leaves missing values out, as pandas does."""
+        axis, keepdims, *dtype = options
         if keepdims:
             raise TypeError("a sum or mean of pandas objects takes no 'keepdims'")
-        call = _Aligned(job, values)
-        axis = _AXIS_NAMES.get(axis, axis) if isinstance(axis, str) else axis
-        reducing = job.reducing(reducer, axis, False, len(call.shape))
-        assert reducing.reduction is not None
-        if not (axes := reducing.reduction.axes):
+        if isinstance(axis, (tuple, list)) and not axis:
             return self.call(job, values, None)
-        if not call.is_plain():
-            return _reduce_columns(reducing, call, reducer, axes)
-        kept = [labels for i, labels in enumerate(call.axes) if i not in axes]
-        results = reduce_present(reducing, call.bare(), skips_nan=True)
-        return map_results(lambda each: pd.Series(each, *kept), results) if kept else results
+        call = _Aligned(job, values)
+        if call.is_plain() or call.described().variant.frames is not None:
+            return super().reduce(job, values, reducer, *options)
+        axis = _AXIS_NAMES.index(axis) if axis in _AXIS_NAMES else axis
+        axes = sorted(normalise_axes(axis, len(call.shape)))
+        return _reduce_columns(job, call, reducer, axes, *dtype)
+
+    def per_row(self, target: Any, rows: Any) -> Any:
+        """A series would go along the columns."""
+        if isinstance(rows, pd.DataFrame) and isinstance(target, pd.Series):
+            target = target if target.index.equals(rows.index) else target.loc[rows.index]
+        return _bare(target, "target")[..., None]
 
 
 LIBRARY = Pandas()
@@ -107,6 +122,54 @@ class _Aligned:
             raise no_positions(self._job, where, "convert it with astype, or pass one column")
         columns = [run(self.bare(column)) for column in range(self.shape[1])]
         return map_results(self._join, by_output(columns))
+
+    def described(self) -> Call:
+        """The call with the dtypes of the first column, but with all its axes."""
+        bare = self.bare(0 if self.shape[1:] > (0,) else None)
+        stand_ins = {
+            i: abstract(bare[i], self._labels[i], x.shape) for i, x in self._arrays.items()
+        }
+        return self._labelled().describe(replaced(_filled(self._values), stand_ins))
+
+    def reduced(self) -> Any:
+        """The results of a job with reductions. Columns of several dtypes are promoted to one."""
+        job, values = self._labelled(), self._values
+        if len(self.shape) == 1 or self.is_plain() or not self.shape[1]:
+            values = self.bare()
+        else:
+            parts = {i: _stacked(x, self._labels[i]) for i, x in self._arrays.items()}
+            values = replaced(values, parts)
+        bare, mask = _unmasked(values)
+        variant = job.describe(bare).variant
+        if mask is None:
+            found = [(x, None) for x in as_tuple(job(*bare))]
+        else:
+            found = run_masked(job, bare, np.broadcast_to(mask, self.shape))
+        pairs = zip(found, variant.frames or (), strict=True)
+        results = [self._along(frame, *result) for result, frame in pairs]
+        return tuple(results) if variant.returns_tuple else results[0]
+
+    def _labelled(self) -> Job:
+        """An axis with labels is one of its own even if its length is 1."""
+        frames: list[Frame | None] = [None] * len(self._values)
+        for i, x in self._arrays.items():
+            is_own = isinstance(x, _CONTAINERS)
+            frames[i] = tuple(range(-x.ndim, 0)) if is_own else frame_for(x.shape)
+        return labelled(self._job.framed(frames), _AXIS_NAMES[: len(self.shape)])
+
+    def _along(self, frame: Frame, result: Any, mask: Any) -> Any:
+        """A result with the labels of the axes that it has. Those that `keepdims` left are gone."""
+        axes = sorted(span(frame))
+        shape = [self.shape[axis] for axis in axes]
+        result, present = np.reshape(result, shape), mask is None or ~np.reshape(mask, shape)
+        if not axes:
+            return result[()] if present else pd.NA
+        if mask is not None and len(axes) == 2:
+            pairs = zip(result.T, np.transpose(present), strict=True)
+            return self._join([_nullable(x[rows], rows) for x, rows in pairs])
+        result = result if mask is None else _nullable(result[present], present)
+        is_whole = len(axes) == len(self.shape)
+        return self._wrap(result) if is_whole else pd.Series(result, self.axes[axes[0]])
 
     def _wrap(self, result: Any) -> Any:
         model = self._model
@@ -192,6 +255,23 @@ def _bare(array: Any, label: str) -> Any:
     )
 
 
+def _stacked(array: Any, label: str) -> Any:
+    """As `_bare`, for a frame whose columns may differ in dtype."""
+    if not isinstance(array, pd.DataFrame) or _is_plain(array):
+        return _bare(array, label)
+    columns = [_bare(column, label) for _, column in array.items()]
+    return (np.ma if any(map(np.ma.isMaskedArray, columns)) else np).stack(columns, 1)
+
+
+def _unmasked(values: Values) -> tuple[Values, Any]:
+    """The values as plain arrays and numbers, and where any is missing, or None if none can be."""
+    masked = {i: x for i, x in enumerate(values) if isinstance(x, np.ma.MaskedArray)}
+    masks = list(map(np.ma.getmaskarray, masked.values()))
+    masks += [np.ones((), bool) for value in values if value is pd.NA]
+    bare = replaced(_filled(values), {i: np.ma.getdata(x) for i, x in masked.items()})
+    return bare, functools.reduce(np.logical_or, masks) if masks else None
+
+
 def _filled(values: Values) -> Values:
     """The values with a number in place of `pd.NA`. An int widens no dtype."""
     return tuple([1 if value is pd.NA else value for value in values])
@@ -199,20 +279,18 @@ def _filled(values: Values) -> Values:
 
 def _run(job: Job, values: Values) -> Any:
     """Runs on the rows where nothing is missing: a loop need not end on what fills the others."""
-    arrays = {i: x for i, x in enumerate(values) if isinstance(x, np.ndarray)}
-    masks = [np.ma.getmaskarray(x) for x in arrays.values() if isinstance(x, np.ma.MaskedArray)]
-    masks += [np.ones((), bool) for value in values if value is pd.NA]
-    if not masks:
+    bare, mask = _unmasked(values)
+    if mask is None:
         return job(*values)
+    arrays = {i: x for i, x in enumerate(bare) if isinstance(x, np.ndarray)}
     shape = np.broadcast_shapes(*[each.shape for each in arrays.values()])
-    present = ~np.broadcast_to(functools.reduce(np.logical_or, masks), shape)
-    if job.describe(_filled(values)).variant.axes:  # leaving rows out would move the others
-        bare = replaced(_filled(values), {i: np.ma.getdata(x) for i, x in arrays.items()})
-        results = pieces.present(job, has_mask=True)(*bare, ~present)
+    present = ~np.broadcast_to(mask, shape)
+    if job.describe(bare).variant.axes:  # leaving rows out would move the others
+        results = skipping(job)(*bare, ~present)
         return map_results(lambda each: _nullable(each[present], present), results)
     rows = ... if present.all() else present
-    kept = {i: np.broadcast_to(np.ma.getdata(x), shape)[rows] for i, x in arrays.items()}
-    return map_results(lambda each: _nullable(each, present), job(*replaced(_filled(values), kept)))
+    kept = {i: np.broadcast_to(x, shape)[rows] for i, x in arrays.items()}
+    return map_results(lambda each: _nullable(each, present), job(*replaced(bare, kept)))
 
 
 def _nullable(values: Any, present: Any) -> Any:
@@ -229,25 +307,53 @@ def _nullable(values: Any, present: Any) -> Any:
     return nullable
 
 
-def _reduce_columns(job: Job, call: _Aligned, reducer: Reducer, axes: tuple[int, ...]) -> Any:
-    """Columns of nullable or mixed dtypes: pandas reduces the unrounded terms."""
-    seen: list[Pieces] = []
+class _Terms(NamedTuple):
+    """The derivation that gives each result as a sum takes it: unrounded, or in this `dtype`."""
+
+    dtype: Any
+
+    def define(self, source: Definition) -> Definition:
+        return with_keywords(self, source, ())
+
+    def trace(self, source: Definition, /, *args: Any, **kwargs: Any) -> Any:
+        def term(x: Value) -> Value:
+            typed = Typed(stored_dtype(x := converted(x, self.dtype)), Strength.STRONG)
+            held = current().computed(typed, True)
+            return Value(cast(x.node, held), held)
+
+        returned = source(*args, **kwargs)
+        current().widened |= source.origin.widened
+        return map_results(term, returned)
+
+
+@native
+def _cast(x: Value, dtype: Any) -> Value:
+    return converted(x, dtype)
+
+
+@kernel
+def _rounded(total: Any, dtype: Any) -> Any:
+    return _cast(total, dtype)
+
+
+def _reduce_columns(
+    job: Job, call: _Aligned, reducer: Reducer, axes: Sequence[int], dtype: Any = None
+) -> Any:
+    """Columns of nullable or mixed dtypes: each has its own terms, and pandas reduces those."""
+    reducing = job.reducing(reducer, None, False, dtype)
+    unrounded, seen = job.extended(_Terms(find_dtype(dtype) or dtype)), []
 
     def terms(bare: Values) -> Any:
-        described = job.describe(_filled(bare))
-        seen.append(Pieces(job, described))
-        # pandas widens integers itself, and would add int64 to uint64 as floats.
-        pairs = zip(seen[-1].accumulators, described.variant.dtypes, strict=True)
-        dtypes = tuple([held if held.is_inexact else own for held, own in pairs])
-        return _run(job.replace(reduction=Reduction(seen[-1].combiners, ()), dtypes=dtypes), bare)
+        seen.append(reducing.describe(_filled(bare)).variant.dtypes)
+        return _run(unrounded, bare)
 
-    unrounded, totals = call.results(terms), []
-    for output, each in enumerate(as_tuple(unrounded)):
+    found, totals = call.results(terms), []
+    for output, each in enumerate(as_tuple(found)):
         each = each if isinstance(each, _LABELLED) else pd.Series(each)
         if len(axes) == 2:
             each = pd.concat([column for _, column in each.items()] or [pd.Series(dtype=float)])
         total = getattr(each, reducer.name)(axis=axes[0])
-        dtype = NUMPY.promote([Typed(x.dtypes[output], Strength.STRONG) for x in seen]).dtype
-        is_wider = any(x.accumulators[output].itemsize > dtype.itemsize for x in seen)
-        totals.append(finish(total, 0, SUM, dtype) if is_wider and total is not pd.NA else total)
-    return tuple(totals) if isinstance(unrounded, tuple) else totals[0]
+        own = NUMPY.promote([Typed(x[output], Strength.STRONG) for x in seen]).dtype
+        is_narrower = own.part.itemsize < 8 and total is not pd.NA
+        totals.append(_rounded(total, own.name) if is_narrower else total)
+    return tuple(totals) if isinstance(found, tuple) else totals[0]

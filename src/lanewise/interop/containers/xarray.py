@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from lanewise.axes import normalise_axis
+from lanewise.axes import Frame, frame_for, normalise_axis
 from lanewise.interop.containers.values import abstract, replaced
 from lanewise.interop.errors import cannot_join
-from lanewise.interop.pieces import reduce_present
+from lanewise.interop.pieces import labelled
 from lanewise.kernel import registry
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
 from lanewise.ops.reducers import Reducer
+from lanewise.planning.call import Call
 from lanewise.planning.results import as_tuple, by_output, map_results
 from lanewise.versions import require
 
@@ -32,18 +34,36 @@ class Xarray(Library):
 
     def call(self, job: Job, values: Values, out: Any) -> Any:
         self.refuse_out(out)
-        return _apply(job, values, lambda bare: job(*bare), [])
+        given = _labelled(job, values)
+        samples = {i: _sample(each) for i, each in given.items()}
+        dims = _joint_dims(samples)
+        variant = _described(job, values, samples, dims).variant
+        if variant.frames is None:
+            run = partial(_run, job, values, tuple(given))
+            results = _by_label(run, given, len(variant.dtypes))
+        elif any(isinstance(each, xr.Dataset) for each in given.values()):
+            return _for_variables(job, values, lambda own, _: job(*own))
+        else:
+            results = tuple(_reduce(job, values, given, dims))
+        return results if variant.returns_tuple else results[0]
 
-    def reduce(self, job: Job, values: Values, reducer: Reducer, axis: Any, keepdims: Any) -> Any:
-        """`axis` names dimensions, or gives their positions among the result's."""
-        labelled = _labelled(job, values)
-        dims = _joint_dims(labelled)
-        summed = _summed_dims(axis, dims)
-        if any(isinstance(each, xr.Dataset) for each in labelled.values()):
-            return _reduce_variables(job, values, reducer, summed, keepdims)
-        reducing = job.reducing(reducer, [dims.index(dim) for dim in summed], False, len(dims))
-        results = _apply(job, values, lambda x: reduce_present(reducing, x, skips_nan=True), summed)
-        return map_results(lambda x: _with_dims(x, summed, dims), results) if keepdims else results
+    def reduce(self, job: Job, values: Values, reducer: Reducer, *options: Any) -> Any:
+        """A variable of a Dataset is reduced along those of the dimensions that it has."""
+        given = _labelled(job, values)
+        if not any(isinstance(each, xr.Dataset) for each in given.values()):
+            return super().reduce(job, values, reducer, *options)
+        axis, *others = options
+        summed = _summed_dims(axis, _joint_dims(given))
+
+        def run(own: Values, dims: Sequence[Hashable]) -> Any:
+            if not (named := [dim for dim in summed if dim in dims]):
+                return job(*own)
+            return self.reduce(job, own, reducer, None if axis is None else named, *others)
+
+        return _for_variables(job, values, run, summed)
+
+    def per_row(self, target: Any, rows: Any) -> Any:
+        return target
 
     def knows_count(self, values: Sequence[Any]) -> bool:
         if any(isinstance(each, xr.Dataset) for each in values):
@@ -54,37 +74,110 @@ class Xarray(Library):
 LIBRARY = Xarray()
 
 
-def _reduce_variables(
-    job: Job, values: Values, reducer: Reducer, summed: list[Hashable], keepdims: Any
+def _for_variables(
+    job: Job, values: Values, run: Callable[[Values, Any], Any], dropped: Sequence[Hashable] = ()
 ) -> Any:
     """Each variable of a Dataset has dimensions and dtypes of its own, so each is one call."""
-    labelled = _labelled(job, values)
-    aligned = _by_label(np.broadcast_arrays, labelled, len(labelled))
-    rows = []
+    given = _labelled(job, values)
+    aligned = _by_label(np.broadcast_arrays, given, len(given))
+    rows, lost = [], set(dropped)
     for name, variable in aligned[0].data_vars.items():
-        own = replaced(values, {i: x[name] for i, x in zip(labelled, aligned, strict=True)})
-        dims = [dim for dim in summed if dim in variable.dims]
-        rows.append(LIBRARY.reduce(job, own, reducer, dims, keepdims) if dims else job(*own))
-    frame = aligned[0].drop_vars(aligned[0].data_vars).drop_dims(summed, errors="ignore")
+        own = replaced(values, {i: x[name] for i, x in zip(given, aligned, strict=True)})
+        rows.append(run(own, variable.dims))
+    frame = aligned[0].drop_vars(aligned[0].data_vars)
     if not (names := list(aligned[0].data_vars)):
-        return map_results(lambda _: frame.copy(), job(*values))
-    return map_results(lambda x: frame.assign(dict(zip(names, x, strict=True))), by_output(rows))
+        frame = frame.drop_dims(lost, errors="ignore")
+        variant = job.describe(values).variant
+        return tuple([frame.copy() for _ in variant.dtypes]) if variant.returns_tuple else frame
+    used = {dim for each in aligned[0].data_vars.values() for dim in each.dims}
+
+    def joined(variables: Sequence[Any]) -> Any:
+        whole = {dim for x in variables for dim, n in x.sizes.items() if frame.sizes.get(dim) == n}
+        kept = frame.drop_dims(lost | (used - whole), errors="ignore")
+        return kept.assign(dict(zip(names, variables, strict=True)))
+
+    return map_results(joined, by_output(rows))
+
+
+def _described(job: Job, values: Values, given: dict[int, Any], dims: list[Hashable]) -> Call:
+    """The call on arrays of one element each, whose frames stand for their dimensions."""
+    frames = _frames(job, values, given, dims)
+    stand_ins = {
+        i: abstract(x, job.labels[i], (1,) * len(frames[i] or ())) for i, x in given.items()
+    }
+    return labelled(job.framed(frames), dims).describe(replaced(values, stand_ins))
+
+
+def _frames(
+    job: Job, values: Values, given: dict[int, Any], dims: list[Hashable]
+) -> list[Frame | None]:
+    """A dimension is an axis of its own even if its length is 1, since it is paired by name."""
+    frames: list[Frame | None] = []
+    for i, x in enumerate(job.without_tables(values)):
+        if i in given:
+            axes = enumerate(dims, -len(dims))
+            frames.append(tuple([axis if dim in given[i].dims else None for axis, dim in axes]))
+        elif i not in job.static and (
+            isinstance(x, (list, tuple, np.ndarray)) or registry.find([x])
+        ):
+            frames.append(frame_for(np.shape(x)))
+        else:
+            frames.append(None)
+    return frames
+
+
+def _run(job: Job, values: Values, positions: tuple[int, ...], *data: Any) -> Values:
+    return as_tuple(job(*replaced(values, dict(zip(positions, data, strict=True)))))
+
+
+def _reduce(job: Job, values: Values, given: dict[int, Any], dims: list[Hashable]) -> list[Any]:
+    """Runs a job with reductions on the aligned data, whose axes are in the order of `dims`."""
+    frames, aligned = _frames(job, values, given, dims), list[Any]()
+    if max(len(each or ()) for each in frames) > len(dims):
+        raise ValueError(f"an array without labels has more axes than the dimensions {tuple(dims)}")
+
+    def blank(*data: Any) -> Values:
+        aligned.extend(
+            [x[(None,) * (len(dims) - x.ndim)] if x.ndim < len(dims) else x for x in data]
+        )
+        return (np.broadcast_to(False, np.broadcast_shapes(*[x.shape for x in data])),)
+
+    (model,) = _by_label(blank, given, 1)
+    job = labelled(job.framed(frames), dims)
+    bare = replaced(values, dict(zip(given, aligned, strict=True)))
+    variant = job.describe(bare).variant
+    pairs = zip(as_tuple(job(*bare)), variant.frames or (), strict=True)
+    return [_like(model, data, frame, variant.reduced_axes) for data, frame in pairs]
+
+
+def _like(model: Any, data: Any, frame: Frame, reduced: frozenset[int]) -> Any:
+    """A result with the labels of its axes. One that `keepdims` left has only a name."""
+    lost = [dim for axis, dim in enumerate(model.dims, -model.ndim) if axis not in frame]
+    if len(frame) == model.ndim:
+        frame = tuple([i if i in reduced else x for i, x in enumerate(frame, -len(frame))])
+    dims = [model.dims[axis] for axis in frame if axis is not None]
+    if len(dims) < len(frame):
+        data = data[tuple([slice(None) if axis else 0 for axis in frame])]
+    if isinstance(model, xr.Variable):
+        return xr.Variable(dims, data, model.attrs)
+    coords = model.coords.to_dataset().drop_dims(lost, errors="ignore").coords
+    return xr.DataArray(data, coords, dims, model.name, model.attrs).rename(model.name)
 
 
 def _labelled(job: Job, values: Values) -> dict[int, Any]:
-    labelled = {}
+    given = {}
     LIBRARY.refuse_tables(job, values)
     for position, (value, label) in enumerate(zip(values, job.labels, strict=True)):
         if isinstance(value, LIBRARY.types):
-            labelled[position] = value
+            given[position] = value
         elif (other := registry.find([value])) and other.has_labels:  # they would be ignored
             raise cannot_join(label, value, "xarray")
-    return labelled
+    return given
 
 
-def _joint_dims(labelled: dict[int, Any]) -> list[Hashable]:
+def _joint_dims(given: dict[int, Any]) -> list[Hashable]:
     """The result's dimensions, in the order in which the arguments first name them."""
-    return list(dict.fromkeys(dim for each in labelled.values() for dim in each.dims))
+    return list(dict.fromkeys(dim for each in given.values() for dim in each.dims))
 
 
 def _sample(value: Any) -> Any:
@@ -94,32 +187,12 @@ def _sample(value: Any) -> Any:
     return value
 
 
-def _apply(job: Job, values: Values, run: Callable[[Values], Any], summed: list[Hashable]) -> Any:
-    """Calls `run` with the aligned data, whose axes are in the order of the result's dimensions."""
-    labelled = _labelled(job, values)
-    samples = {i: abstract(_sample(each), job.labels[i], ()) for i, each in labelled.items()}
-    variant = job.describe(replaced(values, samples)).variant
-    dims = _joint_dims(labelled)
-    own = [[dim for dim in summed if dim in each.dims] for each in labelled.values()]
-
-    def on_data(*data: Any) -> Values:
-        if summed:
-            data = tuple([_in_order(x, y, summed, dims) for x, y in zip(data, own, strict=True)])
-        return as_tuple(run(replaced(values, dict(zip(labelled, data, strict=True)))))
-
-    results = _by_label(on_data, labelled, len(variant.dtypes), own)
-    return results if variant.returns_tuple else results[0]
-
-
-def _by_label(
-    function: Callable[..., Any], labelled: dict[int, Any], count: int, core: Any = None
-) -> Values:
+def _by_label(function: Callable[..., Any], given: dict[int, Any], count: int) -> Values:
     """The `count` results of a function of the data, aligned as for xarray's arithmetic."""
     options = xr.get_options()
     results = xr.apply_ufunc(
         (lambda *data: tuple(function(*data))) if count > 1 else lambda *data: function(*data)[0],
-        *labelled.values(),
-        input_core_dims=core,
+        *given.values(),
         output_core_dims=[()] * count,
         join=options["arithmetic_join"],
         dataset_join=options["arithmetic_join"],
@@ -128,13 +201,6 @@ def _by_label(
         keep_attrs=options["keep_attrs"] is not False and "drop_conflicts",
     )
     return as_tuple(results)
-
-
-def _in_order(data: Any, core: list[Hashable], summed: list[Hashable], dims: list[Hashable]) -> Any:
-    """Data that ends with its `core` axes, with an axis for each of `dims` in their order."""
-    kept = [dim for dim in dims if dim not in summed]
-    present = [*kept[len(kept) + len(core) - data.ndim :], *core]
-    return xr.Variable(present, data).set_dims(dims).data
 
 
 def _summed_dims(axis: Any, dims: list[Hashable]) -> list[Hashable]:
@@ -148,9 +214,3 @@ def _summed_dims(axis: Any, dims: list[Hashable]) -> list[Hashable]:
     if len(set(summed)) < len(summed):
         raise ValueError(f"'axis' is {axis}, which names an axis twice")
     return summed
-
-
-def _with_dims(total: Any, summed: list[Hashable], dims: list[Hashable]) -> Any:
-    if isinstance(total, xr.Variable):
-        return total.set_dims(dims)
-    return total.expand_dims(summed).transpose(*dims)

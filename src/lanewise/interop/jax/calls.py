@@ -32,10 +32,6 @@ class Jax(Library):
     def rules(self) -> Rules:
         return present_rules()
 
-    def rank(self, job: Job, values: Values) -> int:
-        arrays = [x for x in job.without_tables(values) if isinstance(x, jax.Array)]
-        return int(max([x.ndim for x in arrays], default=0))
-
     def call(self, job: Job, values: Values, out: Any) -> Any:
         self.refuse_out(out)
         typed = typed_job(job, values)

@@ -72,15 +72,11 @@ def _pull_back(
     shapes = [x.shape if isinstance(x, jax.Array) else None for x in values]
     given = tuple([each is not None for each in cotangents])
     dtypes = {i: from_numpy_dtype(aval.dtype, "a gradient") for i, aval in wanted.items()}
-    plan = plan_backward(
-        job, typed_job(job, values).call.variant, shapes, list(wanted), given, dtypes=dtypes
-    )
+    variant = typed_job(job, values).call.variant
+    if not (plan := plan_backward(job, variant, shapes, tuple(wanted), given, dtypes=dtypes)):
+        return {}
     arguments = plan.arguments(values, [_conjugate(x) for x in cotangents if x is not None])
-    return {
-        position: _conjugate(result).reshape(wanted[position].shape)
-        for step in plan.steps
-        for position, result in zip(step.positions, apply(step.job, arguments), strict=True)
-    }
+    return dict(zip(plan.positions, map(_conjugate, apply(plan.job, arguments)), strict=True))
 
 
 def _conjugate(array: Any) -> Any:

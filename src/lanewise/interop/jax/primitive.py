@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
+from lanewise.axes import Frame, frame_for
 from lanewise.interop.errors import changed_error
 from lanewise.interop.jax import releases, sharding
 from lanewise.interop.jax.typed import TypedJob, typed_job
-from lanewise.interop.pieces import Pieces, placed
-from lanewise.kernel.job import Job
-from lanewise.planning.results import as_tuple
+from lanewise.interop.pieces import combined, placed
+from lanewise.kernel.job import Job, Values
+from lanewise.kernel.piecewise import Step, Total, plan_steps, run_steps
+from lanewise.ops.reducers import SUM
+from lanewise.planning.call import Call
 
 kernel_p = Primitive("lanewise")
 kernel_p.multiple_results = True
@@ -56,43 +58,84 @@ def apply(job: Job, values: Sequence[Any]) -> list[Any]:
 
 def apply_typed(typed: TypedJob, values: Sequence[Any]) -> list[Any]:
     arrays = typed.arrays(values)
-    if typed.is_sharded:
-        with releases.batch_axes_allowed():
-            return list(_apply_to_shards(Bound(typed, values), *arrays))
+    if typed.spread and typed.call.variant.frames is None:
+        return _apply_to_shards(Bound(typed, values), *arrays)
     if not typed.varies_alike:
         return apply(typed.job, typed.with_arrays(values, sharding.made_to_vary_alike(arrays)))
+    if typed.spread:
+        # A job with reductions is differentiated whole, so that its gradient has totals of its own.
+        arrays = typed.spread.placed(arrays)
+        typed = typed_job(typed.job, values := typed.with_arrays(values, arrays))
+        return list(kernel_p.bind(*arrays, kernel=Bound(typed, values)))
     for array in arrays:
         if isinstance(array, jax.core.Tracer):
             return list(kernel_p.bind(*arrays, kernel=Bound(typed, values)))
     return list(typed.run(*arrays, *typed.resident_uniforms(values)))
 
 
-def _on_shards(kernel: Bound, *arrays: Any) -> Any:
-    reduction = kernel.typed.job.reduction
-    call, reducers = kernel.typed.call, kernel.typed.reducers
+def _on_shards(kernel: Bound, *arrays: Any) -> list[Any]:
+    job, call, spread = kernel.typed.job, kernel.typed.call, kernel.typed.spread
+    assert spread is not None
+    values, outputs = kernel.values(spread.placed(arrays)), kernel.typed.launch.frames
+    if call.variant.frames is None:
+        return _map_shards(job, call, values, spread, outputs)
+    frames = [frame_for(x.shape) if isinstance(x, jax.Array) else None for x in values]
+    job = job.framed(frames)
+    if not (steps := plan_steps(job, call, frames, spread.cut)):
+        return _map_shards(job, call, values, spread, outputs)
+    lengths = [call.shape[axis] for axis in sorted(spread.cut)]
 
-    def local(shards: Sequence[Any], across: tuple[Any, ...], spec: list[Any]) -> list[Any]:
-        job, values = kernel.typed.job, kernel.values(shards)
+    def run(step: Step, totals: Values) -> list[Any]:
+        own = [
+            x if frame is None or i in job.tables else spread.without(x, step.lacking)
+            for i, (x, frame) in enumerate(zip(values, frames, strict=True))
+        ]
+        # Each shard's accumulator is one entry along the axes that the total runs across.
+        made = [
+            tuple(
+                [axis if axis in x.across else y for axis, y in enumerate(x.frame, -len(x.frame))]
+            )
+            for x in step.totals
+        ]
+        made += [outputs[i] for i in step.outputs]
+        return _map_shards(step.job, call, [*own, *totals, *lengths], spread, made, step.lacking)
+
+    def combine(total: Total, parts: Any) -> Any:
+        with jax.sharding.use_abstract_mesh(spread.mesh):
+            if total.reducer is SUM:
+                return jnp.sum(parts, total.across, parts.dtype, keepdims=True)
+            return combined(total, jax.sharding.reshard(parts, spread.spec(total.frame)))
+
+    return run_steps(steps, run, combine)
+
+
+def _map_shards(
+    job: Job,
+    call: Call,
+    values: Sequence[Any],
+    spread: sharding.Spread,
+    outputs: Sequence[Frame],
+    lacking: frozenset[int] = frozenset(),
+) -> list[Any]:
+    """Runs a job on each device's part of a call, which does not run along the `lacking` axes."""
+    arrays = {i: x for i, x in enumerate(values) if isinstance(x, jax.Array)}
+
+    def local(*shards: Any) -> list[Any]:
+        own = dict(zip(arrays, shards, strict=True))
+        piece, extra = job, cast(Values, ())
         if call.variant.axes:
-            pairs = zip(spec, call.shape, strict=True)
-            shape = tuple([n // jax.lax.axis_size(x) if x else n for x, n in pairs])
-            starts = [
-                jax.lax.axis_index(x) * n if x else 0 for x, n in zip(spec, shape, strict=True)
-            ]
-            job, extra = placed(job, call, starts, shape, call.shape)
-            values += extra
-        if not (across and job.reduction):
-            return apply(job, values)
-        pieces = Pieces(job, call)
-        parts = zip(apply(pieces.unrounded(), values), reducers, strict=True)
-        totals = [getattr(jax.lax, f"p{y.combine}")(x, across) if y else x for x, y in parts]
-        count = math.prod(call.shape[axis] for axis in job.reduction.axes)
-        return list(as_tuple(pieces.finished(totals, [count] * len(totals))))
+            piece, extra = placed(job, call, *spread.place(lacking), call.shape)
+        return apply(piece, [*[own.get(i, x) for i, x in enumerate(values)], *extra])
 
-    return sharding.map_shards(local, arrays, call.shape, reduction, reducers, call.tables)
+    return spread.map(local, list(arrays.values()), outputs)
 
 
-_apply_to_shards = jax.jit(_on_shards, static_argnums=0)
+_compiled_for_shards = jax.jit(_on_shards, static_argnums=0)
+
+
+def _apply_to_shards(kernel: Bound, *arrays: Any) -> list[Any]:
+    with releases.batch_axes_allowed():
+        return list(_compiled_for_shards(kernel, *arrays))
 
 
 def as_array(operand: Any) -> Any:
@@ -101,10 +144,14 @@ def as_array(operand: Any) -> Any:
 
 
 def _evaluate(*operands: Any, kernel: Bound) -> Any:
+    if kernel.typed.spread:
+        return _apply_to_shards(kernel, *map(as_array, operands))
     return kernel.typed.run(*operands, *kernel.uniforms)
 
 
 def _stage(*operands: Any, kernel: Bound) -> Any:
+    if kernel.typed.spread:
+        return _on_shards(kernel, *map(as_array, operands))
     return kernel.typed.stage(*operands, *kernel.uniforms)
 
 

@@ -6,13 +6,15 @@ Where the sharding is left to the compiler, types do not show it, and XLA gather
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
+from lanewise.axes import Frame, frame_for, shape_in
 from lanewise.interop.jax import releases
-from lanewise.planning.reduction import Reduction
+from lanewise.planning.call import Call
 
 
 def are_sharded(types: Sequence[Any]) -> bool:
@@ -34,45 +36,71 @@ def made_to_vary_alike(arrays: Sequence[Any]) -> list[Any]:
     return [releases.made_to_vary(array, names) if names else array for array, names in pairs]
 
 
-def local_type(types: Sequence[Any], shape: tuple[int, ...], dtype: Any, weak: bool) -> Any:
-    """The type of a result of arrays that are not sharded."""
-    model = _on_mesh(types)
-    sharding = jax.NamedSharding(model.sharding.mesh, jax.P(*[None] * len(shape)))
-    return model.update(shape, dtype, weak, sharding=sharding)
-
-
-def map_shards(
-    local: Callable[[Sequence[Any], tuple[Any, ...], list[Any]], Sequence[Any]],
-    arrays: Sequence[Any],
-    shape: tuple[int, ...],
-    reduction: Reduction | None,
-    reducers: Sequence[object],
-    tables: Container[int],
+def result_type(
+    types: Sequence[Any], shape: tuple[int, ...], dtype: Any, weak: bool, spec: Any = None
 ) -> Any:
-    """Runs `local(shards, names, spec)`, which combines reduced results over the mesh axes `names`.
+    model, spec = _on_mesh(types), jax.P(*[None] * len(shape)) if spec is None else spec
+    return model.update(shape, dtype, weak, sharding=jax.NamedSharding(model.sharding.mesh, spec))
 
-    `spec` has the mesh axes that each axis of the call is split over, or None.
-    """
-    types = [jax.typeof(array) for array in arrays]
-    mesh = _on_mesh(types).sharding.mesh
-    joint = _joint_spec([x for i, x in enumerate(types) if i not in tables], len(shape))
-    # Every device needs the whole of a table.
-    specs = [
-        jax.P(*[None] * x.ndim) if i in tables else _operand_spec(x.shape, shape, joint)
-        for i, x in enumerate(types)
-    ]
-    axes, remaining = (reduction.axes, reduction.remaining(len(shape))) if reduction else ((), [])
-    across = _names([joint[axis] for axis in axes])
-    reduced = [None if axis in axes else joint[axis] for axis in remaining]
-    mapped = jax.shard_map(
-        lambda *shards: local(shards, across, joint),
-        mesh=mesh,
-        in_specs=tuple(specs),
-        out_specs=[jax.P(*(reduced if each else joint)) for each in reducers],
-        axis_names=releases.manual_axes(mesh, _names(joint)),
-    )
-    with jax.sharding.use_abstract_mesh(mesh):
-        return mapped(*map(jax.sharding.reshard, arrays, specs))
+
+class Spread:
+    """How a call on sharded arrays of these types lies over their `mesh`."""
+
+    def __init__(self, types: Sequence[Any], call: Call) -> None:
+        self.mesh = _on_mesh(types).sharding.mesh
+        self._shape, self._tables = call.shape, call.tables
+        arrays = [x for i, x in enumerate(types) if i not in call.tables]
+        joint = _joint_spec(arrays, len(call.shape))
+        self._joint = [None if n == 1 else x for x, n in zip(joint, call.shape, strict=True)]
+        """For each of the call's axes, the mesh axes that it is split over, or None."""
+        self.cut = frozenset([axis for axis, x in enumerate(self._joint, -len(joint)) if x])
+
+    def spec(self, frame: Frame) -> Any:
+        return jax.P(*[None if axis is None else self._joint[axis] for axis in frame])
+
+    def placed(self, arrays: Sequence[Any]) -> list[Any]:
+        """The call's arrays, sharded alike. Every device needs the whole of a table."""
+        frames = [
+            (None,) * x.ndim if i in self._tables else frame_for(x.shape)
+            for i, x in enumerate(arrays)
+        ]
+        with jax.sharding.use_abstract_mesh(self.mesh):
+            return list(map(jax.sharding.reshard, arrays, map(self.spec, frames)))
+
+    def without(self, array: Any, lacking: frozenset[int]) -> Any:
+        """The array, or a stand-in if it has an axis that a step lacks, and so goes unread."""
+        frame = frame_for(array.shape)
+        if lacking.isdisjoint(frame):
+            return array
+        frame = tuple([None if axis in lacking else axis for axis in frame])
+        zero = array.dtype.type(0).item() if jax.typeof(array).weak_type else array.dtype.type(0)
+        with jax.sharding.use_abstract_mesh(self.mesh):
+            zeros = jnp.full(shape_in(frame, self._shape), zero)
+            return jax.sharding.reshard(zeros, self.spec(frame))
+
+    def place(self, lacking: frozenset[int]) -> tuple[list[Any], tuple[int, ...]]:
+        """Within `map`, the starts and the shape of this device's part of the call."""
+        starts, shape = [], []
+        for axis in range(-len(self._shape), 0):
+            names, n = self._joint[axis], self._shape[axis]
+            is_split = names and axis not in lacking
+            shape.append(1 if axis in lacking else n // jax.lax.axis_size(names) if names else n)
+            starts.append(jax.lax.axis_index(names) * shape[-1] if is_split else 0)
+        return starts, tuple(shape)
+
+    def map(
+        self, local: Callable[..., list[Any]], arrays: Sequence[Any], outputs: Sequence[Frame]
+    ) -> list[Any]:
+        """Runs a function on each device's shards. Its results run along the axes in `outputs`."""
+        mapped = jax.shard_map(
+            local,
+            mesh=self.mesh,
+            in_specs=tuple([jax.P(*releases.partitions(jax.typeof(x))) for x in arrays]),
+            out_specs=list(map(self.spec, outputs)),
+            axis_names=releases.manual_axes(self.mesh, _names(self._joint)),
+        )
+        with jax.sharding.use_abstract_mesh(self.mesh):
+            return list(mapped(*arrays))
 
 
 def _on_mesh(types: Sequence[Any]) -> Any:
@@ -94,8 +122,3 @@ def _joint_spec(types: Sequence[Any], rank: int) -> list[Any]:
         shown = ", ".join(map(str, types))
         raise TypeError(f"the shardings of {shown} do not broadcast together; reshard one first")
     return joint
-
-
-def _operand_spec(own: tuple[int, ...], shape: tuple[int, ...], joint: Sequence[Any]) -> Any:
-    axes = enumerate(own, len(shape) - len(own))
-    return jax.P(*[joint[axis] if length == shape[axis] else None for axis, length in axes])

@@ -53,10 +53,10 @@ class TypedJob:
         self.call = job.describe(tuple(operands), rules=present_rules())
         self.selection = self.call.selection()
         self.launch = job.launch(self.call)
-        self.reducers = job.reducers(len(self.launch.results))
         self._recent: tuple[bytes | None, tuple[Any, ...] | None] = None, None
         types = [jax.typeof(array) for array in self.arrays(values)]
-        self.is_sharded = sharding.are_sharded(types)
+        is_sharded = sharding.are_sharded(types)
+        self.spread = sharding.Spread(types, self.call) if is_sharded else None
         self.varies_alike = sharding.vary_alike(types)
         self.results = self._result_types(types)
         with PLANNING, _native.DefaultFloatMode():
@@ -138,11 +138,10 @@ class TypedJob:
     def _result_types(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
         types = []
         for output, (shape, _, dtype) in enumerate(self.launch.results):
-            weak = (
-                self.call.variant.strengths[output] is Strength.WEAK and not self.reducers[output]
-            )
+            weak = self.call.variant.strengths[output] is Strength.WEAK
             weak = weak and dtype.kind != "b" and dtype is self.call.rules.default(dtype)
-            types.append(sharding.local_type(arguments, shape, to_numpy_dtype(dtype), weak))
+            spec = self.spread.spec(self.launch.frames[output]) if self.spread else None
+            types.append(sharding.result_type(arguments, shape, to_numpy_dtype(dtype), weak, spec))
         return tuple(types)
 
 

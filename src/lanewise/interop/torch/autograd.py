@@ -19,7 +19,7 @@ from lanewise.interop.torch.batching import is_batched_gradient, over_batch, ove
 from lanewise.interop.torch.captured import require_unchanged, selections
 from lanewise.interop.torch.launching import launch
 from lanewise.interop.torch.tensors import is_differentiable, is_one, tensors_in
-from lanewise.kernel.backward import Step, plan_backward
+from lanewise.kernel.backward import Backward, plan_backward
 from lanewise.kernel.derivations import Saving
 from lanewise.kernel.job import Job, Values
 from lanewise.planning.results import as_tuple
@@ -105,15 +105,15 @@ def restore(ctx: Any) -> tuple[Job, Sequence[Any]]:
     return job, values
 
 
-def backward_steps(
+def backward_call(
     job: Job,
     variant: Variant,
     values: Sequence[Any],
     needed: tuple[bool, ...],
     cotangents: Sequence[Any],
     totals: Sequence[Any] = (),
-) -> tuple[tuple[Step, ...], Values]:
-    """The steps that give the `needed` gradients, and the values that each takes.
+) -> tuple[Backward | None, Values]:
+    """The plan that gives the `needed` gradients, if there are any, and the values that it takes.
 
     `cotangents` has None for an output that nothing depends on. `totals` are those that the forward
     pass saved.
@@ -125,14 +125,14 @@ def backward_steps(
     shapes = [x.shape if isinstance(x, Tensor) else None for x in values]
 
     def make() -> Any:
-        positions = list(compress(count(), needed))
+        positions = tuple(compress(count(), needed))
         return plan_backward(job, variant, shapes, positions, given, is_one, saved=len(totals))
 
     try:
         plan = job.remember((variant.frames, needed, given, len(totals), *shapes), make)
     except TypeError:  # a symbolic length has no hash
         plan = make()
-    return plan.steps, (*plan.arguments(values, cotangents), *totals)
+    return plan, (*plan.arguments(values, cotangents), *totals) if plan else ()
 
 
 def dense(values: Values) -> Values:
@@ -154,15 +154,14 @@ def _backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
         is_last = not (is_grad_enabled() or in_forward_mode() or transforms_are_active())
         totals = tuple(values[job.count :]) if is_last else ()
         values = values[: job.count]
-    steps, arguments = backward_steps(job, variant, values, needed, cotangents, totals)
+    plan, arguments = backward_call(job, variant, values, needed, cotangents, totals)
     gradients: list[Any] = [None] * len(values)
-    for step, positions, has_exact_shapes in steps:
-        found = step.replay(arguments, None, None)
+    if plan:
+        found = plan.job.replay(arguments, None, None)
         if found is NotImplemented:
-            found = apply(step, dense(arguments))
-        for index, position in enumerate(positions):
-            x = found[index]
-            gradients[position] = x if has_exact_shapes else x.reshape(values[position].shape)
+            found = apply(plan.job, dense(arguments))
+        for index, position in enumerate(plan.positions):
+            gradients[position] = found[index]
     return None, *gradients
 
 
@@ -188,9 +187,7 @@ class RecordGradient(torch.autograd.Function):  # type: ignore[misc]
         if results is None:
             ran.clear()
             if not in_forward_mode() and (described := describe(job, values)).saves_totals:
-                saving = job.remember(
-                    Saving, lambda: job.derived(Saving(), 0, keywords=job.keywords).counted_as_own()
-                )
+                saving = job.remember(Saving, lambda: job.extended(Saving()).counted_as_own())
                 found, count = launch(saving, values), len(described.variant.dtypes)
                 save(ctx, job, (*values, *found[count:]), [described.selection()])
                 return found[:count] if described.variant.returns_tuple else found[0]

@@ -42,9 +42,6 @@ class Tensors(Library):
     def unwrap(self, value: Any, label: str) -> Any:
         return value.detach() if value.requires_grad else value
 
-    def rank(self, job: Job, values: Values) -> int:
-        return int(max([x.dim() for x in tensors_in(job.without_tables(values))], default=0))
-
     def call(self, job: Job, values: Values, out: Any) -> Any:
         if kind := result_class(job.name, *map(type, (*values, *as_tuple(out)))):
             return kind.__torch_function__(self.call, (kind,), (job, values, out))

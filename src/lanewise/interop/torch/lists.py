@@ -10,11 +10,10 @@ import torch
 from lanewise.arrays.torch_private import hide_from_dynamo, in_forward_mode, transforms_are_active
 from lanewise.arrays.torch_tensors import needs_gradient
 from lanewise.interop.torch.abstract import describe
-from lanewise.interop.torch.autograd import apply, backward_steps, dense, named, restore, save
+from lanewise.interop.torch.autograd import apply, backward_call, dense, named, restore, save
 from lanewise.interop.torch.captured import selections
 from lanewise.interop.torch.launching import launch_each
 from lanewise.interop.torch.tensors import chunks, is_wrapped, tensors_in
-from lanewise.kernel.backward import Step
 from lanewise.kernel.job import Job, Values
 from lanewise.planning.results import as_tuple, by_entry
 from lanewise.variants.specialiser import Selection
@@ -23,7 +22,7 @@ from lanewise.variants.specialiser import Selection
 def apply_each(job: Job, rows: Sequence[Values]) -> list[Any]:
     """What `apply` gives for each row of values."""
     flat = [value for row in rows for value in row]
-    if job.reduction or transforms_are_active() or in_forward_mode() or any(map(is_wrapped, flat)):
+    if transforms_are_active() or in_forward_mode() or any(map(is_wrapped, flat)):
         return [apply(job, row) for row in rows]
     if not any(map(needs_gradient, tensors_in(flat))):
         return by_entry(launch_each(job, job.columns(rows), None))
@@ -58,20 +57,19 @@ class RecordForeach(torch.autograd.Function):  # type: ignore[misc]
         entries = [chunks(x, ctx.count) for x in (flat, ctx.needs_input_grad[1:], cotangents)]
         variants = [each.variant for each in ctx.call[2]]
         elementwise = variants[0] if all(x.frames is None for x in variants) else None
-        batches: dict[Step, dict[int, Values]] = {}
+        batches: dict[tuple[Job, tuple[int, ...]], dict[int, Values]] = {}
         for entry, described in enumerate(zip(*entries, strict=True)):
-            steps, arguments = backward_steps(
+            plan, arguments = backward_call(
                 job, elementwise or describe(job, described[0]).variant, *described
             )
-            for step in steps:
-                batches.setdefault(step, {})[entry] = dense(arguments)
+            if plan:
+                batches.setdefault((plan.job, plan.positions), {})[entry] = dense(arguments)
 
         gradients = [None] * len(flat)
-        for (each, positions, has_exact_shapes), rows in batches.items():
+        for (each, positions), rows in batches.items():
             for entry, found in zip(rows, apply_each(each, list(rows.values())), strict=True):
                 for position, x in zip(positions, found, strict=True):
-                    index = entry * job.count + position
-                    gradients[index] = x if has_exact_shapes else x.reshape(flat[index].shape)
+                    gradients[entry * job.count + position] = x
         return None, *gradients
 
 

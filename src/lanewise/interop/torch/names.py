@@ -15,15 +15,15 @@ from typing import Any
 import torch
 
 from lanewise.ir.dtypes import BY_NAME, DType
-from lanewise.kernel.derivations import Gradient, Placed, Saving, Tangent
+from lanewise.kernel.derivations import Gradient, Placed, Reduced, Saving, Tangent
 from lanewise.kernel.job import Job, job_for
+from lanewise.kernel.piecewise import Piecewise
 from lanewise.ops.reducers import REDUCERS, Reducer
-from lanewise.planning.reduction import Reduction
 from lanewise.variants.kinds import ConstantArgument, is_mutable
 
 _TOKEN = "lanewise object "
 _RECORDS: dict[str, Any] = {
-    each.__name__: each for each in (Gradient, Placed, Saving, Tangent, Reduction)
+    each.__name__: each for each in (Gradient, Placed, Piecewise, Reduced, Saving, Tangent)
 }
 
 # Nothing tells when the last graph that holds a token is gone, so these only grow.

@@ -47,7 +47,7 @@ def pack(
             sources.append(_SOURCE_NAMES[packer.add(x)])
         else:
             sources.append(write_value(bool(x) if isinstance(x, torch.SymBool) else number))
-    graph = whole_call(call, job.reduction, [OUR_DTYPES[x.dtype] for x in outputs])
+    graph = whole_call(call, [OUR_DTYPES[x.dtype] for x in outputs])
     orders = [each.order for each in outputs]
     document = {"kernel": format.write_graph(graph), "arguments": sources, "orders": orders}
     return format.seal(document), packer.tensors, packer.numbers

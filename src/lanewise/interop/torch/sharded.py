@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,18 +10,24 @@ import torch
 from torch import Tensor
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 
+from lanewise.axes import Frame, frame_for, shape_in
 from lanewise.interop.errors import no_positions
-from lanewise.interop.pieces import Pieces, placed
+from lanewise.interop.pieces import combined, placed
+from lanewise.interop.torch import abstract
 from lanewise.interop.torch.abstract import describe
+from lanewise.interop.torch.autograd import backward_call, check_writable, restore, save
 from lanewise.ir.dtypes import find_dtype
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
+from lanewise.kernel.piecewise import Step, Total, plan_steps, run_steps
 from lanewise.layout.broadcast import broadcast_shape
 from lanewise.layout.iteration import dense_strides
-from lanewise.planning.reduction import Reduction
+from lanewise.ops.reducers import SUM
+from lanewise.planning.call import Call
 from lanewise.planning.results import as_tuple, by_entry, by_output, map_with_outs
 from lanewise.variants.kinds import ConstantArgument
 from lanewise.variants.specialiser import Selection, all_hold
+from lanewise.variants.variant import Variant
 
 Placements = tuple[Any, ...]
 
@@ -42,14 +47,11 @@ class Sharded(Library):
     def unwrap(self, value: Any, label: str) -> Any:
         return value.to_local()
 
-    def rank(self, job: Job, values: Values) -> int:
-        return int(max(value.dim() for value in values if isinstance(value, DTensor)))
-
     def call(self, job: Job, values: Values, out: Any) -> Any:
+        if _variant(job, values).frames is not None:
+            return _reduce(job, values, out)
         spread = _spread(job, values, out)
         job, local = _on_shards(job, values, spread)
-        if job.reduction:
-            return _reduce(job, job.reduction, local, spread)
         return _wrap_all(job(*local, out=_local_out(out)), spread, out)
 
     def foreach(self, job: Job, values: Values, out: Any) -> Any:
@@ -57,6 +59,8 @@ class Sharded(Library):
         rows, outs = entries.rows(), entries.outs()
         if not rows:
             return job.foreach(tuple(map(_local_out, values)), _local_out(out))
+        if _variant(job, rows[0]).frames is not None:
+            return by_output([job(*row, out=given) for row, given in zip(rows, outs, strict=True)])
         spreads = [
             _spread(job, row, given) if self.claims((*row, *as_tuple(given))) else None
             for row, given in zip(rows, outs, strict=True)
@@ -74,13 +78,13 @@ class Sharded(Library):
 LIBRARY = Sharded()
 
 
-def _reads_positions(job: Job, values: Values) -> bool:
-    """Describing every call would be slow, so the answer is remembered for these types."""
+def _variant(job: Job, values: Values) -> Variant:
+    """That of some call with these types, since describing every call would be slow."""
     kinds = [
         (x.dtype, x.dim() > 0) if isinstance(x, Tensor) else _kind(x, position in job.static)
         for position, x in enumerate(values)
     ]
-    key = (_reads_positions, torch.get_default_dtype(), *kinds)
+    key = (_variant, torch.get_default_dtype(), *kinds)
 
     def select() -> Selection:
         return describe(job, values).selection()
@@ -91,7 +95,7 @@ def _reads_positions(job: Job, values: Values) -> bool:
         selection = select()
     if not all_hold(selection.guards):
         selection = job.remember(key, select, anew=True)
-    return bool(selection.variant.axes)
+    return selection.variant
 
 
 def _kind(value: Any, is_static: bool) -> object:
@@ -102,8 +106,11 @@ def _kind(value: Any, is_static: bool) -> object:
 def _on_shards(job: Job, values: Values, spread: Spread | None) -> tuple[Job, Values]:
     """The job and the values of this rank's call."""
     local = _local_values(job, values, spread)
-    if not _reads_positions(job, local):
-        return job, local
+    return _placed(job, local, spread) if _variant(job, values).axes else (job, local)
+
+
+def _placed(job: Job, local: Values, spread: Spread | None) -> tuple[Job, Values]:
+    """The job and the values with which positions count over the whole."""
     call = describe(job, local)
     whole = spread.shape if spread else call.shape
     starts, shape = [0] * len(whole), list(whole)
@@ -120,33 +127,126 @@ def _on_shards(job: Job, values: Values, spread: Spread | None) -> tuple[Job, Va
     return job, (*local, *extra)
 
 
-def _reduce(job: Job, reduction: Reduction, local: Values, spread: Spread) -> Any:
-    """A result along a sharded axis is left `Partial`, as PyTorch's own sums are.
+def _reduce(job: Job, values: Values, out: Any) -> Any:
+    """A job with reductions. Its operands are placed alike where autograd sees it."""
+    if not any(isinstance(x, DTensor) for x in values):
+        raise TypeError("'out' is a DTensor, so the arguments must be too")
+    spread = _spread(job, values, None)
+    # A rank with none of an axis of length 1 could not tell that axis from a reduced one.
+    whole = [
+        Replicate() if _is_sharded(x) and spread.shape[x.dim] == 1 else x for x in spread.placements
+    ]
+    spread = spread._replace(placements=tuple(whole))
+    if out is not None:
+        if any(not isinstance(x, DTensor | None) for x in as_tuple(out)):
+            raise TypeError("'out' must be a DTensor, since an argument is one")
+        check_writable(job, values, as_tuple(out))
+        abstract.promise(job, values, as_tuple(out))
+    values = tuple([x if i in job.tables else _alike(x, spread)[0] for i, x in enumerate(values)])
+    results = _Recorded.apply((job, spread), *values)
+    return results if out is None else map_with_outs(_copied, results, out)
+
+
+def _copied(result: Any, out: Any) -> Any:
+    if out is None:
+        return result
+    return out.copy_(result.redistribute(out.device_mesh, out.placements))
+
+
+class _Recorded(torch.autograd.Function):  # type: ignore[misc]
+    """Such a job is differentiated whole, so that its gradient has totals of its own."""
+
+    @staticmethod
+    def forward(ctx: Any, call: tuple[Job, Spread], *values: Any) -> Any:
+        job, spread = call
+        described = describe(job, values)
+        save(ctx, job, values, [described.selection()])
+        results = _in_steps(job, described, values, spread)
+        return tuple(results) if described.variant.returns_tuple else results[0]
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Any) -> Values:
+        job, values = restore(ctx)
+        variant, needed = ctx.call[2][0].variant, ctx.needs_input_grad[1:]
+        plan, arguments = backward_call(job, variant, values, needed, cotangents)
+        found = dict(zip(plan.positions, plan.job(*arguments), strict=True)) if plan else {}
+        return None, *map(found.get, range(len(values)))
+
+
+def _in_steps(job: Job, call: Call, values: Values, spread: Spread) -> list[Any]:
+    """A sum across ranks that is only returned is left `Partial`, as PyTorch's own sums are.
 
     Each rank then rounds its own part. That would undo `compute="float64"`, so there the ranks
     combine their accumulators first.
     """
-    remaining, placements = reduction.remaining(len(spread.shape)), list(spread.placements)
-    for index, each in enumerate(placements):
-        if _is_sharded(each):
-            is_reduced = each.dim in reduction.axes
-            placements[index] = Partial() if is_reduced else _along(each, remaining.index(each.dim))
-    spread, whole = (
-        Spread(spread.mesh, reduction.result_shape(spread.shape), tuple(placements)),
-        spread,
+    frames = [frame_for(x.shape) if isinstance(x, Tensor) else None for x in values]
+    job, local = job.framed(frames), tuple(map(_local_out, values))
+    outputs, rank = call.variant.result_frames(frame_for(call.shape)), len(call.shape)
+    cut = sorted({x.dim - rank for x in spread.placements if _is_sharded(x)})
+    is_widened = call.specialiser.definition.origin.widened
+    unsummed: dict[int, tuple[int, ...]] = {}
+
+    def launched(job: Job, local: Values, spread: Spread) -> Values:
+        job, local = _placed(job, local, spread) if call.variant.axes else (job, local)
+        return as_tuple(job(*local))
+
+    def run(step: Step, totals: Values) -> Values:
+        own = [
+            x if frame is None or i in job.tables else _without(x, frame, step.lacking)
+            for i, (x, frame) in enumerate(zip(local, frames, strict=True))
+        ]
+        frame = tuple([None if axis in step.lacking else axis for axis in range(-rank, 0)])
+        part = _spread_of(frame, spread)._replace(shape=spread.shape)
+        return launched(step.job, (*own, *totals, *[call.shape[axis] for axis in cut]), part)
+
+    def combine(total: Total, part: Any) -> Any:
+        if total.outputs and not is_widened:
+            unsummed.update(dict.fromkeys(total.outputs, total.across))
+            return part
+        return _combined(total, part, spread)
+
+    steps = job.remember(
+        (call.variant, *cut, *frames), lambda: plan_steps(job, call, frames, frozenset(cut))
     )
-    if Partial() not in placements:
-        return _wrap_all(job(*local), spread, None)
-    call = describe(job, local)
-    pieces = Pieces(job, call)
-    totals = as_tuple(pieces.unrounded()(*local))
-    if any(call.variant.term_dtype(i) is not x.computed for i, x in enumerate(call.variant.dtypes)):
-        combined = tuple([Replicate() if each.is_partial() else each for each in placements])
-        parts = [_wrap(total, spread, None) for total in totals]
-        totals = tuple([each.redistribute(spread.mesh, combined).to_local() for each in parts])
-        spread = spread._replace(placements=combined)
-    count = math.prod(whole.shape[axis] for axis in reduction.axes)
-    return _wrap_all(pieces.finished(totals, [count] * len(totals)), spread, None)
+    results = run_steps(steps, run, combine) if steps else launched(job, local, spread)
+    return [
+        _wrap(x, _spread_of(frame, spread, unsummed.get(i, ())), None)
+        for i, (x, frame) in enumerate(zip(results, outputs, strict=True))
+    ]
+
+
+def _without(local: Any, frame: Frame, lacking: frozenset[int]) -> Any:
+    """The tensor, or a stand-in if it has an axis that a step lacks, and so goes unread."""
+    if lacking.isdisjoint(frame):
+        return local
+    pairs = zip(frame, local.shape, strict=True)
+    return local.new_empty(()).expand([1 if axis in lacking else n for axis, n in pairs])
+
+
+def _spread_of(frame: Frame, call: Spread, summed: Sequence[int] = ()) -> Spread:
+    """That of an array with some of a call's axes, which is still to be `summed` along others."""
+    placements = []
+    for each in call.placements:
+        axis = each.dim - len(call.shape) if _is_sharded(each) else 0
+        if axis in frame:
+            placements.append(_along(each, frame.index(axis)))
+        else:
+            placements.append(Partial() if axis in summed else Replicate())
+    return Spread(call.mesh, shape_in(frame, call.shape), tuple(placements))
+
+
+def _combined(total: Total, part: Any, call: Spread) -> Any:
+    """This rank's part of a total. Only a sum is left to the collective, which may drop a NaN."""
+    final = _spread_of(total.frame, call)
+    if total.reducer is SUM:
+        parts = _wrap(part, _spread_of(total.frame, call, total.across), None)
+        return parts.redistribute(call.mesh, final.placements).to_local()
+    for index, each in enumerate(call.placements):
+        if _is_sharded(each) and each.dim - len(call.shape) in total.across:
+            line = [Shard(each.dim) if i == index else Replicate() for i in range(call.mesh.ndim)]
+            parts = DTensor.from_local(part, call.mesh, line, run_check=False)
+            part = parts.full_tensor()
+    return combined(total, part)
 
 
 def _spread(job: Job, values: Sequence[Any], out: Any) -> Spread:
@@ -205,11 +305,17 @@ def _local_values(job: Job, values: Values, spread: Spread | None) -> Values:
 
 def _local(value: Any, spread: Spread | None) -> Any:
     """The part of an operand that this rank's part of the result is computed from."""
+    value, gradient = _alike(value, spread)
+    return value.to_local(grad_placements=gradient) if gradient else value
+
+
+def _alike(value: Any, spread: Spread | None) -> tuple[Any, list[Any]]:
+    """An operand placed as its call is, and if it is a DTensor, how its local gradients are."""
     if spread is None or not isinstance(value, Tensor):
-        return value
+        return value, []
     if not isinstance(value, DTensor):
         if not (value.requires_grad and torch.is_grad_enabled()):
-            return value
+            return value, []
         value = DTensor.from_local(value, spread.mesh, run_check=False)
     wanted, gradient = [], []
     for placement in spread.placements:
@@ -228,7 +334,7 @@ def _local(value: Any, spread: Spread | None) -> Any:
             # In PyTorch 2.8 the backward pass of that step calls a `Partial` gradient replicated
             # without summing it. This step changes nothing, but its backward pass does the sum.
             value = value.redistribute(spread.mesh, wanted)
-    return value.to_local(grad_placements=gradient)
+    return value, gradient
 
 
 def _local_out(out: Any) -> Any:
