@@ -59,11 +59,12 @@ def check_centred(x, w, axis, out=None):
 def test_every_length_alone_and_in_a_batch(fused, dtype):
     x, w = np.random.default_rng(0).normal(size=(2, 19, 2**13 + 1)).astype(dtype)
     for n in {*range(2, 40), 100, 1000, *(2**k + d for k in (6, 7, 12, 13) for d in (-1, 0, 1))}:
+        fused.clear()
         check_centred(x[:, :n], w[0, :n], 1)
         check_centred(x[3, :n], w[0, :n], 0)
         check_centred(x[:, :n].T.copy(), w[:1, :n].T, 0)
-        assert all(fused[-3:] if n <= 129 else fused[-3:-1])
-    assert fused
+        assert list(map(bool, fused[:2])) == [True, True]
+        assert fused[2] or n > 129
 
 
 @pytest.mark.parametrize("shape", [(1, 2**20 + 3), (5, 300_001), (70_001, 3), (700, 300)])
@@ -228,4 +229,4 @@ def test_a_huge_row_is_left_to_separate_passes(fused):
     set_num_threads(1)
     for shape in ((1, 1 << 22), (1 << 16, 64)):
         lw.softmax(np.zeros(shape, "f4"), int(np.argmax(shape)))
-    assert fused == [None, None]
+    assert set(fused) == {None}

@@ -43,8 +43,9 @@ static int allocate(CpuPlan *plan) {
     size_t axes = walk->axis_count, count = walk->operand_count;
     size_t integer_count = (3 + 2 * count) * axes;
     size_t outputs = count - walk->input_count;
-    walk->operands = PyMem_Calloc(1, count * sizeof(Operand) + outputs * sizeof(Reduced) +
-                                         axes * sizeof(ReducedAxis) + integer_count * sizeof(int64_t));
+    size_t reduction_bytes = outputs * sizeof(Reduced) + axes * sizeof(ReducedAxis);
+    walk->operands = PyMem_Calloc(
+        1, count * sizeof(Operand) + reduction_bytes + integer_count * sizeof(int64_t));
     if (!walk->operands) {
         PyErr_NoMemory();
         return -1;
@@ -113,7 +114,8 @@ static int read_operand(CpuPlan *plan, int index, const OperandTypes *types, PyO
     if (stored == -1 && PyErr_Occurred()) return -1;
     if (!is_itemsize(stored) || (!types->total_sizes[index] && stored != operand->itemsize))
         return refuse("an operand's item size is not the program's");
-    return types->total_sizes[index] ? add_reduced(plan, index, types->total_sizes[index], stored) : 0;
+    int total_size = types->total_sizes[index];
+    return total_size ? add_reduced(plan, index, total_size, stored) : 0;
 }
 
 static int run_unbound(Plan *plan, const Feed *call) {

@@ -142,6 +142,8 @@ static void merge_entries(const Task *task, const ReducedAxis *along, int depth,
     heights[depth]++;
 }
 
+static bool reduce_axes(Task *task, int count, int64_t outer);
+
 /* Leaves the totals of 2^levels blocks along a reduced axis, or as many as there are, at the bottom
    of its stack. `outer` is the block's index among the later reduced axes. */
 static bool reduce_along(Task *task, int level, int64_t outer, int64_t first, int levels) {
@@ -152,15 +154,11 @@ static bool reduce_along(Task *task, int level, int64_t outer, int64_t first, in
     int step = joining ? reduction->slice_levels : 0, depth = 0, heights[64];
     int64_t end = lesser(first + (INT64_C(1) << levels), grid[along->axis]);
     for (int64_t index = first; index < end; index += INT64_C(1) << step) {
-        int64_t place = outer * grid[along->axis] + index;
         if (joining) {
             memcpy(entry_at(task, along, depth), task->partials, along->entry_bytes);
             task->partials += along->entry_bytes;
         } else {
-            if (!level) locate_block(task->block, task->kept, place);
-            if (level ? !reduce_along(task, level - 1, place, 0, height_of(grid[along[-1].axis]))
-                      : !compute_block(task->block))
-                return false;
+            if (!reduce_axes(task, level, outer * grid[along->axis] + index)) return false;
             push_block(task, level, index, depth);
         }
         heights[depth++] = along->block_height + step;
@@ -175,6 +173,16 @@ static bool reduce_along(Task *task, int level, int64_t outer, int64_t first, in
                      along->block_height + levels);
     }
     return true;
+}
+
+/* Reduces along the whole of the first few reduced axes, or with none computes a block. */
+static bool reduce_axes(Task *task, int count, int64_t outer) {
+    if (!count) {
+        locate_block(task->block, task->kept, outer);
+        return compute_block(task->block);
+    }
+    int64_t blocks = task->block->launch->walk->grid[task->reduction->axes[count - 1].axis];
+    return reduce_along(task, count - 1, outer, 0, height_of(blocks));
 }
 
 /* Finishing */
@@ -219,12 +227,8 @@ static void finish(const Task *task) {
 
 /* Reduces along all the axes, and writes one block of results. */
 static bool reduce_whole(Task *task) {
-    int last = task->reduction->axis_count - 1;
-    const int64_t *grid = task->block->launch->walk->grid;
-    if (last < 0 || task->partials) locate_block(task->block, task->kept, 0);
-    if (last < 0 ? !compute_block(task->block)
-                 : !reduce_along(task, last, 0, 0, height_of(grid[task->reduction->axes[last].axis])))
-        return false;
+    if (task->partials) locate_block(task->block, task->kept, 0);
+    if (!reduce_axes(task, task->reduction->axis_count, 0)) return false;
     finish(task);
     return true;
 }
@@ -234,8 +238,8 @@ bool reduce_slice(const CpuReduction *reduction, Block *block, int64_t index, ch
     Task task = {reduction, block, index / reduction->slices};
     const ReducedAxis *along = &reduction->axes[reduction->cut];
     int64_t slice = index % reduction->slices, count = slices_along(reduction, block->launch->walk);
-    if (!reduce_along(&task, reduction->cut, slice / count, slice % count << reduction->slice_levels,
-                      reduction->slice_levels))
+    int levels = reduction->slice_levels;
+    if (!reduce_along(&task, reduction->cut, slice / count, slice % count << levels, levels))
         return false;
     memcpy(partials + index * along->entry_bytes, entry_at(&task, along, 0), along->entry_bytes);
     return true;

@@ -105,9 +105,8 @@ int plan_rows(Rows *rows, Walk *walk, PyObject *description) {
     for (int i = 0; i < rows->temporary_count; i++)
         rows->temporaries[i].buffer = reserve(workspace, rows->temporaries[i].bytes + FOLD_SLACK);
     int64_t terms = 0;
-    for (int i = 0; i < rows->total_count; i++)
-        terms =
-            greater(terms, rows->temporaries[rows->totals[i].terms_slot - walk->operand_count].bytes);
+    for (const RowTotal *total = rows->totals; total < rows->totals + rows->total_count; total++)
+        terms = greater(terms, rows->temporaries[total->terms_slot - walk->operand_count].bytes);
     for (int i = 0; i < 2; i++) rows->scratch[i] = reserve(workspace, terms + FOLD_SLACK);
     return 0;
 }
@@ -126,9 +125,9 @@ static bool is_buffered(const Block *block, int index) {
     const Operand *operand = &walk->operands[index];
     if (operand->route != DIRECT) return operand->route == STAGED || operand->route == REDUCED;
     if (operand->is_position) return false;
+    if (block->extent[0] < walk->width) return true;
     /* A run's last step computes some elements again, from inputs that must still be there. */
-    return block->extent[0] < walk->width ||
-           (index >= walk->input_count && block->launch->in_place && block->extent[0] % walk->width);
+    return index >= walk->input_count && block->launch->in_place && block->extent[0] % walk->width;
 }
 
 static void open_slots(const Rows *rows, const Block *block, char **pointers, int64_t *steps) {

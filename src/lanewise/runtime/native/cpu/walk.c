@@ -199,9 +199,9 @@ static void fit_tile_to_tree(Walk *walk) {
         int64_t length = walk->shape[axis], *tile = &walk->tile[axis];
         if (*tile == length) continue;
         int64_t even = divide_up(length, divide_up(length, *tile));
+        int64_t most = walk->tiled ? *tile : *tile + *tile / 2;
         if (is_reduced_axis(walk, axis))
-            *tile = lesser(INT64_C(1) << (height_of(*tile + (walk->tiled ? 0 : *tile / 2) + 1) - 1),
-                           length);
+            *tile = lesser(INT64_C(1) << (height_of(most + 1) - 1), length);
         else
             *tile = lesser(*tile, divide_up(even, walk->width) * walk->width);
     }
