@@ -38,20 +38,28 @@ def _rank(input: Any, normalized_shape: Any, weight: Any, bias: Any = None) -> i
     """How many axes a norm runs over."""
     if isinstance(input, Value):
         return int(imported("lanewise.ops.row_spellings").normalised_rank(input, normalized_shape))
-    is_several = isinstance(normalized_shape, (tuple, list))
-    shape = tuple(normalized_shape) if is_several else (normalized_shape,)
-    if not shape or _shape(input)[-len(shape) :] != shape:
+    shape, own = normalized_shape, _shape(input)
+    if not isinstance(shape, tuple):
+        shape = tuple(shape) if isinstance(shape, list) else (shape,)
+    rank = len(shape)
+    if not 0 < rank <= len(own) or (own[-1] != shape[0] if rank == 1 else own[-rank:] != shape):
         raise ValueError(
-            f"'normalized_shape' is {shape}, but the input's shape {_shape(input)} does not end so"
+            f"'normalized_shape' is {tuple(shape)}, but the input has shape {tuple(own)}"
         )
-    for label, each in (("weight", weight), ("bias", bias)):
-        if each is not None and _shape(each) != shape:
-            raise ValueError(f"'{label}' has shape {_shape(each)}, and not the normalized {shape}")
-    return len(shape)
+    if weight is not None and _shape(weight) != shape:
+        raise _misshapen("weight", weight, shape)
+    if bias is not None and _shape(bias) != shape:
+        raise _misshapen("bias", bias, shape)
+    return rank
 
 
-def _shape(x: Any) -> tuple[int, ...]:
-    return tuple(x.shape if hasattr(x, "shape") else imported("numpy").shape(x))
+def _misshapen(label: str, x: Any, shape: Any) -> ValueError:
+    return ValueError(f"'{label}' has shape {tuple(_shape(x))}, and must have {tuple(shape)}")
+
+
+def _shape(x: Any) -> Any:
+    shape = getattr(x, "shape", None)
+    return imported("numpy").shape(x) if shape is None else shape
 
 
 @keeps_identity
@@ -114,10 +122,10 @@ def cross_entropy(
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
     if not hasattr(target, "shape"):
         target = imported("numpy").asarray(target)
-    if not _shape(input) or _shape(input)[:-1] != _shape(target):
+    if not (shape := _shape(input)) or shape[:-1] != target.shape:
         raise ValueError(
-            f"'target' has shape {_shape(target)}, but must have that of the input, "
-            f"{_shape(input)}, without its last axis, which holds the classes"
+            f"'target' has shape {tuple(target.shape)}, but must have that of the input, "
+            f"{tuple(shape)}, without its last axis, which holds the classes"
         )
     library = None if registry.is_compiling() else registry.find([target])
     labels = library.per_row(target, input) if library else target[..., None]

@@ -7,7 +7,7 @@ one row, or one place in each of several rows. Its last step overlaps the one be
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from lanewise.codegen.builder import (
@@ -262,7 +262,7 @@ class _Running(_Terms):
             padded = f.bitcast(self._tree.padded(f.bitcast(raw, self._type), present), raw.type)
         pieces = f.split(short.merge(padded, raw), self._partial)
         self._values = [
-            reduce(lambda a, b, order=order: f.overloaded(order, a, b), [*pieces, phi.value])
+            reduce(partial(f.overloaded, order), [*pieces, phi.value])
             for order, phi in zip(self._orders, self._phis, strict=False)
         ] or [self._extreme([*pieces, self._phis[0].value])]
 

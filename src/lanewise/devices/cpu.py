@@ -5,28 +5,27 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lanewise.codegen.cpu import cpu_module, loop_width, prologue_module
-from lanewise.codegen.cpu_rows import RowsKind, rows_module
 from lanewise.codegen.target import Target, cpu_target
-from lanewise.devices.cpu_rows import (
-    RowBlocks,
-    choose_blocks,
-    choose_reducing_blocks,
-    describe_blocks,
-)
 from lanewise.devices.device import Counters
 from lanewise.ir.reductions import accumulator
+from lanewise.locks import imported
 from lanewise.runtime import _native, llvm
 from lanewise.runtime.cache import fetch
 from lanewise.runtime.threads import get_num_threads
 from lanewise.tuples import NamedTuple
 
 if TYPE_CHECKING:
+    from lanewise.codegen.cpu_rows import RowsKind
+    from lanewise.devices.cpu_rows import RowBlocks
     from lanewise.ir.dtypes import DType
     from lanewise.ir.program import Program
     from lanewise.layout.iteration import Layout
+
+    _Kind = str | RowsKind | None
+    """A letter for each input of one loop, or the stages' kind, or None for the prologue alone."""
 
 # Loops kept ready in memory. A plan holds on to its own, so eviction never frees code in use.
 MAX_LOOPS = 2048
@@ -41,8 +40,9 @@ _ROUTES = {
 }
 
 
-_Kind = str | RowsKind | None
-"""A letter for each input of one loop, or the stages' kind, or None for the prologue alone."""
+def _rows() -> Any:
+    """Loaded on first need, so that a program without reductions starts sooner."""
+    return imported("lanewise.devices.cpu_rows")
 
 
 class _Traits(NamedTuple):
@@ -98,7 +98,7 @@ class CpuDevice:
         *,
         batched: bool = False,
     ) -> _native.Plan:
-        if blocks := choose_reducing_blocks(program, combiners, layout, self._target):
+        if blocks := _rows().choose_reducing_blocks(program, combiners, layout, self._target):
             return self._plan_blocks(blocks, program, finish, combiners, counters)
         plan = _native.CpuPlan(layout, _traits(program, self._target, finish, combiners))
         code = self._code(program, _loop_kind(plan, layout), counters)
@@ -113,7 +113,7 @@ class CpuDevice:
         pointers: Sequence[int],
         counters: Counters,
     ) -> _native.Plan | None:
-        blocks = choose_blocks(program, combiners, layout, self._target)
+        blocks: RowBlocks | None = _rows().choose_blocks(program, combiners, layout, self._target)
         return blocks and self._plan_blocks(blocks, program, finish, combiners, counters)
 
     def _plan_blocks(
@@ -126,7 +126,7 @@ class CpuDevice:
     ) -> _native.Plan:
         code = self._code(program, blocks.kind, counters)
         traits = _traits(program, self._target, finish, combiners)
-        rows = describe_blocks(blocks, self._target, code.loops, self._combiner)
+        rows = _rows().describe_blocks(blocks, self._target, code.loops, self._combiner)
         plan = _native.CpuPlan(blocks.layout, traits._replace(width=blocks.width(False)), rows)
         return self._bound(plan, code, program, finish, combiners)
 
@@ -207,7 +207,7 @@ class CpuDevice:
             (program.key, kind, self._machine),
             lambda: llvm.compile_object(self._module(program, kind), self._machine),
         )
-        if isinstance(kind, RowsKind):
+        if isinstance(kind, tuple):
             loops = [f"stage{i}" for i in range(len(kind.widths))]
         else:
             loops = ["loop"] * (kind is not None)
@@ -219,8 +219,10 @@ class CpuDevice:
     def _module(self, program: Program, kind: _Kind) -> str:
         if kind is None:
             return prologue_module(program, self._target)
-        if isinstance(kind, RowsKind):
-            return rows_module(program, kind, self._target)
+        if isinstance(kind, tuple):
+            return str(
+                imported("lanewise.codegen.cpu_rows").rows_module(program, kind, self._target)
+            )
         return cpu_module(program, self._target, *([route == x for route in kind] for x in "bc"))
 
 
