@@ -46,6 +46,8 @@ BYTES_IN_FLIGHT = 64
 # What it may hold of a row. Each pack takes a register at least, and a test of the row's end.
 MOST_HELD_BYTES = 128
 MOST_PACKS = 16
+# A thread that takes a whole row needs no team, so it may have more packs and more registers.
+MOST_CROSSWISE_PACKS = 32
 # Narrow packs are skipped or computed in groups of this many lanes.
 GROUP_LANES = 4
 # What neighbouring threads cover of a row, if it is that long.
@@ -192,8 +194,9 @@ def _plan_kind(placement: Placement, demand: RowDemand) -> RowKind | None:
     widest = max((placement.itemsizes[each] for each in moved), default=1)
     width = min(VECTOR_BYTES // widest, _fitting(most, demand.loaded_bytes, MOST_HELD_BYTES))
     row = _row_walk(placement, moved, width, may_be_ragged=not (stored or columns))
-    most = min(most, row.width * _fitting(MOST_PACKS, len(streamed), 2 * MOST_PACKS))
-    padded = next_power_of_two(length)
+    padded, is_crosswise = next_power_of_two(length), _is_crosswise(placement, moved)
+    most_packs = MOST_CROSSWISE_PACKS if is_crosswise and padded <= WARP else MOST_PACKS
+    most = min(most, row.width * _fitting(most_packs, len(streamed), 2 * most_packs))
     needed = max(padded // MOST_THREADS, row.width)
     holds = needed <= _fitting(most, demand.held_bytes, MOST_HELD_BYTES)
     most = _fitting(most, demand.held_bytes if holds else demand.loaded_bytes, MOST_HELD_BYTES)
@@ -201,7 +204,7 @@ def _plan_kind(placement: Placement, demand: RowDemand) -> RowKind | None:
     fewest_members = ceil_div(LEAST_TEAM_BYTES, row.width * widest)
     wanted = next_power_of_two(ceil_div(BYTES_IN_FLIGHT, max(demand.loaded_bytes, 1)))
     lanes = max(min(max(wanted, needed), most, padded // fewest_members), row.width)
-    if _is_crosswise(placement, moved):
+    if is_crosswise:
         # Neighbouring threads read neighbouring elements only if each has a row to itself.
         if padded <= most and not columns:
             lanes = padded
@@ -211,6 +214,8 @@ def _plan_kind(placement: Placement, demand: RowDemand) -> RowKind | None:
     if chunks > (1 if columns else WARP):
         return None
     threads = padded // (lanes * chunks)
+    registers = REGISTERS + lanes * sum(columns.values()) // 4
+    registers = MOST_REGISTERS if lanes > MOST_PACKS * row.width else registers
     is_lone = threads >= FEWEST_PREFETCHING_THREADS and chunks == 1 and not columns
     return RowKind(
         placement.addressing,
@@ -221,7 +226,7 @@ def _plan_kind(placement: Placement, demand: RowDemand) -> RowKind | None:
         ceil_div(threads, WARP),
         chunks,
         holds,
-        min(REGISTERS + lanes * sum(columns.values()) // 4, BLOCK_REGISTERS // threads),
+        min(registers, BLOCK_REGISTERS // threads),
         demand.total_count,
         is_lone and demand.cost >= LEAST_PREFETCHING_COST,
     )

@@ -159,7 +159,7 @@ def test_loops_draws_tables_and_complex_numbers(gpu):
     table = np.arange(16, dtype=np.float32)
     assert_fused_as_on_cpu(gpu(), noisy, random((5, 40)), np.array(7), table, tables="t")
     assert_fused_as_on_cpu(gpu(), rotated, random((5, 70), "complex64"))
-    assert_fused_as_on_cpu(gpu(), down_columns, random((5, 301)))
+    assert_fused_as_on_cpu(gpu(), down_columns, random((21, 301)))
 
 
 def norm(x, weight, bias):

@@ -74,12 +74,8 @@ class Chunk:
         """If so the last pack may be partial, each group is one pack, and nothing is stored."""
         self._left = function.binary("sub", length, start)
         self.first = Pack(team.operands, team.row, start, bases)
-        self._strides = [
-            None
-            if step is Step.STILL
-            else function.resize(team.row.row_stride(at), 64, signed=True)
-            for at, step in enumerate(team.kind.row.steps)
-        ]
+        steps = enumerate(team.kind.row.steps)
+        self._strides = [None if x is Step.STILL else team.row.row_stride(at) for at, x in steps]
 
     def further(self, chunks: Val) -> Chunk:
         function, team = self._function, self._team
