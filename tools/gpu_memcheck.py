@@ -139,6 +139,7 @@ def check_wide_offsets(gpu: Any) -> None:
     assert_holds(out, near * far)
     reduce(gpu, product, [near, far], [total])
     assert_holds(total, (near * far).sum(0))
+    check_columns(gpu, np.ndarray((2, 9), np.int32, far.base, 0, (2**31, 4)), "maximum")
 
 
 def check_sums(gpu: Any) -> None:
