@@ -36,7 +36,7 @@ Each takes its own library's arguments and defaults: `jax.nn.gelu` is the tanh f
 
 - `inplace=True` changes an array that the kernel made, and is refused for an argument. So is
   `copy=False` in `nan_to_num`.
-- A loss has no `reduction="batchmean"`. `lw.kl_div` is SciPy's function, and not PyTorch's loss.
+- `lw.kl_div` is SciPy's function, and not PyTorch's loss.
 - Operands broadcast from the last axis. So `F.prelu` takes only a weight without axes, and the
   `var` of `F.gaussian_nll_loss` needs its last axis, even if that has length 1.
 - `math.nextafter`, `math.ulp` and `math.frexp` work in the element's dtype.

@@ -306,6 +306,21 @@ def test_a_modules_hooks_are_run_or_refused():
         kernel(x)
 
 
+def test_a_kernel_in_place_of_a_modules_forward():
+    module, x = Swish(2.0), torch.tensor(X, requires_grad=True)
+    expected = module(x)
+    module.forward = lw.kernel(module.forward)
+    torch.testing.assert_close(module(x), expected)
+    assert module(x).grad_fn.name() == "SwishBackward"
+    with pytest.raises(RuntimeError, match=r"torch\.jit\.trace; use torch\.export"):
+        torch.jit.trace(module, (x,))
+    module.forward = lw.kernel(module)
+    with pytest.raises(
+        lw.KernelError, match=r"write module\.forward = lw\.kernel\(module\.forward"
+    ):
+        module(x)
+
+
 def chosen_then_changed(x, y):
     a, b = x * 2, x * 3
     (a if y > 0 else b).add_(1)

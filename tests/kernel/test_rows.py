@@ -80,7 +80,32 @@ def masks(x, w):
     return y
 
 
+def skips_nan(x, w):
+    y = np.where(x > 0.5, np.nan, x)
+    spreads = np.nanstd(y, -1), np.nanvar(y * w, axis=-1, ddof=1)
+    return *spreads, np.nanprod(y, -1), np.nanmean(y, -1), np.nanmax(y, -1)
+
+
+def chooses_terms(x, w):
+    kept = x < w
+    totals = x.sum(-1, where=kept, initial=2) + np.prod(x, -1, where=w > 0)
+    extremes = x.max(-1, where=kept, initial=-1), np.min(x, -1, initial=0.5)
+    truths = np.all(x > 0, -1, where=kept), np.any(x > 0, axis=-1, where=kept)
+    return totals, *extremes, *truths, x.mean(-1, where=kept), x.std(-1, where=kept)
+
+
+def reduces_by_ufuncs(x, w):
+    return np.add.reduce(x * w), np.maximum.reduce(x, keepdims=True), np.logical_or.reduce(x > 0)
+
+
+def picks(x, w):
+    best = np.argmax(x * w, -1, keepdims=True)
+    picked = np.take_along_axis(x, best, -1) + np.take_along_axis(x > w, -1 - best, axis=-1)
+    return picked, np.vecdot(x, w) / np.linalg.vector_norm(x, axis=-1, ord=3)
+
+
 IN_NUMPY = [
+    *(skips_nan, chooses_terms, reduces_by_ufuncs, picks),
     *(centred, several, leading, everything, put_back, of_a_smaller_array, of_constants),
     *(branches_on_a_total, changes_all_if_any, iterates, uses_a_totals_shape, summarises, masks),
 ]
@@ -90,6 +115,7 @@ def as_tuple(x):
     return tuple(x) if isinstance(x, tuple) else (x,)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("function", IN_NUMPY)
 def test_numpy_code_means_what_it_means_on_whole_arrays(function):
     kernel = lw.kernel(function)
@@ -98,6 +124,58 @@ def test_numpy_code_means_what_it_means_on_whole_arrays(function):
         for _ in range(2):
             for found, expected in zip(*map(as_tuple, (kernel(x, w), function(x, w))), strict=True):
                 np.testing.assert_allclose(found, expected, 1e-12, 1e-14, strict=True)
+
+
+def test_a_weighted_average_of_integers_does_not_overflow():
+    x, w = np.int8([[100, 120], [-90, 7]]), np.int8([100, 3])
+    found = lw.kernel(lambda x, w: np.average(x, -1, w))(x, w)
+    np.testing.assert_allclose(found, [10360 / 103, -8979 / 103])
+
+
+def test_an_index_out_of_range_picks_nan():
+    x, index = torch.ones(3, 2), torch.tensor([[-1], [1], [2]])
+    found = lw.kernel(lambda x, index: x.gather(1, index))(x, index)
+    assert found.isnan().tolist() == [[True], [False], [True]]
+    with pytest.raises(lw.KernelError, match="one index for each row"):
+        lw.kernel(lambda x, index: x.gather(1, index))(x, index[:1])
+
+
+def test_cross_entropy_inside_a_kernel():
+    def capped(x, target, smoothing, loss=lw.cross_entropy):
+        return loss(3 * torch.tanh(x / 3), target, reduction="none", label_smoothing=smoothing)
+
+    x, target = torch.tensor(RANDOM.normal(size=(3, 3))), torch.tensor([2, -100, 0])
+    kernel = lw.kernel(capped, static="loss")
+    for smoothing in 0.0, 0.25:
+        expected = capped(x, target, smoothing, F.cross_entropy)
+        torch.testing.assert_close(kernel(x, target[:, None], smoothing), expected)
+    for loss in lw.cross_entropy, F.cross_entropy:
+        with pytest.raises(lw.KernelError, match=r"target\[\.\.\., None\]"):
+            kernel(x, target, 0.0, loss)
+    with pytest.raises(lw.KernelError, match='needs reduction="none"'):
+        lw.kernel(lambda x, target: lw.cross_entropy(x, target))(x, target[:, None])
+
+
+def test_jaxs_softmax_over_all_axes_or_some_terms():
+    jax = pytest.importorskip("jax")
+
+    def function(x):
+        return jax.nn.softmax(x, None), jax.nn.log_softmax(x, axis=None, where=x > 0)
+
+    x = jax.numpy.asarray(RANDOM.normal(size=(3, 3)), "float32")
+    np.testing.assert_allclose(lw.kernel(function)(x), function(x), 1e-5)
+
+
+@pytest.mark.parametrize(
+    "norm", [torch.nn.GroupNorm(1, 3), torch.nn.InstanceNorm2d(3, affine=True)]
+)
+def test_norms_with_a_weight_for_each_channel(norm):
+    x = torch.tensor(RANDOM.normal(size=(3, 3, 3, 3)), requires_grad=True)
+    torch.nn.init.normal_(norm.double().weight)
+    torch.nn.init.normal_(norm.bias)
+    kernel = lw.kernel(norm)
+    found = derivatives(lambda x, w: kernel(x), x, norm.weight, 1)
+    torch.testing.assert_close(found, derivatives(lambda x, w: norm(x), x, norm.weight, 1))
 
 
 def with_indices(x, w):
@@ -130,7 +208,20 @@ def products(x, w):
     return (x * w).prod(-1), x.amin(-1) * x.nanmean(-1) + F.cosine_similarity(x, w, dim=-1)
 
 
+def names_all_axes(x, w):
+    totals = x.norm(dim=[]) + torch.linalg.vector_norm(x * w, dim=()) + x.nanmean(())
+    divergence = F.kl_div(x, (x * w).exp(), reduction="batchmean")
+    return F.normalize(x, dim=None), totals, x.count_nonzero(()), divergence
+
+
+def gathers(x, w):
+    least, largest = torch.aminmax(x * w, dim=-1)
+    picked = x.log_softmax(-1).gather(-1, (x * w).argmax(-1, keepdim=True)).squeeze(-1)
+    return picked, largest - least + F.pairwise_distance(x, w)
+
+
 IN_TORCH = [with_indices, norms, statistics, probabilities, losses, extremes, products]
+IN_TORCH += [names_all_axes, gathers]
 
 
 def derivatives(function, x, w, order):

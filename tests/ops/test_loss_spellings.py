@@ -46,7 +46,7 @@ def test_the_old_way_to_ask_for_no_reduction():
 @pytest.mark.parametrize(
     ("function", "error", "words"),
     [
-        (lambda x: F.kl_div(x, x, reduction="batchmean"), lw.KernelError, '"sum" or "mean"'),
+        (lambda x: F.mse_loss(x, x, reduction="batchmean"), lw.KernelError, '"sum" or "mean"'),
         (lambda x: F.huber_loss(x, x, "none", 0.0), ValueError, "delta"),
         (lambda x, b=-1: F.smooth_l1_loss(x, x, reduction="none", beta=b), ValueError, "beta"),
         (lambda x: F.gaussian_nll_loss(x, x, -1.0, reduction="none"), ValueError, "var"),

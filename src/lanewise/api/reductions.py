@@ -103,6 +103,7 @@ def _total(losses: Any, target: Any, ignore_index: Any, reduction: str, dtype: A
     return _cast(total / sum(counted, dtype="float64"), dtype)
 
 
+@keeps_identity
 def cross_entropy(
     input: Any,
     target: Any,
@@ -114,8 +115,13 @@ def cross_entropy(
     """The loss of logits along the last axis against class indices, reduced as `reduction` says.
 
     A row whose target is `ignore_index` counts for nothing. Any other target out of range gives
-    that row a loss of NaN, and no gradient.
+    that row a loss of NaN, and no gradient. Inside a kernel, `target` has a last axis of length 1
+    and the reduction is "none".
     """
+    if isinstance(input, Value):
+        imported("lanewise.ops.rows").require_row_losses(target, reduction)
+        is_plain = not isinstance(label_smoothing, Value) and label_smoothing == 0
+        return _cross_entropy(input, target, ignore_index, None if is_plain else label_smoothing)
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction is 'mean', 'sum' or 'none', not {reduction!r}")
     if not 0 <= label_smoothing <= 1:

@@ -85,6 +85,7 @@ class TorchAdapter(Adapter):
         return described
 
     def check_runnable(self, operands: Sequence[Operand]) -> None:
+        refuse_jit_trace()
         if _is_recording():
             raise RuntimeError("a kernel's launch cannot be recorded by this PyTorch tracer")
         for operand in operands:
@@ -128,8 +129,14 @@ def needs_gradient(tensor: Any) -> bool:
 
 def _is_recording() -> bool:
     """Whether a tracer is at work that would take a launch's output for a constant."""
-    has_proxy = private.modes_are_active() and private.active_mode(private.PROXY_MODE) is not None
-    return bool(has_proxy or private.jit_is_tracing())
+    return private.modes_are_active() and private.active_mode(private.PROXY_MODE) is not None
+
+
+def refuse_jit_trace() -> None:
+    if private.jit_is_tracing():
+        raise RuntimeError(
+            "a kernel's launch cannot be recorded by torch.jit.trace; use torch.export"
+        )
 
 
 @cache

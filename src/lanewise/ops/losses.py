@@ -10,6 +10,7 @@ from typing import Any
 from lanewise.frontend.calls import native
 from lanewise.frontend.conversion import derive, unwrap
 from lanewise.frontend.errors import KernelError
+from lanewise.frontend.objects.arrays import shape_of
 from lanewise.frontend.trace import keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ops.parameters import refuse
@@ -170,11 +171,14 @@ def _spelling(term: Callable[..., Value], order: str) -> Callable[..., Value]:
         is_weighted_mean = (
             reduction == "mean" and term in (l1_loss, mse_loss) and given.get("weight") is not None
         )
-        if reduction not in ("none", "sum", "mean"):
+        is_by_sample = reduction == "batchmean" and term is kl_div
+        if reduction not in ("none", "sum", "mean") and not is_by_sample:
             raise KernelError(
                 f'in a kernel, the reduction of `{term.__name__}` is "none", "sum" or "mean"'
             )
         terms: Value = derive(term(**given), [*given.values()])
+        if is_by_sample:
+            return lw.sum(terms) / (*shape_of(given["input"]), 1)[0]
         if is_weighted_mean:
             return lw.sum(terms) / lw.sum(given["weight"])
         return terms if reduction == "none" else getattr(lw, reduction)(terms)

@@ -130,7 +130,7 @@ RECORDS = (
 )
 
 
-def _by_channel(weight: Any, input: Any) -> Value:
+def by_channel(weight: Any, input: Any) -> Value:
     """PyTorch lays a weight along axis 1, but a kernel's operands broadcast from the last axis."""
     if is_captured(weight):
         rank = len(shape_of(input))
@@ -145,7 +145,7 @@ def _by_channel(weight: Any, input: Any) -> Value:
 
 
 def _torch_prelu(input: Any, weight: Any) -> Value:
-    return prelu(input, _by_channel(weight, input))
+    return prelu(input, by_channel(weight, input))
 
 
 def _batch_norm(
@@ -160,9 +160,9 @@ def _batch_norm(
 ) -> Value:
     refuse(training, KernelError("a kernel takes `batch_norm` only in evaluation; call .eval()"))
     x = as_value(input)
-    y = (x - _by_channel(running_mean, x)) * lw.rsqrt(_by_channel(running_var, x) + eps)
-    y = y if weight is None else y * _by_channel(weight, x)
-    y = y if bias is None else y + _by_channel(bias, x)
+    y = (x - by_channel(running_mean, x)) * lw.rsqrt(by_channel(running_var, x) + eps)
+    y = y if weight is None else y * by_channel(weight, x)
+    y = y if bias is None else y + by_channel(bias, x)
     return y if y.dtype is x.dtype else derive(lw.cast(y, x.dtype), [y])
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from lanewise.axes import normalise_axes
 from lanewise.frontend.conversion import (
     Quantified,
     as_value,
+    common,
     derive,
     note_whole_reduction,
     truth,
@@ -25,10 +26,13 @@ from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT64
 from lanewise.ir.promotion import Strength
 from lanewise.ir.reductions import count
+from lanewise.ops import selective
 from lanewise.ops.catalogue import load
+from lanewise.ops.parameters import refuse
 from lanewise.ops.record import lw
+from lanewise.ops.rectifiers import by_channel
 from lanewise.ops.reducers import MAX, MIN
-from lanewise.ops.reductions import extreme, inexact, squared
+from lanewise.ops.reductions import converted, extreme, inexact, squared
 from lanewise.ops.row import Row
 
 
@@ -41,9 +45,9 @@ def _options(name: str, order: str, args: Any, kwargs: dict[str, Any]) -> dict[s
     names = order.split()
     renamed = {"dim": "axis", "keepdim": "keepdims", "ddof": "correction", "p": "ord"}
     given = dict(zip(names, args, strict=False)) | {renamed.get(k, k): x for k, x in kwargs.items()}
-    given = {key: x for key, x in given.items() if x is not None}
+    given = {key: x for key, x in given.items() if x is not None or key == "axis"}
     if extra := [*args[len(names) :], *(key for key in given if key == "out" or key not in names)]:
-        raise KernelError(f"in a kernel, `{name}` takes no `{extra[0]}`; leave it out")
+        raise KernelError(f"in a kernel, `{name}` takes no `{extra[0]}`")
     if "axis" in given:
         given["axis"] = _axes(given["axis"])
     return given
@@ -59,32 +63,30 @@ def _spelling(name: str, order: str, meaning: Any = None, **defaults: Any) -> Ca
         if isinstance(x, tuple | list | ShortArray):
             return load("stacks").across(name, x, **_options(name, order, rest, kwargs))
         options = defaults | _options(name, order, rest, kwargs)
-        if "axis" not in options and current().rules.library != "PyTorch" and _varies(x):
+        if options.get("axis") is None and current().rules.library != "PyTorch" and _varies(x):
             note_whole_reduction()
+        if not meaning and options.keys() & {"where", "initial"}:
+            return selective.reduced(name, x, **options)
         return (meaning or getattr(lw, name))(x, **options)
 
     return keeps_identity(spelling)
 
 
-def _in_torch(meaning: Callable[..., Any]) -> Callable[..., Any]:
+def _torch(name: str, order: str = "axis keepdims", meaning: Any = None) -> Callable[..., Any]:
     """In PyTorch an empty list of axes names them all."""
 
-    def adapted(x: Any, axis: Any = None, **options: Any) -> Any:
-        return meaning(x, None if isinstance(axis, tuple) and not axis else axis, **options)
+    def adapted(x: Any, **options: Any) -> Any:
+        if isinstance(axis := options.get("axis"), tuple) and not axis:
+            options["axis"] = None
+        return (meaning or getattr(lw, name))(x, **options)
 
-    return adapted
-
-
-def _torch(name: str, order: str = "axis keepdims", meaning: Any = None) -> Callable[..., Any]:
-    return _spelling(
-        name, order, _in_torch(meaning or (lambda *x, **y: getattr(lw, name)(*x, **y)))
-    )
+    return _spelling(name, order, adapted)
 
 
 def along_axes(name: str) -> Callable[..., Any]:
     """`any` or `all` with further arguments."""
     is_torch = current().rules.library == "PyTorch"
-    return _spelling(name, "axis keepdims" if is_torch else "axis out keepdims")
+    return _spelling(name, "axis keepdims" if is_torch else "axis out keepdims where")
 
 
 def _torch_spread(name: str, x: Any, axis: Any = None, unbiased: Any = None, **options: Any) -> Any:
@@ -145,22 +147,8 @@ def _normalize(x: Any, ord: Any = 2, axis: Any = 1, eps: Any = 1e-12) -> Any:
     return x / lw.maximum(_norm(x, ord, axis, keepdims=True), eps)
 
 
-def _without_nan(x: Any) -> Value:
-    return _like(lw.where(x != x, 0, x), x)
-
-
-def _nanmean(x: Any, axis: Any = None, keepdims: Any = False, dtype: Any = None) -> Value:
-    total = lw.sum(_without_nan(inexact(x, dtype)), axis, keepdims=keepdims)
-    return total / lw.sum(x == x, axis, keepdims=keepdims, dtype=total.dtype.part)
-
-
-def _nan_extreme(reducer: str, x: Any, **options: Any) -> Value:
-    """NaN only where all the terms are."""
-    x, worst = as_value(x), -math.inf if reducer == "amax" else math.inf
-    if x.dtype.kind != "f":
-        return getattr(lw, reducer)(x, **options)  # type: ignore[no-any-return]
-    found = getattr(lw, reducer)(_like(lw.where(x != x, worst, x), x), **options)
-    return _like(lw.where(lw.all(x != x, **options), math.nan, found), found)
+def _count_nonzero(x: Any, **options: Any) -> Value:
+    return lw.sum(_like(x != 0, x), **options)
 
 
 def _average(x: Any, weights: Any = None, **options: Any) -> Value:
@@ -172,8 +160,29 @@ def _average(x: Any, weights: Any = None, **options: Any) -> Value:
     ]
     if given != own and not (is_along_the_last and given == own[-1:]):
         raise KernelError("in a kernel, `weights` have the array's shape, or that of its last axis")
-    spread = _like(as_value(weights).duplicate(), x)
-    return lw.sum(inexact(x * weights), **options) / lw.sum(spread, **options)
+    x = inexact(x)
+    spread = _like(converted(weights, common([x, as_value(weights)]).dtype).duplicate(), x)
+    return lw.sum(x * spread, **options) / lw.sum(spread, **options)
+
+
+def _vecdot(x: Any, y: Any, axis: Any = -1) -> Value:
+    products = derive(lw.mul(lw.conj(x), y), [x, y])
+    if frame_of(as_value(x))[axis] != frame_of(as_value(y))[axis] or axis >= 0:
+        raise KernelError("in a kernel, `vecdot` takes an axis of one length, counted from the end")
+    return lw.sum(products, axis, dtype=products.dtype)
+
+
+def _distance(x: Any, x2: Any, ord: Any = 2, eps: Any = 1e-6, keepdims: Any = False) -> Value:
+    return _norm(derive(x - x2 + eps, [x, x2]), ord, -1, keepdims)
+
+
+class Extremes(NamedTuple):
+    min: Value
+    max: Value
+
+
+def _extremes(x: Any, **options: Any) -> Extremes:
+    return Extremes(lw.amin(x, **options), lw.amax(x, **options))
 
 
 def _cosine_similarity(x: Any, x2: Any, axis: Any = 1, eps: Any = 1e-8) -> Value:
@@ -186,8 +195,13 @@ def _all_close(a: Any, b: Any, *args: Any, **options: Any) -> Quantified:
     return Quantified(True, truth(close), close.inputs)
 
 
-def _softmax(name: str, x: Any, axis: Any = None, dtype: Any = None, _stacklevel: Any = 3) -> Value:
-    return getattr(lw, name)(x, axis, dtype)  # type: ignore[no-any-return]
+def _softmax(
+    name: str, x: Any, axis: Any = None, dtype: Any = None, _stacklevel: Any = 3, where: Any = None
+) -> Value:
+    if where is None:
+        return getattr(lw, name)(x, axis, dtype)  # type: ignore[no-any-return]
+    found = _softmax(name, selective.filled(inexact(x), where, -math.inf), axis)
+    return selective.filled(found, where, 0 if name == "softmax" else -math.inf)
 
 
 def _torch_softmax(name: str, x: Any, axis: Any = None, **options: Any) -> Value:
@@ -224,6 +238,44 @@ def layer_norm(
     return lw.layer_norm(input, normalised_rank(input, normalized_shape), weight, bias, eps)
 
 
+def _standardised(x: Value, first: int, weight: Any, bias: Any, eps: Any) -> Value:
+    """Normalised from axis `first` on, with a weight and a bias for each channel."""
+    weight, bias = (None if each is None else by_channel(each, x) for each in (weight, bias))
+    return lw.layer_norm(x, len(frame_of(x)) - first, weight, bias, eps)
+
+
+@keeps_identity
+def _group_norm(
+    input: Any, num_groups: Any, weight: Any = None, bias: Any = None, eps: Any = 1e-5
+) -> Value:
+    error = KernelError("a kernel takes `group_norm` with one group; for more, reshape the array")
+    refuse(num_groups != 1, error)
+    return _standardised(input, 1, weight, bias, eps)
+
+
+@keeps_identity
+def _instance_norm(
+    input: Any,
+    running_mean: Any = None,
+    running_var: Any = None,
+    weight: Any = None,
+    bias: Any = None,
+    use_input_stats: Any = True,
+    momentum: Any = 0.1,
+    eps: Any = 1e-5,
+) -> Value:
+    if running_mean is not None or running_var is not None:
+        raise KernelError("a kernel takes `instance_norm` only without running statistics")
+    return _standardised(input, 2, weight, bias, eps)
+
+
+def _classification_loss(*args: Any, **kwargs: Any) -> NoReturn:
+    raise KernelError(
+        "PyTorch pairs these targets with the leading axes, but a kernel's operands broadcast from "
+        "the last; pass the kernel target[..., None], and use lw.cross_entropy or `gather` in it"
+    )
+
+
 def _expand_dims(x: Any, axis: Any) -> Value:
     rank = len(frame_of(as_value(x))) + (len(axis) if isinstance(axis, tuple) else 1)
     added = normalise_axes(axis, rank)
@@ -240,21 +292,20 @@ def squeeze(x: Any, axis: Any) -> Value:
 
 
 _IN_NUMPY = "axis dtype out keepdims"
+_OF_A_SPREAD = "axis dtype out correction keepdims"
 _SOFTMAXES = ("softmax", "log_softmax")
 
 ADAPTED: dict[str, Callable[..., Any]] = {
-    **{f"numpy.{name}": _spelling(name, _IN_NUMPY) for name in ("sum", "mean", "prod")},
+    **{f"numpy.{name}": _spelling(name, f"{_IN_NUMPY} initial where") for name in ("sum", "prod")},
+    "numpy.mean": _spelling("mean", f"{_IN_NUMPY} where"),
     **{f"torch.{name}": _torch(name, "axis keepdims dtype") for name in ("sum", "mean", "prod")},
     **{
-        f"numpy.{name} numpy.a{name}": _spelling(f"a{name}", "axis out keepdims")
+        f"numpy.{name} numpy.a{name}": _spelling(f"a{name}", "axis out keepdims initial where")
         for name in ("max", "min")
     },
     **{f"numpy.{name}": _spelling(name, "axis out keepdims") for name in ("argmax", "argmin")},
     **{f"torch.{name}": _torch(name) for name in ("amax", "amin", "argmax", "argmin")},
-    **{
-        f"numpy.{name}": _spelling(name, "axis dtype out correction keepdims")
-        for name in ("var", "std")
-    },
+    **{f"numpy.{name}": _spelling(name, f"{_OF_A_SPREAD} where") for name in ("var", "std")},
     **{
         f"torch.{name}": _torch(
             name, "axis unbiased keepdims correction", partial(_torch_spread, name)
@@ -265,23 +316,29 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "scipy.special.logsumexp jax.nn.logsumexp jax.scipy.special.logsumexp": _spelling(
         "logsumexp", "axis out keepdims"
     ),
-    "numpy.count_nonzero torch.count_nonzero": _spelling(
-        "count_nonzero", "axis keepdims", lambda x, **options: lw.sum(x != 0, **options)
+    "numpy.count_nonzero": _spelling("count_nonzero", "axis keepdims", _count_nonzero),
+    "torch.count_nonzero": _torch("count_nonzero", "axis", _count_nonzero),
+    **{
+        f"numpy.nan{name}": _spelling(f"nan{name}", order, partial(selective.without_nan, reducer))
+        for name, reducer, order in (
+            *((name, name, _IN_NUMPY) for name in ("sum", "mean", "prod")),
+            *((name, name, _OF_A_SPREAD) for name in ("var", "std")),
+            *((name, f"a{name}", "axis out keepdims") for name in ("max", "min")),
+        )
+    },
+    **{
+        f"torch.nan{name}": _torch(
+            f"nan{name}", "axis keepdims dtype", partial(selective.without_nan, name)
+        )
+        for name in ("sum", "mean")
+    },
+    "torch.aminmax": _torch("aminmax", meaning=_extremes),
+    "torch.gather": _spelling("gather", "axis index", selective.gather),
+    "numpy.take_along_axis torch.take_along_dim": _spelling(
+        "take_along_axis", "indices axis", selective.take_along_axis
     ),
-    **{
-        f"{library}.{name}": _spelling(name, order, meaning)
-        for library, order in (("numpy", _IN_NUMPY), ("torch", "axis keepdims dtype"))
-        for name, meaning in (
-            ("nansum", lambda x, **options: lw.sum(_without_nan(x), **options)),
-            ("nanmean", _nanmean),
-        )
-    },
-    **{
-        f"numpy.nan{name}": _spelling(
-            f"nan{name}", "axis out keepdims", partial(_nan_extreme, f"a{name}")
-        )
-        for name in ("max", "min")
-    },
+    "numpy.vecdot numpy.linalg.vecdot torch.linalg.vecdot": _spelling("vecdot", "y axis", _vecdot),
+    "torch.pairwise_distance": _spelling("pairwise_distance", "x2 ord eps keepdims", _distance),
     "numpy.ptp": _spelling(
         "ptp",
         "axis out keepdims",
@@ -290,12 +347,13 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "numpy.average": _spelling("average", "axis weights out keepdims", _average),
     "numpy.allclose torch.allclose": keeps_identity(_all_close),
     "torch.cosine_similarity": _spelling("cosine_similarity", "x2 axis eps", _cosine_similarity),
-    "torch.norm": _spelling("norm", "ord axis keepdims out dtype", _norm),
-    "torch.linalg.vector_norm": _spelling("vector_norm", "ord axis keepdims dtype", _norm),
+    "torch.norm": _torch("norm", "ord axis keepdims out dtype", _norm),
+    "torch.linalg.vector_norm": _torch("vector_norm", "ord axis keepdims dtype", _norm),
+    "numpy.linalg.vector_norm": _spelling("vector_norm", "axis keepdims ord", _norm),
     "numpy.linalg.norm jax.numpy.linalg.norm cupy.linalg.norm torch.linalg.norm": _spelling(
         "norm", "ord axis keepdims dtype", _vector_or_frobenius
     ),
-    "torch.nn.functional.normalize": _spelling("normalize", "ord axis eps", _normalize),
+    "torch.nn.functional.normalize": _torch("normalize", "ord axis eps", _normalize),
     **{
         names.format(name): _spelling(name, order, partial(meaning, name), **defaults)
         for name in _SOFTMAXES
@@ -303,10 +361,13 @@ ADAPTED: dict[str, Callable[..., Any]] = {
             ("torch.{0} torch.special.{0}", "axis dtype", _torch_softmax, {}),
             ("torch.nn.functional.{0}", "axis _stacklevel dtype", _torch_softmax, {}),
             ("scipy.special.{0}", "axis", _softmax, {}),
-            ("jax.nn.{0}", "axis", _softmax, {"axis": -1}),
+            ("jax.nn.{0}", "axis where", _softmax, {"axis": -1}),
         )
     },
     "torch.nn.functional.rms_norm torch.rms_norm": rms_norm,
     "torch.nn.functional.layer_norm": layer_norm,
+    "torch.nn.functional.group_norm": _group_norm,
+    "torch.nn.functional.instance_norm": _instance_norm,
+    "torch.nn.functional.cross_entropy torch.nn.functional.nll_loss": _classification_loss,
     "numpy.expand_dims torch.unsqueeze": _spelling("expand_dims", "axis", _expand_dims),
 }

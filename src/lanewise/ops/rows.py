@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from lanewise.frontend.conversion import as_value
+from lanewise.frontend.errors import KernelError
 from lanewise.frontend.objects.arrays import frame_of, framed
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
@@ -60,6 +61,16 @@ def cross_entropy(
     if classes.missing is not FALSE:
         is_class = classes.reduced(AMAX, lw.cast(is_label, INT64)) > 0
     return classes.result(lw.where(label == ignore_index, 0, lw.where(is_class, loss, math.nan)))
+
+
+def require_row_losses(target: Any, reduction: Any) -> None:
+    """Checks a call of `lw.cross_entropy` in a kernel."""
+    if any(frame_of(as_value(target))[-1:]):
+        raise KernelError("a kernel's arguments broadcast, so pass it target[..., None]")
+    if reduction != "none":
+        raise KernelError(
+            'in a kernel, `cross_entropy` needs reduction="none"; reduce the losses after the call'
+        )
 
 
 def _floats(name: str, x: Any, dtype: Any = None) -> Value:

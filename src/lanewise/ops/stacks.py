@@ -15,6 +15,7 @@ from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.short_arrays import ShortArray, require_short
 from lanewise.frontend.structure import holds_values
 from lanewise.frontend.trace import current, invoke, keeps_identity
+from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import INT64, UINT64
 from lanewise.ops.idioms import as_numpys_array
 from lanewise.ops.record import lw
@@ -46,6 +47,17 @@ def _stack(arrays: Any, axis: Any = 0) -> Any:
     if type(axis) is not int or axis:
         raise KernelError("a kernel can stack arrays only along axis 0; return them as a tuple")
     return as_numpys_array(items(arrays))
+
+
+_REDUCED_BY = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
+_REDUCED_BY |= {np.logical_and: "all", np.logical_or: "any"}
+
+
+@keeps_identity
+def _reduce(function: Any, array: Any, axis: Any = 0, **options: Any) -> Any:
+    if isinstance(array, Value) and function in _REDUCED_BY:
+        return invoke(getattr(np, _REDUCED_BY[function]), array, axis, **options)
+    return fold(function, array, axis, **options)
 
 
 def fold(function: Any, array: Any, axis: Any = 0) -> Any:
@@ -124,7 +136,7 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "numpy.linspace": _linspace,
     "numpy.stack": _stack,
     "torch.stack": keeps_identity(lambda tensors, dim=0: _stack(tensors, dim)),
-    "numpy:ufunc.reduce": fold,
+    "numpy:ufunc.reduce": _reduce,
     "numpy.copyto": _copy_to,
     "numpy.choose": _choose,
     "numpy.putmask numpy.place": _put,

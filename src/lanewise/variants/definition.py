@@ -24,6 +24,7 @@ from lanewise.frontend.flow import describe
 from lanewise.frontend.guards import same
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.objects.wrappers import plain_function
+from lanewise.frontend.origins import is_module
 from lanewise.frontend.source import remember, signature_of
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
@@ -68,7 +69,7 @@ class Definition:
         if not callable(function):
             raise TypeError(f"lw.kernel takes a function, not {type(function).__name__}")
         self.function = function
-        self.name: str = getattr(function, "__name__", type(function).__name__)
+        self.name: str = _name_of(function)
         self.doc = getattr(function, "__doc__", None)
         self.static = (static,) if isinstance(static, str) else tuple(static)
         self.tables = _checked_tables(tables, self.static)
@@ -204,6 +205,13 @@ class Definition:
             if name and not isinstance(arguments[name], NUMERIC):
                 raise TypeError(f"`like` names `{name}`, which must be an array or a number")
         return [stored_dtype(as_value(arguments[name])) if name else None for name in names]
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    """A module's `forward` goes by the module's class, as the module does."""
+    name: str = getattr(function, "__name__", type(function).__name__)
+    owner = getattr(function, "__self__", None)
+    return type(owner).__name__ if name == "forward" and is_module(owner) else name
 
 
 def _refuse_captured_seeds(name: str, results: Sequence[Value], arguments: Sequence[Any]) -> None:

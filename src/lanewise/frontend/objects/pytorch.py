@@ -65,7 +65,13 @@ def _call_module(module: Any, /, *args: Any, **kwargs: Any) -> Any:
             args, kwargs = invoke(hook, module, args, kwargs) or (args, kwargs)
         elif (changed := invoke(hook, module, args)) is not None:
             args = changed if isinstance(changed, tuple) else (changed,)
-    result = invoke(read_attribute(module, "forward"), *args, **kwargs)
+    forward = read_attribute(module, "forward")
+    if getattr(forward, "__wrapped__", None) is module:
+        raise KernelError(
+            f"the `forward` of this {type(module).__name__} calls the module again; "
+            "write module.forward = lw.kernel(module.forward)"
+        )
+    result = invoke(forward, *args, **kwargs)
     shared = getattr(
         sys.modules["torch.nn.modules.module"], "_global_forward_hooks_with_kwargs", ()
     )

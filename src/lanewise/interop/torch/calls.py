@@ -11,6 +11,7 @@ from torch import Tensor, is_grad_enabled
 
 from lanewise.arrays import torch_private as private
 from lanewise.arrays.torch_private import transforms_are_active
+from lanewise.arrays.torch_tensors import refuse_jit_trace
 from lanewise.frontend.errors import KernelError
 from lanewise.interop.torch import abstract
 from lanewise.interop.torch.autograd import apply, check_writable
@@ -43,6 +44,7 @@ class Tensors(Library):
         return value.detach() if value.requires_grad else value
 
     def call(self, job: Job, values: Values, out: Any) -> Any:
+        refuse_jit_trace()
         if kind := result_class(job.name, *map(type, (*values, *as_tuple(out)))):
             return kind.__torch_function__(self.call, (kind,), (job, values, out))
         if out is None:
@@ -54,6 +56,7 @@ class Tensors(Library):
             return launch(job, values, out)
 
     def foreach(self, job: Job, values: Values, out: Any) -> Any:
+        refuse_jit_trace()
         entries = job.entries(values, out)
         rows = entries.rows()
         if any(map(is_subclass, map(type, flatten(values, out)))):
