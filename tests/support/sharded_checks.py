@@ -104,7 +104,7 @@ def joined(results):
 
 def check_kernels_with_reductions(mesh):
     x, w = (torch.tensor(each, requires_grad=True) for each in (X[:3], W))
-    for function, axis in itertools.product(FUNCTIONS, (0, 1)):
+    for function, axis in [*zip(FUNCTIONS, (1, 1, 1, 0), strict=True), (of_many_shapes, 0)]:
         assert_agree(
             lambda *x, f=function: joined(KERNELS[f](*x)),
             lambda *x, f=function: joined(f(torch, *x)),

@@ -22,7 +22,7 @@ from lanewise.interop.errors import changed_error, no_positions
 from lanewise.interop.pieces import placed, run_masked
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
-from lanewise.kernel.piecewise import Step, Total, plan_steps, run_steps
+from lanewise.kernel.piecewise import Piecewise, Step, Total, plan_steps, run_steps
 from lanewise.planning.call import Call
 from lanewise.planning.launch import check_numbers
 from lanewise.planning.results import as_tuple
@@ -81,9 +81,12 @@ def _indexed(arrays: Sequence[Any]) -> list[Any]:
 
 def _reduce_masked(job: Job, values: Values, arrays: Mapping[int, Any]) -> list[Any]:
     """The chunks' masks are taken off, and join the call as one more array."""
-    mask = reduce(operator.or_, map(da.ma.getmaskarray, arrays.values()))
-    bare = {i: x.map_blocks(np.asarray, meta=np.asarray(x._meta)) for i, x in arrays.items()}
-    return [da.ma.masked_array(*each) for each in run_masked(job, replaced(values, bare), mask)]
+    masks = [x.map_blocks(np.ma.getmaskarray, meta=np.empty(0, bool)) for x in arrays.values()]
+    bare = {i: x.map_blocks(np.asarray, meta=np.empty(0, x.dtype)) for i, x in arrays.items()}
+    return [
+        da.map_blocks(np.ma.MaskedArray, x, mask, meta=np.ma.empty(0, x.dtype))
+        for x, mask in run_masked(job, replaced(values, bare), reduce(operator.or_, masks))
+    ]
 
 
 def _reduce(
@@ -243,7 +246,8 @@ def _run_chunk(
     call = job.describe(pattern)
     if call.variant.digest != digest:
         raise changed_error(job, "its call on Dask arrays (or differs on a worker)")
-    if call.variant.frames is not None and any(map(np.ma.isMaskedArray, chunks)):
+    is_step = any(isinstance(each, Piecewise) for each in job.derivations)
+    if is_step and any(map(np.ma.isMaskedArray, chunks)):
         raise TypeError(
             f"`{job.name}` reduces a masked chunk of a Dask array that does not say it has masks; "
             "make that array with a masked `meta`, or pass it through da.ma.masked_array"

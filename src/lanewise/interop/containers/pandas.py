@@ -8,30 +8,24 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lanewise.axes import Frame, frame_for, normalise_axes, span
-from lanewise.frontend.trace import current, native
-from lanewise.frontend.value import Value
+from lanewise.interop.containers.terms import Terms, rounded
 from lanewise.interop.containers.values import abstract, arrays_of, replaced
 from lanewise.interop.errors import no_positions
 from lanewise.interop.pieces import labelled, run_masked, skipping
 from lanewise.ir.dtypes import find_dtype
 from lanewise.ir.promotion import NUMPY, Strength, Typed
-from lanewise.ir.simplify import cast
-from lanewise.kernel.derivations import with_keywords
 from lanewise.kernel.job import Job, Values
-from lanewise.kernel.kernel import kernel
 from lanewise.kernel.library import Library
 from lanewise.layout.broadcast import broadcast_shape
 from lanewise.ops.reducers import Reducer
-from lanewise.ops.reductions import converted
 from lanewise.planning.call import Call
 from lanewise.planning.results import as_tuple, by_output, map_results
-from lanewise.variants.definition import Definition, stored_dtype
 from lanewise.versions import require
 
 require(pd)
@@ -307,41 +301,12 @@ def _nullable(values: Any, present: Any) -> Any:
     return nullable
 
 
-class _Terms(NamedTuple):
-    """The derivation that gives each result as a sum takes it: unrounded, or in this `dtype`."""
-
-    dtype: Any
-
-    def define(self, source: Definition) -> Definition:
-        return with_keywords(self, source, ())
-
-    def trace(self, source: Definition, /, *args: Any, **kwargs: Any) -> Any:
-        def term(x: Value) -> Value:
-            typed = Typed(stored_dtype(x := converted(x, self.dtype)), Strength.STRONG)
-            held = current().computed(typed, True)
-            return Value(cast(x.node, held), held)
-
-        returned = source(*args, **kwargs)
-        current().widened |= source.origin.widened
-        return map_results(term, returned)
-
-
-@native
-def _cast(x: Value, dtype: Any) -> Value:
-    return converted(x, dtype)
-
-
-@kernel
-def _rounded(total: Any, dtype: Any) -> Any:
-    return _cast(total, dtype)
-
-
 def _reduce_columns(
     job: Job, call: _Aligned, reducer: Reducer, axes: Sequence[int], dtype: Any = None
 ) -> Any:
     """Columns of nullable or mixed dtypes: each has its own terms, and pandas reduces those."""
     reducing = job.reducing(reducer, None, False, dtype)
-    unrounded, seen = job.extended(_Terms(find_dtype(dtype) or dtype)), []
+    unrounded, seen = job.extended(Terms(find_dtype(dtype) or dtype)), []
 
     def terms(bare: Values) -> Any:
         seen.append(reducing.describe(_filled(bare)).variant.dtypes)
@@ -355,5 +320,5 @@ def _reduce_columns(
         total = getattr(each, reducer.name)(axis=axes[0])
         own = NUMPY.promote([Typed(x[output], Strength.STRONG) for x in seen]).dtype
         is_narrower = own.part.itemsize < 8 and total is not pd.NA
-        totals.append(_rounded(total, own.name) if is_narrower else total)
+        totals.append(rounded(total, own) if is_narrower else total)
     return tuple(totals) if isinstance(found, tuple) else totals[0]
