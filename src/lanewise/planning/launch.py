@@ -134,7 +134,7 @@ class Launch:
     ) -> Strides:
         """Adds an output, and returns its strides over the axes of the whole call."""
         shape, dtype = self.call.shape, given.dtype if given else dtype
-        if frame == frame_for(shape):
+        if self.call.variant.frames is None and frame == frame_for(shape):
             steps = given.strides if given else dense_strides(shape, order, dtype.itemsize)
             self.results.append(Result(shape, steps, dtype))
             return steps
