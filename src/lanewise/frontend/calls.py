@@ -139,6 +139,10 @@ def _apply_native(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping
     return derive(unwrap(result), (*args, *kwargs.values()))
 
 
+# Beside its ufuncs, NumPy's functions that return an object of pandas or xarray for one.
+_KEEP_LABELS = frozenset("clip round sum mean prod var std min max amin amax any all".split())
+
+
 def _apply_spelling(
     known: Any, written: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Any:
@@ -157,6 +161,8 @@ def _apply_spelling(
         if library == "math":
             check_function(written.__name__, args, result)
         return result
+    if not isinstance(written, np.ufunc) and any(map(is_whole, (*args, *kwargs.values()))):
+        current().frames.may_lack_labels |= getattr(written, "__name__", "") not in _KEEP_LABELS
     if ShortArray in map(type, args) and (library == "torch" or isinstance(written, np.ufunc)):
         args = as_operands(args)
     if ShortArray in map(type, args) and isinstance(written, np.ufunc) and not kwargs:

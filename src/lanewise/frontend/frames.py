@@ -36,6 +36,10 @@ class Frames:
         """The axes of the function's own reductions."""
         self.names: tuple[str | None, ...] = ()
         """Those of the call's axes, in a library that has names for them."""
+        self.labelled_by: str | None = None
+        """The library, "pandas" or "xarray", whose objects the plain function would be given."""
+        self.may_lack_labels = False
+        """Whether an argument is a bare array, or a function has made one, as `np.where` does."""
 
     def __getitem__(self, source: int) -> Frame:
         self.are_used = True
@@ -50,12 +54,21 @@ class Frames:
     def of(self, x: Node, sources: Iterable[int] = ()) -> Frame:
         """The frame of a value that is broadcast with some further sources."""
         self.are_used = True
-        frames = [self[source] for source in sources_of([x]).union(sources)]
+        sources = sources_of([x]).union(sources)
+        frames = [self[source] for source in sources]
         if any(y.op == "position" for y in _unmarked([x])):
             frames.append(self.call)
-        if (frame := joint_frame(frames)) is None:
+        frame = joint_frame(frames)
+        if self._pairs_by_name(sources) and (frame is not None or not self.may_lack_labels):
+            return tuple(sorted(frozenset().union(*map(span, frames))))
+        if frame is None:
             raise KernelError(_MISALIGNED)
         return frame
+
+    def _pairs_by_name(self, sources: Iterable[int]) -> bool:
+        """Whether a total of xarray has lost an axis, so that positions say nothing."""
+        is_named = self.labelled_by == "xarray"
+        return is_named and any(i < 0 and len(self[i]) < len(self.names) for i in sources)
 
     def span_of(self, nodes: Iterable[Node]) -> frozenset[int]:
         """The axes of the arrays that some nodes are made of."""

@@ -91,8 +91,6 @@ class Trace:
         """Whether this element's results will be used. A loop over elements skips the others."""
         self.masked: Callable[[frozenset[int]], Node] | None = None
         """In a masked call with reductions: whether a value that has these axes is missing."""
-        self.skips_nan = False
-        """Whether a reduction takes NaN for a missing term."""
         self.decide: Callable[[Node], bool] | None = None
         """Chooses a side for a condition of Python numbers, in a function with no source."""
         self.steps = 0

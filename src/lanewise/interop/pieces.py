@@ -45,10 +45,11 @@ def placed(
     return job.extended(Placed(names, is_run), names).counted_as_own(), (*starts, *whole)
 
 
-def labelled(job: Job, names: Sequence[Any]) -> Job:
+def labelled(job: Job, library: str, names: Sequence[Any], has_bare_arrays: bool) -> Job:
     """The job in a library whose axes have these names, and where NaN is a missing value."""
     known = tuple([name if isinstance(name, str) else None for name in names])
-    return job.extended(Present(skips_nan=True, names=known)).counted_as_own()
+    present = Present(labelled_by=library, names=known, has_bare_arrays=has_bare_arrays)
+    return job.extended(present).counted_as_own()
 
 
 def skipping(job: Job) -> Job:

@@ -201,7 +201,7 @@ class Placed(NamedTuple):
 class Present(NamedTuple):
     """The results in a library with missing values, which reductions leave out.
 
-    A term is missing if it is NaN and the library `skips_nan`, and where the keyword MASK is true,
+    A term is missing if it is NaN and the library has labels, and where the keyword MASK is true,
     if it `has_mask`. A masked element enters no loop, which might not end on what fills its place.
     If the function `reduces`, a value is masked where all the elements that it stands for are, and
     the results are followed by their masks.
@@ -209,16 +209,18 @@ class Present(NamedTuple):
 
     has_mask: bool = False
     reduces: bool = False
-    skips_nan: bool = False
+    labelled_by: str | None = None
     names: tuple[str | None, ...] = ()
     """Those of the call's axes."""
+    has_bare_arrays: bool = False
 
     def define(self, source: Definition) -> Definition:
         return with_keywords(self, source, [MASK] * self.has_mask)
 
     def trace(self, source: Definition, /, *args: Any, **kwargs: Any) -> Any:
         trace, frames = current(), current().frames
-        trace.skips_nan |= self.skips_nan
+        frames.labelled_by = self.labelled_by or frames.labelled_by
+        frames.may_lack_labels |= self.has_bare_arrays
         frames.names = self.names or frames.names
         mask = truth(kwargs.pop(MASK)) if self.has_mask else FALSE
         trace.wanted = both(trace.wanted, negate(mask))

@@ -197,7 +197,31 @@ def _method(x: Value, name: str) -> Callable[..., Any] | None:
     library = "torch" if current().rules.library == "PyTorch" else "numpy"
     meaning = Catalogue().spelled(library, name) if has_attribute(x, name) else None
     meaning = meaning or OPS.get(name)
+    if meaning and name in _REDUCED_BY_PANDAS and current().frames.labelled_by == "pandas":
+        return partial(_as_in_pandas, name, meaning)
     return meaning and partial(_by_rule, meaning)
+
+
+_REDUCED_BY_PANDAS = ("sum", "mean", "prod", "min", "max", "var", "std", "any", "all")
+
+
+def _as_in_pandas(name: str, meaning: Any, x: Value, /, *args: Any, **options: Any) -> Any:
+    """A frame's method reduces each column, and a variance is that of a sample."""
+    defaults = {}
+    if not args and "axis" not in options and len(frame_of(x)) == 2:
+        defaults["axis"] = 0
+    if name in ("var", "std") and "ddof" not in options:
+        defaults["ddof"] = 1
+    if args[1:]:
+        raise KernelError(f"pandas and NumPy order the options of `{name}` differently; name them")
+    if defaults and current().frames.may_lack_labels:
+        if name not in ("any", "all"):
+            raise KernelError(
+                f"this may be a NumPy array or a pandas object, whose `{name}` differ; give it "
+                + " and ".join(f"`{option}`" for option in defaults)
+            )
+        defaults = {}
+    return _by_rule(meaning, x, *args, **defaults, **options)
 
 
 def attribute(x: Value | DType, name: str) -> Any:

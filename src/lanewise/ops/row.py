@@ -43,7 +43,7 @@ class Row:
         self.x = Value(cast(value.node, trace.computed(Typed(dtype, Strength.STRONG), True)), dtype)
         refuse_selections([value.node])
         self.missing = trace.masked(span(own)) if trace.masked else FALSE
-        if trace.skips_nan:
+        if trace.frames.labelled_by:
             is_nan = truth(lw.isnan(self.x if original is None else original))
             self.missing = either(self.missing, is_nan)
         if self.axes:

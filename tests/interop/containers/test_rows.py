@@ -137,6 +137,40 @@ def test_pandas_keeps_labels_and_skips_what_is_missing(dtypes):
     close(row_loss.sum(frame[3:], W), np.log(np.exp(X[3] * W).sum()))
 
 
+def standardised(x):
+    return (x - x.mean()) / np.sqrt(abs(x)).std(), x.max() + x.var(ddof=0), (x > 0).all()
+
+
+@pytest.mark.parametrize("x", [pd.DataFrame(WITH_NAN[:, :4]), pd.Series(WITH_NAN[0])], ids=type)
+def test_methods_have_the_defaults_of_pandas(x):
+    for found, expected in zip(lw.kernel(standardised)(x), standardised(x), strict=True):
+        assert type(found) is type(expected)
+        close(np.asarray(found), np.asarray(expected))
+    close(lw.kernel(lambda x: np.std(x, axis=None))(x), np.nanstd(x.to_numpy()))
+
+
+def test_a_default_is_refused_where_pandas_and_numpy_differ():
+    x = pd.Series(X[0])
+    with pytest.raises(lw.KernelError, match="give it `ddof`"):
+        lw.kernel(lambda x: np.where(x > 0, x, 0).std())(x)
+    with pytest.raises(lw.KernelError, match="give it `ddof`"):
+        lw.kernel(lambda x, w: x / w.std())(x, W)
+    close(lw.kernel(lambda x: np.asarray(x).std(ddof=0))(x), X[0].std())
+
+
+@pytest.mark.parametrize("dim", "ac")
+def test_xarray_pairs_a_total_with_its_array_by_name(dim):
+    def anomaly(x, w):
+        return (x - x.mean("b")) / x.std("b") * w, x.max("b") * w
+
+    x = xr.DataArray(np.arange(27.0).reshape(3, 3, 3) ** 1.5, dims=list("abc"))
+    w = xr.DataArray(W[:3], dims=dim)
+    for found, expected in zip(lw.kernel(anomaly)(x, w), anomaly(x, w), strict=True):
+        xr.testing.assert_allclose(found, expected)
+    with pytest.raises(lw.KernelError, match="keepdims"):
+        lw.kernel(lambda x: np.asarray(x) - np.asarray(x).mean(1))(x)
+
+
 WRAPPERS = {
     "dask": lambda x: da.from_array(x, 3),
     "masked": np.ma.asarray,

@@ -149,7 +149,9 @@ class _Aligned:
         for i, x in self._arrays.items():
             is_own = isinstance(x, _CONTAINERS)
             frames[i] = tuple(range(-x.ndim, 0)) if is_own else frame_for(x.shape)
-        return labelled(self._job.framed(frames), _AXIS_NAMES[: len(self.shape)])
+        is_mixed = any(x.ndim and not isinstance(x, _LABELLED) for x in self._arrays.values())
+        names = _AXIS_NAMES[: len(self.shape)]
+        return labelled(self._job.framed(frames), LIBRARY.name, names, is_mixed)
 
     def _along(self, frame: Frame, result: Any, mask: Any) -> Any:
         """A result with the labels of the axes that it has. Those that `keepdims` left are gone."""

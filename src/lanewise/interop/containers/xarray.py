@@ -105,7 +105,14 @@ def _described(job: Job, values: Values, given: dict[int, Any], dims: list[Hasha
     stand_ins = {
         i: abstract(x, job.labels[i], (1,) * len(frames[i] or ())) for i, x in given.items()
     }
-    return labelled(job.framed(frames), dims).describe(replaced(values, stand_ins))
+    return _framed(job, frames, given, dims).describe(replaced(values, stand_ins))
+
+
+def _framed(
+    job: Job, frames: list[Frame | None], given: dict[int, Any], dims: list[Hashable]
+) -> Job:
+    is_mixed = any(frame for i, frame in enumerate(frames) if i not in given)
+    return labelled(job.framed(frames), LIBRARY.name, dims, is_mixed)
 
 
 def _frames(
@@ -143,7 +150,7 @@ def _reduce(job: Job, values: Values, given: dict[int, Any], dims: list[Hashable
         return (np.broadcast_to(False, np.broadcast_shapes(*[x.shape for x in data])),)
 
     (model,) = _by_label(blank, given, 1)
-    job = labelled(job.framed(frames), dims)
+    job = _framed(job, frames, given, dims)
     bare = replaced(values, dict(zip(given, aligned, strict=True)))
     variant = job.describe(bare).variant
     pairs = zip(as_tuple(job(*bare)), variant.frames or (), strict=True)
