@@ -40,6 +40,10 @@ class Frames:
         """The library, "pandas" or "xarray", whose objects the plain function would be given."""
         self.may_lack_labels = False
         """Whether an argument is a bare array, or a function has made one, as `np.where` does."""
+        self.resized: frozenset[tuple[int, int]] = frozenset()
+        """Each input and axis where the joint labels are not the input's own."""
+        self.takes_all = False
+        """Whether terms count as made of every input, as the results of a kernel do."""
 
     def __getitem__(self, source: int) -> Frame:
         self.are_used = True
@@ -74,6 +78,25 @@ class Frames:
         """The axes of the arrays that some nodes are made of."""
         return frozenset().union(*[span(self[source]) for source in sources_of(nodes)])
 
+    def inputs_of_terms(self, x: Node, sources: Iterable[int]) -> frozenset[int]:
+        """The inputs whose elements make those of a value, other than through a total."""
+        if self.takes_all:
+            return frozenset([source for source in self._sources if source >= 0])
+        found = postorder([x], edges=lambda y: () if y.op == "reduce" else y.args)
+        own = [y.attr[0] for y in found if y.op == "input"]
+        return frozenset([source for source in (*own, *sources) if source >= 0])
+
+    def require_own_labels(self, inputs: frozenset[int], axes: Iterable[int]) -> None:
+        """Refuses terms that other inputs' labels have added to or taken from."""
+        for axis in axes:
+            along = {i for i, frame in self._sources.items() if i >= 0 and axis in frame}
+            if along - inputs and all((i, axis) in self.resized for i in along & inputs):
+                raise KernelError(
+                    f"the arguments have different labels along {self.names[axis]!r} and are "
+                    "aligned first, which would change a reduction of only some of them; reduce "
+                    "those before the call, or align them yourself"
+                )
+
     def hide(self, x: Node) -> frozenset[int]:
         """Keeps an input that the function knows nothing of out of its shapes. Returns its axes."""
         axes = self.span_of([x])
@@ -84,6 +107,12 @@ class Frames:
         """One axis or several of an array with this frame, with positions in place of names."""
         if isinstance(axis, (tuple, list)):
             return tuple([self.numbered(each, own) for each in axis])
+        is_position = self.labelled_by == "xarray" and type(axis) is int
+        if is_position and None in (own[: axis + 1] if axis >= 0 else own[axis:]):
+            raise KernelError(
+                f"this array lacks some of the call's dimensions, so axis {axis} might mean "
+                "either of two; give the dimension's name"
+            )
         if not (self.names and isinstance(axis, str)):
             return axis
         names = tuple([each and self.names[each] for each in own])

@@ -89,8 +89,9 @@ class Trace:
         """The conditions under which the code being read would run."""
         self.wanted: Node = TRUE
         """Whether this element's results will be used. A loop over elements skips the others."""
-        self.masked: Callable[[frozenset[int]], Node] | None = None
-        """In a masked call with reductions: whether a value that has these axes is missing."""
+        self.masked: Callable[[frozenset[int], frozenset[int] | None], Node] | None = None
+        """In a masked call with reductions: whether a value is missing that has these axes, and
+        is made of these inputs or else of all."""
         self.decide: Callable[[Node], bool] | None = None
         """Chooses a side for a condition of Python numbers, in a function with no source."""
         self.steps = 0

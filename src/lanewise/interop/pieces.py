@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lanewise.kernel.derivations import MASK, Placed, Present
+import numpy as np
+
+from lanewise.kernel.derivations import MASK, MASK_BITS, Placed, Present
 from lanewise.kernel.job import Job, Values, job_for
 from lanewise.kernel.kernel import kernel
 from lanewise.kernel.piecewise import Total
@@ -45,10 +47,16 @@ def placed(
     return job.extended(Placed(names, is_run), names).counted_as_own(), (*starts, *whole)
 
 
-def labelled(job: Job, library: str, names: Sequence[Any], has_bare_arrays: bool) -> Job:
+def labelled(
+    job: Job,
+    library: str,
+    names: Sequence[Any],
+    has_bare_arrays: bool,
+    resized: Sequence[tuple[int, int]] = (),
+) -> Job:
     """The job in a library whose axes have these names, and where NaN is a missing value."""
     known = tuple([name if isinstance(name, str) else None for name in names])
-    present = Present(labelled_by=library, names=known, has_bare_arrays=has_bare_arrays)
+    present = Present(False, (), library, known, has_bare_arrays, tuple(resized))
     return job.extended(present).counted_as_own()
 
 
@@ -57,8 +65,17 @@ def skipping(job: Job) -> Job:
     return job.extended(Present(has_mask=True), (MASK,))
 
 
-def run_masked(job: Job, values: Values, mask: Any) -> list[tuple[Any, Any]]:
-    """Each result of a job with reductions, and its mask. `mask` has the call's shape."""
-    masked = job.extended(Present(has_mask=True, reduces=True), (MASK,)).counted_as_own()
-    found = as_tuple(masked(*values, mask))
+def run_masked(
+    job: Job, values: Values, masks: Mapping[int, Any], shape: Shape | None = None
+) -> list[tuple[Any, Any]]:
+    """Each result of a job with reductions, and its mask.
+
+    `masks` are those of the values at some positions. With no `shape`, they span the call's.
+    """
+    bits, *others = masks.values()
+    dtype = np.min_scalar_type(1 << min(len(others), MASK_BITS - 1))
+    for i, mask in enumerate(others, 1):
+        bits = bits | mask.astype(dtype) << i % MASK_BITS
+    masked = job.extended(Present(has_mask=True, owners=tuple(masks)), (MASK,)).counted_as_own()
+    found = as_tuple(masked(*values, bits if shape is None else np.broadcast_to(bits, shape)))
     return list(zip(found, found[len(found) // 2 :], strict=False))

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from lanewise.axes import Frame, axis_index, normalise_axis, span
 from lanewise.frontend.conversion import as_value, truth
-from lanewise.frontend.objects.arrays import frame_of, framed
+from lanewise.frontend.objects.arrays import frame_of, framed, inputs_of
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, INT32, INT64, find_dtype
@@ -26,6 +26,8 @@ from lanewise.variants.binding import bind
 from lanewise.variants.definition import Definition
 
 MASK = "the_joined_masks"
+MASK_BITS = 63
+"""Beyond so many masks, some share a bit."""
 
 
 def autodiff() -> Any:
@@ -135,6 +137,7 @@ class Reduced(NamedTuple):
     def trace(self, source: Definition, /, *args: Any, **kwargs: Any) -> Any:
         returned, trace = source(*args, **kwargs), current()
         trace.widened |= source.origin.widened
+        trace.frames.takes_all = True
         reduced = imported("lanewise.ops.reductions").reduced
 
         def total(x: Value) -> Value:
@@ -203,16 +206,20 @@ class Present(NamedTuple):
 
     A term is missing if it is NaN and the library has labels, and where the keyword MASK is true,
     if it `has_mask`. A masked element enters no loop, which might not end on what fills its place.
-    If the function `reduces`, a value is masked where all the elements that it stands for are, and
-    the results are followed by their masks.
+    In a function with reductions, MASK has a bit for each of its `owners`, so a term is left out
+    only for the values that it is made of. A result is masked where all the elements that it stands
+    for are, and the results are followed by their masks.
     """
 
     has_mask: bool = False
-    reduces: bool = False
+    owners: tuple[int, ...] = ()
+    """The positions of the values that have masks."""
     labelled_by: str | None = None
     names: tuple[str | None, ...] = ()
     """Those of the call's axes."""
     has_bare_arrays: bool = False
+    resized: tuple[tuple[int, int], ...] = ()
+    """Each value's position and axis where alignment has changed its length."""
 
     def define(self, source: Definition) -> Definition:
         return with_keywords(self, source, [MASK] * self.has_mask)
@@ -222,21 +229,35 @@ class Present(NamedTuple):
         frames.labelled_by = self.labelled_by or frames.labelled_by
         frames.may_lack_labels |= self.has_bare_arrays
         frames.names = self.names or frames.names
-        mask = truth(kwargs.pop(MASK)) if self.has_mask else FALSE
+        bits = kwargs.pop(MASK, False)
+        mask, values = truth(bits), (*args, *kwargs.values())
+        frames.resized |= {(i, axis) for at, axis in self.resized for i in _inputs(values[at])}
         trace.wanted = both(trace.wanted, negate(mask))
-        if not (self.has_mask and self.reduces):
+        if not self.owners:
             return source(*args, **kwargs)
-        own = frames.hide(mask)
+        own, owners = frames.hide(mask), [_inputs(values[at]) for at in self.owners]
 
-        def masked(axes: frozenset[int]) -> Node:
+        def masked(axes: frozenset[int], inputs: frozenset[int] | None = None) -> Node:
+            chosen = mask
+            # What has read the mask, as a loop does, has no value where any bit is set.
+            if inputs is not None and inputs.isdisjoint(_inputs(bits)):
+                wanted = {i % MASK_BITS for i, each in enumerate(owners) if each <= inputs}
+                if not wanted:
+                    return FALSE
+                if len(wanted) < len(owners):
+                    chosen = truth(bits & sum(1 << i for i in wanted))
             others = tuple(sorted(own - axes))
-            least = AMIN.over(cast(mask, INT32), others)
-            return cast(least, BOOL) if others else mask
+            least = AMIN.over(cast(chosen, INT32), others)
+            return cast(least, BOOL) if others else chosen
 
         trace.masked = masked
         results = list(map(as_result, as_tuple(source(*args, **kwargs))))
         shapes = list(map(frame_of, results))
         return (*results, *[framed(Value(masked(span(x)), BOOL), x) for x in shapes])
+
+
+def _inputs(x: Any) -> frozenset[int]:
+    return inputs_of([x.node]) if isinstance(x, Value) else frozenset()
 
 
 def with_keywords(derivation: Any, source: Definition, names: Sequence[str]) -> Definition:

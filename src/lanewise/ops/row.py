@@ -42,7 +42,12 @@ class Row:
         dtype = value.dtype if value.strength else trace.settled(value.dtype)
         self.x = Value(cast(value.node, trace.computed(Typed(dtype, Strength.STRONG), True)), dtype)
         refuse_selections([value.node])
-        self.missing = trace.masked(span(own)) if trace.masked else FALSE
+        self.missing = FALSE
+        if trace.masked or trace.frames.resized:
+            inputs = trace.frames.inputs_of_terms(value.node, value.inputs)
+            self.missing = trace.masked(span(own), inputs) if trace.masked else FALSE
+            if trace.frames.resized:
+                trace.frames.require_own_labels(inputs, self.axes)
         if trace.frames.labelled_by:
             is_nan = truth(lw.isnan(self.x if original is None else original))
             self.missing = either(self.missing, is_nan)

@@ -171,6 +171,48 @@ def test_xarray_pairs_a_total_with_its_array_by_name(dim):
         lw.kernel(lambda x: np.asarray(x) - np.asarray(x).mean(1))(x)
 
 
+def apart(x, y, w):
+    return x.sum(axis=0), y.mean(axis=0), (x * y).sum(axis=0), (x * w).sum(axis=0) / w.sum(axis=0)
+
+
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: da.from_array(x, 3, asarray=False)])
+def test_a_reduction_ignores_the_masks_of_other_arguments(wrap):
+    x, y = np.ma.MaskedArray(X, np.eye(4, 6)), np.ma.MaskedArray(X * X, np.eye(4, 6, 1))
+    found = lw.kernel(apart)(wrap(x), wrap(y), X + 9)
+    for each, expected in zip(found, apart(x, y, X + 9), strict=True):
+        close(each, expected)
+
+
+def test_a_reduction_ignores_what_is_missing_in_other_series():
+    given = [pd.Series(x, dtype="Int64") for x in ([1, None, 3], [4, 5, None], [6, 7, 8])]
+    assert lw.kernel(apart)(*given) == apart(*given)
+    assert lw.kernel(lambda x, y, w: w).sum(*given) == 6
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda x: x,
+        lambda x: x.to_xarray(),
+        lambda x: x.to_frame("v").to_xarray(),
+    ],
+    ids=["series", "array", "dataset"],
+)
+def test_alignment_does_not_change_a_reduction(wrap):
+    x, y = wrap(pd.Series([1.0, 2, 4], [0, 1, 2])), wrap(pd.Series([8.0, 16, 32], [1, 2, 3]))
+    with pytest.raises(lw.KernelError, match="different labels along 'index'"):
+        lw.kernel(lambda x, y: x - (y > 9).mean())(x, y)
+    assert lw.kernel(lambda x, y: (x * y).sum())(x, y) == (x * y).sum()
+
+
+def test_an_argument_is_not_broadcast_to_a_datasets_variables():
+    both = xr.Dataset({"a": (("t", "x"), X), "b": ("x", X[0])})
+    w = xr.DataArray(W, dims="x")
+    xr.testing.assert_allclose(lw.kernel(lambda x, w: x / w.sum())(both, w), both / w.sum())
+    with pytest.raises(lw.KernelError, match="give the dimension's name"):
+        lw.kernel(lambda x, w: x / w.sum(axis=0))(both, w)
+
+
 WRAPPERS = {
     "dask": lambda x: da.from_array(x, 3),
     "masked": np.ma.asarray,

@@ -84,7 +84,7 @@ class Loop:
             lasts = [x for name in leaves for x in numbers_in(iteration.variables.get(name)) or ()]
             values = [*lasts, *(x for each in firsts.values() for x in each)]
             nodes = [entry, iteration.again, *(x.node for x in values)]
-            wanted = negate(trace.masked(trace.frames.span_of(nodes)))
+            wanted = negate(trace.masked(trace.frames.span_of(nodes), None))
         enters = both(reached, both(wanted, entry) if varies else entry)
         carried.add(self.active, enters, iteration.again)
         ends = iteration.variables

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import dask
@@ -81,11 +80,12 @@ def _indexed(arrays: Sequence[Any]) -> list[Any]:
 
 def _reduce_masked(job: Job, values: Values, arrays: Mapping[int, Any]) -> list[Any]:
     """The chunks' masks are taken off, and join the call as one more array."""
-    masks = [x.map_blocks(np.ma.getmaskarray, meta=np.empty(0, bool)) for x in arrays.values()]
+    meta = np.empty(0, bool)
+    masks = {i: x.map_blocks(np.ma.getmaskarray, meta=meta) for i, x in arrays.items()}
     bare = {i: x.map_blocks(np.asarray, meta=np.empty(0, x.dtype)) for i, x in arrays.items()}
     return [
         da.map_blocks(np.ma.MaskedArray, x, mask, meta=np.ma.empty(0, x.dtype))
-        for x, mask in run_masked(job, replaced(values, bare), reduce(operator.or_, masks))
+        for x, mask in run_masked(job, replaced(values, bare), masks)
     ]
 
 

@@ -29,7 +29,7 @@ class Masked(Library):
         mask, bare = _joined_mask(values), _bare_values(job, values)
         call = job.describe(bare, _bare(out))
         if call.variant.frames is not None:
-            return _reduce(job, call, bare, mask, out)
+            return _reduce(job, call, values, bare, out)
         if _must_skip(call.variant, mask):
             job, bare = skipping(job), (*bare, mask)
         return _attach_all(job(*bare, out=_bare(out)), mask, out, values)
@@ -61,10 +61,11 @@ class Masked(Library):
 LIBRARY = Masked()
 
 
-def _reduce(job: Job, call: Call, bare: Values, mask: Any, out: Any) -> Any:
+def _reduce(job: Job, call: Call, values: Values, bare: Values, out: Any) -> Any:
     """Leaves masked elements out. A result of none but masked elements is masked."""
     results = []
-    found = run_masked(job, bare, np.broadcast_to(mask, call.shape))
+    masks = {i: np.ma.getmask(x) for i, x in enumerate(values) if np.ma.isMaskedArray(x)}
+    found = run_masked(job, bare, masks or {0: np.ma.nomask}, call.shape)
     for (x, is_empty), given in zip_longest(found, as_tuple(out)):
         if given is not None:
             np.copyto(_bare(given), x, "unsafe")

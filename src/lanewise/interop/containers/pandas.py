@@ -85,7 +85,14 @@ class _Aligned:
         self._model = next(
             x for kind in _CONTAINERS for x in arrays.values() if isinstance(x, kind)
         )
+        shapes = {i: x.shape for i, x in arrays.items() if isinstance(x, _LABELLED)}
         self.axes = _align(arrays)
+        self._resized = [
+            (i, axis)
+            for i, shape in shapes.items()
+            for axis in range(-len(shape), 0)
+            if shape[axis] != arrays[i].shape[axis]
+        ]
         self.shape = tuple(map(len, self.axes)) or self._model.shape
         for position, array in arrays.items():
             label = self._labels[position]
@@ -133,12 +140,12 @@ class _Aligned:
         else:
             parts = {i: _stacked(x, self._labels[i]) for i, x in self._arrays.items()}
             values = replaced(values, parts)
-        bare, mask = _unmasked(values)
+        bare, masks = _unmasked(values)
         variant = job.describe(bare).variant
-        if mask is None:
+        if not masks:
             found = [(x, None) for x in as_tuple(job(*bare))]
         else:
-            found = run_masked(job, bare, np.broadcast_to(mask, self.shape))
+            found = run_masked(job, bare, masks, self.shape)
         pairs = zip(found, variant.frames or (), strict=True)
         results = [self._along(frame, *result) for result, frame in pairs]
         return tuple(results) if variant.returns_tuple else results[0]
@@ -151,7 +158,7 @@ class _Aligned:
             frames[i] = tuple(range(-x.ndim, 0)) if is_own else frame_for(x.shape)
         is_mixed = any(x.ndim and not isinstance(x, _LABELLED) for x in self._arrays.values())
         names = _AXIS_NAMES[: len(self.shape)]
-        return labelled(self._job.framed(frames), LIBRARY.name, names, is_mixed)
+        return labelled(self._job.framed(frames), LIBRARY.name, names, is_mixed, self._resized)
 
     def _along(self, frame: Frame, result: Any, mask: Any) -> Any:
         """A result with the labels of the axes that it has. Those that `keepdims` left are gone."""
@@ -259,13 +266,13 @@ def _stacked(array: Any, label: str) -> Any:
     return (np.ma if any(map(np.ma.isMaskedArray, columns)) else np).stack(columns, 1)
 
 
-def _unmasked(values: Values) -> tuple[Values, Any]:
-    """The values as plain arrays and numbers, and where any is missing, or None if none can be."""
+def _unmasked(values: Values) -> tuple[Values, dict[int, Any]]:
+    """The values as plain arrays and numbers, and the masks of those that can be missing."""
     masked = {i: x for i, x in enumerate(values) if isinstance(x, np.ma.MaskedArray)}
-    masks = list(map(np.ma.getmaskarray, masked.values()))
-    masks += [np.ones((), bool) for value in values if value is pd.NA]
+    masks = {i: np.ma.getmaskarray(x) for i, x in masked.items()}
+    masks |= {i: np.ones((), bool) for i, value in enumerate(values) if value is pd.NA}
     bare = replaced(_filled(values), {i: np.ma.getdata(x) for i, x in masked.items()})
-    return bare, functools.reduce(np.logical_or, masks) if masks else None
+    return bare, masks
 
 
 def _filled(values: Values) -> Values:
@@ -275,9 +282,10 @@ def _filled(values: Values) -> Values:
 
 def _run(job: Job, values: Values) -> Any:
     """Runs on the rows where nothing is missing: a loop need not end on what fills the others."""
-    bare, mask = _unmasked(values)
-    if mask is None:
+    bare, masks = _unmasked(values)
+    if not masks:
         return job(*values)
+    mask = functools.reduce(np.logical_or, masks.values())
     arrays = {i: x for i, x in enumerate(bare) if isinstance(x, np.ndarray)}
     shape = np.broadcast_shapes(*[each.shape for each in arrays.values()])
     present = ~np.broadcast_to(mask, shape)

@@ -82,8 +82,8 @@ def _for_variables(
     aligned = _by_label(np.broadcast_arrays, given, len(given))
     rows, lost = [], set(dropped)
     for name, variable in aligned[0].data_vars.items():
-        own = replaced(values, {i: x[name] for i, x in zip(given, aligned, strict=True)})
-        rows.append(run(own, variable.dims))
+        own = {i: _variable(given[i], x, name) for i, x in zip(given, aligned, strict=True)}
+        rows.append(run(replaced(values, own), variable.dims))
     frame = aligned[0].drop_vars(aligned[0].data_vars)
     if not (names := list(aligned[0].data_vars)):
         frame = frame.drop_dims(lost, errors="ignore")
@@ -99,20 +99,34 @@ def _for_variables(
     return map_results(joined, by_output(rows))
 
 
+def _variable(given: Any, aligned: Any, name: Hashable) -> Any:
+    """An argument for one variable's call. It is not broadcast, which would change its totals."""
+    if not isinstance(given, xr.Dataset):
+        return given
+    return (given if name in given.data_vars else aligned)[name]
+
+
 def _described(job: Job, values: Values, given: dict[int, Any], dims: list[Hashable]) -> Call:
     """The call on arrays of one element each, whose frames stand for their dimensions."""
     frames = _frames(job, values, given, dims)
     stand_ins = {
         i: abstract(x, job.labels[i], (1,) * len(frames[i] or ())) for i, x in given.items()
     }
-    return _framed(job, frames, given, dims).describe(replaced(values, stand_ins))
+    return _framed(job, frames, given, dims, {}).describe(replaced(values, stand_ins))
 
 
 def _framed(
-    job: Job, frames: list[Frame | None], given: dict[int, Any], dims: list[Hashable]
+    job: Job, frames: list[Frame | None], given: dict[int, Any], dims: list[Hashable], sizes: Any
 ) -> Job:
+    """`sizes` are the dimensions' lengths after alignment, as far as they are known."""
+    resized = [
+        (i, dims.index(dim) - len(dims))
+        for i, x in given.items()
+        for dim, length in x.sizes.items()
+        if sizes.get(dim, length) != length
+    ]
     is_mixed = any(frame for i, frame in enumerate(frames) if i not in given)
-    return labelled(job.framed(frames), LIBRARY.name, dims, is_mixed)
+    return labelled(job.framed(frames), LIBRARY.name, dims, is_mixed, resized)
 
 
 def _frames(
@@ -150,7 +164,7 @@ def _reduce(job: Job, values: Values, given: dict[int, Any], dims: list[Hashable
         return (np.broadcast_to(False, np.broadcast_shapes(*[x.shape for x in data])),)
 
     (model,) = _by_label(blank, given, 1)
-    job = _framed(job, frames, given, dims)
+    job = _framed(job, frames, given, dims, model.sizes)
     bare = replaced(values, dict(zip(given, aligned, strict=True)))
     variant = job.describe(bare).variant
     pairs = zip(as_tuple(job(*bare)), variant.frames or (), strict=True)
