@@ -214,6 +214,10 @@ def names_all_axes(x, w):
     return F.normalize(x, dim=None), totals, x.count_nonzero(()), divergence
 
 
+def scales_by_a_number(x, w):
+    return x * w / float(x.abs().max())
+
+
 def gathers(x, w):
     least, largest = torch.aminmax(x * w, dim=-1)
     picked = x.log_softmax(-1).gather(-1, (x * w).argmax(-1, keepdim=True)).squeeze(-1)
@@ -221,7 +225,7 @@ def gathers(x, w):
 
 
 IN_TORCH = [with_indices, norms, statistics, probabilities, losses, extremes, products]
-IN_TORCH += [names_all_axes, gathers]
+IN_TORCH += [names_all_axes, gathers, scales_by_a_number]
 
 
 def derivatives(function, x, w, order):
@@ -233,6 +237,7 @@ def derivatives(function, x, w, order):
     return found
 
 
+@pytest.mark.filterwarnings("ignore:Converting a tensor")
 @pytest.mark.parametrize("function", IN_TORCH)
 def test_pytorch_code_has_pytorchs_values_and_gradients(torch_library, function):
     x, w = (torch_library.array(RANDOM.normal(size=n)).requires_grad_() for n in [(2, 4, 6), 6])
@@ -311,6 +316,34 @@ def misaligned(x):
     return x - lw.mean(x, -1)
 
 
+def returns_either(x, y, reduce=True):
+    if reduce:
+        return ((x - y) ** 2).mean()
+    return (x - y) ** 2
+
+
+def reduces_either(x, y, first=True):
+    return (x if first else y).sum(-1)
+
+
+@pytest.mark.parametrize("function", [returns_either, reduces_either])
+def test_a_flag_may_choose_a_shape(function):
+    kernel, x, y = lw.kernel(function), RANDOM.normal(size=(3, 3)), RANDOM.normal(size=(3, 1))
+    for flag in [(), (True,), (False,)] * 2:
+        np.testing.assert_allclose(kernel(x, y, *flag), function(x, y, *flag), strict=True)
+    with pytest.raises(lw.KernelError, match=r"different shapes.*static"):
+        kernel(x, y, 1)
+
+
+def test_branches_may_differ_in_a_shape_that_is_broadcast_away():
+    def function(x, y):
+        return x / (x.sum(-1, keepdims=True) if y > 0 else y * x)
+
+    x = RANDOM.normal(size=(3, 3))
+    for y in 1.0, -1.0:
+        np.testing.assert_allclose(lw.kernel(function)(x, y), function(x, y), strict=True)
+
+
 def two_sets(x):
     return lw.sum(x, 0, keepdims=True) + lw.sum(x, 1, keepdims=True)
 
@@ -332,6 +365,7 @@ def in_a_loop(x):
         (two_sets, "same axes"),
         (in_a_branch, "inside a branch"),
         (in_a_loop, "inside a loop"),
+        (lambda x: x if x.sum() > 0 else x.max(), "different shapes"),
         (lambda x: x[x > 0].sum(), "lw.where"),
     ],
 )

@@ -7,7 +7,7 @@ array with a frame of its own, and all else broadcasts from those marks and the 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from lanewise.axes import Frame, joint_frame, span
@@ -18,6 +18,14 @@ _MISALIGNED = (
     "a reduction dropped an axis, so its result no longer lines up with the other arrays; give it "
     "keepdims=True, and pass an argument that has one entry for each row as y[..., None]"
 )
+
+_TWO_SHAPES = (
+    "the branches of a condition give arrays of different shapes; name the condition's parameters "
+    "in lw.kernel(static=...), or branch outside the kernel"
+)
+
+_Side = tuple[Node, frozenset[int]]
+"""A value, and further sources that it is broadcast with."""
 
 
 class Frames:
@@ -42,6 +50,8 @@ class Frames:
         """Whether an argument is a bare array, or a function has made one, as `np.where` does."""
         self.resized: frozenset[tuple[int, int]] = frozenset()
         """Each input and axis where the joint labels are not the input's own."""
+        self.branches: dict[Node, tuple[Node, _Side, _Side]] = {}
+        """The values that branches have joined: the condition, and what each side gave."""
         self.takes_all = False
         """Whether terms count as made of every input, as the results of a kernel do."""
 
@@ -60,14 +70,30 @@ class Frames:
         self.are_used = True
         sources = sources_of([x]).union(sources)
         frames = [self[source] for source in sources]
-        if any(y.op == "position" for y in _unmarked([x])):
-            frames.append(self.call)
+        for y in _unmarked([x]):
+            if y.op == "position":
+                frames.append(self.call)
+            elif y in self.branches:
+                self._require_one_shape(x, sources, y)
         frame = joint_frame(frames)
         if self._pairs_by_name(sources) and (frame is not None or not self.may_lack_labels):
             return tuple(sorted(frozenset().union(*map(span, frames))))
         if frame is None:
             raise KernelError(_MISALIGNED)
         return frame
+
+    def _require_one_shape(self, x: Node, sources: frozenset[int], joined: Node) -> None:
+        """Refuses a value whose shape depends on a branch that whole arrays take.
+
+        A side that is only a number stands for an array of the other's shape.
+        """
+        condition, *sides = self.branches[joined]
+        a, b = (sources_of([y]) | more for y, more in sides)
+        if not a or not b or a == b or self.span_of([condition]):
+            return
+        others = sources_of([x], [joined]) | sources - a - b
+        if len({joint_frame([self[i] for i in others | side]) for side in (a, b)}) > 1:
+            raise KernelError(_TWO_SHAPES)
 
     def _pairs_by_name(self, sources: Iterable[int]) -> bool:
         """Whether a total of xarray has lost an axis, so that positions say nothing."""
@@ -126,11 +152,11 @@ class Frames:
         return self.of(x, sources) if min(sources, default=0) < 0 else self.call
 
 
-def _unmarked(roots: Iterable[Node]) -> list[Node]:
-    return postorder(roots, edges=lambda x: () if x.op == "framed" else x.args)
+def _unmarked(roots: Iterable[Node], ends: Container[Node] = ()) -> list[Node]:
+    return postorder(roots, edges=lambda x: () if x.op == "framed" or x in ends else x.args)
 
 
-def sources_of(roots: Iterable[Node]) -> frozenset[int]:
-    """The inputs and marks whose shapes broadcast to that of some nodes."""
-    found = (x for x in _unmarked(roots) if x.op in ("input", "framed"))
+def sources_of(roots: Iterable[Node], ends: Container[Node] = ()) -> frozenset[int]:
+    """The inputs and marks whose shapes broadcast to that of some nodes, short of any `ends`."""
+    found = (x for x in _unmarked(roots, ends) if x.op in ("input", "framed"))
     return frozenset(x.attr if x.op == "framed" else x.attr[0] for x in found)

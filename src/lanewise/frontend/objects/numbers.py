@@ -24,6 +24,7 @@ from lanewise.frontend.conversion import (
 from lanewise.frontend.domains import check_function
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import merge
+from lanewise.frontend.objects.arrays import is_reduced
 from lanewise.frontend.objects.captured_views import as_plain
 from lanewise.frontend.objects.integer_functions import extreme, round_to, rounded
 from lanewise.frontend.objects.sequences import as_index, items
@@ -116,7 +117,9 @@ def _real(x: Any, name: str) -> Value:
 
 
 def _float(x: Any = 0.0) -> Any:
-    value = _real(as_plain(x), "float")
+    value, trace = _real(as_plain(x), "float"), current()
+    if trace.rules.library == "PyTorch" and trace.reading.uses_arrays and is_reduced(value):
+        value = _builtin("detach", value)  # as `item` does
     return as_number(value if value.dtype.kind == "f" else weaken(value, FLOAT64))
 
 
