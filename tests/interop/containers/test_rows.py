@@ -72,6 +72,10 @@ def test_dask_raises_for_whole_rows_and_not_for_their_chunks():
         shares(da.from_array(np.array([[1, 1, 1, -3.0]]), 2)).compute()
     with pytest.raises(ValueError, match="over an axis of length 0"):
         lw.amax(da.zeros((4, 0), chunks=2), -1)
+    hidden = da.from_array(np.array([1, np.nan, 2, 6]), 2).map_blocks(
+        np.ma.masked_invalid, meta=X[0]
+    )
+    assert lw.abs.mean(hidden).compute() == 3
     with pytest.raises(TypeError, match="masked `meta`"):
         lw.mean(da.ones(4, chunks=2).map_blocks(np.ma.masked_invalid, meta=X[0])).compute()
 

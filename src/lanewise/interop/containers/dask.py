@@ -19,6 +19,7 @@ from lanewise.devices.cpu import cpu_device
 from lanewise.interop.containers.values import abstract, arrays_of, replaced
 from lanewise.interop.errors import changed_error, no_positions
 from lanewise.interop.pieces import placed, run_masked
+from lanewise.kernel.derivations import Reduced
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
 from lanewise.kernel.piecewise import Piecewise, Step, Total, plan_steps, run_steps
@@ -54,7 +55,7 @@ class Dask(Library):
         call = job.framed(frames).describe(values)
         if call.variant.frames is None:
             results = _map_chunks(job, values)
-        elif any(map(_is_masked, arrays.values())):
+        elif any(map(_is_masked, arrays.values())) or _may_meet_masks(job):
             results = _reduce_masked(job.framed(frames), values, arrays)
         else:
             results = _reduce(job.framed(frames), call, values, arrays, frames)
@@ -73,6 +74,11 @@ def _is_masked(array: Any) -> bool:
     return bool(np.ma.isMaskedArray(meta_from_array(array)))
 
 
+def _may_meet_masks(job: Job) -> bool:
+    """`Kernel.sum` and `Kernel.mean` take masked chunks that the array's `meta` does not show."""
+    return bool(job.derivations) and isinstance(job.derivations[-1], Reduced)
+
+
 def _indexed(arrays: Sequence[Any]) -> list[Any]:
     """As `blockwise` takes them. An index is an axis of the call, counted from the end."""
     return [x for each in arrays for x in (each, tuple(range(-each.ndim, 0)))]
@@ -83,10 +89,10 @@ def _reduce_masked(job: Job, values: Values, arrays: Mapping[int, Any]) -> list[
     meta = np.empty(0, bool)
     masks = {i: x.map_blocks(np.ma.getmaskarray, meta=meta) for i, x in arrays.items()}
     bare = {i: x.map_blocks(np.asarray, meta=np.empty(0, x.dtype)) for i, x in arrays.items()}
-    return [
-        da.map_blocks(np.ma.MaskedArray, x, mask, meta=np.ma.empty(0, x.dtype))
-        for x, mask in run_masked(job, replaced(values, bare), masks)
-    ]
+    found = run_masked(job, replaced(values, bare), masks)
+    if not any(map(_is_masked, arrays.values())):
+        return [x for x, _ in found]
+    return [da.map_blocks(np.ma.MaskedArray, *x, meta=np.ma.empty(0, x[0].dtype)) for x in found]
 
 
 def _reduce(
