@@ -67,7 +67,9 @@ FEW_ELEMENTS = 2**16
 REGISTER_LEVELS = 1
 FEWEST_SHARED_LEVELS, MOST_SHARED_LEVELS = 3, 5
 # Of a thread's terms for one row, and so of each level.
-MOST_COLUMN_LANES, MOST_LEVEL_BYTES = 16, 128
+MOST_LEVEL_BYTES = 128
+# A larger team has too few registers a thread for that level, and is only a last resort.
+MOST_COLUMN_THREADS = 512
 # Runs are shortened to leave about this many elements in the teams' first rows, to fill the GPU.
 WANTED_WIDTH = 2**22
 
@@ -189,15 +191,14 @@ def _plan_kind(placement: Placement, demand: RowDemand) -> RowKind | None:
     streamed = streamed_inputs(placement)
     stored = [x for x in placement.outputs if placement.strides[x][0] and x not in columns]
     moved, most = [*streamed, *stored], demand.most_lanes
-    if columns:
-        most = _fitting(min(most, MOST_COLUMN_LANES), sum(columns.values()), MOST_LEVEL_BYTES)
+    most = _fitting(most, sum(columns.values()), MOST_LEVEL_BYTES)
     widest = max((placement.itemsizes[each] for each in moved), default=1)
     width = min(VECTOR_BYTES // widest, _fitting(most, demand.loaded_bytes, MOST_HELD_BYTES))
     row = _row_walk(placement, moved, width, may_be_ragged=not (stored or columns))
     padded, is_crosswise = next_power_of_two(length), _is_crosswise(placement, moved)
     most_packs = MOST_CROSSWISE_PACKS if is_crosswise and padded <= WARP else MOST_PACKS
     most = min(most, row.width * _fitting(most_packs, len(streamed), 2 * most_packs))
-    needed = max(padded // MOST_THREADS, row.width)
+    needed = max(padded // (MOST_COLUMN_THREADS if columns else MOST_THREADS), row.width)
     holds = needed <= _fitting(most, demand.held_bytes, MOST_HELD_BYTES)
     most = _fitting(most, demand.held_bytes if holds else demand.loaded_bytes, MOST_HELD_BYTES)
 
@@ -214,7 +215,8 @@ def _plan_kind(placement: Placement, demand: RowDemand) -> RowKind | None:
     if chunks > (1 if columns else WARP):
         return None
     threads = padded // (lanes * chunks)
-    registers = REGISTERS + lanes * sum(columns.values()) // 4
+    # Two registers for four bytes of a level: its own, and the terms on their way to it.
+    registers = REGISTERS + lanes * sum(columns.values()) // 2
     registers = MOST_REGISTERS if lanes > MOST_PACKS * row.width else registers
     is_lone = threads >= FEWEST_PREFETCHING_THREADS and chunks == 1 and not columns
     return RowKind(
