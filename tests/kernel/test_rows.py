@@ -138,6 +138,8 @@ def test_an_index_out_of_range_picks_nan():
     assert found.isnan().tolist() == [[True], [False], [True]]
     with pytest.raises(lw.KernelError, match="one index for each row"):
         lw.kernel(lambda x, index: x.gather(1, index))(x, index[:1])
+    with pytest.raises(lw.KernelError, match="give the axis"):
+        lw.kernel(lambda x, index: torch.take_along_dim(x, index))(x, index)
 
 
 def test_cross_entropy_inside_a_kernel():
@@ -326,7 +328,11 @@ def reduces_either(x, y, first=True):
     return (x if first else y).sum(-1)
 
 
-@pytest.mark.parametrize("function", [returns_either, reduces_either])
+def measures_either(x, y, reduce=True):
+    return x * y / (x.sum(-1, keepdims=True) if reduce else x).shape[-1]
+
+
+@pytest.mark.parametrize("function", [returns_either, reduces_either, measures_either])
 def test_a_flag_may_choose_a_shape(function):
     kernel, x, y = lw.kernel(function), RANDOM.normal(size=(3, 3)), RANDOM.normal(size=(3, 1))
     for flag in [(), (True,), (False,)] * 2:

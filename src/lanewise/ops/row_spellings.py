@@ -334,9 +334,12 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     },
     "torch.aminmax": _torch("aminmax", meaning=_extremes),
     "torch.gather": _spelling("gather", "axis index", selective.gather),
-    "numpy.take_along_axis torch.take_along_dim": _spelling(
-        "take_along_axis", "indices axis", selective.take_along_axis
-    ),
+    **{
+        path: _spelling(
+            path.partition(".")[2], "indices axis", selective.take_along_axis, axis=axis
+        )
+        for path, axis in (("numpy.take_along_axis", -1), ("torch.take_along_dim", None))
+    },
     "numpy.vecdot numpy.linalg.vecdot torch.linalg.vecdot": _spelling("vecdot", "y axis", _vecdot),
     "torch.pairwise_distance": _spelling("pairwise_distance", "x2 ord eps keepdims", _distance),
     "numpy.ptp": _spelling(

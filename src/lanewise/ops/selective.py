@@ -86,5 +86,7 @@ def gather(x: Any, axis: Any, index: Any, counts_back: bool = False) -> Value:
     return row.result(lw.where(is_inside, picked, math.nan) if x.dtype.is_inexact else picked)
 
 
-def take_along_axis(x: Any, indices: Any, axis: Any = -1) -> Value:
+def take_along_axis(x: Any, indices: Any, axis: Any) -> Value:
+    if axis is None:
+        raise KernelError("a kernel cannot take from a flattened array; give the axis")
     return gather(x, axis, indices, counts_back=True)

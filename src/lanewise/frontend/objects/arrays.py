@@ -128,6 +128,8 @@ def shape_of(x: Any) -> tuple[Any, ...]:
         y.op == "selected" for y in postorder([value.node])
     ):
         raise KernelError("the size of `x[mask]` is not known in a kernel; write lw.sum(mask)")
+    if is_reduced(value):
+        return tuple(map(_length, frame_of(value)))
     return broadcast_shape(value.inputs | sources_of([value.node]) - current().scalars)
 
 
