@@ -26,7 +26,7 @@ EXCUSED = {
     },
     "numpy": {
         "isnat": "it takes datetimes",
-        **dict.fromkeys(("matmul", "matvec", "vecdot", "vecmat"), _SEQUENCE),
+        **dict.fromkeys(("matmul", "matvec", "vecmat"), _SEQUENCE),
     },
     "math": dict.fromkeys(("dist", "fsum", "sumprod"), _SEQUENCE),
 }

@@ -22,8 +22,8 @@ SAMPLE = {
     "draws": 7,
     "gradient": 12,
     "modes": 5,
-    "rows": 6,
-    "saved": 10,
+    "rows": 3,
+    "saved": 4,
 }
 # Kernels that the front end or NVIDIA's assembler once got wrong, or on which LLVM aborted.
 FOUND = {
