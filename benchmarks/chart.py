@@ -2,23 +2,36 @@
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 COLOURS = {
     "lanewise": "#0b63c5",
     "torch.compile": "#e69f00",
     "jax.jit": "#56a777",
     "PyTorch": "#9a9a9a",
+    "CuPy": "#b0579b",
+    "Numba": "#7a4f1d",
 }
-GPU_ROWS = ("`a*b`, float32", "row", "`a * b.T`, bf", "tanh-GELU", "SwiGLU", "`lgamma`", "Beta KL")
+# For each suite, how the cases that are shown begin.
+FORMULAS = {
+    "gpu-layouts": ("`a*b`, float32", "`a * b.T`, bf", "tanh-GELU", "Beta KL"),
+    "gpu-bfloat16": ("Mish with a bias", "focal loss"),
+}
+LOOPS = ("Collatz", "escape time", "Euclid", "Kepler", "bisection")
+
+
+def _chosen(results, starts):
+    suites = results["suites"]
+    return [row for name in starts for row in suites[name] if row["case"].startswith(starts[name])]
 
 
 def _bars(axes, title, rows, length):
-    height = 0.8 / len(COLOURS)
-    for position, (peer, colour) in enumerate(COLOURS.items()):
-        shown = [(i, row) for i, row in enumerate(rows) if peer in row["seconds"]]
-        places = [i - 0.4 + (position + 0.5) * height for i, _ in shown]
-        lengths = [length(row, row["seconds"][peer]) for _, row in shown]
-        axes.barh(places, lengths, height, color=colour, label=peer)
+    height = 0.8 / max(len(COLOURS.keys() & row["seconds"]) for row in rows)
+    for i, row in enumerate(rows):
+        peers = [peer for peer in COLOURS if peer in row["seconds"]]
+        for position, peer in enumerate(peers):
+            place = i + (position + 0.5 - len(peers) / 2) * height
+            axes.barh(place, length(row, row["seconds"][peer]), height, color=COLOURS[peer])
     axes.set_yticks(range(len(rows)), [row["case"].replace("`", "") for row in rows])
     axes.invert_yaxis()
     axes.set_title(title, loc="left", fontsize=10)
@@ -27,20 +40,25 @@ def _bars(axes, title, rows, length):
 
 def draw(saved, path):
     gpu, cpu = saved["gpu"], saved["cpu"]
-    figure = Figure((10, 4), layout="constrained")
-    left, right = figure.subplots(1, 2)
+    card, figure = gpu["machine"]["gpu"].split()[1], Figure((11, 7.5), layout="constrained")
+    formulas, loops, rows, one_core = figure.subplots(2, 2).flat
+
+    def share(row, seconds):
+        return 100 * row["bytes"] / seconds / gpu["machine"]["copy"]
+
+    def lead(row, seconds):
+        return (
+            row["seconds"].get("PyTorch") or row["seconds"].get("CuPy") or row["seconds"]["Numba"]
+        ) / seconds
+
+    _bars(formulas, f"{card}: % of copy (the last four in bfloat16)", _chosen(gpu, FORMULAS), share)
+    _bars(rows, "Two CPU cores, rows: times PyTorch", cpu["suites"]["cpu-rows"], lead)
     _bars(
-        left,
-        f"{gpu['machine']['gpu']}: % of copy bandwidth",
-        [row for row in gpu["suites"]["gpu-layouts"] if row["case"].startswith(GPU_ROWS)],
-        lambda row, seconds: 100 * row["bytes"] / seconds / gpu["machine"]["copy"],
+        loops, f"{card}, loops: times as fast as CUDA C", _chosen(gpu, {"gpu-loops": LOOPS}), lead
     )
-    _bars(
-        right,
-        "One CPU core, float32: times as fast as PyTorch",
-        cpu["suites"]["cpu-formulas"],
-        lambda row, seconds: row["seconds"]["PyTorch"] / seconds,
-    )
-    figure.legend(*left.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    shown = _chosen(cpu, {"cpu-formulas": "", "cpu-loops": LOOPS[:2]})
+    _bars(one_core, "One CPU core: times PyTorch, or Numba", shown, lead)
+    patches = [Patch(color=colour, label=peer) for peer, colour in COLOURS.items()]
+    figure.legend(handles=patches, loc="outside lower center", ncols=len(patches))
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "lanewise"}):
         figure.savefig(path, metadata={"Date": None})
