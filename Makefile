@@ -10,7 +10,7 @@ demo: .venv/installed
 
 test: lint
 	$(BIN)/python -m tools.sanitize
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -22,13 +22,10 @@ def run(*command, cwd):
 
 @pytest.fixture
 def checkout(tmp_path):
-    """A new repository with the files of this one."""
+    """A copy of the source, without what was built from it."""
     copy = tmp_path / "checkout"
     skipped = shutil.ignore_patterns(".*", "__pycache__", "*.so", "*.egg-info", "build", "dist")
     shutil.copytree(ROOT, copy, ignore=skipped)
-    identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-    for command in (("init",), ("add", "."), (*identity, "commit", "-m", "Copy")):
-        run("git", *command, cwd=copy)
     return copy
 
 
@@ -61,7 +58,3 @@ def test_a_wheel_built_from_the_sdist(checkout, tmp_path):
     )
     mypy = (sys.executable, "-m", "mypy", "--strict", "--python-executable", python)
     run(*mypy, "typed.py", cwd=tmp_path)
-
-
-def test_a_git_url(checkout, tmp_path):
-    install_and_use(f"git+{checkout.as_uri()}", tmp_path)

@@ -7,14 +7,14 @@ import sys
 import tomllib
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 import lanewise.__main__ as report
+from lanewise.devices.cuda_code import Functions
 from lanewise.runtime import llvm
 from lanewise.versions import OLDEST, is_too_old
-from tests.codegen.gpu.test_ptx import ptx_of
 
 ROOT = Path(__file__).parents[1]
 
@@ -66,7 +66,7 @@ def test_each_call_says_that_llvmlite_or_ml_dtypes_is_too_old():
 def test_an_untested_llvm_is_refused_on_the_gpu(monkeypatch):
     monkeypatch.setattr(llvm, "versions", lambda: ("0.99.0", 99))
     with pytest.raises(RuntimeError, match=r"llvmlite 0\.99\.0 has LLVM 99, whose GPU code"):
-        ptx_of(lambda x: x, [np.ones(8)])
+        Functions(SimpleNamespace(capability=90)).image(SimpleNamespace(key="any kernel"))
 
 
 def test_the_requirements_and_the_manual_state_the_same_floors():

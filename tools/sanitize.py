@@ -85,7 +85,15 @@ def _findings(folder: Path) -> list[str]:
 
 
 def main(arguments: list[str]) -> int:
-    selection = arguments or [*TESTS, "-m", "not gpu", "-k", f"not ({' or '.join(LEFT_OUT)})"]
+    selection = arguments or [
+        *TESTS,
+        "-n",
+        "auto",
+        "-m",
+        "not gpu",
+        "-k",
+        f"not ({' or '.join(LEFT_OUT)})",
+    ]
     with tempfile.TemporaryDirectory(prefix="lanewise-sanitize-") as name:
         folder = Path(name)
         build(folder)

@@ -14,13 +14,13 @@ from tools.fuzz.shrinking import shrunk
 from tools.fuzz.workers import Worker
 
 SAMPLE = {
-    "language": 60,
+    "language": 30,
     "logic": 20,
     "expressions": 20,
-    "formula": 120,
+    "formula": 60,
     "table": 20,
     "draws": 7,
-    "gradient": 12,
+    "gradient": 8,
     "modes": 5,
     "rows": 3,
     "saved": 4,

@@ -18,15 +18,15 @@ from lanewise.runtime.cuda import Gpu
 CAPABILITIES = (75, 80, 90)
 # Each LLVM writes other PTX, and so meets other faults of NVIDIA's assembler. One is added here
 # once the tests and the fuzzer have run on a GPU with it.
-TESTED_LLVM = {20: "0.45 to 0.47", 22: "0.48 to 0.50"}
+TESTED_LLVM = {22: "0.48 to 0.50"}
 
 
 def check_llvm() -> None:
     version, major = llvm.versions()
     if major not in TESTED_LLVM:
         raise RuntimeError(
-            f"llvmlite {version} has LLVM {major}, whose GPU code has not been tested; install a "
-            f"newer lanewise, or llvmlite {' or '.join(TESTED_LLVM.values())} from PyPI"
+            f"llvmlite {version} has LLVM {major}, whose GPU code has not been tested; install "
+            f"llvmlite {' or '.join(TESTED_LLVM.values())} from PyPI, or a newer lanewise"
         )
 
 
@@ -35,7 +35,6 @@ def ptx_capability(capability: int) -> int:
 
 
 def compile_ptx(kernel: GpuKernel, capability: int) -> str:
-    check_llvm()
     target = gpu_target(ptx_capability(capability))
     version = "+ptx78" if kernel.argument.size <= USUAL_ARGUMENT_BYTES else "+ptx81"
     machine = llvm.Machine(target.triple, f"sm_{target.capability}", version)
@@ -73,4 +72,9 @@ class Functions:
         """What the driver loads, and whether it came from disk."""
         capability = ptx_capability(self.gpu.capability)
         key = "ptx", capability, kernel.key
-        return cache.fetch(key, lambda: compile_ptx(kernel, capability).encode())
+
+        def build() -> bytes:
+            check_llvm()
+            return compile_ptx(kernel, capability).encode()
+
+        return cache.fetch(key, build)

@@ -33,7 +33,8 @@ from lanewise.versions import require
 
 require(dask)
 
-_COMBINERS = {"add": da.sum, "mul": da.prod, "maximum": da.max, "minimum": da.min}
+# Dask's own `max` and `min` fail on a chunk that is empty along an axis that stays.
+_COMBINERS = {"add": np.sum, "mul": np.prod, "maximum": np.max, "minimum": np.min}
 
 
 class Dask(Library):
@@ -115,7 +116,8 @@ def _reduce(
         return _map_chunks(step.job, (*replaced(values, own), *totals, *sizes), across, len(sizes))
 
     def combine(total: Total, parts: Any) -> Any:
-        return _COMBINERS[total.reducer.combiner](parts, total.across, keepdims=True)
+        join = _COMBINERS[total.reducer.combiner]
+        return da.reduction(parts, join, join, total.across, keepdims=True, dtype=parts.dtype)
 
     return run_steps(steps, run, combine)
 
