@@ -175,7 +175,9 @@ class Kernel(Replayer):
         if "dtype" in kwargs and not self._takes_dtype:
             options = (*options, kwargs.pop("dtype"))
         if registry.is_compiling():
-            named = dict(zip(("axis", "keepdims", "dtype"), options[1:], strict=False))
+            # PyTorch 2.8 takes any `strict=` for True.
+            names = ("axis", "keepdims", "dtype")[: len(options) - 1]
+            named = dict(zip(names, options[1:], strict=True))
             return registry.compiler().enter(self, options[0].name, args, kwargs, named)
         results = self._replay_reduction(args, kwargs, options)
         if results is not NotImplemented:
