@@ -124,6 +124,19 @@ def test_out(device, backend):
         saved.backward()
 
 
+def test_out_takes_results_that_lack_an_axis(device):
+    with_sums = lw.kernel(lambda x: (2 * x, lw.sum(x, -1)))
+
+    def update(x, doubled, sums):
+        return with_sums(x, out=(doubled, None))[1], with_sums(x, out=(None, sums))[0]
+
+    x = torch.arange(6.0, device=device).reshape(2, 3)
+    outs = torch.empty_like(x), x.new_empty(2)
+    made = compiled(update, dynamic=True)(x, *outs)
+    for doubled, sums in (outs, made[::-1]):
+        assert (doubled.tolist(), sums.tolist()) == ([[0, 2, 4], [6, 8, 10]], [3, 12])
+
+
 def test_out_is_refused_where_a_gradient_is_needed(device):
     x = sample(device, 3)
     with pytest.raises(RuntimeError, match="out= cannot be differentiated"):

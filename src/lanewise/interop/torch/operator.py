@@ -47,7 +47,7 @@ def _dispatch(job: Job, is_foreach: bool, rows: Sequence[Values], outs: Sequence
         name, tensors, numbers = pack(job, is_foreach, rows, promises)
         _report(job, name)
         if any(each is not None for each in outs[0]):
-            results = [_completed(x, y.outputs) for x, y in zip(outs, promises, strict=True)]
+            results = [_completed(job, *entry) for entry in zip(rows, outs, promises, strict=True)]
             written = [each for row in results for each in row]
             operator = _overload(torch.ops.lanewise.call_into, tensors + written)
             operator(name, tensors, numbers, written)
@@ -79,13 +79,17 @@ def _report(job: Job, name: str) -> None:
         packing.sites.append((job, name))
 
 
-def _completed(outs: Values, outputs: Sequence[abstract.Output]) -> Values:
+def _completed(job: Job, row: Values, outs: Values, promise: abstract.Promise) -> Values:
     """An entry's `out`, with a new tensor in place of each None."""
-    given = tensors_in(outs)[0]
-    pairs = zip(outs, outputs, strict=True)
-    return tuple(
-        [abstract.empty(y, given.shape, given.device) if x is None else x for x, y in pairs]
-    )
+    device = tensors_in(outs)[0].device
+    triples = zip(outs, promise.outputs, _shapes(job, row, promise.outputs), strict=True)
+    return tuple([abstract.empty(y, shape, device) if x is None else x for x, y, shape in triples])
+
+
+def _shapes(job: Job, row: Values, outputs: Sequence[abstract.Output]) -> list[tuple[Any, ...]]:
+    """The shape of each of an entry's outputs, whose lengths may be symbolic."""
+    joint = abstract.checked_shape(tensors_in(job.without_tables(row)))
+    return [shape_in(x.frame, joint) for x in outputs]
 
 
 def _overload(operator: Any, tensors: Sequence[Any]) -> Any:
@@ -99,9 +103,8 @@ def _run(sites: Sites, method: str, name: str, *arguments: list[Any]) -> Any:
 def _fake_call(sites: Sites, name: str, tensors: list[Any], numbers: list[Any]) -> list[Any]:
     site, results = sites[name], []
     for row, outputs in zip(site.rows(tensors, numbers), site.outputs, strict=True):
-        operands = tensors_in(site.job.without_tables(row))
-        joint, device = abstract.checked_shape(operands), abstract.common_device(tensors_in(row))
-        results += [abstract.empty(x, shape_in(x.frame, joint), device) for x in outputs]
+        shapes, device = _shapes(site.job, row, outputs), abstract.common_device(tensors_in(row))
+        results += [abstract.empty(x, y, device) for x, y in zip(outputs, shapes, strict=True)]
     return results
 
 
@@ -110,8 +113,11 @@ def _fake_call_into(
 ) -> None:
     site = sites[name]
     rows = site.rows(tensors, numbers)
-    for row, written in zip(rows, chunks(outs, len(rows)), strict=True):
-        abstract.checked_shape([*tensors_in(site.job.without_tables(row)), *written])
+    entries = zip(rows, site.outputs, strict=True)
+    shapes = [shape for row, outputs in entries for shape in _shapes(site.job, row, outputs)]
+    for written, shape in zip(outs, shapes, strict=True):
+        for length, expected in zip(reversed(written.shape), reversed(shape), strict=False):
+            private.assume(length == expected, lambda: "'out' must have the shape of the result")
 
 
 def _differentiate(sites: Sites, operator: Any, keys: Any, name: str, *arguments: list[Any]) -> Any:
