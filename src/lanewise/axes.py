@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 from typing import Any, SupportsIndex
 
+# NumPy's limit on the axes of an array.
+MOST_AXES = 64
+
 Frame = tuple[int | None, ...]
 """For each axis of an array, the call's axis that it runs along, or None if its length is 1.
 
@@ -46,6 +49,11 @@ def normalise_axes(axis: SupportsIndex | Sequence[SupportsIndex] | None, rank: i
 def frame_for(shape: Sequence[Any], is_one: Callable[[Any], bool] = lambda n: n == 1) -> Frame:
     """The frame of an argument. A length may be symbolic, if `is_one` can judge it."""
     return tuple([None if is_one(n) else axis for axis, n in enumerate(shape, -len(shape))])
+
+
+def last_axes(entries: tuple[Any, ...], count: int) -> tuple[Any, ...]:
+    """The last `count` entries of a shape or a frame, or all of them if it has fewer."""
+    return entries[max(len(entries) - count, 0) :]
 
 
 def span(frame: Frame) -> frozenset[int]:

@@ -11,7 +11,6 @@ from lanewise.ir.reductions import accumulator
 from lanewise.ir.simplify import build, cast
 from lanewise.kernel.job import job_for
 from lanewise.layout.iteration import Layout
-from lanewise.variants.kinds import slots_of
 from tests.support.gpu_launch import laid_out
 from tests.support.libraries import numpy_dtype
 from tests.support.pairwise import pairwise
@@ -39,7 +38,7 @@ def run_kernel(gpu, kernel, *arrays, outs=None):
     outs = outs or [_array(*each) for each in launch.results]
     addresses = [array.ctypes.data for array in (*arrays, *outs)]
     plan, steps = launch.passes(gpu.device, launch.program, launch.layout, addresses)
-    _run(gpu, plan, [*arrays, *outs], slots_of(call.numbers) + launch.slots())
+    _run(gpu, plan, [*arrays, *outs], launch.slots(call.numbers))
     return outs, [step.source.is_fused for step in steps]
 
 

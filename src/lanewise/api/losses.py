@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import math
-import sys
 from typing import Any
 
 import numpy as np
 
+from lanewise.api.arguments import check_reduction, library_of, shape_of
+from lanewise.api.loss_steps import run_loss, widened, widening
 from lanewise.api.naming import kernel_named
 from lanewise.frontend.calls import native
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import FLOAT32
-from lanewise.kernel import registry
-from lanewise.kernel.kernel import Kernel, kernel
-from lanewise.kernel.library import Library
+from lanewise.kernel.kernel import kernel
 from lanewise.ops.catalogue import OPS
 from lanewise.ops.losses import floats as _floats
 from lanewise.ops.losses import huber_term, smooth_l1_term
@@ -23,14 +21,8 @@ _clamp, _sign = OPS["clamp"], OPS["sign"]
 
 
 @native
-def _widened(operand: Any, widen: str) -> Any:
-    is_narrow = isinstance(operand, Value) and operand.dtype.is_narrow
-    return OPS["cast"](operand, FLOAT32) if widen and is_narrow else operand
-
-
-@native
 def _difference(input: Any, target: Any, widen: str = "") -> Value:
-    input, target = (_widened(x, widen) for x in _floats(input, target))
+    input, target = (widened(x, widen) for x in _floats(input, target))
     return input - target  # type: ignore[no-any-return]
 
 
@@ -69,11 +61,6 @@ def _smooth_l1_backward(grad_output: Any, input: Any, target: Any, scale: Any, b
     return scale * (_sign(d) if abs(d) >= beta else d / beta) * grad_output
 
 
-@kernel_named("a loss")
-def _total(total: Any) -> Any:
-    return total
-
-
 @kernel
 def _counted(input: Any, target: Any, nan_is_missing: bool) -> Any:
     d = _difference(input, target)
@@ -82,7 +69,7 @@ def _counted(input: Any, target: Any, nan_is_missing: bool) -> Any:
 
 def mse_loss(input: Any, target: Any, /, *, reduction: str = "mean", out: Any = None) -> Any:
     """`(input - target)**2`, reduced by `"mean"`, `"sum"` or `"none"`."""
-    return _loss(_mse, (input, target, _widening(input, target)), reduction, out)
+    return run_loss(_mse, (input, target, widening(input, target)), reduction, out)
 
 
 def huber_loss(
@@ -90,7 +77,7 @@ def huber_loss(
 ) -> Any:
     """`d**2 / 2` where `d = input - target` is within `delta` of 0, and its tangents beyond."""
     delta = _checked_delta(delta)
-    return _loss(_huber, (input, target, _widening(input, target), delta), reduction, out)
+    return run_loss(_huber, (input, target, widening(input, target), delta), reduction, out)
 
 
 def smooth_l1_loss(
@@ -98,7 +85,7 @@ def smooth_l1_loss(
 ) -> Any:
     """The Huber loss with `delta=beta`, divided by `beta`. With `beta=0` it is the L1 loss."""
     beta = _checked_beta(beta)
-    return _loss(_smooth_l1, (input, target, _widening(input, target), beta), reduction, out)
+    return run_loss(_smooth_l1, (input, target, widening(input, target), beta), reduction, out)
 
 
 def mse_loss_backward(
@@ -140,52 +127,21 @@ def smooth_l1_loss_backward(
     return _smooth_l1_backward(grad_output, input, target, scale, beta, out=out)
 
 
-def _loss(terms: Kernel, operands: tuple[Any, ...], reduction: str, out: Any) -> Any:
-    _check_reduction(reduction)
-    if reduction == "none":
-        return terms(*operands, out=out)
-    total = terms.mean(*operands) if reduction == "mean" else terms.sum(*operands)
-    return total if out is None else _total(total, out=out)
-
-
-def _widening(input: Any, target: Any) -> str:
-    """Under PyTorch's autocast a loss is float32, as its own are: a scaled one needs the range."""
-    torch: Any = sys.modules.get("torch")
-    for operand in (input, target) if torch else ():
-        if isinstance(operand, torch.Tensor) and (operand.is_cuda or operand.is_cpu):
-            is_enabled = torch.is_autocast_enabled("cuda" if operand.is_cuda else "cpu")
-            return "float32" if is_enabled else ""
-    return ""
-
-
 def _scale(input: Any, target: Any, reduction: str) -> Any:
-    _check_reduction(reduction)
+    check_reduction(reduction)
     return 1 / max(_count(input, target), 1) if reduction == "mean" else 1.0
 
 
 def _count(input: Any, target: Any) -> Any:
     """The number of terms in a mean. A kernel reports shapes that do not broadcast."""
-    library = _library_of(input, target)
+    library = library_of(input, target)
     if library and not library.knows_count((input, target)):
         count = _counted.sum(input, target, library.has_labels)
         return int(np.sum(np.ma.filled(np.asanyarray(count), 0)))
-    first, second = _shape(input), _shape(target)
+    first, second = tuple(shape_of(input)), tuple(shape_of(target))
     padding = len(first) - len(second)
     pairs = zip((1,) * -padding + first, (1,) * padding + second, strict=True)
     return math.prod([b if a == 1 else a for a, b in pairs])
-
-
-def _library_of(*operands: Any) -> Library | None:
-    return None if registry.is_compiling() else registry.find(operands)
-
-
-def _shape(operand: Any) -> tuple[Any, ...]:
-    return tuple(operand.shape) if hasattr(operand, "shape") else np.shape(operand)
-
-
-def _check_reduction(reduction: str) -> None:
-    if not isinstance(reduction, str) or reduction not in ("mean", "sum", "none"):
-        raise ValueError(f"reduction is 'mean', 'sum' or 'none', not {reduction!r}")
 
 
 def _checked_delta(delta: float) -> float:

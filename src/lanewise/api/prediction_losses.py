@@ -6,45 +6,46 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.api.losses import _library_of, _loss, _shape, _widened, _widening
+from lanewise.api.arguments import library_of, shape_of
+from lanewise.api.loss_steps import run_loss, widened, widening
 from lanewise.api.naming import kernel_named
 from lanewise.ops import losses as terms
 
 
 @kernel_named("l1_loss")
 def _l1(input: Any, target: Any, widen: str) -> Any:
-    return terms.l1_loss(_widened(input, widen), _widened(target, widen))
+    return terms.l1_loss(widened(input, widen), widened(target, widen))
 
 
 @kernel_named("binary_cross_entropy")
 def _cross_entropy(input: Any, target: Any, widen: str, weight: Any) -> Any:
-    return terms.binary_cross_entropy(_widened(input, widen), target, weight)
+    return terms.binary_cross_entropy(widened(input, widen), target, weight)
 
 
 @kernel_named("binary_cross_entropy_with_logits")
 def _with_logits(input: Any, target: Any, widen: str, weight: Any, pos_weight: Any) -> Any:
-    x = _widened(input, widen)
+    x = widened(input, widen)
     return terms.binary_cross_entropy_with_logits(x, target, weight, pos_weight)
 
 
 @kernel_named("poisson_nll_loss")
 def _poisson(input: Any, target: Any, widen: str, log_input: Any, full: Any, eps: Any) -> Any:
-    return terms.poisson_nll_loss(_widened(input, widen), target, log_input, full, eps)
+    return terms.poisson_nll_loss(widened(input, widen), target, log_input, full, eps)
 
 
 @kernel_named("gaussian_nll_loss")
 def _gaussian(input: Any, target: Any, widen: str, var: Any, full: Any, eps: Any) -> Any:
-    return terms.gaussian_nll_loss(_widened(input, widen), target, var, full, eps)
+    return terms.gaussian_nll_loss(widened(input, widen), target, var, full, eps)
 
 
 @kernel_named("soft_margin_loss")
 def _soft_margin(input: Any, target: Any, widen: str) -> Any:
-    return terms.soft_margin_loss(_widened(input, widen), target)
+    return terms.soft_margin_loss(widened(input, widen), target)
 
 
 def l1_loss(input: Any, target: Any, /, *, reduction: str = "mean", out: Any = None) -> Any:
     """`abs(input - target)`."""
-    return _loss(_l1, (input, target, _widening(input, target)), reduction, out)
+    return run_loss(_l1, (input, target, widening(input, target)), reduction, out)
 
 
 def binary_cross_entropy(
@@ -55,7 +56,9 @@ def binary_cross_entropy(
     As in PyTorch, a logarithm is at least -100, and the gradient's divisor at least 1e-12. An
     `input` outside [0, 1] gives NaN.
     """
-    return _loss(_cross_entropy, (input, target, _widening(input, target), weight), reduction, out)
+    return run_loss(
+        _cross_entropy, (input, target, widening(input, target), weight), reduction, out
+    )
 
 
 def binary_cross_entropy_with_logits(
@@ -69,8 +72,8 @@ def binary_cross_entropy_with_logits(
     out: Any = None,
 ) -> Any:
     """The cross-entropy of `sigmoid(input)`, with no limits. `pos_weight` scales its first term."""
-    operands = (input, target, _widening(input, target), weight, pos_weight)
-    return _loss(_with_logits, operands, reduction, out)
+    operands = (input, target, widening(input, target), weight, pos_weight)
+    return run_loss(_with_logits, operands, reduction, out)
 
 
 def poisson_nll_loss(
@@ -88,8 +91,8 @@ def poisson_nll_loss(
 
     `full` adds Stirling's approximation of `log(target!)` where `target` is above 1.
     """
-    operands = (input, target, _widening(input, target), bool(log_input), bool(full), eps)
-    return _loss(_poisson, operands, reduction, out)
+    operands = (input, target, widening(input, target), bool(log_input), bool(full), eps)
+    return run_loss(_poisson, operands, reduction, out)
 
 
 def gaussian_nll_loss(
@@ -108,15 +111,19 @@ def gaussian_nll_loss(
     `var` counts as at least `eps`, and a negative element gives NaN. As in PyTorch, it may lack
     the last axis of `input`.
     """
-    library = _library_of(var)
-    if not (library and library.has_labels) and _shape(var) and _shape(var) == _shape(input)[:-1]:
+    library = library_of(var)
+    if (
+        not (library and library.has_labels)
+        and shape_of(var)
+        and shape_of(var) == shape_of(input)[:-1]
+    ):
         var = (var if hasattr(var, "shape") else np.asarray(var))[..., None]
-    operands = (input, target, _widening(input, target), var, bool(full), eps)
-    return _loss(_gaussian, operands, reduction, out)
+    operands = (input, target, widening(input, target), var, bool(full), eps)
+    return run_loss(_gaussian, operands, reduction, out)
 
 
 def soft_margin_loss(
     input: Any, target: Any, /, *, reduction: str = "mean", out: Any = None
 ) -> Any:
     """`softplus(-target * input)`."""
-    return _loss(_soft_margin, (input, target, _widening(input, target)), reduction, out)
+    return run_loss(_soft_margin, (input, target, widening(input, target)), reduction, out)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
+from lanewise.api.arguments import check_reduction, library_of, shape_of
 from lanewise.api.builtins import builtin
 from lanewise.api.naming import kernel_named
 from lanewise.frontend.trace import keeps_identity
 from lanewise.frontend.value import Value
-from lanewise.kernel import registry
 from lanewise.locks import imported
 
 sum = builtin("sum")
@@ -38,7 +40,7 @@ def _rank(input: Any, normalized_shape: Any, weight: Any, bias: Any = None) -> i
     """How many axes a norm runs over."""
     if isinstance(input, Value):
         return int(imported("lanewise.ops.row_spellings").normalised_rank(input, normalized_shape))
-    shape, own = normalized_shape, _shape(input)
+    shape, own = normalized_shape, shape_of(input)
     if not isinstance(shape, tuple):
         shape = tuple(shape) if isinstance(shape, list) else (shape,)
     rank = len(shape)
@@ -46,20 +48,15 @@ def _rank(input: Any, normalized_shape: Any, weight: Any, bias: Any = None) -> i
         raise ValueError(
             f"'normalized_shape' is {tuple(shape)}, but the input has shape {tuple(own)}"
         )
-    if weight is not None and _shape(weight) != shape:
+    if weight is not None and shape_of(weight) != shape:
         raise _misshapen("weight", weight, shape)
-    if bias is not None and _shape(bias) != shape:
+    if bias is not None and shape_of(bias) != shape:
         raise _misshapen("bias", bias, shape)
     return rank
 
 
 def _misshapen(label: str, x: Any, shape: Any) -> ValueError:
-    return ValueError(f"'{label}' has shape {tuple(_shape(x))}, and must have {tuple(shape)}")
-
-
-def _shape(x: Any) -> Any:
-    shape = getattr(x, "shape", None)
-    return imported("numpy").shape(x) if shape is None else shape
+    return ValueError(f"'{label}' has shape {tuple(shape_of(x))}, and must have {tuple(shape)}")
 
 
 @keeps_identity
@@ -122,18 +119,17 @@ def cross_entropy(
         imported("lanewise.ops.rows").require_row_losses(target, reduction)
         is_plain = not isinstance(label_smoothing, Value) and label_smoothing == 0
         return _cross_entropy(input, target, ignore_index, None if is_plain else label_smoothing)
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f"reduction is 'mean', 'sum' or 'none', not {reduction!r}")
+    check_reduction(reduction)
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
     if not hasattr(target, "shape"):
-        target = imported("numpy").asarray(target)
-    if not (shape := _shape(input)) or shape[:-1] != target.shape:
+        target = np.asarray(target)
+    if not (shape := shape_of(input)) or shape[:-1] != target.shape:
         raise ValueError(
             f"'target' has shape {tuple(target.shape)}, but must have that of the input, "
             f"{tuple(shape)}, without its last axis, which holds the classes"
         )
-    library = None if registry.is_compiling() else registry.find([target])
+    library = library_of(target)
     labels = library.per_row(target, input) if library else target[..., None]
     arguments = (input, labels, ignore_index, label_smoothing or None)
     if reduction == "none":

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from lanewise.ir.dtypes import DTYPES, DType
+from lanewise.ir.dtypes import DTYPES, UINT8, DType
 from lanewise.ir.promotion import Rules, Strength
 from lanewise.layout.iteration import Shape, Strides, dense_strides
 
@@ -93,6 +93,10 @@ class Adapter(ABC):
     @abstractmethod
     def native_access(self) -> tuple[Any, ...] | None:
         """What the C fast path reads this library's arrays with (see native/replay/arrays.h)."""
+
+    def scratch_allocator(self, count: int, device: int) -> Callable[[], Any]:
+        """A cheap function that makes an array of `count` bytes, for a plan's temporaries."""
+        return self.allocator((count,), (1,), UINT8, device)
 
     def check_writable(self, array: Any, label: str) -> None:
         """Refuses an array given as `out` that must not be written."""

@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from lanewise.arrays.adapter import CPU, Adapter, Operand, type_name, unsupported_dtype
+from lanewise.axes import MOST_AXES
 from lanewise.ir.dtypes import BY_NAME, FROM_ML_DTYPES, DType
 from lanewise.ir.promotion import NUMPY, Rules, Strength
 from lanewise.layout.iteration import Shape, Strides, dense_strides
@@ -141,7 +142,7 @@ def _as_array(value: Any, label: str) -> Any:
 
 def _check_items(items: Sequence[Any], label: str, depth: int) -> None:
     """Keeps NumPy from silently converting other libraries' arrays inside a list."""
-    if depth > 64:
+    if depth > MOST_AXES:
         raise ValueError(f"'{label}' is nested deeper than an array can be")
     for kind in set(map(type, items)):
         if issubclass(kind, (list, tuple)):

@@ -33,7 +33,7 @@ _SHARED_ROW = 1 << 16
 _LEAST_BLOCK = 64
 # A reduction's block has about so many instructions, for threads to share, but only so many terms.
 _BLOCK_COST = 1 << 19
-_MOST_TERMS = 1 << 15
+_LEAST_TERMS, _MOST_TERMS = 1 << 9, 1 << 15
 # Shorter rows are reduced faster from a buffer that holds many as one run.
 _LEAST_REDUCED = 96
 # What a step costs apart from its elements, in instructions on one lane.
@@ -116,7 +116,7 @@ def choose_reducing_blocks(
         return None
     staged = reducing_stage(program, combiners)
     kind = RowsKind(True, routes, _widths(staged, target, layout.shape[0], True), combiners)
-    volume = _power_of_two(min(max(_BLOCK_COST // program.cost, 512), _MOST_TERMS))
+    volume = _power_of_two(min(max(_BLOCK_COST // program.cost, _LEAST_TERMS), _MOST_TERMS))
     length = min(layout.shape[0], volume)
     return RowBlocks(
         layout, staged, kind, length, min(layout.shape[1], _power_of_two(volume // length))

@@ -16,7 +16,7 @@ from lanewise.runtime._native import Plan, SequencePlan
 _ALIGNMENT = 128
 
 
-class Step(NamedTuple):
+class PlannedPass(NamedTuple):
     source: Pass
     plan: Plan
     operands: tuple[int, ...]
@@ -40,7 +40,7 @@ def plan_passes(
     *,
     in_place: bool = False,
     batched: bool = False,
-) -> tuple[Plan, list[Step]]:
+) -> tuple[Plan, list[PlannedPass]]:
     """`reduced` has the layout's axes for each of the program's. An axis may be empty."""
     spans = tuple([Span([i for i, step in enumerate(x) if step]) for x in layout.strides])
     empty = Span([axis for axis, length in enumerate(layout.shape) if length == 0])
@@ -60,7 +60,7 @@ def plan_passes(
             plan = _plan(device, each, own, addresses, counters, batched)
             if plan is None:
                 break
-            steps.append(Step(each, plan, places))
+            steps.append(PlannedPass(each, plan, places))
         else:
             break
     if is_whole:

@@ -38,7 +38,7 @@ class KernelError(Exception):
 
 
 class NeedsCall(KernelError):
-    """The function needs a call's `shapes` or `device`, or its result has a `layout` to build.
+    """The function needs a call's `shapes` or `device`, or its result has a `structure` to build.
 
     Or it has met an `array` from outside, which comes with whether it is indexed, and its place.
     `kernel/staging.py` catches this, and calls again with what is needed.

@@ -11,7 +11,7 @@ import numpy as np
 from lanewise.kernel.derivations import MASK, MASK_BITS, Placed, Present
 from lanewise.kernel.job import Job, Values, job_for
 from lanewise.kernel.kernel import kernel
-from lanewise.kernel.piecewise import Total
+from lanewise.kernel.piecewise import SplitTotal
 from lanewise.layout.iteration import Shape
 from lanewise.planning.call import Call
 from lanewise.planning.results import as_tuple
@@ -22,7 +22,7 @@ def _combine(accumulators: Any) -> Any:
     return accumulators
 
 
-def combined(total: Total, accumulators: Any) -> Any:
+def combined(total: SplitTotal, accumulators: Any) -> Any:
     """A total from all its pieces' entries, with NaN and subnormals treated as in one launch."""
     job = job_for(_combine, 1).reducing(total.reducer, total.across, True, total.dtype)
     return job(accumulators)

@@ -74,6 +74,8 @@ PRIMITIVES = {
 # Leaves, and the parts of loops, outlined arms and reductions.
 _LEAVES = ("const", "input", "address", "position", "number", "count", "uniform", "variable")
 STRUCTURE = frozenset((*_LEAVES, "carried", "loop", "outlined", "result", "reduce", "average"))
+# These only move values about, so no dtype needs a body for them. lowering.py splits complex ones.
+DATA_MOVES = frozenset(("select", "cast", "real", "imag", "complex"))
 
 # How many turns a loop is taken to run, where its cost is weighed.
 LOOP_TURNS = 16

@@ -19,6 +19,9 @@ from collections.abc import Callable, Sequence
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT64, DType
 from lanewise.ir.node import Node, node, postorder
 
+Span = frozenset[int]
+"""A set of axes."""
+
 NARROW_RUN = 4096
 TERM_DTYPES = (FLOAT32, FLOAT64, INT32, INT64, UINT64)
 
@@ -39,6 +42,20 @@ def accumulator(combiner: str, term: DType) -> DType:
 def count(axes: tuple[int, ...]) -> Node:
     """The leaf for the number of elements along some axes of the launch."""
     return node("count", FLOAT64, attr=axes) if axes else node("const", FLOAT64, attr=1.0)
+
+
+def totals_in(roots: Sequence[Node]) -> list[Node]:
+    """A graph's `reduce` nodes, each after those that it depends on."""
+    return [x for x in postorder(roots) if x.op == "reduce"]
+
+
+def spans_of(roots: Sequence[Node], leaf_span: Callable[[Node], Span]) -> dict[Node, Span]:
+    """The axes along which each node of a graph may vary, given those of its leaves."""
+    spans: dict[Node, Span] = {}
+    for x in postorder(roots):
+        own = Span().union(*[spans[arg] for arg in x.args]) if x.args else leaf_span(x)
+        spans[x] = own.difference(x.attr[1]) if x.op == "reduce" else own
+    return spans
 
 
 def stages(roots: Sequence[Node]) -> list[list[Node]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any
 
 from lanewise.ir.dtypes import BOOL, DType
@@ -74,6 +74,15 @@ def rewrite(
         source = fresh("carried", old.dtype, per_element=old.per_element) if old in bound else old
         new[old] = change(source, [new[arg] for arg in old.args])
     return [new[root] for root in roots]
+
+
+def stripped(
+    roots: Iterable[Node], ops: Container[str], replacements: Mapping[Node, Node] | None = None
+) -> list[Node]:
+    """A new graph, in which each node of these ops is replaced by its first argument."""
+    return rewrite(
+        roots, lambda x, args: args[0] if x.op in ops else rebuild(x, args), replacements
+    )
 
 
 def _is(x: Node, value: float) -> bool:

@@ -21,7 +21,7 @@ from lanewise.frontend.objects.captured_views import SUBSTITUTE, array_at
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.planning.foreach import flatten
-from lanewise.variants import results
+from lanewise.variants.results import leaves
 
 # Each costs one more trace, and an attribute that makes a new array each time would never end.
 MOST_CAPTURED = 48
@@ -154,7 +154,7 @@ def require_all_read(captured: Sequence[Captured], returned: Any) -> None:
         return
     if (trace := current()).unread:
         raise NeedsCall(_CHANGED, captured=())
-    values = [x for x in results.flatten(returned) if isinstance(x, Value)]
+    values = [x for x in leaves(returned) if isinstance(x, Value)]
     used = inputs_of(x.node for x in values).union(*(x.inputs for x in values))
     for each in captured:
         if each.has_axes and not (each.is_table or trace.captured[each.key].inputs <= used):

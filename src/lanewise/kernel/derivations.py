@@ -23,7 +23,7 @@ from lanewise.ops.reducers import AMIN, Reducer
 from lanewise.planning.results import as_tuple, map_results
 from lanewise.tuples import NamedTuple
 from lanewise.variants.binding import bind
-from lanewise.variants.definition import Definition
+from lanewise.variants.definition import Definition, inline
 
 MASK = "the_joined_masks"
 MASK_BITS = 63
@@ -33,12 +33,6 @@ MASK_BITS = 63
 def autodiff() -> Any:
     """Loaded on first need, so that a program without derivatives starts sooner."""
     return imported("lanewise.autodiff.derivatives")
-
-
-def inline(source: Definition, keywords: Sequence[str], values: Sequence[Any]) -> Any:
-    """Traces a function on values, the last of which have these keywords."""
-    split = len(values) - len(keywords)
-    return source(*values[:split], **dict(zip(keywords, values[split:], strict=True)))
 
 
 class Tangent(NamedTuple):

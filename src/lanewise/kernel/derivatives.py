@@ -5,10 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from lanewise.kernel.derivations import autodiff, inline
+from lanewise.kernel.derivations import autodiff
 from lanewise.kernel.kernel import Kernel
 from lanewise.kernel.wrapping import Derived
-from lanewise.variants.definition import Definition
+from lanewise.planning.results import as_tuple
+from lanewise.variants.definition import Definition, inline
 
 Which = int | str
 
@@ -23,7 +24,7 @@ def grad(kernel: Kernel, wrt: Which | tuple[Which, ...] = 0) -> Kernel:
     source = kernel._definition
     if wrt == ():
         raise ValueError("wrt names no parameter")
-    for which in wrt if isinstance(wrt, tuple) else (wrt,):
+    for which in as_tuple(wrt):
         _check(source, which)
     name = f"grad({source.name})"
     definition = Derived(name, source.signature, source.static, _partials, kernel, wrt)
@@ -69,7 +70,7 @@ def _partials(kernel: Kernel, wrt: Which | tuple[Which, ...], /, *args: Any, **k
             raise ValueError(f"wrt={which}, but `{source.name}` has only {len(values)} arguments")
         return which
 
-    positions = [position(which) for which in (wrt if isinstance(wrt, tuple) else (wrt,))]
+    positions = [position(which) for which in as_tuple(wrt)]
     function = partial(inline, source, keywords)
     found = autodiff().partial_derivatives(source.name, function, values, positions)
     return found if isinstance(wrt, tuple) else found[0]

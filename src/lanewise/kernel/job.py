@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lanewise.arrays.libraries import adapter_for
-from lanewise.axes import Frame
+from lanewise.axes import Frame, last_axes
 from lanewise.frontend.errors import KernelError
 from lanewise.ir.dtypes import DType
 from lanewise.ir.promotion import Rules
@@ -21,7 +21,7 @@ from lanewise.planning.foreach import Entries, flatten, run_foreach
 from lanewise.planning.launch import Launch
 from lanewise.planning.replay import record, teach
 from lanewise.runtime._native import Replay, Replayer, call_natively
-from lanewise.variants.specialiser import Selection, store
+from lanewise.variants.specialiser import Selection, all_hold, store
 from lanewise.variants.variant import MayRaise
 
 if TYPE_CHECKING:
@@ -107,9 +107,19 @@ class Job(Replayer):
     def __reduce__(self) -> tuple[Any, ...]:
         return job_for, (self.kernel, *self.fields)
 
-    def remember(self, key: Hashable, make: Callable[[], T], *, anew: bool = False) -> T:
+    def remember(self, key: Hashable, make: Callable[[], T]) -> T:
         """What a library has worked out for this job, in a bounded table that is freed with it."""
-        if anew or (found := self._memory.get(key)) is None:
+        if (found := self._memory.get(key)) is None:
+            found = store(self._memory, key, make())
+        return found
+
+    def remember_guarded(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Like `remember`, but makes the value again once one of its `guards` has failed."""
+        try:
+            found = self._memory.get(key)
+        except TypeError:  # the key holds an unhashable argument, which `make` refuses by name
+            return make()
+        if found is None or not all_hold(found.guards):
             found = store(self._memory, key, make())
         return found
 
@@ -155,7 +165,7 @@ class Job(Replayer):
     def framed(self, frames: Sequence[Frame | None]) -> Job:
         """The job that sees values in these frames, after a library has cut or extended them."""
         rank = max([len(x) for x in self.without_tables(frames) if x], default=0) - self.batch_rank
-        new = [x and x[max(len(x) - rank, 0) :] for x in frames[len(self.frames) :]]
+        new = [x and last_axes(x, rank) for x in frames[len(self.frames) :]]
         return self.replace(frames=(*self.frames, *new))
 
     def batched(self, **changes: Any) -> Job:

@@ -18,7 +18,7 @@ from lanewise.frontend.source import Source, adopt, find_source
 from lanewise.kernel.kernel import Kernel
 
 # A worker is sent a kernel with each task. It keeps this many, with all that they have compiled.
-KEPT_KERNELS = 256
+MOST_CACHED_KERNELS = 256
 
 # Stored pickles name this module and `derivatives` and `wrapping`, and those of version 1 also the
 # former home of `Definition`. Each names this module first, so the alias is there in time.
@@ -108,7 +108,7 @@ def _load(payload: bytes) -> Kernel:
     return kernel if _origin(kernel) else _load_once.__wrapped__(payload)
 
 
-@lru_cache(maxsize=KEPT_KERNELS)
+@lru_cache(maxsize=MOST_CACHED_KERNELS)
 def _load_once(payload: bytes) -> Kernel:
     unpickler = pickle.Unpickler(io.BytesIO(payload))
     kernel: Kernel = unpickler.load()

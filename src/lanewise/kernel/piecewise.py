@@ -12,14 +12,14 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from lanewise.autodiff.custom import primal_float_dtype, weak_floats_in
-from lanewise.axes import Frame, span
+from lanewise.axes import Frame, last_axes, span
 from lanewise.frontend.conversion import as_value
 from lanewise.frontend.objects.arrays import framed
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT64, DType
 from lanewise.ir.node import Node, postorder
-from lanewise.ir.reductions import count
+from lanewise.ir.reductions import Span, count, spans_of, totals_in
 from lanewise.ir.simplify import build, cast, const, rebuild, rewrite
 from lanewise.kernel.derivations import with_keywords
 from lanewise.kernel.job import Job, Values
@@ -28,9 +28,6 @@ from lanewise.ops.reducers import REDUCERS, SUM, Reducer
 from lanewise.planning.call import Call
 from lanewise.planning.results import as_tuple
 from lanewise.variants.definition import Definition, stored_dtype
-
-Span = frozenset[int]
-"""Some of the call's axes, counted from the end."""
 
 _EXTREMES = ("maximum", "minimum")
 
@@ -61,7 +58,7 @@ class Piecewise(NamedTuple):
             dtypes = list(map(stored_dtype, results))
         raised = scope.raised if source.errors else ()
         roots = unmarked([*[x.node for x in results], *[x.condition for x in raised]])
-        totals = _totals(roots)
+        totals = totals_in(roots)
 
         def whole_count(axes: tuple[int, ...]) -> Node:
             factors = [cast(lengths[axis], FLOAT64) for axis in axes if axis in lengths]
@@ -89,16 +86,12 @@ class Piecewise(NamedTuple):
         )
         made = []
         for (i, frame), term in zip(self.totals, new[len(roots) :], strict=True):
-            seen = frame[max(len(frame) - len(trace.frames.call), 0) :]
+            seen = last_axes(frame, len(trace.frames.call))
             made.append(framed(_accumulator(totals[i], term), seen))
         for i in self.outputs:
             frame = trace.frames.of_result(results[i].node, results[i].inputs)
             made.append(framed(Value(new[i], dtypes[i]), frame))
         return tuple(made)
-
-
-def _totals(roots: Sequence[Node]) -> list[Node]:
-    return [x for x in postorder(roots) if x.op == "reduce"]
 
 
 def _accumulator(total: Node, term: Node) -> Value:
@@ -112,7 +105,7 @@ def _accumulator(total: Node, term: Node) -> Value:
     return Value(x, dtype)
 
 
-class Total(NamedTuple):
+class SplitTotal(NamedTuple):
     """A split total. It has all the call's axes, and each piece gives one entry along `across`."""
 
     number: int
@@ -130,7 +123,7 @@ class Step(NamedTuple):
 
     job: Job
     known: tuple[int, ...]
-    totals: tuple[Total, ...]
+    totals: tuple[SplitTotal, ...]
     outputs: tuple[int, ...]
     lacking: Span
     """The cut axes that it does not run along. It reads no value that has one of them."""
@@ -149,7 +142,7 @@ def plan_steps(job: Job, call: Call, frames: Sequence[Frame | None], cut: Span) 
     """The steps of a call whose values have these frames. Empty if each piece can run the job."""
     variant, rank = call.variant, max(map(len, filter(None, job.without_tables(frames))), default=0)
     *roots, status = unmarked(variant.roots)
-    totals = _totals(roots)
+    totals = totals_in(roots)
     split = {x: i for i, x in enumerate(totals) if not cut.isdisjoint(x.attr[1])}
     axes = [axis for frame in job.without_tables(frames) if frame for axis in frame]
     whole = tuple([axis if axis in axes else None for axis in range(-rank, 0)])
@@ -166,7 +159,7 @@ def plan_steps(job: Job, call: Call, frames: Sequence[Frame | None], cut: Span) 
     items = [_Item(x, stages[x] - 1, (spans[x] | batch | Span(x.attr[1])) & cut) for x in split]
     items += [_Item(x, max(stages[x], checked), y) for x, y in zip(roots, outputs, strict=False)]
 
-    def described(x: Node) -> Total:
+    def described(x: Node) -> SplitTotal:
         reducer = REDUCERS[x.attr[0]]
         held = reducer.accumulated(x.args[0], x.attr[1]).dtype
         if held is FLOAT64 is not call.rules.available(held) and reducer.combiner in _EXTREMES:
@@ -178,7 +171,7 @@ def plan_steps(job: Job, call: Call, frames: Sequence[Frame | None], cut: Span) 
         if any(outputs[i].intersection(across) for i in returned):
             returned = ()
         reducer = SUM if reducer.is_mean else reducer
-        return Total(split[x], frame, across, reducer, call.rules.available(held), returned)
+        return SplitTotal(split[x], frame, across, reducer, call.rules.available(held), returned)
 
     found, steps, unchecked = {i: described(x) for x, i in split.items()}, [], set(errors)
     for stage, domain in sorted(dict.fromkeys([x[1:] for x in items]), key=lambda x: x[0]):
@@ -209,7 +202,7 @@ def plan_steps(job: Job, call: Call, frames: Sequence[Frame | None], cut: Span) 
 def run_steps(
     steps: Iterable[Step],
     run: Callable[[Step, Values], Sequence[Any]],
-    combine: Callable[[Total, Any], Any],
+    combine: Callable[[SplitTotal, Any], Any],
 ) -> list[Any]:
     """The job's results. `run` takes a step and its known totals, and `combine` accumulators."""
     totals: dict[int, Any] = {}
@@ -227,17 +220,14 @@ def _spans(
     """The axes along which each node may vary."""
     given = dict(enumerate(frames))
     inputs = [span(given.get(source) or ()) for source in call.input_sources]
-    spans: dict[Node, Span] = {}
-    for x in postorder(roots):
-        spans[x] = Span().union(*[spans[arg] for arg in x.args])
-        if x.op == "reduce":
-            spans[x] -= Span(x.attr[1])
-        elif x.op == "input":
-            spans[x] = inputs[x.attr[0]]
-        elif x.op == "position":
+
+    def leaf_span(x: Node) -> Span:
+        if x.op == "position":
             seen = whole[call.binding.batch_rank :]
-            spans[x] = span(seen if x.attr is None else seen[x.attr :][:1])
-    return spans
+            return span(seen if x.attr is None else seen[x.attr :][:1])
+        return inputs[x.attr[0]] if x.op == "input" else Span()
+
+    return spans_of(roots, leaf_span)
 
 
 def _counts(roots: Sequence[Node], cut: Span) -> bool:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from lanewise.kernel.job import Job, Values
 
 
-class Pass(NamedTuple):
+class ErrorPass(NamedTuple):
     """The first pass gives the number of each element's error, or 0. The second has no checks."""
 
     is_first: bool
@@ -55,14 +55,14 @@ class Pass(NamedTuple):
 
 
 def _passes(job: Job) -> tuple[Job, Job]:
-    first = job.replace(derivations=(*job.derivations, Pass(True)), dtypes=None)
-    second = job.replace(derivations=(*job.derivations, Pass(False)))
+    first = job.replace(derivations=(*job.derivations, ErrorPass(True)), dtypes=None)
+    second = job.replace(derivations=(*job.derivations, ErrorPass(False)))
     return first.counted_as_own(), second.counted_as_own()
 
 
 def checked(job: Job, calls: Sequence[tuple[Call, Values]]) -> Job:
     """Raises the error of the first element that has one, or returns the job without its checks."""
-    first, second = job.remember(Pass, lambda: _passes(job))
+    first, second = job.remember(ErrorPass, lambda: _passes(job))
     for call, values in calls:
         if _is_capturing(call):
             raise MayRaise(job.name)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from lanewise.locks import imported
+from lanewise.planning.results import as_tuple
 
 if TYPE_CHECKING:
     from lanewise.ir.promotion import Rules
@@ -59,7 +60,7 @@ def unwrap(
     values: tuple[Any, ...], labels: Sequence[str], out: Any
 ) -> tuple[tuple[Any, ...], Any, Rules | None]:
     """The values and `out` with each library's wrappers taken off, and the rules of promotion."""
-    flat = [*values, *(out if isinstance(out, tuple) else (out,))]
+    flat = [*values, *as_tuple(out)]
     names = [*labels, *["out"] * (len(flat) - len(values))]
     rules, seen = None, []
     while (library := find(flat)) and library not in seen:

@@ -23,14 +23,13 @@ from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import find_dtype
 from lanewise.kernel.captured import Captured, require_all_read, stand_in, with_another
-from lanewise.kernel.derivations import inline
 from lanewise.kernel.job import REFUSALS, Job, Values
 from lanewise.kernel.wrapping import Derived
 from lanewise.planning.replay import watch_for
 from lanewise.runtime._native import Replay, make_detour
 from lanewise.variants.binding import bind
-from lanewise.variants.definition import Definition
-from lanewise.variants.results import Layout, assembler, flatten, layout_of
+from lanewise.variants.definition import Definition, inline
+from lanewise.variants.results import Structure, assembler, leaves, structure_of
 from lanewise.variants.specialiser import store
 
 Run = Callable[[Job, Values], Any]
@@ -41,11 +40,11 @@ class Needs(NamedTuple):
 
     shapes: bool = False
     device: bool = False
-    layout: Layout | None = None
+    structure: Structure | None = None
     captured: tuple[Captured, ...] = ()
 
 
-class Stage(NamedTuple):
+class StagedCall(NamedTuple):
     """The derivation of a staged call: what is compiled into it."""
 
     keywords: tuple[str, ...]
@@ -53,7 +52,7 @@ class Stage(NamedTuple):
     """For each of the call's values, itself if it is a bool."""
     ranks: tuple[int, ...] | None
     device: str | None
-    layout: Layout | None
+    structure: Structure | None
     captured: tuple[Captured, ...] = ()
     is_foreach: bool = False
 
@@ -85,11 +84,13 @@ class Stage(NamedTuple):
         stand_in(self.captured, arrays)
         returned = inline(source, self.keywords, values)
         require_all_read(self.captured, returned)
-        if (layout := layout_of(returned)) != self.layout:
+        if (structure := structure_of(returned)) != self.structure:
             raise NeedsCall(
-                f"the structure that `{source.name}` returns has changed", layout=layout
+                f"the structure that `{source.name}` returns has changed", structure=structure
             )
-        return returned if layout is None else tuple(x for x in flatten(returned) if x is not None)
+        return (
+            returned if structure is None else tuple(x for x in leaves(returned) if x is not None)
+        )
 
 
 def _key(job: Job, values: Values, is_foreach: bool) -> object:
@@ -133,9 +134,9 @@ def run_staged(run: Run, job: Job, values: Values, is_foreach: bool = False) -> 
             may_be_stale = False
     if job.kernel._needs.get(key) is not needs:
         store(job.kernel._needs, key, needs)
-    if needs.layout is None or isinstance(results, str):  # the text of `explain`
+    if needs.structure is None or isinstance(results, str):  # the text of `explain`
         return results
-    return assembler(needs.layout)(results)
+    return assembler(needs.structure)(results)
 
 
 def detour(job: Job, values: Values) -> Replay | None:
@@ -153,7 +154,7 @@ def detour(job: Job, values: Values) -> Replay | None:
             return None
         shape = tuple(x.shape) if needs.shapes or not each.has_axes else None
         places.append((*watch_for(each.place)[:3], type(x), shape))
-    return make_detour(staged, tuple(places), sizes, needs.layout and assembler(needs.layout))
+    return make_detour(staged, tuple(places), sizes, needs.structure and assembler(needs.structure))
 
 
 def _stage(job: Job, values: Values, needs: Needs, is_foreach: bool) -> tuple[Job, Values, Values]:
@@ -161,12 +162,12 @@ def _stage(job: Job, values: Values, needs: Needs, is_foreach: bool) -> tuple[Jo
     arrays = tuple([each.beside(values) for each in needs.captured])
     shapes = [_shape(x) for x in (*values, *arrays)] if needs.shapes else []
     sizes = tuple([size for shape in shapes for size in shape])
-    stage = Stage(
+    stage = StagedCall(
         job.keywords,
         tuple([x if type(x) is bool else None for x in values]),
         tuple(map(len, shapes)) if needs.shapes else None,
         _device((*values, *arrays)) if needs.device else None,
-        needs.layout,
+        needs.structure,
         needs.captured,
         is_foreach,
     )

@@ -32,17 +32,19 @@ class Derived(Definition):
     ) -> None:
         self.signature = signature
         super().__init__(native(partial(derive, source, *options)), static=static)
-        self.tables = (
-            getattr(source, "_definition", source).tables if tables is None else (*tables,)
-        )
+        self.tables = self._source.tables if tables is None else tuple(tables)
         self.name = name
         self.doc = None
-        self.errors = getattr(source, "_definition", source).errors and "raise"
+        self.errors = self._source.errors and "raise"
         self.max_ulp = self.origin.max_ulp
         self.bakes_defaults = self.origin.bakes_defaults
         self.keeps_keywords = self.origin.keeps_keywords
 
     @property
-    def origin(self) -> Definition:
+    def _source(self) -> Definition:
         source = self.function.args[0]
-        return (source if isinstance(source, Definition) else source._definition).origin
+        return source if isinstance(source, Definition) else source._definition
+
+    @property
+    def origin(self) -> Definition:
+        return self._source.origin

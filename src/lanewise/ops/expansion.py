@@ -13,9 +13,9 @@ from lanewise.frontend.trace import Trace
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT64, DType
 from lanewise.ir.node import Node, fresh, postorder
-from lanewise.ir.primitives import STRUCTURE, is_primitive
+from lanewise.ir.primitives import DATA_MOVES, STRUCTURE, is_primitive
 from lanewise.ir.promotion import NUMPY
-from lanewise.ir.simplify import cast, rebuild, rewrite
+from lanewise.ir.simplify import cast, rebuild, rewrite, stripped
 from lanewise.ops.catalogue import EVERY_OP, Catalogue
 from lanewise.ops.levels import cheapest
 from lanewise.ops.reducers import REDUCERS
@@ -24,8 +24,6 @@ from lanewise.tuples import NamedTuple
 # Beyond this, compiling would take more than about half a minute.
 MOST_NODES = 100_000
 
-# These only move values about, complex ones too; ir/lowering.py takes those apart.
-_KEPT = STRUCTURE | {"select", "cast", "real", "imag", "complex"}
 # These only tell the front end or the differentiator something about their first argument.
 _MARKS = ("seed", "custom", "framed")
 
@@ -37,7 +35,7 @@ class _Body(NamedTuple):
 
 
 def unmarked(roots: Sequence[Node]) -> list[Node]:
-    return rewrite(roots, lambda old, args: args[0] if old.op in _MARKS else rebuild(old, args))
+    return stripped(roots, _MARKS)
 
 
 def expand(roots: Sequence[Node], level: int = 0) -> list[Node]:
@@ -69,7 +67,7 @@ def expand(roots: Sequence[Node], level: int = 0) -> list[Node]:
 
 
 def _body_of(x: Node, level: int) -> _Body | None:
-    if x.op in _KEPT:
+    if x.op in STRUCTURE or x.op in DATA_MOVES:
         return None
     version = cheapest(x, level)
     if version is None and is_primitive(x.op, x.args[-1].dtype.kind):

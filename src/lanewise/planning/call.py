@@ -13,7 +13,7 @@ from lanewise.arrays.adapter import CPU, Adapter, Operand, device_name, type_nam
 from lanewise.arrays.libraries import adapter_for
 from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
 from lanewise.arrays.numpy_arrays import from_numpy_dtype
-from lanewise.axes import Frame, frame_for, shape_in
+from lanewise.axes import Frame, frame_for, last_axes, shape_in
 from lanewise.frontend.guards import AnswerGuard
 from lanewise.ir.dtypes import find_dtype
 from lanewise.ir.promotion import Rules, Strength, can_cast_same_kind
@@ -72,7 +72,7 @@ class Call:
         self.tables: dict[int, Operand] = {}
         """The inputs that are tables, by their index. See `tables.py`."""
         self.has_copies = False
-        outs = [] if out is None else _label_outs(out, out_suffix)
+        outs = [] if out is None else label_outs(out, out_suffix)
         values += binding.defaults
         with DefaultFloatMode():
             self.adapter: Adapter = _common_adapter(binding.slots, values, outs, rules)
@@ -104,7 +104,7 @@ class Call:
         rank = len(self.shape) - self.binding.batch_rank
         return tuple(
             [
-                frame_for(x.shape[max(len(x.shape) - rank, 0) :]) if frame is None else frame
+                frame_for(last_axes(x.shape, rank)) if frame is None else frame
                 for x, frame in zip(self.inputs, map(given.get, self.input_sources), strict=True)
             ]
         )
@@ -228,7 +228,8 @@ def mixed_devices(operand: Operand, other: Operand) -> TypeError:
     )
 
 
-def _label_outs(out: Any, suffix: str) -> list[tuple[Any, str]]:
+def label_outs(out: Any, suffix: str = "") -> list[tuple[Any, str]]:
+    """Each array of an `out` argument, with its name in errors."""
     if isinstance(out, tuple):
         return [(array, f"out[{index}]{suffix}") for index, array in enumerate(out)]
     return [(out, f"out{suffix}")]

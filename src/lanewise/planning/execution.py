@@ -6,12 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise.devices.lookup import device_for
-from lanewise.ir.dtypes import UINT8
 from lanewise.planning.aliasing import copy_endangered_inputs
 from lanewise.planning.call import Call
 from lanewise.planning.launch import Launch
-from lanewise.runtime._native import DefaultFloatMode, Plan, run_many
-from lanewise.variants.kinds import slots_of
+from lanewise.runtime._native import Plan, run_many
 
 
 def run_call(call: Call, launch_of: Callable[[Call], Launch]) -> Any:
@@ -62,7 +60,7 @@ def _run_batch(calls: Sequence[Call]) -> list[Any]:
         check, entry = run_many(
             [plan for _, plan, _ in batch],
             [pointers for _, _, pointers in batch],
-            [_slots(launch) for launch, _, _ in batch],
+            [launch.slots(launch.call.numbers) for launch, _, _ in batch],
             _stream(calls[0]),
             [address for _, address in scratch],
         )
@@ -78,20 +76,15 @@ def _run_batch(calls: Sequence[Call]) -> list[Any]:
 def _run_alone(launch: Launch, plan: Plan, pointers: list[int]) -> int:
     """Returns 0, or the number of a failed check."""
     _held, address = _scratch(launch.call, plan)
-    return plan.run(pointers, _slots(launch), _stream(launch.call), address)
+    return plan.run(pointers, launch.slots(launch.call.numbers), _stream(launch.call), address)
 
 
 def _scratch(call: Call, plan: Plan) -> tuple[Any, int]:
     """An array that must be held until the plan has been launched, and its address."""
     if not plan.scratch_bytes:
         return None, 0
-    array = call.adapter.allocator((plan.scratch_bytes,), (1,), UINT8, call.device)()
+    array = call.adapter.scratch_allocator(plan.scratch_bytes, call.device)()
     return array, call.adapter.pointer(array)
-
-
-def _slots(launch: Launch) -> list[int]:
-    with DefaultFloatMode():
-        return slots_of(launch.call.numbers) + launch.slots()
 
 
 def _make_safe(calls: Sequence[Call]) -> None:

@@ -29,7 +29,7 @@ from lanewise.tuples import NamedTuple
 from lanewise.variants.kinds import slots_of
 
 if TYPE_CHECKING:
-    from lanewise.devices.sequence import Step
+    from lanewise.devices.sequence import PlannedPass
     from lanewise.ir.program import Program
 
 # Keeps the launchers' products of sizes within 64 bits.
@@ -76,8 +76,13 @@ class Launch:
         is_empty = all(0 in result.shape for result in self.results)
         self.layout = None if is_empty else self._merge(strides + written, order)
 
-    def slots(self) -> list[int]:
-        """The numbers that follow the call's own: the tables' sizes, and counts of terms."""
+    def slots(self, numbers: Sequence[complex]) -> list[int]:
+        """The words that the prologue reads: a call's Python numbers, and then `size_slots`."""
+        with DefaultFloatMode():
+            return slots_of(numbers) + self.size_slots()
+
+    def size_slots(self) -> list[int]:
+        """The words for the tables' lengths and strides, and for the counts of reduced terms."""
         counts = [float(prod([self.call.shape[i] for i in x])) for x in self.program.counted]
         return table_slots(self.call) + slots_of(counts)
 
@@ -112,7 +117,7 @@ class Launch:
         layout: Layout,
         pointers: Sequence[int],
         batched: bool = False,
-    ) -> tuple[Plan, list[Step]]:
+    ) -> tuple[Plan, list[PlannedPass]]:
         """The plan of a launch that has passes, and each of those."""
         operands = (program, layout, self.reduced, pointers, self.call.specialiser.counters)
         plan_passes = imported("lanewise.devices.sequence").plan_passes

@@ -10,7 +10,7 @@ from lanewise.arrays.adapter import Adapter
 from lanewise.arrays.numpy_arrays import ADAPTER as NUMPY
 from lanewise.devices.lookup import device_for
 from lanewise.frontend import guards
-from lanewise.ir.dtypes import UINT8, find_dtype
+from lanewise.ir.dtypes import find_dtype
 from lanewise.planning.aliasing import endangered_inputs
 from lanewise.planning.call import Call
 from lanewise.planning.launch import Launch
@@ -56,7 +56,7 @@ def record(job: object, launch: Launch, given: int, batched: bool) -> _native.Re
     if plan.scratch_bytes and batched:
         scratch = partial(_new_bytes, adapter, device)
     elif plan.scratch_bytes:
-        scratch = adapter.allocator((plan.scratch_bytes,), (1,), UINT8, device)
+        scratch = adapter.scratch_allocator(plan.scratch_bytes, device)
     return _native.Replay(
         plan,
         tuple(call.input_sources),
@@ -74,7 +74,7 @@ def record(job: object, launch: Launch, given: int, batched: bool) -> _native.Re
 
 def _new_bytes(adapter: Adapter, device: int, count: int) -> Any:
     """The scratch memory of a whole batch, whose size no one entry knows."""
-    return adapter.allocator((count,), (1,), UINT8, device)()
+    return adapter.scratch_allocator(count, device)()
 
 
 def record_parts(
@@ -112,7 +112,7 @@ def _number_sources(launch: Launch, given: int) -> tuple[tuple[int, int], ...]:
     for source, number in zip(call.number_sources, call.numbers, strict=True):
         for part, bits in enumerate(number_slots(number)):
             sources.append((source, part) if source < given else (-1, bits))
-    return (*sources, *[(-1, bits) for bits in launch.slots()])
+    return (*sources, *[(-1, bits) for bits in launch.size_slots()])
 
 
 def _variant_of(call: Call) -> tuple[str, Selection, tuple[tuple[object, int, Any, Any, Any], ...]]:

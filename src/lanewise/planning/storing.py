@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 from lanewise.axes import frame_for
 from lanewise.frontend.errors import KernelError
 from lanewise.ir.dtypes import DType
-from lanewise.ir.simplify import cast
 from lanewise.planning.call import Call
 from lanewise.variants.stored.capture import capture
 from lanewise.variants.stored.definition import Stored
@@ -25,8 +24,7 @@ def whole_call(call: Call, dtypes: Sequence[DType]) -> Graph:
             f"a call of `{call.specialiser.definition.name}` under vmap cannot be saved"
         )
     variant, graph = call.variant, _graph_of(call)
-    triples = zip(graph.results, variant.dtypes, dtypes, strict=True)
-    results = [x if dtype is own else cast(x, own) for x, own, dtype in triples]
+    results = variant.rounded(graph.results, dtypes)
     frames = None
     if variant.frames is not None:
         arrays = [frame_for(x.shape) for i, x in enumerate(call.inputs) if i not in call.tables]

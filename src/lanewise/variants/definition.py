@@ -34,7 +34,7 @@ from lanewise.ir.promotion import Strength
 from lanewise.locks import imported
 from lanewise.ops.catalogue import EVERY_OP
 from lanewise.ops.record import Op
-from lanewise.variants.results import flatten, layout_of, replaced
+from lanewise.variants.results import leaves, structure_of, with_leaves
 
 _Names = str | Iterable[str]
 
@@ -158,14 +158,14 @@ class Definition:
             with trace.scope() if self.errors == "nan" else nullcontext() as scope:
                 returned = trace.resolver.call(self.function, args, kwargs)
             results = self._results(returned)
-            layout = layout_of(returned)
-            if layout and not (trace.reading.entered or trace.flattened is self):
+            structure = structure_of(returned)
+            if structure and not (trace.reading.entered or trace.flattened is self):
                 raise NeedsCall(
                     f"`{self.name}` returns more than a flat tuple of numbers, which `foreach` "
                     "and lw.grad do not take; wrap it in a kernel that returns what you need",
-                    layout=layout,
+                    structure=structure,
                 )
-            several = isinstance(returned, tuple | list) or bool(layout)
+            several = isinstance(returned, tuple | list) or bool(structure)
             if self.like is not None:
                 dtypes = self._like_dtypes(len(results), self.bind(args, kwargs).arguments)
                 results = [_as(x, d) if d else x for x, d in zip(results, dtypes, strict=True)]
@@ -179,12 +179,12 @@ class Definition:
                 results = [unless_failed(x, scope.failed) for x in results]
         finally:
             trace.widened = outer
-        if layout:
-            return replaced(returned, iter(results))
+        if structure:
+            return with_leaves(returned, iter(results))
         return tuple(results) if several else results[0]
 
     def _results(self, returned: Any) -> list[Value]:
-        results = [x for x in flatten(returned) if x is not None] or [returned]
+        results = [x for x in leaves(returned) if x is not None] or [returned]
         for x in results:
             if not isinstance(x, NUMERIC):
                 refuse_array(x)
@@ -205,6 +205,12 @@ class Definition:
             if name and not isinstance(arguments[name], NUMERIC):
                 raise TypeError(f"`like` names `{name}`, which must be an array or a number")
         return [stored_dtype(as_value(arguments[name])) if name else None for name in names]
+
+
+def inline(source: Definition, keywords: Sequence[str], values: Sequence[Any]) -> Any:
+    """Traces a function on values, the last of which have these keywords."""
+    split = len(values) - len(keywords)
+    return source(*values[:split], **dict(zip(keywords, values[split:], strict=True)))
 
 
 def _name_of(function: Callable[..., Any]) -> str:

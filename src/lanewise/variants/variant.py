@@ -26,12 +26,13 @@ from lanewise.ir.node import FALSE, TRUE, Node, node, postorder
 from lanewise.ir.printer import listing
 from lanewise.ir.program import Program, make_program
 from lanewise.ir.promotion import Rules, Strength, Typed
-from lanewise.ir.simplify import build, cast, const, either, rebuild, rewrite, select
+from lanewise.ir.reductions import totals_in
+from lanewise.ir.simplify import build, cast, const, either, select, stripped
 from lanewise.ops.catalogue import Catalogue
 from lanewise.ops.expansion import expand
 from lanewise.ops.levels import level_for
 from lanewise.ops.record import Op
-from lanewise.variants.definition import Definition, stored_dtype
+from lanewise.variants.definition import Definition, inline, stored_dtype
 from lanewise.variants.kinds import (
     NUMBER_DTYPES,
     Argument,
@@ -92,9 +93,7 @@ class Variant:
         self.rank = len(trace.frames.call)
         """How many of the call's axes the function sees. The others are a batch's."""
         if frames is not None:
-            self._results = rewrite(
-                self._results, lambda x, args: args[0] if x.op == "framed" else rebuild(x, args)
-            )
+            self._results = stripped(self._results, ["framed"])
         self._raised = trace.scopes[0].raised if definition.errors else ()
         checks = [*trace.checks.items()]
         checks += [(x.condition, x.error) for x in self._raised if x.condition.is_uniform]
@@ -156,10 +155,8 @@ class Variant:
                 yield Value(whole, dtype, Strength.WEAK)
 
     def _inline(self, values: list[Any]) -> Any:
-        split = len(values) - len(self._keywords)
-        kwargs = dict(zip(self._keywords, values[split:], strict=True))
         try:
-            return self._definition(*values[:split], **kwargs)
+            return inline(self._definition, self._keywords, values)
         except Unreachable:
             error = KernelError(f"`{self._definition.name}` raises on every path")
         except RecursionError:
@@ -172,7 +169,7 @@ class Variant:
         function = self._definition.function
         if isinstance(function, Op):
             return TypeError(f"{function.name}: {error}")
-        function = getattr(self._definition, "origin", self._definition).function
+        function = self._definition.origin.function
         if isinstance(function, FunctionType):
             code, source = function.__code__, None
             with suppress(RecursionError):
@@ -196,8 +193,8 @@ class Variant:
     @cached_property
     def reused_axes(self) -> tuple[int, ...]:
         """The axes of a total that the elements along them depend on, or none."""
-        for x in postorder(self._results) if self.frames else ():
-            if x.op == "reduce" and x.attr[1] in _reduced_axes(x.args[0]):
+        for x in totals_in(self._results) if self.frames else ():
+            if x.attr[1] in _reduced_axes(x.args[0]):
                 return tuple(x.attr[1])
         pairs = zip(self._results, self.frames or (), strict=False)
         spread = (axes for x, frame in pairs for axes in _reduced_axes(x) if axes[0] in frame)
@@ -206,7 +203,7 @@ class Variant:
     @cached_property
     def reduced_axes(self) -> frozenset[int]:
         """Those along which any of its totals runs."""
-        return frozenset().union(*[axes for x in self._results for axes in _reduced_axes(x)])
+        return frozenset().union(*[x.attr[1] for x in totals_in(self._results)])
 
     @property
     def roots(self) -> list[Node]:
@@ -227,11 +224,15 @@ class Variant:
         dtypes = tuple(out_dtypes or self.dtypes)
         if dtypes not in self._programs:
             status, *results = self._expanded
-            triples = zip(results, self.dtypes, dtypes, strict=True)
-            results = [cast(cast(x, own), dtype) for x, own, dtype in triples]
+            results = list(map(cast, self.rounded(results, dtypes), dtypes))
             made = make_program(self._inputs, results, status, self._number_count)
             self._programs[dtypes] = made
         return self._programs[dtypes]
+
+    def rounded(self, results: Sequence[Node], dtypes: Sequence[DType]) -> list[Node]:
+        """Rounds each result to its own dtype, if it is then to be stored in another one."""
+        triples = zip(results, self.dtypes, dtypes, strict=True)
+        return [x if dtype is own else cast(x, own) for x, own, dtype in triples]
 
     def result_frames(self, call: Frame) -> tuple[Frame, ...]:
         """Each result's frame in a call, which may have a batch's axes in front."""
@@ -298,4 +299,4 @@ class Variant:
 
 
 def _reduced_axes(root: Node) -> list[tuple[int, ...]]:
-    return [x.attr[1] for x in postorder([root]) if x.op == "reduce"]
+    return [x.attr[1] for x in totals_in([root])]

@@ -22,12 +22,11 @@ from lanewise.interop.pieces import placed, run_masked
 from lanewise.kernel.derivations import Reduced
 from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
-from lanewise.kernel.piecewise import Piecewise, Step, Total, plan_steps, run_steps
+from lanewise.kernel.piecewise import Piecewise, SplitTotal, Step, plan_steps, run_steps
 from lanewise.planning.call import Call
 from lanewise.planning.launch import check_numbers
 from lanewise.planning.results import as_tuple
 from lanewise.runtime import _native
-from lanewise.variants.kinds import slots_of
 from lanewise.variants.variant import MayRaise
 from lanewise.versions import require
 
@@ -115,7 +114,7 @@ def _reduce(
         across = [each.across for each in step.totals]
         return _map_chunks(step.job, (*replaced(values, own), *totals, *sizes), across, len(sizes))
 
-    def combine(total: Total, parts: Any) -> Any:
+    def combine(total: SplitTotal, parts: Any) -> Any:
         join = _COMBINERS[total.reducer.combiner]
         return da.reduction(parts, join, join, total.across, keepdims=True, dtype=parts.dtype)
 
@@ -196,7 +195,7 @@ def _checked(job: Job, values: Values) -> Values:
     launch = job.launch(job.describe(values))
     if launch.program.has_prologue:
         call = launch.call
-        slots = slots_of(call.numbers) + launch.slots()
+        slots = launch.slots(call.numbers)
         if failed := check_numbers(cpu_device(), launch.program, slots):
             with suppress(MayRaise):
                 raise call.failure(failed, call.numbers)

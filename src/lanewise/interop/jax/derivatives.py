@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jax.interpreters import ad
 
 from lanewise.arrays.numpy_arrays import from_numpy_dtype
-from lanewise.interop.jax.primitive import Bound, apply, as_array, kernel_p
+from lanewise.interop.jax.primitive import BoundJob, apply, as_array, kernel_p
 from lanewise.interop.jax.typed import typed_job
 from lanewise.kernel.backward import plan_backward
 from lanewise.kernel.derivations import Tangent
@@ -26,7 +26,7 @@ def register() -> None:
     ad.primitive_transposes[kernel_p] = _transpose
 
 
-def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, kernel: Bound) -> Any:
+def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, kernel: BoundJob) -> Any:
     typed, call = kernel.typed, kernel.typed.call
     results = kernel_p.bind(*primals, kernel=kernel)
     found = [ad.Zero(result.to_tangent_aval()) for result in typed.results]
@@ -45,7 +45,7 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, kernel: Bound) -> A
     return results, found
 
 
-def _transpose(cotangents: Sequence[Any], *operands: Any, kernel: Bound) -> list[Any]:
+def _transpose(cotangents: Sequence[Any], *operands: Any, kernel: BoundJob) -> list[Any]:
     job, sources = kernel.typed.job, kernel.typed.call.input_sources
     values = kernel.values([x if ad.is_undefined_primal(x) else as_array(x) for x in operands])
     unknown = {i: values[i].aval for i in sources if ad.is_undefined_primal(values[i])}

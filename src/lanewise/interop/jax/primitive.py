@@ -16,7 +16,7 @@ from lanewise.interop.jax import releases, sharding
 from lanewise.interop.jax.typed import TypedJob, typed_job
 from lanewise.interop.pieces import combined, placed
 from lanewise.kernel.job import Job, Values
-from lanewise.kernel.piecewise import Step, Total, plan_steps, run_steps
+from lanewise.kernel.piecewise import SplitTotal, Step, plan_steps, run_steps
 from lanewise.ops.reducers import SUM
 from lanewise.planning.call import Call
 
@@ -24,7 +24,7 @@ kernel_p = Primitive("lanewise")
 kernel_p.multiple_results = True
 
 
-class Bound:
+class BoundJob:
     """The primitive's one parameter: a typed job, and those of its values that are not arrays."""
 
     __slots__ = ("_key", "_values", "typed", "uniforms")
@@ -42,7 +42,7 @@ class Bound:
         return hash(self._key)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Bound) and self._key == other._key
+        return isinstance(other, BoundJob) and self._key == other._key
 
     def values(self, operands: Sequence[Any]) -> list[Any]:
         """All the call's values, given the primitive's operands, for a rule to call anew."""
@@ -59,21 +59,21 @@ def apply(job: Job, values: Sequence[Any]) -> list[Any]:
 def apply_typed(typed: TypedJob, values: Sequence[Any]) -> list[Any]:
     arrays = typed.arrays(values)
     if typed.spread and typed.call.variant.frames is None:
-        return _apply_to_shards(Bound(typed, values), *arrays)
+        return _apply_to_shards(BoundJob(typed, values), *arrays)
     if not typed.varies_alike:
         return apply(typed.job, typed.with_arrays(values, sharding.made_to_vary_alike(arrays)))
     if typed.spread:
         # A job with reductions is differentiated whole, so that its gradient has totals of its own.
         arrays = typed.spread.placed(arrays)
         typed = typed_job(typed.job, values := typed.with_arrays(values, arrays))
-        return list(kernel_p.bind(*arrays, kernel=Bound(typed, values)))
+        return list(kernel_p.bind(*arrays, kernel=BoundJob(typed, values)))
     for array in arrays:
         if isinstance(array, jax.core.Tracer):
-            return list(kernel_p.bind(*arrays, kernel=Bound(typed, values)))
+            return list(kernel_p.bind(*arrays, kernel=BoundJob(typed, values)))
     return list(typed.run(*arrays, *typed.resident_uniforms(values)))
 
 
-def _on_shards(kernel: Bound, *arrays: Any) -> list[Any]:
+def _on_shards(kernel: BoundJob, *arrays: Any) -> list[Any]:
     job, call, spread = kernel.typed.job, kernel.typed.call, kernel.typed.spread
     assert spread is not None
     values, outputs = kernel.values(spread.placed(arrays)), kernel.typed.launch.frames
@@ -100,7 +100,7 @@ def _on_shards(kernel: Bound, *arrays: Any) -> list[Any]:
         made += [outputs[i] for i in step.outputs]
         return _map_shards(step.job, call, [*own, *totals, *lengths], spread, made, step.lacking)
 
-    def combine(total: Total, parts: Any) -> Any:
+    def combine(total: SplitTotal, parts: Any) -> Any:
         with jax.sharding.use_abstract_mesh(spread.mesh):
             if total.reducer is SUM:
                 return jnp.sum(parts, total.across, parts.dtype, keepdims=True)
@@ -133,7 +133,7 @@ def _map_shards(
 _compiled_for_shards = jax.jit(_on_shards, static_argnums=0)
 
 
-def _apply_to_shards(kernel: Bound, *arrays: Any) -> list[Any]:
+def _apply_to_shards(kernel: BoundJob, *arrays: Any) -> list[Any]:
     with releases.batch_axes_allowed():
         return list(_compiled_for_shards(kernel, *arrays))
 
@@ -143,19 +143,19 @@ def as_array(operand: Any) -> Any:
     return operand if isinstance(operand, jax.Array) else jnp.asarray(operand)
 
 
-def _evaluate(*operands: Any, kernel: Bound) -> Any:
+def _evaluate(*operands: Any, kernel: BoundJob) -> Any:
     if kernel.typed.spread:
         return _apply_to_shards(kernel, *map(as_array, operands))
     return kernel.typed.run(*operands, *kernel.uniforms)
 
 
-def _stage(*operands: Any, kernel: Bound) -> Any:
+def _stage(*operands: Any, kernel: BoundJob) -> Any:
     if kernel.typed.spread:
         return _on_shards(kernel, *map(as_array, operands))
     return kernel.typed.stage(*operands, *kernel.uniforms)
 
 
-def _batch(operands: Sequence[Any], dims: Sequence[int | None], *, kernel: Bound) -> Any:
+def _batch(operands: Sequence[Any], dims: Sequence[int | None], *, kernel: BoundJob) -> Any:
     """The batch is one more axis to broadcast over, in front of the others."""
     rank, sources = len(kernel.typed.call.shape), kernel.typed.call.input_sources
     mapped = [source for source, dim in zip(sources, dims, strict=True) if dim is not None]

@@ -20,8 +20,7 @@ from lanewise.ir.promotion import Rules, Strength, jax_rules
 from lanewise.kernel.job import Job
 from lanewise.locks import PLANNING
 from lanewise.runtime import _native
-from lanewise.variants.kinds import ConstantArgument, NumberArgument, slots_of
-from lanewise.variants.specialiser import all_hold
+from lanewise.variants.kinds import ConstantArgument, NumberArgument
 
 
 def present_rules() -> Rules:
@@ -52,6 +51,7 @@ class TypedJob:
         self.job = job
         self.call = job.describe(tuple(operands), rules=present_rules())
         self.selection = self.call.selection()
+        self.guards = self.selection.guards
         self.launch = job.launch(self.call)
         self._recent: tuple[bytes | None, tuple[Any, ...] | None] = None, None
         types = [jax.typeof(array) for array in self.arrays(values)]
@@ -77,8 +77,7 @@ class TypedJob:
 
     def slots(self, values: Sequence[Any]) -> bytes:
         """The Python numbers, as the prologue reads them."""
-        with _native.DefaultFloatMode():
-            slots = slots_of(self._numbers(values)) + self.launch.slots()
+        slots = self.launch.slots(self._numbers(values))
         return struct.pack(f"={len(slots)}Q", *slots)
 
     def uniforms(self, values: Sequence[Any]) -> tuple[Any, ...]:
@@ -153,12 +152,7 @@ def typed_job(job: Job, values: Sequence[Any]) -> TypedJob:
     kinds = list(map(_kind, values))
     for position in job.static:
         kinds[position] = ConstantArgument(values[position])
-    key, make = (jax.config.jax_enable_x64, *kinds), partial(TypedJob, job, values)
-    try:
-        typed = job.remember(key, make)
-    except TypeError:  # a value may have no hash, which describing the call refuses by name
-        return make()
-    return typed if all_hold(typed.selection.guards) else job.remember(key, make, anew=True)
+    return job.remember_guarded((jax.config.jax_enable_x64, *kinds), partial(TypedJob, job, values))
 
 
 def _kind(value: Any) -> object:

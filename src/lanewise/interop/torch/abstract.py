@@ -16,7 +16,7 @@ from lanewise.interop.torch.tensors import is_one, tensors_in
 from lanewise.ir.promotion import Strength
 from lanewise.kernel.job import Job
 from lanewise.layout.broadcast import joint_shape
-from lanewise.planning.call import Call
+from lanewise.planning.call import Call, label_outs
 from lanewise.variants.variant import Variant
 
 # Stands for a length or a stride that depends on data. Any value above 1 gives the same answers.
@@ -58,8 +58,7 @@ def promise(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> Promise:
     common_device(tensors_in(values), tensors_in(outs))
     call = describe(job, values)
     if outs:
-        labels = ["out"] if len(outs) == 1 else [f"out[{i}]" for i in range(len(outs))]
-        pairs = zip(outs, labels, strict=True)
+        pairs = label_outs(outs[0] if len(outs) == 1 else tuple(outs))
         call.outs = [None if x is None else _operand(x, label) for x, label in pairs]
         call.check_outs()
         call.outs = [None] * len(outs)

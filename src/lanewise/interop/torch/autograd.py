@@ -16,8 +16,8 @@ from lanewise.arrays.torch_tensors import needs_gradient
 from lanewise.frontend.errors import KernelError
 from lanewise.interop.torch.abstract import describe
 from lanewise.interop.torch.batching import is_batched_gradient, over_batch, over_batched_gradients
-from lanewise.interop.torch.captured import require_unchanged, selections
 from lanewise.interop.torch.launching import launch
+from lanewise.interop.torch.staleness import require_unchanged, selections
 from lanewise.interop.torch.tensors import is_differentiable, is_one, tensors_in
 from lanewise.kernel.backward import Backward, plan_backward
 from lanewise.kernel.derivations import Saving

@@ -20,12 +20,11 @@ from lanewise.ir.dtypes import INT64, DType
 from lanewise.ir.loops import unrolled
 from lanewise.ir.node import FALSE, TRUE, Node, fresh, node, postorder
 from lanewise.ir.primitives import is_primitive
-from lanewise.ir.simplify import const, rebuild, rewrite
+from lanewise.ir.simplify import const, rebuild, rewrite, stripped
 from lanewise.ops.catalogue import EVERY_OP
 from lanewise.ops.expansion import expand
 from lanewise.variants.stored.definition import Stored
-from lanewise.variants.stored.format import without_marks
-from lanewise.variants.stored.graph import ERRORS, Graph
+from lanewise.variants.stored.graph import DERIVATIVE_MARKS, ERRORS, Graph
 
 # PyTorch traces about a thousand operators a second.
 MOST_OPERATORS = 20_000
@@ -158,7 +157,8 @@ def _straightened(graph: Graph, known: dict[Node, Node]) -> list[Node]:
             looping[f"`{old.op}`"] = None
         return found
 
-    roots = unrolled(rewrite(without_marks(graph.roots), change, known), MOST_OPERATORS)
+    plain = stripped(graph.roots, DERIVATIVE_MARKS)
+    roots = unrolled(rewrite(plain, change, known), MOST_OPERATORS)
     order = postorder(roots or ())
     if roots is None or len(order) > MOST_OPERATORS:
         raise _refusal(graph, f"that would take more than {MOST_OPERATORS:,} of them")

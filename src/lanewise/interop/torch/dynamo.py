@@ -20,10 +20,10 @@ from lanewise.arrays import torch_private as private
 from lanewise.arrays.torch_private import FORWARD_LEVEL, FORWARD_STATE
 from lanewise.frontend.objects.captured_views import SUBSTITUTE
 from lanewise.interop.torch import lifting
-from lanewise.interop.torch.captured import refuse_pending
 from lanewise.interop.torch.names import from_token, token_for
 from lanewise.interop.torch.operator import OVERLOADS
 from lanewise.interop.torch.sites import PACKING, Packing
+from lanewise.interop.torch.staleness import refuse_pending
 from lanewise.interop.torch.subclasses import result_class
 from lanewise.kernel import methods
 from lanewise.kernel.job import job_for

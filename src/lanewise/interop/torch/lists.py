@@ -11,8 +11,8 @@ from lanewise.arrays.torch_private import hide_from_dynamo, in_forward_mode, tra
 from lanewise.arrays.torch_tensors import needs_gradient
 from lanewise.interop.torch.abstract import describe
 from lanewise.interop.torch.autograd import apply, backward_call, dense, named, restore, save
-from lanewise.interop.torch.captured import selections
 from lanewise.interop.torch.launching import launch_each
+from lanewise.interop.torch.staleness import selections
 from lanewise.interop.torch.tensors import chunks, is_wrapped, tensors_in
 from lanewise.kernel.job import Job, Values
 from lanewise.planning.results import as_tuple, by_entry

@@ -36,8 +36,7 @@ def spread_of_call(job: Job, values: Sequence[Any], out: Any) -> Spread:
     values = job.without_tables(values)
     operands = [value for value in values if isinstance(value, DTensor)]
     outs = [given for given in as_tuple(out) if given is not None]
-    if any(not isinstance(given, DTensor) for given in outs):
-        raise TypeError("'out' must be a DTensor, since an argument is one")
+    require_dtensor_outs(out)
     if any(isinstance(x, Tensor) and not isinstance(x, DTensor) and x.dim() for x in values):
         raise TypeError("a plain tensor with axes cannot join a DTensor; distribute it first")
     mesh = (operands + outs)[0].device_mesh
@@ -55,6 +54,11 @@ def spread_of_call(job: Job, values: Sequence[Any], out: Any) -> Spread:
                 if operand.shape[placement.dim] == shape[axis]:
                     placements[index] = _along(placement, axis)
     return Spread(mesh, shape, tuple(placements))
+
+
+def require_dtensor_outs(out: Any) -> None:
+    if any(not isinstance(x, DTensor | None) for x in as_tuple(out)):
+        raise TypeError("'out' must be a DTensor, since an argument is one")
 
 
 def _placements_of_outs(outs: Sequence[Any], shape: tuple[int, ...]) -> Placements:

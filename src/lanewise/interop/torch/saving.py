@@ -21,7 +21,7 @@ from lanewise.variants.stored.definition import Stored
 from lanewise.variants.stored.format import read_value, require, write_value
 
 # Sites that hold one graph share its kernel, and so its machine code.
-KEPT_KERNELS = 256
+MOST_CACHED_KERNELS = 256
 
 _SOURCES = {"tensor": TENSOR, "item": BOXED, "size": NUMBER}
 _SOURCE_NAMES = {source: name for name, source in _SOURCES.items()}
@@ -80,7 +80,7 @@ def _site_of(document: dict[str, Any]) -> Site:
     return Site(job_for(kernel, len(sources)), False, [sources], [outputs])
 
 
-@lru_cache(maxsize=KEPT_KERNELS)
+@lru_cache(maxsize=MOST_CACHED_KERNELS)
 def _kernel_of(text: str) -> Any:
     graph = format.read_graph(loads(text))
     return Kernel(Stored(graph), __name__, graph.name)

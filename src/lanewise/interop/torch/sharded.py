@@ -26,7 +26,6 @@ from lanewise.kernel.job import Job, Values
 from lanewise.kernel.library import Library
 from lanewise.planning.results import as_tuple, by_entry, by_output, map_with_outs
 from lanewise.variants.kinds import ConstantArgument
-from lanewise.variants.specialiser import Selection, all_hold
 from lanewise.variants.variant import Variant
 
 
@@ -75,17 +74,7 @@ def _variant(job: Job, values: Values) -> Variant:
         for position, x in enumerate(values)
     ]
     key = (_variant, torch.get_default_dtype(), *kinds)
-
-    def select() -> Selection:
-        return describe(job, values).selection()
-
-    try:
-        selection = job.remember(key, select)
-    except TypeError:  # a value may have no hash, which describing the call refuses by name
-        selection = select()
-    if not all_hold(selection.guards):
-        selection = job.remember(key, select, anew=True)
-    return selection.variant
+    return job.remember_guarded(key, lambda: describe(job, values).selection()).variant
 
 
 def _kind(value: Any, is_static: bool) -> object:

@@ -17,6 +17,7 @@ from lanewise.interop.torch.placements import (
     Spread,
     is_sharded,
     placed_alike,
+    require_dtensor_outs,
     spread_of_call,
     spread_of_frame,
     to_local,
@@ -24,7 +25,7 @@ from lanewise.interop.torch.placements import (
     wrap,
 )
 from lanewise.kernel.job import Job, Values
-from lanewise.kernel.piecewise import Step, Total, plan_steps, run_steps
+from lanewise.kernel.piecewise import SplitTotal, Step, plan_steps, run_steps
 from lanewise.ops.reducers import SUM
 from lanewise.planning.call import Call
 from lanewise.planning.results import as_tuple, map_with_outs
@@ -41,8 +42,7 @@ def run_with_reductions(job: Job, values: Values, out: Any) -> Any:
     ]
     spread = spread._replace(placements=tuple(whole))
     if out is not None:
-        if any(not isinstance(x, DTensor | None) for x in as_tuple(out)):
-            raise TypeError("'out' must be a DTensor, since an argument is one")
+        require_dtensor_outs(out)
         check_writable(job, values, as_tuple(out))
         abstract.promise(job, values, as_tuple(out))
     values = tuple(
@@ -104,7 +104,7 @@ def _in_steps(job: Job, call: Call, values: Values, spread: Spread) -> list[Any]
         part = spread_of_frame(frame, spread)._replace(shape=spread.shape)
         return launched(step.job, (*own, *totals, *[call.shape[axis] for axis in cut]), part)
 
-    def combine(total: Total, part: Any) -> Any:
+    def combine(total: SplitTotal, part: Any) -> Any:
         if total.outputs and not is_widened:
             unsummed.update(dict.fromkeys(total.outputs, total.across))
             return part
@@ -128,7 +128,7 @@ def _without(local: Any, frame: Frame, lacking: frozenset[int]) -> Any:
     return local.new_empty(()).expand([1 if axis in lacking else n for axis, n in pairs])
 
 
-def _combined(total: Total, part: Any, call: Spread) -> Any:
+def _combined(total: SplitTotal, part: Any, call: Spread) -> Any:
     """This rank's part of a total. Only a sum is left to the collective, which may drop a NaN."""
     final = spread_of_frame(total.frame, call)
     if total.reducer is SUM:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from lanewise.interop.torch import abstract, names
-from lanewise.interop.torch.captured import check_traced, selections
+from lanewise.interop.torch.staleness import check_traced, selections
 from lanewise.interop.torch.tensors import is_traced
 from lanewise.kernel.derivations import Gradient, Tangent
 from lanewise.kernel.job import Job, Values

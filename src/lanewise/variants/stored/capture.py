@@ -13,8 +13,8 @@ from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.node import TRUE, Node, fresh, node
 from lanewise.ir.promotion import Rules
-from lanewise.ir.simplify import build, cast, rebuild, rewrite
-from lanewise.variants.definition import Definition, stored_dtype
+from lanewise.ir.simplify import build, cast, rebuild, rewrite, stripped
+from lanewise.variants.definition import Definition, inline, stored_dtype
 from lanewise.variants.kinds import (
     NUMBER_DTYPES,
     Argument,
@@ -53,22 +53,21 @@ class _Recorder(Definition):
         return self._source.origin
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        def inline(values: Sequence[Any]) -> Sequence[Value]:
-            named = dict(zip(kwargs, values[len(args) :], strict=True))
-            returned = self._source(*values[: len(args)], **named)
+        def traced(values: Sequence[Any]) -> Sequence[Value]:
+            returned = inline(self._source, list(kwargs), values)
             return returned if isinstance(returned, tuple) else (returned,)
 
         values = [*args, *kwargs.values()]
         trace = current()
         undo, position = trace.checkpoint(), trace.position
-        results = inline(list(map(_copied, values)))
+        results = traced(list(map(_copied, values)))
         failures = _failures(self._source)
         undo()
         trace.position = position
         pairs = list(zip(self._kinds, values, strict=True))
         arrays = [x.node for kind, x in pairs if _is_differentiable(kind)]
         try:
-            nodes = [_without_rules(x.node) for x in self._differentiable(inline, pairs)]
+            nodes = [_without_rules(x.node) for x in self._differentiable(traced, pairs)]
         except KernelError:
             nodes = [node(NO_DERIVATIVE, x.node.dtype, (x.node, *arrays)) for x in results]
 
@@ -86,18 +85,18 @@ class _Recorder(Definition):
                     replacements[old] = build(part, old.dtype, leaf)
         parameters, dtypes = [each for each, _ in given], list(map(stored_dtype, results))
         graph = Graph(self._source.name, parameters, leaves, nodes, dtypes, failures, self.max_ulp)
-        self.graph = graph.with_roots(rewrite(graph.roots, _without_marks, replacements))
+        self.graph = graph.with_roots(stripped(graph.roots, ["seed", "framed"], replacements))
         return tuple(results)
 
     @staticmethod
-    def _differentiable(inline: Any, pairs: Sequence[tuple[Argument, Any]]) -> Sequence[Value]:
+    def _differentiable(traced: Any, pairs: Sequence[tuple[Argument, Any]]) -> Sequence[Value]:
         """The results as a backward pass would trace them."""
         values = [_copied(x) for _, x in pairs]
         for (kind, _), x in zip(pairs, values, strict=True):
             if _is_differentiable(kind):
                 x.node = fresh("seed", x.node.dtype, x.node)
         current().differentiating = True
-        results: Sequence[Value] = inline(values)
+        results: Sequence[Value] = traced(values)
         return results
 
 
@@ -133,10 +132,6 @@ def _class_name(error: BaseException) -> str:
 
 def _message(error: BaseException) -> str:
     return str(error.args[0] if len(error.args) == 1 else error)
-
-
-def _without_marks(old: Node, args: list[Node]) -> Node:
-    return args[0] if old.op in ("seed", "framed") else rebuild(old, args)
 
 
 def _without_rules(root: Node) -> Node:

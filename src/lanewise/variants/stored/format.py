@@ -9,28 +9,32 @@ import hashlib
 import json
 import math
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 from lanewise._version import __version__
-from lanewise.axes import span
+from lanewise.axes import MOST_AXES, span
 from lanewise.ir.dtypes import BOOL, BY_NAME, UINT8, DType, Format
 from lanewise.ir.node import Node, fresh, node, postorder, slots
-from lanewise.ir.primitives import is_primitive
-from lanewise.ir.reductions import TERM_DTYPES
+from lanewise.ir.primitives import DATA_MOVES, is_primitive
+from lanewise.ir.reductions import TERM_DTYPES, Span, spans_of
 from lanewise.ir.signatures import is_well_formed
-from lanewise.ir.simplify import rebuild, rewrite
+from lanewise.ir.simplify import stripped
 from lanewise.ops.catalogue import EVERY_OP
 from lanewise.ops.expansion import expand
 from lanewise.ops.levels import LEVELS, level_for
 from lanewise.ops.reducers import REDUCERS
 from lanewise.variants.kinds import NUMBER_DTYPES
-from lanewise.variants.stored.graph import ERRORS, NO_DERIVATIVE, Failure, Framing, Graph, Parameter
+from lanewise.variants.stored.graph import (
+    DERIVATIVE_MARKS,
+    ERRORS,
+    NO_DERIVATIVE,
+    Failure,
+    Framing,
+    Graph,
+    Parameter,
+)
 
 VERSION = 1
-_MOST_AXES = 64
-# These only move values about, so they have no body for any dtype.
-_KEPT = ("select", "cast", "real", "imag", "complex", "loop", "result")
 
 
 def seal(document: Any) -> str:
@@ -136,7 +140,7 @@ def _read_parameter(role: str, name: str, rank: int = 0, is_empty: bool = False)
     rules = {
         "array": rank == 0,
         "number": rank == 0 and dtype in [passed for _, passed in NUMBER_DTYPES.values()],
-        "table": type(rank) is int and 0 < rank <= _MOST_AXES and type(is_empty) is bool,
+        "table": type(rank) is int and 0 < rank <= MOST_AXES and type(is_empty) is bool,
     }
     require(rules[role], f"a parameter is not a valid {role}")
     return Parameter(role, dtype, rank, is_empty)
@@ -163,7 +167,8 @@ def _is_valid(x: Node, tables: dict[Node, DType]) -> bool:
             term.kind == x.dtype.kind == "c" and reducer.combiner == "add"
         )
         return is_term and is_well_formed(x)
-    if not x.args or x.op in _KEPT or is_primitive(x.op, x.args[-1].dtype.kind):
+    is_structure = not x.args or x.op in ("loop", "result")
+    if is_structure or x.op in DATA_MOVES or is_primitive(x.op, x.args[-1].dtype.kind):
         return is_well_formed(x)
     # `_verify` writes out a built-in's body, which refuses the wrong operands.
     return x.op in EVERY_OP and not any(each.dtype.is_narrow for each in (x, *x.args))
@@ -179,7 +184,7 @@ def _verify(graph: Graph, tables: dict[Node, DType]) -> None:
         is_condition = condition.dtype is possible.dtype is BOOL and possible.is_uniform
         require(is_condition and kind in ERRORS and type(message) is str, "an error is not valid")
     require(_fits_its_frames(graph), "its axes are not valid")
-    expand(without_marks(roots), level_for(graph.max_ulp))
+    expand(stripped(roots, DERIVATIVE_MARKS), level_for(graph.max_ulp))
 
 
 def _fits_its_frames(graph: Graph) -> bool:
@@ -199,18 +204,13 @@ def _fits_its_frames(graph: Graph) -> bool:
     leaves = [
         own[0] for x, own in zip(graph.parameters, graph.leaves, strict=True) if x.role == "array"
     ]
-    varying = dict(zip(leaves, map(span, arrays), strict=True))
-    every = frozenset().union(*varying.values())
-    for x in postorder(graph.results, set(varying)):
-        varying[x] = frozenset().union(*[varying[arg] for arg in x.args])
+    given = dict(zip(leaves, map(span, arrays), strict=True))
+    every = Span().union(*given.values())
+
+    def leaf_span(x: Node) -> Span:
         if x.op == "position":
-            varying[x] = every if x.attr is None else every & {axes[x.attr]}
-        elif x.op == "reduce":
-            varying[x] -= set(x.attr[1])
+            return every if x.attr is None else every & {axes[x.attr]}
+        return given.get(x, Span())
+
+    varying = spans_of(graph.results, leaf_span)
     return all(varying[x] <= span(y) for x, y in zip(graph.results, results, strict=True))
-
-
-def without_marks(roots: Sequence[Node]) -> list[Node]:
-    """The graph without the nodes that only speak of derivatives."""
-    marks = (NO_DERIVATIVE, "with_slopes", "detach")
-    return rewrite(roots, lambda old, args: args[0] if old.op in marks else rebuild(old, args))

@@ -15,6 +15,9 @@ from lanewise.ir.simplify import cast
 NO_DERIVATIVE = "no_derivative"
 """The op of its first argument, whose derivative by the others could not be stored."""
 
+DERIVATIVE_MARKS = (NO_DERIVATIVE, "with_slopes", "detach")
+"""The ops that have their first argument's value, and only change its derivative."""
+
 ERRORS: dict[str, type[Exception]] = {
     kind.__name__: kind
     for kind in (
