@@ -3,12 +3,17 @@
 import os
 import time
 from contextlib import closing
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import lanewise as lw
-from tools.fuzz import control_flow
+from lanewise.devices.cuda_code import Functions
+from lanewise.devices.device import Counters
+from lanewise.runtime.cuda import Gpu
+from tools.fuzz import compilers, control_flow
 from tools.fuzz.__main__ import KINDS
 from tools.fuzz.shrinking import shrunk
 from tools.fuzz.workers import Worker
@@ -62,6 +67,18 @@ def test_a_device_that_differs_is_reported_with_a_short_kernel(monkeypatch):
         control_flow.expressions(0)
     short, whole = (note.partition("\n")[2] for note in caught.value.__notes__)
     assert len(short) < len(whole) / 4
+
+
+def test_the_driver_loads_what_another_assembler_makes(monkeypatch):
+    load, gpu = mock.create_autospec(Gpu.load), Gpu.__new__(Gpu)
+    gpu.capability = 90
+    monkeypatch.setattr(Gpu, "load", load)
+    monkeypatch.setattr(Functions, "image", Functions.image)  # so that it is put back
+    monkeypatch.setattr(compilers, "compile_ptx", lambda kernel, capability: f"PTX {capability}")
+    monkeypatch.setattr(compilers, "assemble", lambda *arguments: arguments)
+    compilers.compile_with(75, "ptxas")
+    Functions(gpu).handle(SimpleNamespace(key=0, dynamic_bytes=8), Counters("k"))
+    load.assert_called_once_with(gpu, ("PTX 75", "ptxas", 90), "lanewise_k", is_dynamic=True)
 
 
 def test_shrinking_keeps_what_ends_a_loop():

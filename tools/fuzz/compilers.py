@@ -19,8 +19,8 @@ def compile_with(capability: int | None, ptxas: str | None) -> None:
         Functions.image = image
     if ptxas:
         load = Gpu.load
-        Gpu.load = lambda gpu, ptx, name: load(
-            gpu, assemble(ptx.decode(), ptxas, gpu.capability), name
+        Gpu.load = lambda gpu, ptx, name, **options: load(
+            gpu, assemble(ptx.decode(), ptxas, gpu.capability), name, **options
         )
 
 
