@@ -33,3 +33,18 @@ def test_links_lead_to_files_and_the_readme_lists_every_page():
     }
     assert [path for paths in linked.values() for path in paths if not path.exists()] == []
     assert set(PAGES[1:]) <= linked[PAGES[0]]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_headings():
+    broken = [
+        f"{page.name}: {path}#{anchor}"
+        for page in PAGES
+        for path, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text())
+        if anchor not in anchors(page.parent / path if path else page)
+    ]
+    assert broken == []

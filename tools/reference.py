@@ -37,8 +37,9 @@ Each takes its own library's arguments and defaults: `jax.nn.gelu` is the tanh f
 - `inplace=True` changes an array that the kernel made, and is refused for an argument. So is
   `copy=False` in `nan_to_num`.
 - `lw.kl_div` is SciPy's function, and not PyTorch's loss.
-- Operands broadcast from the last axis. So `F.prelu` takes only a weight without axes, and the
-  `var` of `F.gaussian_nll_loss` needs its last axis, even if that has length 1.
+- Operands broadcast from the last axis. So `F.prelu` takes a weight with axes only if it is
+  [captured](tables.md#captured-arrays), and the `var` of `F.gaussian_nll_loss` needs its last axis,
+  even if that has length 1.
 - `math.nextafter`, `math.ulp` and `math.frexp` work in the element's dtype.
 - `round(x, n)` is exact, as it is for Python's floats. `np.round`, `torch.round` and `lw.round`
   scale, round and scale back, so a number that is nearly a tie can go the other way.
