@@ -25,7 +25,7 @@ def _libraries() -> str:
 
 
 def _fast_paths() -> str:
-    """Only PyTorch's depend on the release or on a setting."""
+    """Says which fast paths are off. Only PyTorch's depend on a release or a setting."""
     if find_spec("torch") is None:
         return "all on"
     try:

@@ -62,7 +62,10 @@ def span(frame: Frame) -> frozenset[int]:
 
 
 def joint_frame(frames: Iterable[Frame]) -> Frame | None:
-    """That of arrays broadcast together, or None if this mixes up or reorders the call's axes."""
+    """The frame of arrays that are broadcast together.
+
+    It is None if that would pair different axes of the call, or put them out of order.
+    """
     joint: list[int | None] = []
     for axes in reversed(list(zip_longest(*map(reversed, frames)))):
         distinct = set(axes) - {None}

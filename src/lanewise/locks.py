@@ -20,16 +20,19 @@ def _lock() -> threading.RLock:
     return lock
 
 
-# A fork takes them in the reverse of this order. The first two may be taken under the last.
+# A fork takes the locks in the reverse of this order. A thread that holds PLANNING may take either
+# of the others.
 NODES = _lock()
-"""For making a node of a graph, of which there must be just one."""
+"""Held while a node is interned, so that equal nodes are one object."""
 LLVM = _lock()
 PLANNING = _lock()
-"""For lazy imports, for compiling a variant just once, and for parsing source, which CPython 3.11
-does not always survive on two threads."""
+"""Held for lazy imports, while a variant is compiled, and while source is parsed.
+
+CPython 3.11 can crash when two threads parse at once.
+"""
 
 
 def imported(name: str) -> ModuleType:
-    """A module of ours that is loaded on first need."""
+    """Imports one of our modules that is loaded only when it is first needed."""
     with PLANNING:
         return importlib.import_module(name)

@@ -1,7 +1,8 @@
 """`typing.NamedTuple` for the modules that every program loads, at a third of its cost.
 
-That one compiles the text of each field's annotation, which only a type checker needs. Over the
-fifty tuples that a first call defines, this took a fifteenth of the time from `import` to result.
+The standard class compiles the text of each field's annotation, which only a type checker needs. A
+first call defines about fifty tuples, so that would be a fifteenth of the time from `import` to the
+first result.
 """
 
 import types

@@ -1,3 +1,5 @@
+"""The disk cache: its keys, its size, and entries that cannot be trusted."""
+
 import errno
 import os
 import signal

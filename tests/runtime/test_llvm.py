@@ -1,3 +1,5 @@
+"""Choosing a machine, and compiling and loading LLVM text for it."""
+
 import ctypes
 from concurrent.futures import ThreadPoolExecutor
 

@@ -1,3 +1,5 @@
+"""The thread limit, and where its default comes from."""
+
 import os
 import subprocess
 import sys

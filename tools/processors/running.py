@@ -13,6 +13,7 @@ import numpy as np
 from lanewise.codegen.cpu import cpu_module
 from lanewise.codegen.target import cpu_target
 from lanewise.planning.call import Call
+from lanewise.planning.results import as_tuple
 from lanewise.runtime import _native, llvm
 from lanewise.runtime.linker import link
 from lanewise.variants.kinds import slots_of
@@ -60,8 +61,7 @@ class Runner:
     def compare(self, case: Case) -> None:
         """Raises, with the case's name in a note, unless it gives the bits of an ordinary call."""
         try:
-            results = case.kernel(*case.args, **case.kwargs)
-            results = results if isinstance(results, tuple) else (results,)
+            results = as_tuple(case.kernel(*case.args, **case.kwargs))
             self._send(case.describe(), results)
             replies = [self._process.stdout.read(each.nbytes) for each in results]
             for reply, result in zip(replies, results, strict=True):

@@ -30,13 +30,13 @@ def _minor(a: Any, b: Any, c: Any, d: Any) -> Any:
 
 @kernel
 def _cross(a: Any, a1: Any, a2: Any, b: Any, b1: Any, b2: Any) -> Any:
-    """The first components are `a` and `b`, so that an error about them names the argument."""
+    """The first components are named `a` and `b`, so that an error names the user's argument."""
     return _minor(a1, b2, a2, b1), _minor(a2, b, a, b2), _minor(a, b1, a1, b)
 
 
 @kernel
 def _model(a: Any, b: Any) -> Any:
-    """Never run: on the whole arrays, its result has the dtype, shape and strides of theirs."""
+    """This is never run. On the whole arrays, it gives the result's dtype, shape and strides."""
     return _minor(a, b, a, b)
 
 

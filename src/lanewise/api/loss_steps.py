@@ -15,7 +15,11 @@ from lanewise.ops.catalogue import OPS
 
 
 def widening(input: Any, target: Any) -> str:
-    """Under PyTorch's autocast a loss is float32, as its own are: a scaled one needs the range."""
+    """Returns "float32" under PyTorch's autocast, and otherwise "".
+
+    PyTorch's own losses are float32 there too, since a scaled loss needs the range. This is a
+    string because a kernel compiles a string in, while a bool would be a run-time value.
+    """
     torch: Any = sys.modules.get("torch")
     for operand in (input, target) if torch else ():
         if isinstance(operand, torch.Tensor) and (operand.is_cuda or operand.is_cpu):
@@ -26,6 +30,7 @@ def widening(input: Any, target: Any) -> str:
 
 @native
 def widened(operand: Any, widen: str) -> Any:
+    """An operand in float32, if it is narrower and `widening` has asked for that."""
     is_narrow = isinstance(operand, Value) and operand.dtype.is_narrow
     return OPS["cast"](operand, FLOAT32) if widen and is_narrow else operand
 
@@ -36,6 +41,7 @@ def _copy(total: Any) -> Any:
 
 
 def run_loss(terms: Kernel, operands: tuple[Any, ...], reduction: str, out: Any) -> Any:
+    """Runs the kernel of a loss's terms, and reduces them as `reduction` says."""
     check_reduction(reduction)
     if reduction == "none":
         return terms(*operands, out=out)

@@ -103,7 +103,7 @@ class NumPyAdapter(Adapter):
     def presenter(
         self, inputs: Sequence[Operand], has_scalars: bool
     ) -> Callable[[Any], Any] | None:
-        """As from a ufunc: a 0-d result is a scalar, and a subclass wraps the results."""
+        """Returns results as a ufunc does: a 0-d one is a scalar, and a subclass wraps them."""
         for operand in inputs:
             if type(operand.array) is not np.ndarray:
                 return partial(_wrap, operand.array)
@@ -123,7 +123,7 @@ def _wrap(model: Any, array: Any) -> Any:
 
 
 def _as_array(value: Any, label: str) -> Any:
-    """A subclass that is no more than its elements as it is, or a list or scalar as an array."""
+    """Converts a list or a scalar. A subclass passes if it has no arithmetic of its own."""
     if isinstance(value, np.ndarray):
         kind = type(value)
         if kind.__array_ufunc__ is not np.ndarray.__array_ufunc__ or hasattr(value, "_mask"):

@@ -16,7 +16,8 @@ import torch
 from lanewise.arrays import torch_private as private
 from lanewise.arrays.torch_private import address_of
 
-# PyTorch asserts that a C++ tensor, the largest of these objects, is no longer.
+# The words to search in each object. The largest is the C++ tensor, and PyTorch asserts that it is
+# no longer than this.
 _MOST_WORDS = 26
 
 
@@ -37,7 +38,7 @@ def is_probing_allowed() -> bool:
 
 
 def find_fields() -> Fields | None:
-    """None if this PyTorch keeps them in some other way, or if the user has turned probing off."""
+    """Returns None if this PyTorch has another layout, or if the user has turned probing off."""
     if not is_probing_allowed():
         return None
     with private.no_dispatch_modes(), private.no_function_modes(), private.no_transforms():
@@ -69,7 +70,7 @@ def _search(samples: Sequence[Any]) -> Fields:
 
 
 def _sign_bits(tensor: Any, at: int) -> int:
-    """The bits of a word that both lazy signs, turned on, set."""
+    """The bits of a word that are set by turning on both lazy negation and lazy conjugation."""
     words = []
     for is_lazy in (True, False):
         private.set_negated(tensor, is_lazy)

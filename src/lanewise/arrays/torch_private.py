@@ -83,7 +83,7 @@ set_conjugated = need("torch:_C._set_conj")
 
 
 def address_of(tensor_or_storage: Any) -> int:
-    """That of its C++ object."""
+    """The address of the C++ object behind a tensor or a storage."""
     return int(tensor_or_storage._cdata)
 
 
@@ -98,7 +98,7 @@ def allocator(device_type: str) -> Callable[..., Any]:
 
 
 def cuda_getters() -> tuple[Callable[[], int], Callable[[int], int]]:
-    """What gives the current device, and what gives the handle of a device's current stream."""
+    """Two functions, for the current device and for the handle of a device's current stream."""
     return need("torch:_C._cuda_getDevice"), need("torch:_C._cuda_getCurrentRawStream")
 
 

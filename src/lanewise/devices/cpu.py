@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from lanewise.layout.iteration import Layout
 
     _Kind = str | RowsKind | None
-    """A letter for each input of one loop, or the stages' kind, or None for the prologue alone."""
+    """Selects a program's code: a letter for each input, a `RowsKind`, or None for its prologue."""
 
 # Loops kept ready in memory. A plan holds on to its own, so eviction never frees code in use.
 MAX_LOOPS = 2048
@@ -41,7 +41,7 @@ _ROUTES = {
 
 
 def _rows() -> Any:
-    """Loaded on first need, so that a program without reductions starts sooner."""
+    """Imports `cpu_rows` when it is first needed, so that other programs start sooner."""
     return imported("lanewise.devices.cpu_rows")
 
 
@@ -66,7 +66,7 @@ class _Code(NamedTuple):
 
 
 class CpuDevice:
-    """Generated code depends only on the program and on which inputs are constant along a run."""
+    """Its code depends only on the program and on which inputs are constant along a run."""
 
     def __init__(self) -> None:
         self._machine = llvm.host()
@@ -230,7 +230,7 @@ cpu_device = cache(CpuDevice)
 
 
 def _loop_kind(plan: _native.CpuPlan, layout: Layout) -> str:
-    """A letter for each input: "b" if it is broadcast, "c" if it counts, and otherwise "d"."""
+    """A letter for each input: "b" if it is broadcast, "c" if it is a position, otherwise "d"."""
     return plan.routes[: layout.input_count].replace("s", "d").replace("u", "d")
 
 

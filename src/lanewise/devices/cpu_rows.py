@@ -25,13 +25,15 @@ _MOST_BLOCK_BYTES = 8 << 20
 _MOST_STRIDED_BYTES = 384 << 10
 # Runs across strided rows are this long at least, since memory is slow in shorter pieces.
 _LEAST_STRIP = 64
-# Up to this length, rows are worth turning so that each lane has one of its own.
+# Up to this length, rows are worth transposing, so that each lane has a row of its own.
 _SHORT_ROW = 15
-# From this length on, separate passes gain by sharing a row among threads that have none.
+# From this length on, if there are fewer rows than threads, separate passes are faster because they
+# share a row among the threads.
 _SHARED_ROW = 1 << 16
 # A block with fewer elements costs more to set up than to compute.
 _LEAST_BLOCK = 64
-# A reduction's block has about so many instructions, for threads to share, but only so many terms.
+# A reduction's block costs about this many instructions, so that threads can share the work, but
+# its number of terms stays between these limits.
 _BLOCK_COST = 1 << 19
 _LEAST_TERMS, _MOST_TERMS = 1 << 9, 1 << 15
 # Shorter rows are reduced faster from a buffer that holds many as one run.
@@ -44,14 +46,17 @@ class RowBlocks(NamedTuple):
     """A block is the layout's first two axes: `length` elements of each of `rows` rows."""
 
     layout: Layout
-    """With the axis of the runs first."""
+    """The layout, with the axis along which the runs go first."""
     staged: Staged
     kind: RowsKind
     length: int
     rows: int
 
     def width(self, per_row: bool) -> int:
-        """The widest step of the stages for rows, or for elements. Across rows, those are one."""
+        """The widest step of the per-row stages, or of the per-element ones.
+
+        If the runs go across the rows, both kinds of stage count.
+        """
         pairs = zip(self.staged.stages, self.kind.widths, strict=True)
         return max([n for x, n in pairs if x.per_row == per_row or not self.kind.along], default=1)
 
@@ -59,7 +64,7 @@ class RowBlocks(NamedTuple):
 def choose_blocks(
     program: Program, combiners: Sequence[str | None], layout: Layout, target: Target
 ) -> RowBlocks | None:
-    """None if separate passes would do better."""
+    """The blocks for a fused pass over rows, or None if separate passes would be faster."""
     length, used = layout.shape[0], program.used + (True,) * len(program.outputs)
     varies = tuple([x and steps[0] != 0 for x, steps in zip(used, layout.strides, strict=True)])
     reduced = (None,) * layout.input_count + tuple(combiners)
@@ -105,7 +110,10 @@ def choose_blocks(
 def choose_reducing_blocks(
     program: Program, combiners: tuple[str | None, ...], layout: Layout, target: Target
 ) -> RowBlocks | None:
-    """For terms along adjacent rows, whose first levels a stage combines in registers."""
+    """The blocks for a plain reduction of adjacent terms, or None if the layout does not suit.
+
+    One stage then combines the first levels of the tree in registers.
+    """
     reduced = (None,) * layout.input_count + combiners
     keeps_rows = any(name and x[0] for name, x in zip(reduced, layout.strides, strict=True))
     if layout.shape[0] < _LEAST_REDUCED or keeps_rows:
@@ -124,10 +132,12 @@ def choose_reducing_blocks(
 
 
 def _power_of_two(most: int) -> int:
+    """The largest power of two up to `most`, and at least 1."""
     return 1 << max(most, 1).bit_length() - 1
 
 
 def _is_scattered(layout: Layout) -> bool:
+    """Whether the layout would be many blocks that are each too small to be worth setting up."""
     return layout.shape[0] * layout.shape[1] < _LEAST_BLOCK < layout.size // _LEAST_BLOCK
 
 
@@ -140,6 +150,7 @@ def _with_two_axes(layout: Layout) -> Layout:
 
 
 def _adjacent_bytes(layout: Layout, arrays: Sequence[int], axis: int) -> int:
+    """The bytes of one element of all the arrays that are contiguous along an axis."""
     sizes = [(layout.itemsizes[i], abs(layout.strides[i][axis])) for i in arrays]
     return sum(size for size, step in sizes if size == step)
 
@@ -167,6 +178,7 @@ def _arranged(layout: Layout, arrays: Sequence[int], may_reorder: bool) -> tuple
 
 
 def _route(program: Program, layout: Layout, i: int, varies: bool, combiner: str | None) -> str:
+    """The letter that tells runtime/native/cpu/rows.c how a stage reaches operand `i`."""
     step, is_input = layout.strides[i][0], i < layout.input_count
     if is_input and not program.used[i]:
         return "u"
@@ -187,7 +199,7 @@ def _usual_widths(staged: Staged, target: Target) -> list[int]:
 
 
 def _widths(staged: Staged, target: Target, run: int, along: bool) -> tuple[int, ...]:
-    """Where a run is shorter than a step, all the steps over it are alike."""
+    """The width of each stage's step, narrowed where a run is too short for the usual one."""
     usual = _usual_widths(staged, target)
     least, widths = min(*usual, target.native_lanes), []
     for stage, width in zip(staged.stages, usual, strict=True):
@@ -198,7 +210,7 @@ def _widths(staged: Staged, target: Target, run: int, along: bool) -> tuple[int,
 
 
 def _is_too_wide(width: int, run: int, stage: Stage) -> bool:
-    """Whether what the last step does twice costs more than twice as many steps would."""
+    """Whether the elements that the last step repeats cost more than halving the width would."""
     return run < width or -run % width * stage.program.cost > run * _STEP_COST / width
 
 

@@ -100,7 +100,8 @@ class CudaDevice:
             [*range(len(pointers)), *[uniforms.stop] * len(outputs), *uniforms],
             counters,
         )
-        # A second is loaded even if this size has no use for it, so a larger one finds it ready.
+        # A second kernel is loaded even if this size needs none, so that a larger size finds it
+        # ready.
         rest = grids._replace(passes=grids.passes[1:], needed=grids.needed - 1)
         later = self._later_passes(program, finish, outputs, rest, offsets, finish.inputs, batched)
         return self._plan(program, [first, *later], grids.scratch_bytes)

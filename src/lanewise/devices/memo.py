@@ -1,4 +1,4 @@
-"""Serves a costly kernel of one 16-bit operand from a memo: its own 65,536 results.
+"""Looks a costly kernel of one 16-bit operand up in a memo of its own 65,536 results.
 
 Every device gives the same bits, so the memo is always computed on the CPU. Nothing is launched
 on the caller's stream to build it, and a CUDA graph that is being captured is not disturbed. The

@@ -23,7 +23,7 @@ Span = frozenset[int]
 
 
 class Fusion(Enum):
-    """What the first pass takes, from the most to the least."""
+    """How much the first pass computes, from the most to the least."""
 
     COLUMNS = "the totals along rows, what they are needed for, and the totals across the rows"
     ROWS = "the totals along rows, and what they are needed for"
@@ -36,7 +36,7 @@ class Shapes(NamedTuple):
     spans: tuple[Span, ...]
     """For each operand, the axes along which it varies."""
     reduced: tuple[Span, ...]
-    """For each of the program's `reduced`."""
+    """The layout's axes for each entry of `Program.reduced`."""
     empty: Span
     short: Span
     """The axes that are within `NARROW_RUN`."""
@@ -50,7 +50,7 @@ class Temporary(NamedTuple):
 
 
 class Pass(NamedTuple):
-    """Its inputs are the program's arrays, the `earlier` temporaries, and then any positions."""
+    """One launch. It takes the program's arrays, `earlier` temporaries, and then any positions."""
 
     program: Program
     finish: Program | None
@@ -65,7 +65,7 @@ class Pass(NamedTuple):
 
 @lru_cache(maxsize=512)
 def cut(program: Program, shapes: Shapes, fusion: Fusion) -> tuple[list[Pass], list[Temporary]]:
-    """With any fusion, the first pass may be one that a device can decline."""
+    """Returns a program's passes and temporaries. A device may decline a fused first pass."""
     cutter = _Cutter(program, shapes)
     if fusion is not Fusion.NONE:
         cutter.fuse_rows(with_columns=fusion is Fusion.COLUMNS)
@@ -123,7 +123,7 @@ class _Cutter:
                 self._users[arg].append(x)
 
     def _finished(self, total: Node) -> Node:
-        """The last value that is made of this total alone, and through which all its uses go."""
+        """The last node that depends on this total alone, and through which all its uses go."""
         own, unvisited = {total}, [total]
         while unvisited:
             for x in self._users[unvisited.pop()]:
@@ -151,7 +151,10 @@ class _Cutter:
         return own if output is None else own | self._output_spans[output]
 
     def reduce_some(self, ready: Sequence[Node]) -> None:
-        """Totals that are only stored wait, since they can share a pass with the other outputs."""
+        """Adds a pass for some of the totals that are ready, with the outputs that it can store.
+
+        Totals that are only stored come last, since they can share a pass with the other outputs.
+        """
         first = min(ready, key=lambda x: self._output_of(x) is not None)
         domain = self._domain(first)
         totals = [x for x in ready if x.attr[1] == first.attr[1] and self._domain(x) == domain]
@@ -189,7 +192,7 @@ class _Cutter:
             self._add([*row, *sorted(every - row)], stored, across, kept, is_fused=True)
 
     def store_the_rest(self) -> None:
-        """The largest outputs come last, since only they may be inputs."""
+        """Adds the elementwise passes, the largest last, since only its outputs may be inputs."""
         for span in sorted({self._output_spans[i] for i in self._pending}, key=len):
             self._add(sorted(span), [i for i in self._pending if self._output_spans[i] == span], [])
 
@@ -258,7 +261,10 @@ def _finishing(totals: Sequence[Node], finished: Sequence[Node]) -> Program:
 
 
 def _lowered(roots: Sequence[Node], is_short: bool) -> list[Node]:
-    """A short row's total and count are exact in float32, where their quotient rounds alike."""
+    """Gives `reduce` and `average` nodes the form that a device takes.
+
+    A short row's total and count are exact in float32, so their quotient is computed in that.
+    """
 
     def change(old: Node, args: list[Node]) -> Node:
         if old.op == "reduce":

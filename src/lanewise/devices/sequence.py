@@ -20,7 +20,7 @@ class PlannedPass(NamedTuple):
     source: Pass
     plan: Plan
     operands: tuple[int, ...]
-    """For each of the plan's pointers, the index of the call's, or below 0 `~offset` in scratch."""
+    """For each of the plan's pointers, its index among the call's, or `~offset` into scratch."""
 
 
 class _Operand(NamedTuple):
@@ -41,7 +41,7 @@ def plan_passes(
     in_place: bool = False,
     batched: bool = False,
 ) -> tuple[Plan, list[PlannedPass]]:
-    """`reduced` has the layout's axes for each of the program's. An axis may be empty."""
+    """Returns the plan and its passes. `reduced` has the layout's axes for `program.reduced`."""
     spans = tuple([Span([i for i, step in enumerate(x) if step]) for x in layout.strides])
     empty = Span([axis for axis, length in enumerate(layout.shape) if length == 0])
     short = Span([axis for axis, length in enumerate(layout.shape) if length <= NARROW_RUN])
@@ -71,7 +71,7 @@ def plan_passes(
 def _operands(
     program: Program, layout: Layout, temporaries: Sequence[Temporary]
 ) -> tuple[list[_Operand], list[_Operand], list[_Operand], int]:
-    """The arrays, the positions, the outputs and then the temporaries, and the latter's bytes."""
+    """Returns the arrays, the positions, the outputs and temporaries, and the scratch bytes."""
     first, end = program.positions.start, program.positions.stop
     places = [*range(first), *[None] * (end - first), *range(first, program.pointer_count)]
     operands = list(map(_Operand, places, layout.strides, layout.itemsizes, layout.swapped))
@@ -89,6 +89,7 @@ def _operands(
 def _restricted(
     layout: Layout, axes: Sequence[int], operands: Sequence[_Operand], input_count: int
 ) -> Layout:
+    """The layout of some operands over some of the axes."""
     return Layout(
         tuple([layout.shape[axis] for axis in axes]) or (1,),
         tuple([tuple([x.strides[axis] for axis in axes]) or (0,) for x in operands]),

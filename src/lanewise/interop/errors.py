@@ -16,7 +16,7 @@ def no_positions(job: Job, where: str, advice: str) -> TypeError:
 
 
 def changed_error(job: Job, since: str) -> RuntimeError:
-    """For work that is done after its call, and would now be that of another function."""
+    """The error for deferred work, such as a backward pass, whose function has since changed."""
     return RuntimeError(
         f"a variable that `{job.kernel.__name__}` reads has changed since {since}, so it is no "
         "longer the same function; pass the value as an argument"

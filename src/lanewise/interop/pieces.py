@@ -1,4 +1,4 @@
-"""What the libraries share whose arrays come in chunks or shards, or have missing values."""
+"""What is shared by the libraries whose arrays have chunks, shards or missing values."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def placed(
     starts, shape, whole = starts[counted], shape[counted], whole[counted]
     outermost = next((axis for axis, length in enumerate(shape) if length > 1), len(shape))
     is_run = shape[outermost + 1 :] == whole[outermost + 1 :]
-    # One job then does for arrays of every rank, as a foreach needs.
+    # A flat start lets one job work for arrays of every rank, which a foreach needs.
     if is_run and call.variant.axes == {None} and all(type(x) is int for x in starts):
         starts = [sum(x * math.prod(whole[axis + 1 :]) for axis, x in enumerate(starts))]
         whole = (math.prod(whole),)
@@ -70,7 +70,8 @@ def run_masked(
 ) -> list[tuple[Any, Any]]:
     """Each result of a job with reductions, and its mask.
 
-    `masks` are those of the values at some positions. With no `shape`, they span the call's.
+    `masks` has the masks of some values, by position. Without a `shape`, they must broadcast to the
+    call's shape.
     """
     bits, *others = masks.values()
     dtype = np.min_scalar_type(1 << min(len(others), MASK_BITS - 1))

@@ -16,7 +16,7 @@ from lanewise.ir.primitives import usual_arguments
 from lanewise.ir.simplify import build, cast, const, rebuild, rewrite, select
 
 WORDS = 4
-"""In a block."""
+"""The number of words in a Philox block."""
 WIDE = "half of a wide product"
 
 # From Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).
@@ -67,7 +67,7 @@ def _first_in_block(count: Node) -> Node:
 
 
 def _own_words(seed: Node, position: Node, count: Node, part: int) -> list[Node]:
-    """Four words, of which the low bits of `count` name the draw."""
+    """Four words, among which the low two bits of `count` choose the draw."""
     is_shared = _apply("lt", count, WORDS)
     first = select(is_shared, _aligned(position), position)
     words = block(seed, first, _first_in_block(count), part)

@@ -1,8 +1,8 @@
 """The graph: immutable, interned nodes, and ways to walk them.
 
-A branch is a `select`, so a graph has no control flow but loops. A `loop` has three equal groups
-of arguments: its `carried` leaves, their first values, and their next values, which may refer to
-the leaves. It turns while its first carried value is true, and `result` reads a final value.
+A branch is a `select`, so a graph has no control flow but loops. A `loop` has three equal groups of
+arguments: its `carried` leaves, their first values, and their next values, which may refer to the
+leaves. It repeats while its first carried value is true, and `result` reads a final value.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ class Node:
         self.per_element: bool = per_element
         """Whether it depends on an array's elements, or on their positions."""
         self.free: frozenset[int] = free
-        """The tokens of the carried values, of enclosing loops, that it depends on."""
+        """The tokens of the enclosing loops' carried values that it depends on."""
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.dtype}{'' if self.attr is None else f' {self.attr!r}'}>"

@@ -71,13 +71,13 @@ PRIMITIVES = {
     "rare": Primitive("b", 0),
 }
 
-# Leaves, and the parts of loops, outlined arms and reductions.
+# Leaves, and the parts of loops, outlined branches and reductions.
 _LEAVES = ("const", "input", "address", "position", "number", "count", "uniform", "variable")
 STRUCTURE = frozenset((*_LEAVES, "carried", "loop", "outlined", "result", "reduce", "average"))
 # These only move values about, so no dtype needs a body for them. lowering.py splits complex ones.
 DATA_MOVES = frozenset(("select", "cast", "real", "imag", "complex"))
 
-# How many turns a loop is taken to run, where its cost is weighed.
+# The number of iterations that a loop is assumed to run when its cost is estimated.
 LOOP_TURNS = 16
 
 
@@ -93,7 +93,7 @@ def single_cost(node: Node) -> int:
 
 
 def cost(node: Node) -> int:
-    """The same over all the turns of a loop that it is in."""
+    """A node's cost over all the iterations of a loop that it is in."""
     return single_cost(node) * (LOOP_TURNS if node.free else 1)
 
 
@@ -102,5 +102,5 @@ def is_rare_select(node: Node) -> bool:
 
 
 def usual_arguments(node: Node) -> tuple[Node, ...]:
-    """A node's arguments, less a rare arm."""
+    """A node's arguments, without the branch that a `rare` condition selects."""
     return (node.args[0], node.args[2]) if is_rare_select(node) else node.args

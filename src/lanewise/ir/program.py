@@ -68,7 +68,7 @@ class Program:
         self.has_draws = bool(axes) and any(x.op == "draw" or x.attr is WIDE for x in nodes)
         self.size = sum(x.op != "const" for x in nodes)
         self.usual = postorder(self.results, edges=usual_arguments)
-        """The nodes outside rare arms."""
+        """The nodes outside the rare branches."""
         self.cost = max(1, sum(map(cost, self.usual)))
         self.key = blake2b(str(self).encode(), digest_size=20).hexdigest()
 

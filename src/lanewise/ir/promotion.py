@@ -164,7 +164,7 @@ class Rules(NamedTuple):
         return self.available(of_kind("i", max(signed.itemsize, 2 * unsigned.itemsize)))
 
     def _yield_to(self, weaker: Typed, stronger: Typed) -> Typed:
-        """The weaker type counts only where its category is the higher."""
+        """Promotes types of two strengths. The weaker counts only if its category is higher."""
         low, high = stronger.dtype, weaker.dtype
         if _CATEGORY[high.kind] <= _CATEGORY[low.kind]:
             return stronger

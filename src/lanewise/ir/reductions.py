@@ -22,6 +22,7 @@ from lanewise.ir.node import Node, node, postorder
 Span = frozenset[int]
 """A set of axes."""
 
+# A run this long is rounded only twelve times on any path, so float32 is accurate enough for it.
 NARROW_RUN = 4096
 TERM_DTYPES = (FLOAT32, FLOAT64, INT32, INT64, UINT64)
 
@@ -31,7 +32,10 @@ IDENTITIES: dict[str, Callable[[DType], float]] = {
     "maximum": lambda dtype: -math.inf if dtype.kind == "f" else dtype.min,
     "minimum": lambda dtype: math.inf if dtype.kind == "f" else dtype.max,
 }
-"""By combiner. A sum's finish adds 0, so the sign of a total of zero need not follow the tree."""
+"""The identity of each combiner.
+
+A finished sum has 0 added to it, so the sign of a zero total does not depend on the tree.
+"""
 
 
 def accumulator(combiner: str, term: DType) -> DType:

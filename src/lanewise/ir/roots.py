@@ -17,7 +17,7 @@ from lanewise.ir.simplify import both, build, const, rebuild, rewrite
 
 
 def compare_squares(results: Sequence[Node]) -> list[Node]:
-    """For an expanded graph, where a `sqrt` can no longer become a cheaper version."""
+    """Rewrites an expanded graph. Before expansion, a `sqrt` might still become a cheaper one."""
 
     def change(old: Node, args: list[Node]) -> Node:
         return _compared(old.op, *args) if _applies(old.op, args) else rebuild(old, args)

@@ -1,4 +1,4 @@
-"""What a well-formed node is. Only a graph that was read from a file needs to be asked."""
+"""Checks that a node is well formed. Only graphs that were read from a file need this."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from lanewise.ir.node import Node, slots
 
 Signature = Callable[[Node], bool]
 
+# A draw has up to 128 bits, and a `draw` node gives 32 of them.
 _DRAW_PARTS = range(4)
 
 
@@ -22,6 +23,7 @@ def _takes(x: Node, count: int, dtype: object = None) -> bool:
 
 
 def _closed(count: int) -> Signature:
+    """The signature of an op whose `count` arguments have the dtype of its result."""
     return lambda x: _takes(x, count, x.dtype)
 
 

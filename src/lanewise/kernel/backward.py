@@ -23,7 +23,7 @@ class Backward(NamedTuple):
     job: Job
     positions: tuple[int, ...]
     shapes: tuple[Any, ...] = ()
-    """If a cotangent lacks an inner axis, the shape that each must be given, or None."""
+    """For each cotangent, the shape that it needs in order to broadcast with the call, or None."""
 
     def arguments(self, values: Sequence[Any], cotangents: Sequence[Any]) -> Values:
         """The values that the job takes, given the cotangents that are not None."""
@@ -46,8 +46,8 @@ def plan_backward(
     """The plan for the gradients at the `needed` positions, if the `given` outputs have cotangents.
 
     `shapes` has None for a value that is not an array. A length may be symbolic, if `is_one` can
-    judge it. `dtypes` are those of the gradients, by position, in place of their values' own.
-    The job then also takes so many `saved` totals.
+    judge it. `dtypes` gives the gradients other dtypes than their values have, by position. `saved`
+    is the number of totals that the forward pass kept, which the job takes last.
     """
     if not (needed and any(given)):
         return None
@@ -55,7 +55,7 @@ def plan_backward(
     joint = joint_shape([x for x in job.without_tables(shapes) if x is not None], is_one)
     call, targets = frame_for(joint, is_one), [frame_for(shapes[i], is_one) for i in needed]
     outputs = variant.result_frames(call)
-    # Where nothing is summed, one job does for arrays of every rank, as a foreach needs.
+    # If nothing is summed, one job works for arrays of every rank, which a foreach needs.
     is_elementwise = variant.frames is None and set(targets) == {call}
     frames = () if is_elementwise else (call, *outputs, *targets)
     gradient = Gradient(job.count, job.keywords, needed, given, frames, saved)
@@ -66,7 +66,7 @@ def plan_backward(
 
 
 def _aligned(frame: Frame, shape: Sequence[Any]) -> tuple[Any, ...] | None:
-    """The shape in which a result's cotangent broadcasts with its call, if it has another."""
+    """The shape in which a result's cotangent broadcasts with its call, or None if its own does."""
     is_in_place = all(axis in (None, place) for place, axis in enumerate(frame, -len(frame)))
     if is_in_place and len(frame) <= len(shape):
         return None

@@ -23,17 +23,18 @@ from lanewise.frontend.value import Value
 from lanewise.planning.foreach import flatten
 from lanewise.variants.results import leaves
 
-# Each costs one more trace, and an attribute that makes a new array each time would never end.
+# Each captured array costs one more trace. Without a limit, an attribute that makes a new array
+# each time it is read would be traced for ever.
 MOST_CAPTURED = 48
 
 _CHANGED = "the arrays that this kernel captures have changed"
 
 
 class Captured:
-    """The place of one array, which is a table if the function indexes it.
+    """Where one captured array is found. The array is a table if the function indexes it.
 
-    An array with no place of its own, such as an entry of a tuple, goes by its identity. The guards
-    that led to it hold the very object, so another array there starts the search anew.
+    An array with no place of its own, such as an entry of a tuple, is known by its identity. The
+    guards that led to it hold that very object, so they fail if it is replaced.
     """
 
     def __init__(self, array: Any, is_table: bool, found: tuple[object, Guard] | None) -> None:
@@ -55,7 +56,7 @@ class Captured:
         return isinstance(other, Captured) and other._fields == self._fields
 
     def __getstate__(self) -> dict[str, Any]:
-        """A place means nothing in another process, where the trace then refuses the array."""
+        """Drops the place, which means nothing elsewhere. A trace there refuses the array."""
         return vars(self) | {"key": None, "place": None}
 
     def fetch(self) -> Any:
@@ -85,7 +86,10 @@ class Captured:
         return array
 
     def _in_torch(self, table: Any) -> Any:
-        """A tracer must make the copy itself, or its graph would keep today's entries."""
+        """Copies a NumPy table to a tensor.
+
+        Under torch.compile the graph must make the copy, or it would keep the entries that it saw.
+        """
         torch, substitute = sys.modules["torch"], SUBSTITUTE.get()
         if substitute and not torch.compiler.is_exporting():
             return substitute(self.place, torch.from_numpy(_clean(table)))
@@ -120,7 +124,7 @@ def _is_instance(x: Any, module: str, name: str) -> bool:
 
 
 def with_another(known: tuple[Captured, ...], error: NeedsCall) -> tuple[Captured, ...]:
-    """The arrays so far, and the one at which a trace has stopped."""
+    """Adds the array at which a trace has stopped to those that are known."""
     new = Captured(*error.array)
     if any(each.key == new.key for each in known) or len(known) == MOST_CAPTURED:
         raise KernelError(
@@ -131,7 +135,7 @@ def with_another(known: tuple[Captured, ...], error: NeedsCall) -> tuple[Capture
 
 
 def stand_in(captured: Sequence[Captured], values: Sequence[Any]) -> None:
-    """Has the trace in progress read these values in place of the arrays."""
+    """Makes the current trace read these values in place of the captured arrays."""
     if not captured:
         return
     trace = current()
@@ -149,7 +153,7 @@ def stand_in(captured: Sequence[Captured], values: Sequence[Any]) -> None:
 
 
 def require_all_read(captured: Sequence[Captured], returned: Any) -> None:
-    """An array that has no part in the results must have none in the call's shape."""
+    """Refuses a captured array that would shape the call, though no result depends on it."""
     if not captured:
         return
     if (trace := current()).unread:

@@ -27,16 +27,19 @@ from lanewise.variants.definition import Definition, inline
 
 MASK = "the_joined_masks"
 MASK_BITS = 63
-"""Beyond so many masks, some share a bit."""
+"""The bits that MASK has. If a call has more masks than this, some share a bit."""
 
 
 def autodiff() -> Any:
-    """Loaded on first need, so that a program without derivatives starts sooner."""
+    """Imports `autodiff` when it is first needed, so that other programs start sooner."""
     return imported("lanewise.autodiff.derivatives")
 
 
 class Tangent(NamedTuple):
-    """From a call's values and a tangent for those at `positions`, each output's tangent."""
+    """Forward mode: takes a call's values and the tangents of those at `positions`.
+
+    It returns the tangent of each output.
+    """
 
     value_count: int
     keywords: tuple[str, ...]
@@ -52,14 +55,17 @@ class Tangent(NamedTuple):
 
 
 class Gradient(NamedTuple):
-    """From a call's values and the `given` outputs' cotangents, the gradients at `positions`."""
+    """Reverse mode: takes a call's values and the cotangents of the `given` outputs.
+
+    It returns the gradients of the values at `positions`.
+    """
 
     value_count: int
     keywords: tuple[str, ...]
     positions: tuple[int, ...]
     given: tuple[bool, ...]
     frames: tuple[Frame, ...] = ()
-    """As `autodiff.derivatives.gradients` takes them."""
+    """The frames of the call, of each output and of each gradient, or none if nothing is summed."""
     saved: int = 0
     """How many totals of the forward pass follow the cotangents. See `Saving`."""
 
@@ -98,7 +104,7 @@ def _positional(
 def _primal_call(
     derivation: Tangent | Gradient, source: Definition, values: Sequence[Any]
 ) -> tuple[Callable[..., Any], list[Any], Iterator[Value]]:
-    """The function that ran, its values followed by its defaults, and the extra values."""
+    """Returns the function that ran, its values and defaults, and the values that follow those."""
     count = derivation.value_count
     slots, keywords, defaults, _ = bind(source, count, derivation.keywords)
     end = len(values) - len(defaults)
@@ -110,7 +116,7 @@ def _primal_call(
 
 
 class Reduced(NamedTuple):
-    """Each result reduced as an array of its own shape: `Kernel.sum` and `Kernel.mean`."""
+    """Reduces each result as an array of its own shape. This is `Kernel.sum` and `Kernel.mean`."""
 
     reducer: Reducer
     axis: tuple[int | str, ...] | None
@@ -119,7 +125,7 @@ class Reduced(NamedTuple):
 
     @classmethod
     def of(cls, reducer: Reducer, axis: Any, keepdims: Any, dtype: Any) -> Reduced:
-        """From options as users give them. A name is left for the library that knows it."""
+        """Takes the options as users give them. An axis given by name is resolved while tracing."""
         if axis is not None:
             named = axis if isinstance(axis, Sequence) and not isinstance(axis, str) else (axis,)
             axis = tuple([x if isinstance(x, str) else axis_index(x) for x in named])
@@ -148,7 +154,7 @@ def as_result(x: Value) -> Value:
 
 
 class Saving(NamedTuple):
-    """The results, and then the totals that they are made of, for a backward pass to read."""
+    """Returns the results and then the totals inside them, which a backward pass reads."""
 
     def define(self, source: Definition) -> Definition:
         return with_keywords(self, source, ())
@@ -161,7 +167,7 @@ class Saving(NamedTuple):
 
 
 class Placed(NamedTuple):
-    """The results on a piece of an array, with positions that count over the whole.
+    """Runs the function on a chunk or shard, with positions that count over the whole array.
 
     Further `keywords` give the piece's start along each axis, and then the whole array's lengths.
     If it `is_run`, the piece's elements follow one another in the whole's C order.
@@ -196,13 +202,15 @@ class Placed(NamedTuple):
 
 
 class Present(NamedTuple):
-    """The results in a library with missing values, which reductions leave out.
+    """Runs the function for a library with missing values, which reductions leave out.
 
-    A term is missing if it is NaN and the library has labels, and where the keyword MASK is true,
-    if it `has_mask`. A masked element enters no loop, which might not end on what fills its place.
+    A term is missing if it is NaN and the library has labels. With `has_mask`, it is also missing
+    where the keyword argument MASK is true. A masked element enters no loop, since the loop might
+    never end on the value that fills its place.
+
     In a function with reductions, MASK has a bit for each of its `owners`, so a term is left out
-    only for the values that it is made of. A result is masked where all the elements that it stands
-    for are, and the results are followed by their masks.
+    only if a value that it is computed from is masked. A result is masked where all the elements
+    that were reduced into it are. The results are followed by their masks.
     """
 
     has_mask: bool = False
@@ -210,10 +218,10 @@ class Present(NamedTuple):
     """The positions of the values that have masks."""
     labelled_by: str | None = None
     names: tuple[str | None, ...] = ()
-    """Those of the call's axes."""
+    """The names of the call's axes."""
     has_bare_arrays: bool = False
     resized: tuple[tuple[int, int], ...] = ()
-    """Each value's position and axis where alignment has changed its length."""
+    """The position and axis of each value whose length was changed by aligning labels."""
 
     def define(self, source: Definition) -> Definition:
         return with_keywords(self, source, [MASK] * self.has_mask)
@@ -233,7 +241,7 @@ class Present(NamedTuple):
 
         def masked(axes: frozenset[int], inputs: frozenset[int] | None = None) -> Node:
             chosen = mask
-            # What has read the mask, as a loop does, has no value where any bit is set.
+            # A term that has read the mask itself, as a loop does, is missing if any bit is set.
             if inputs is not None and inputs.isdisjoint(_inputs(bits)):
                 wanted = {i % MASK_BITS for i, each in enumerate(owners) if each <= inputs}
                 if not wanted:
@@ -263,4 +271,6 @@ def with_keywords(derivation: Any, source: Definition, names: Sequence[str]) -> 
 
 
 class Derivation(Hashable, Protocol):
+    """A hashable record that makes a new definition from a kernel's."""
+
     def define(self, source: Definition) -> Definition: ...

@@ -48,12 +48,14 @@ _FIELDS = (
 class Job(Replayer):
     """What to do with `count` values, the last of which have these `keywords`.
 
-    Jobs are interned: get one from `job_for` or `replace`. A job computes its `kernel` after some
-    `derivations`, such as taking the tangent. It gives its
-    outputs these `dtypes` in place of their own. The arrays at the positions in `scalars` promote
-    as if they had no axes, because all that they have were added by `vmap`. So were the first
-    `batch_rank` axes of the call, along which `lw.index` does not count. The first values
-    have these `frames`, whatever their shapes have become since, or None if they are not arrays.
+    Jobs are interned: get one from `job_for` or `replace`. A job computes its `kernel` after
+    applying some `derivations`, such as taking the tangent. If `dtypes` are given, the outputs have
+    those in place of their own.
+
+    The other fields undo what a library has done to the arrays' shapes. The first `batch_rank` axes
+    of the call were added by `vmap`, so `lw.index` does not count along them. The arrays at the
+    positions in `scalars` have only such axes, and promote as if they had none. `frames` has the
+    frame in which the function sees each of the first values, or None for one that is not an array.
     """
 
     def __init__(
@@ -89,7 +91,7 @@ class Job(Replayer):
             (x.label, binding.defaults[x.source - count]) for x in slots if x.source >= count
         ]
         self.array_defaults = [label for label, x in defaults if adapter_for(type(x))]
-        """The parameters whose defaults, which no library sees, are arrays."""
+        """The parameters whose defaults are arrays. No library sees those."""
         self.tables = frozenset([x.source for x in slots if x.table and x.source < count])
         """The positions of the values that go to tables."""
         self._memory: dict[Hashable, Any] = {}
@@ -101,14 +103,14 @@ class Job(Replayer):
 
     @property
     def fields(self) -> tuple[Any, ...]:
-        """With the kernel, the arguments of `job_for` that give this job."""
+        """The arguments after the kernel with which `job_for` gives this job."""
         return tuple([getattr(self, name) for name in _FIELDS])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return job_for, (self.kernel, *self.fields)
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
-        """What a library has worked out for this job, in a bounded table that is freed with it."""
+        """Caches what a library works out, in a bounded table that is freed with the job."""
         if (found := self._memory.get(key)) is None:
             found = store(self._memory, key, make())
         return found
@@ -124,7 +126,7 @@ class Job(Replayer):
         return found
 
     def forget(self, derivation: Derivation, derived: Job) -> None:
-        """Lets go of a remembered job, and so of the objects that its derivation holds."""
+        """Drops a derived job from every cache, which frees what its derivation holds."""
         self._memory.pop(derivation, None)
         self._specialiser.forget(derivation)
         for key, job in list(self.kernel._jobs.items()):
@@ -153,7 +155,7 @@ class Job(Replayer):
         return self.replace(derivations=(*self.derivations, derivation), **flat | changes)
 
     def counted_as_own(self) -> Job:
-        """Has `Kernel.cache_info` count what this job compiles, since it stands for the call."""
+        """Makes `Kernel.cache_info` count what this job compiles, and returns the job."""
         self._specialiser.counters = self.kernel._specialiser.counters
         return self
 
@@ -163,13 +165,13 @@ class Job(Replayer):
         return self.derived(Tangent(self.count, self.keywords, positions), len(positions))
 
     def framed(self, frames: Sequence[Frame | None]) -> Job:
-        """The job that sees values in these frames, after a library has cut or extended them."""
+        """The job that sees its values in these frames, even if a library cuts or batches them."""
         rank = max([len(x) for x in self.without_tables(frames) if x], default=0) - self.batch_rank
         new = [x and last_axes(x, rank) for x in frames[len(self.frames) :]]
         return self.replace(frames=(*self.frames, *new))
 
     def batched(self, **changes: Any) -> Job:
-        """The job on values that have one more axis in front, which is not reduced."""
+        """The job for values that have one more axis in front, which the function does not see."""
         return self.replace(batch_rank=self.batch_rank + 1, **changes)
 
     # Describing
@@ -213,7 +215,7 @@ class Job(Replayer):
         return Entries(self._binding, values, out)
 
     def columns(self, rows: Sequence[Values]) -> Values:
-        """The lists of a foreach that has these entries."""
+        """Turns the values of each entry into the lists that a foreach takes."""
         columns = enumerate(zip(*rows, strict=True))
         return tuple([items[0] if i in self.static else list(items) for i, items in columns])
 
@@ -239,13 +241,14 @@ class Job(Replayer):
         return self.run_in_python(values, out) if results is NotImplemented else results
 
     def run_each(self, values: Values, out: Any = None, ran: list[Selection] | None = None) -> Any:
-        """As `run`, for a foreach."""
+        """Runs a foreach on plain arrays, as `run` does a call."""
         results = self.replay_each(values, out, ran)
         if results is not NotImplemented:
             return results
         return self._each_in_python(values, out)
 
     def run_in_python(self, values: Values, out: Any = None) -> Any:
+        """Plans and runs a call on plain arrays without the fast path."""
         call = Call(self._specialiser, self._binding, values, out)
         teach(call.adapter, values)
         if not call.variant.may_always_raise:

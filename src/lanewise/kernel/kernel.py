@@ -34,9 +34,9 @@ Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 class CacheInfo(NamedTuple):
     compiled: int
-    """Variants that this process built."""
+    """The number of variants that this process has compiled."""
     loaded: int
-    """Variants that it read from the disk cache."""
+    """The number that it has read from the disk cache."""
 
 
 class Kernel(Replayer):
@@ -49,7 +49,7 @@ class Kernel(Replayer):
         self._specialiser = Specialiser(definition)
         self._jobs: dict[object, Job] = {}
         self._needs: dict[object, Any] = {}
-        """For each kind of call that is staged, its `staging.Needs`."""
+        """The `staging.Needs` of each kind of call that has to be staged."""
         self._bound: tuple[Any, Kernel] | None = None
         """For a method's kernel, the instance and the kernel in its class."""
         self._reserved = [n for n in ("axis", "keepdims") if n in definition.signature.parameters]
@@ -208,14 +208,14 @@ class Kernel(Replayer):
 
 
 def _staging() -> Any:
-    """Loaded on first need, so that other programs start sooner."""
+    """Imports `staging` when it is first needed, so that other programs start sooner."""
     return imported("lanewise.kernel.staging")
 
 
 def _attempt(
     run: Callable[[Job, Values], Any], job: Job, values: Values, is_foreach: bool = False
 ) -> Any:
-    """Runs a call as it is if it can, and otherwise staged."""
+    """Runs a call directly if its function allows that, and otherwise through `staging`."""
     if not (job.kernel._needs and _staging().is_staged(job, values, is_foreach)):
         try:
             return run(job, values)

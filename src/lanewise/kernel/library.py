@@ -32,10 +32,10 @@ class Library(ABC):
 
     @abstractmethod
     def unwrap(self, value: Any, label: str) -> Any:
-        """What describes one of `types`: the array that it holds, or an abstract operand."""
+        """Returns the array that an object of `types` holds, or an abstract operand for it."""
 
     def rules(self) -> Rules | None:
-        """How its abstract operands promote, if not as NumPy's arrays do."""
+        """The promotion rules of its abstract operands, or None if they are NumPy's."""
         return None
 
     def reduce(self, job: Job, values: Values, reducer: Reducer, *options: Any) -> Any:
@@ -51,7 +51,7 @@ class Library(ABC):
         return not self.has_labels
 
     def per_row(self, target: Any, rows: Any) -> Any:
-        """An array with one entry for each row of another, so that the two broadcast."""
+        """Reshapes `target`, which has an entry for each of `rows`, so that they broadcast."""
         return target[..., None]
 
     def components(self, array: Any, axis: int) -> Sequence[Any]:
@@ -63,7 +63,7 @@ class Library(ABC):
         raise TypeError(f"cross does not take {self.name} objects")
 
     def refuse_tables(self, job: Job, values: Sequence[Any]) -> None:
-        """For a library whose objects cannot be indexed as plain memory."""
+        """Raises if a table is one of the library's objects, which are not plain memory."""
         own = [i for i in job.tables if isinstance(values[i], self.types)]
         job.refuse_tables(own, f"it takes a plain array, and no {self.name} object")
 
@@ -73,6 +73,9 @@ class Library(ABC):
 
 
 def slices(array: Any, axis: int) -> tuple[Any, ...]:
-    """Three views that keep their axis, counted from the end, or they would promote as scalars."""
+    """The three components along an axis that is counted from the end.
+
+    Each view keeps that axis, since a view with no axes would promote as a scalar.
+    """
     after = (slice(None),) * (-axis - 1)
     return tuple([array[(..., slice(index, index + 1), *after)] for index in range(3)])

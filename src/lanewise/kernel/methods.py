@@ -67,5 +67,5 @@ class _Identity:
 
 @lru_cache(maxsize=256)
 def _bind_by_identity(method: Kernel, instance: _Identity, kind: Any) -> Kernel:
-    """For an instance with no dict to hold its kernels, such as a named tuple."""
+    """Binds a method for an instance with no dict to hold its kernels, such as a named tuple."""
     return _bind(method, instance.target, kind)

@@ -59,7 +59,7 @@ def _is_importable(kernel: Kernel) -> bool:
 
 
 def _in_parts(kernel: Kernel) -> tuple[Any, ...]:
-    """Made blank and then filled, since its function or its rule may refer back to it."""
+    """Pickles a kernel as a blank that is filled in later, since its function may refer to it."""
     if kernel._bound:
         instance, unbound = kernel._bound
         return getattr, (instance, unbound.__name__)

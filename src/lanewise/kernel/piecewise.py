@@ -33,10 +33,11 @@ _EXTREMES = ("maximum", "minimum")
 
 
 class Piecewise(NamedTuple):
-    """The derivation of a step. Totals go by their number in the order of the graph.
+    """The derivation of a step. Totals are numbered in the order in which the graph has them.
 
-    Its `keywords` are the `known` totals, and then the whole lengths of the `cut` axes. It gives
-    the accumulators of some `totals` and then some `outputs`, and raises only these `errors`.
+    Its `keywords` take the `known` totals, and then the whole array's lengths along the `cut` axes.
+    It returns the accumulators of some `totals` and then some `outputs`. Of the errors that an
+    element can raise, it keeps only those numbered in `errors`.
     """
 
     keywords: tuple[str, ...]
@@ -73,7 +74,7 @@ class Piecewise(NamedTuple):
         def change(old: Node, args: list[Node]) -> Node:
             return whole_count(old.attr) if old.op == "count" else rebuild(old, args)
 
-        # One rewrite serves all of them, so that they share their loops.
+        # They are all rewritten together, so that they share their loops.
         terms = [totals[i].args[0] for i, _ in self.totals]
         new = rewrite([*roots, *terms], change, given)
         trace.checks = dict(
@@ -95,7 +96,10 @@ class Piecewise(NamedTuple):
 
 
 def _accumulator(total: Node, term: Node) -> Value:
-    """In a library without 64-bit integers, the identity of an extreme must not wrap around."""
+    """A piece's part of a total, in a dtype that the library has.
+
+    Without 64-bit integers, an extreme is clamped so that its identity does not wrap around.
+    """
     reducer = REDUCERS[total.attr[0]]
     x = reducer.accumulated(term, total.attr[1])
     dtype = current().rules.available(x.dtype)
@@ -106,20 +110,24 @@ def _accumulator(total: Node, term: Node) -> Value:
 
 
 class SplitTotal(NamedTuple):
-    """A split total. It has all the call's axes, and each piece gives one entry along `across`."""
+    """A total that runs `across` cut axes. Each piece gives one entry along those."""
 
     number: int
     frame: Frame
     across: tuple[int, ...]
     reducer: Reducer
-    """What combines the pieces' entries."""
+    """The reducer that combines the pieces' entries."""
     dtype: DType
     outputs: tuple[int, ...]
-    """If it is a sum that is only returned, where. Each piece could then finish its own part."""
+    """The outputs that are this sum, if it has no other use. Each piece can then round its part."""
 
 
 class Step(NamedTuple):
-    """`job` takes the call's values, the `known` totals, and the lengths of the cut axes."""
+    """One job that runs on every piece.
+
+    It takes the call's values, the `known` totals, and the lengths of the cut axes. It returns the
+    accumulators of its `totals`, and then the `outputs` with these numbers.
+    """
 
     job: Job
     known: tuple[int, ...]
@@ -131,7 +139,7 @@ class Step(NamedTuple):
 
 
 class _Item(NamedTuple):
-    """A node to compute: after how many rounds of combining, and along which cut axes."""
+    """A node to compute, after `stage` rounds of combining, along the cut axes in `domain`."""
 
     root: Node
     stage: int
@@ -204,7 +212,11 @@ def run_steps(
     run: Callable[[Step, Values], Sequence[Any]],
     combine: Callable[[SplitTotal, Any], Any],
 ) -> list[Any]:
-    """The job's results. `run` takes a step and its known totals, and `combine` accumulators."""
+    """Returns the job's results.
+
+    `run` runs a step on every piece, given its known totals. `combine` makes a total from the
+    pieces' accumulators.
+    """
     totals: dict[int, Any] = {}
     results: dict[int, Any] = {}
     for step in steps:
@@ -231,11 +243,12 @@ def _spans(
 
 
 def _counts(roots: Sequence[Node], cut: Span) -> bool:
+    """Whether a graph reads the number of elements along a cut axis."""
     return any(x.op == "count" and not cut.isdisjoint(x.attr) for x in postorder(roots))
 
 
 def _roundings(total: Node, roots: Sequence[Node]) -> set[Node]:
-    """A total and its roundings, if nothing else is made of it."""
+    """A total and its casts, or the empty set if anything else is computed from them."""
     made = {total}
     for x in postorder(roots):
         if not made.isdisjoint(x.args):

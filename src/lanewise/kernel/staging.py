@@ -1,8 +1,9 @@
 """Calls whose function needs more than its arguments' types, or returns more than a tuple.
 
-Such a call goes to a job that is derived for it. That one takes the arrays' sizes as further
-numbers, has the call's bools and the function's defaults compiled in, and returns a flat tuple.
-The arrays that the function captures come between the call's values and the sizes.
+Such a call is *staged*: it goes to a job that is derived for it. That job has the call's bools and
+the function's defaults compiled in, and returns a flat tuple. After the call's own values it takes
+the arrays that the function captures, and then the arrays' lengths as numbers.
+
 All this is settled before a call reaches a `Library`, so a shape is that of the caller's own array,
 and not that of a chunk, a shard or a batch. The fast path repeats it through a *detour*.
 """
@@ -94,7 +95,7 @@ class StagedCall(NamedTuple):
 
 
 def _key(job: Job, values: Values, is_foreach: bool) -> object:
-    """Equal for calls that are likely to take the same way through their function."""
+    """A key shared by calls that are likely to take the same path through their function."""
     owners = [id(values[i]) for i in job.static if hasattr(values[i], "__dict__")]
     plain = [x if x is None or type(x) in (bool, str) else ... for x in values]
     return is_foreach, job.keywords, *plain, *owners
@@ -105,7 +106,7 @@ def is_staged(job: Job, values: Values, is_foreach: bool = False) -> bool:
 
 
 def may_help(job: Job, values: Values, error: KernelError, is_foreach: bool = False) -> bool:
-    """Whether a call that was refused could compile with more of it known."""
+    """Whether a call that was refused might compile if it were staged."""
     if is_foreach or is_final(error) or type(error) is not KernelError:
         return isinstance(error, NeedsCall)
     defaults = job.kernel._specialiser.binding(job.count, job.keywords).defaults
@@ -113,7 +114,7 @@ def may_help(job: Job, values: Values, error: KernelError, is_foreach: bool = Fa
 
 
 def run_staged(run: Run, job: Job, values: Values, is_foreach: bool = False) -> Any:
-    """Each refusal tells what else the call needs, which is remembered for the next.
+    """Stages and runs a call. Each refusal tells what more it needs, which is kept for next time.
 
     The entries of a foreach differ in their shapes, so it can be given only captured arrays.
     """
@@ -176,7 +177,7 @@ def _stage(job: Job, values: Values, needs: Needs, is_foreach: bool) -> tuple[Jo
 
 
 def _more(needs: Needs, error: Exception, is_foreach: bool) -> Needs:
-    """The needs with the one that a refusal names. Raises it if nothing more can be given."""
+    """Adds the need that a refusal names. Raises the refusal if nothing more can be supplied."""
     if not isinstance(error, NeedsCall):
         raise error
     if error.array:
@@ -196,7 +197,7 @@ def _shape(x: Any) -> tuple[int, ...]:
 
 
 def _device(values: Sequence[Any]) -> str:
-    """As PyTorch spells it."""
+    """The device of a call, as PyTorch spells it."""
     names = [str(x.device) for x in values if hasattr(x, "device") and not isinstance(x, type)]
     return next((name for name in names if "cuda" in name.lower()), "cpu")
 
@@ -204,6 +205,7 @@ def _device(values: Sequence[Any]) -> str:
 def _shapes(
     values: Sequence[Any], ranks: Sequence[int], sizes: Iterator[Any]
 ) -> Iterator[tuple[frozenset[int], tuple[Any, ...]]]:
+    """Pairs the inputs of each traced array with the values that stand for its lengths."""
     for x, rank in zip(values, ranks, strict=True):
         shape = tuple(next(sizes) for _ in range(rank))
         if isinstance(x, Value) and (inputs := x.inputs or inputs_of([x.node])):

@@ -12,7 +12,7 @@ from lanewise.variants.definition import Definition
 
 
 class Derived(Definition):
-    """`derive(source, *options, *args, **kwargs)` gives its results.
+    """A definition whose results are `derive(source, *options, *args, **kwargs)`.
 
     The source is a definition, or a kernel if this one is to be pickled. Its `tables` are the
     source's, unless its parameters have other names.

@@ -35,6 +35,7 @@ class _Body(NamedTuple):
 
 
 def unmarked(roots: Sequence[Node]) -> list[Node]:
+    """The graph without the nodes that only annotate their first argument."""
     return stripped(roots, _MARKS)
 
 

@@ -14,7 +14,7 @@ from lanewise.ops.record import Op
 
 
 def refuse(condition: Any, error: BaseException) -> None:
-    """Has the call raise where a condition holds, if that depends on Python numbers alone."""
+    """Makes the call raise where a condition holds, if that depends on Python numbers alone."""
     if truth(condition).is_uniform:
         current().check(truth(condition), error)
 

@@ -97,7 +97,7 @@ def argmin(x: Any, /, axis: Any = None, *, keepdims: Any = False) -> Value:
 
 
 def _quantified(reducer: Reducer, x: Any, axis: Any, keepdims: Any) -> Value:
-    """The identities of int32 are those of bool once they are compared with 0."""
+    """`any` or `all`, as an extreme of integers, whose identity gives the answer for no terms."""
     row = Row(converted(x, BOOL), axis, keepdims, x)
     return row.result(row.reduced(reducer, dtype=current().rules.default_int) > 0)
 

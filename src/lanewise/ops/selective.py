@@ -14,11 +14,11 @@ from lanewise.ir.dtypes import BOOL, INT64
 from lanewise.ir.reductions import count
 from lanewise.ir.simplify import cast
 from lanewise.ops.record import lw
+from lanewise.ops.reducers import REDUCERS
 from lanewise.ops.reductions import converted, inexact, squared
 from lanewise.ops.row import Row
 
 _IDENTITIES = {"sum": False, "prod": True, "any": False, "all": True}
-_COMBINERS = {"sum": "add", "prod": "mul", "amax": "maximum", "amin": "minimum"}
 
 
 def filled(x: Any, where: Any, other: Any) -> Value:
@@ -38,7 +38,8 @@ def reduced(name: str, x: Any, where: Any = True, initial: Any = None, **options
     total: Value = getattr(lw, name)(terms, **options)
     if initial is None:
         return total
-    return derive(getattr(lw, _COMBINERS[name])(total, converted(initial, total.dtype)), [total])  # type: ignore[no-any-return]
+    combine = getattr(lw, REDUCERS[name].combiner)
+    return derive(combine(total, converted(initial, total.dtype)), [total])  # type: ignore[no-any-return]
 
 
 def _moment(name: str, x: Value, where: Any, correction: Any = 0, **options: Any) -> Value:

@@ -15,7 +15,7 @@ from lanewise.frontend.observation import observe
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import Value
 from lanewise.ops.record import lw
-from lanewise.ops.tables import Row, as_row, count_leading, wide_entry, widest
+from lanewise.ops.tables import Vector, as_vector, count_leading, wide_entry, widest
 
 
 def _constant(x: Any, name: str) -> Any:
@@ -26,16 +26,16 @@ def _constant(x: Any, name: str) -> Any:
     return x
 
 
-def _interval(knots: Row, x: Value, first: Any, last: Any) -> Value:
+def _interval(knots: Vector, x: Value, first: Any, last: Any) -> Value:
     """The last knot that is not above `x`, or else the nearest one in a range."""
     return lw.maximum(lw.minimum(count_leading(knots, lambda knot: knot <= x) - 1, last), first)
 
 
-def _ends(knots: Row, degree: int) -> tuple[Value, Value]:
+def _ends(knots: Vector, degree: int) -> tuple[Value, Value]:
     return wide_entry(knots, degree), wide_entry(knots, -degree - 1)
 
 
-def _de_boor(x: Value, knots: Row, coefficients: Row, degree: int, order: int) -> Value:
+def _de_boor(x: Value, knots: Vector, coefficients: Vector, degree: int, order: int) -> Value:
     """De Boor's recurrence, whose first `order` rounds take differences for the derivative."""
     if order < 0:
         raise ValueError("the order of a derivative must not be negative")
@@ -56,7 +56,7 @@ def _splev(x: Any, tck: Any, der: Any = 0, ext: Any = 0) -> Value:
     if isinstance(tck, sys.modules["scipy.interpolate"].BSpline) and not ext:
         return _b_spline(tck, x, der, True)
     t, c, k = items(tck)
-    x, knots, degree, order = widest(x), as_row(t), _constant(k, "k"), _constant(der, "der")
+    x, knots, degree, order = widest(x), as_vector(t), _constant(k, "k"), _constant(der, "der")
     if ext not in range(4) or order > degree:
         raise ValueError(f"ext is from 0 to 3, and der at most {degree}, not {ext} and {der}")
     low, high = _ends(knots, degree)
@@ -65,7 +65,7 @@ def _splev(x: Any, tck: Any, der: Any = 0, ext: Any = 0) -> Value:
         current().fail(truth(is_outside), ValueError("x is outside the spline's range"))
     if ext == 3 and order:
         raise KernelError("in a kernel, `splev` with ext=3 gives no derivative; clip `x` first")
-    y = _de_boor(lw.clamp(x, low, high) if ext == 3 else x, knots, as_row(c), degree, order)
+    y = _de_boor(lw.clamp(x, low, high) if ext == 3 else x, knots, as_vector(c), degree, order)
     return lw.where(is_outside, 0, y) if ext == 1 else y
 
 
@@ -81,7 +81,7 @@ def _extended(
 
 
 def _b_spline(spline: Any, x: Any, nu: Any = 0, extrapolate: Any = None) -> Value:
-    knots, coefficients = (as_row(read_attribute(spline, name)) for name in "tc")
+    knots, coefficients = (as_vector(read_attribute(spline, name)) for name in "tc")
     degree, order = read_attribute(spline, "k"), _constant(nu, "nu")
 
     def evaluate(x: Value) -> Value:
@@ -100,7 +100,7 @@ def _piecewise(spline: Any, x: Any, nu: Any = 0, extrapolate: Any = None) -> Val
     count, is_usable = observe(_outline, spline)
     if not is_usable:
         raise KernelError("a kernel takes a `PPoly` with rising breakpoints and one value at each")
-    knots, coefficients = as_row(read_attribute(spline, "x")), read_attribute(spline, "c")
+    knots, coefficients = as_vector(read_attribute(spline, "x")), read_attribute(spline, "c")
     if (order := _constant(nu, "nu")) < 0:
         raise ValueError("the order of a derivative must not be negative")
 

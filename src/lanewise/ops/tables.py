@@ -22,10 +22,11 @@ from lanewise.maths.polynomial import horner_in_steps
 from lanewise.ops.idioms import as_numpys_array, new_array, numpys_array
 from lanewise.ops.record import lw
 
-Row = Table | tuple[Any, ...]
+Vector = Table | tuple[Any, ...]
+"""A table of one axis, or a tuple that stands for one."""
 
 
-def as_row(given: Any) -> Row:
+def as_vector(given: Any) -> Vector:
     """A table of one axis, or the entries of a sequence."""
     if isinstance(given, Value):
         raise not_a_table(given)
@@ -39,11 +40,13 @@ def as_row(given: Any) -> Row:
     return given
 
 
-def _entry(row: Row, index: Any) -> Value:
-    if isinstance(row, Table) or not all(isinstance(x, int | float) for x in row):
-        return as_value(subscript(row, index))
-    dtype = current().rules.available(INT64 if all(isinstance(x, int) for x in row) else FLOAT64)
-    return new_array(row[index], dtype) if isinstance(index, int) else lookup(row, index, dtype)
+def _entry(vector: Vector, index: Any) -> Value:
+    if isinstance(vector, Table) or not all(isinstance(x, int | float) for x in vector):
+        return as_value(subscript(vector, index))
+    dtype = current().rules.available(INT64 if all(isinstance(x, int) for x in vector) else FLOAT64)
+    return (
+        new_array(vector[index], dtype) if isinstance(index, int) else lookup(vector, index, dtype)
+    )
 
 
 def widest(x: Any) -> Value:
@@ -51,22 +54,22 @@ def widest(x: Any) -> Value:
     return as_value(x) * (1.0 if current().rules.library == "JAX" else lw.cast(1, FLOAT64))
 
 
-def wide_entry(row: Row, index: Any) -> Value:
-    return widest(_entry(row, index))
+def wide_entry(vector: Vector, index: Any) -> Value:
+    return widest(_entry(vector, index))
 
 
 def _array(x: Any) -> Value:
     return x if isinstance(x, Value) and x.strength else numpys_array(x)
 
 
-def count_leading(row: Row, holds: Callable[[Value], Value]) -> Value:
+def count_leading(vector: Vector, holds: Callable[[Value], Value]) -> Value:
     """How many entries meet a condition, where all that do come before all that do not."""
-    if not isinstance(row, Table):
-        counts = (lw.cast(holds(_array(x)), INT64) for x in row)
+    if not isinstance(vector, Table):
+        counts = (lw.cast(holds(_array(x)), INT64) for x in vector)
         return reduce(lw.add, counts, lw.cast(0, INT64))
-    if row.address is None:
+    if vector.address is None:
         return lw.cast(0, INT64)
-    (length,), (stride,), one = row.lengths, row.strides, const(1, INT64)
+    (length,), (stride,), one = vector.lengths, vector.strides, const(1, INT64)
 
     def add(a: Node, b: Node) -> Node:
         return build("add", INT64, a, b)
@@ -76,16 +79,16 @@ def count_leading(row: Row, holds: Callable[[Value], Value]) -> Value:
     first, offset = (fresh("carried", INT64, per_element=True) for _ in range(2))
     half = build("shift_right", INT64, left, one)
     rest, middle = build("sub", INT64, left, half), add(offset, build("mul", INT64, half, stride))
-    advances = truth(holds(row.entry(middle)))
+    advances = truth(holds(vector.entry(middle)))
     search = loop(
         (again, left, first, offset),
-        (build("lt", BOOL, one, length), length, const(0, INT64), row.offset),
+        (build("lt", BOOL, one, length), length, const(0, INT64), vector.offset),
         (
             *(build("lt", BOOL, one, rest), rest),
             *(select(advances, add(first, half), first), select(advances, middle, offset)),
         ),
     )
-    last = truth(holds(row.entry(result(search, 3))))
+    last = truth(holds(vector.entry(result(search, 3))))
     return Value(add(result(search, 2), cast(last, INT64)), INT64)
 
 
@@ -106,7 +109,7 @@ def _as_index(count: Value, narrow: bool = False) -> Value:
 def _searchsorted(a: Any, v: Any, side: str = "left") -> Value:
     if side not in ("left", "right"):
         raise ValueError(f"side is 'left' or 'right', not {side!r}")
-    return _as_index(count_leading(as_row(a), _precedes(v, side == "right")))
+    return _as_index(count_leading(as_vector(a), _precedes(v, side == "right")))
 
 
 def _torch_searchsorted(
@@ -130,16 +133,16 @@ def _bucketize(
 
 
 def _digitize(x: Any, bins: Any, right: Any = False) -> Value:
-    row = as_row(bins)
+    vector = as_vector(bins)
     precedes = _precedes(x, not right if isinstance(right, bool) else right)
-    is_empty = row.address is None if isinstance(row, Table) else not row
-    falls = False if is_empty else _entry(row, 0) > _entry(row, -1)
-    return _as_index(count_leading(row, lambda entry: precedes(entry) ^ falls))
+    is_empty = vector.address is None if isinstance(vector, Table) else not vector
+    falls = False if is_empty else _entry(vector, 0) > _entry(vector, -1)
+    return _as_index(count_leading(vector, lambda entry: precedes(entry) ^ falls))
 
 
 def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Value:
     """NumPy's formula, with its second try where an infinite entry makes the first one NaN."""
-    trace, knots, heights = current(), as_row(xp), as_row(fp)
+    trace, knots, heights = current(), as_vector(xp), as_vector(fp)
     count = as_value(invoke(len, knots))
     trace.check(truth(count != invoke(len, heights)), ValueError("xp and fp differ in length"))
     trace.check(truth(count == 0), ValueError("xp and fp have no entry"))
@@ -149,7 +152,9 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Va
     ends = j, lw.minimum(j + 1, count - 1)
     if isinstance(knots, Table) and isinstance(heights, Table):
         ends = tuple([Value(cast(each.node, UINT64), UINT64) for each in ends])  # type: ignore[assignment]
-    (x0, x1), (y0, y1) = ([wide_entry(row, each) for each in ends] for row in (knots, heights))
+    (x0, x1), (y0, y1) = (
+        [wide_entry(vector, each) for each in ends] for vector in (knots, heights)
+    )
     slope = (y1 - y0) / (x1 - x0)
     y, again = slope * (at - x0) + y0, slope * (at - x1) + y1
     again = lw.where((at == x0) | (lw.isnan(again) & (y0 == y1) & (at == at)), y0, again)
@@ -161,7 +166,7 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Va
 
 
 def _take(a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any:
-    table = a if isinstance(a, Table) else as_row(a)
+    table = a if isinstance(a, Table) else as_vector(a)
     shape = table.shape if isinstance(table, Table) else (len(table),)
     if axis is not None and (len(shape) > 1 or axis not in (0, -1)):
         raise KernelError("in a kernel, `take` gives one entry; index the table as t[i, j]")
@@ -182,22 +187,22 @@ def _take(a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any
 
 def _polyval(p: Any, x: Any) -> Any:
     refuse_array(x)
-    if isinstance(row := as_row(p), Table):
-        start = 0 * as_value(x) + Value(const(0, row.dtype.computed), row.dtype)
-        return invoke(horner_in_steps, row, x, start)
-    return reduce(lambda y, c: y * x + c, row, 0 * x)
+    if isinstance(vector := as_vector(p), Table):
+        start = 0 * as_value(x) + Value(const(0, vector.dtype.computed), vector.dtype)
+        return invoke(horner_in_steps, vector, x, start)
+    return reduce(lambda y, c: y * x + c, vector, 0 * x)
 
 
 def _rising_polyval(x: Any, c: Any) -> Any:
     """The lowest power comes first, and integers become floats."""
-    if not isinstance(row := as_row(c), Table):
-        return _polyval(tuple(y * 1.0 for y in reversed(items(as_numpys_array(row)))), x)
-    (length,), (stride,) = row.lengths, row.strides
+    if not isinstance(vector := as_vector(c), Table):
+        return _polyval(tuple(y * 1.0 for y in reversed(items(as_numpys_array(vector)))), x)
+    (length,), (stride,) = vector.lengths, vector.strides
     last = build("mul", INT64, build("sub", INT64, length, const(1, INT64)), stride)
     backwards = build("sub", INT64, const(0, INT64), stride)
-    start = build("add", INT64, row.offset, last)
-    at = x if row.dtype.is_inexact else widest(x)
-    return _polyval(Table(row.stored, row.address, (length,), (backwards,), start), at)
+    start = build("add", INT64, vector.offset, last)
+    at = x if vector.dtype.is_inexact else widest(x)
+    return _polyval(Table(vector.stored, vector.address, (length,), (backwards,), start), at)
 
 
 ADAPTED: dict[str, Callable[..., Any]] = {

@@ -9,7 +9,8 @@ from lanewise.layout.overlap import near_pairs, overlaps_itself, same_elements, 
 from lanewise.planning.call import Call
 from lanewise.planning.tables import put_table, readable_copy
 
-# Search steps, about a millisecond's worth, after which copying an input is the quicker answer.
+# The most steps to spend on showing that an input does not overlap an output. After about a
+# millisecond, it is quicker to copy the input.
 INPUT_EFFORT = 500
 
 
@@ -31,7 +32,7 @@ def endangered_inputs(calls: Sequence[Call]) -> list[tuple[Call, int]]:
             )
     entries = outputs.copy()
     for call in calls:
-        # What overlaps an input that is itself an output is refused as overlapping that output.
+        # An input that is itself an output needs no entry, since that output has one.
         written = [id(each.array) for each in call.given_outs if each.shape == call.shape]
         for index, operand in enumerate(call.inputs):
             if index in call.tables:

@@ -33,7 +33,8 @@ from lanewise.variants.kinds import (
 from lanewise.variants.specialiser import Selection, Specialiser
 from lanewise.variants.variant import Variant
 
-# A longer row does not stay in a GPU's registers, so each total that is found again costs a pass.
+# A backward pass recomputes the totals of rows up to this length. A longer row does not fit in a
+# GPU's registers, so each of its totals would cost another pass.
 LONGEST_RECOMPUTED_ROW = 8192
 
 _NUMBERS: tuple[Any, ...] = (bool, int, float, complex)
@@ -99,7 +100,7 @@ class Call:
         return [each for each in self.outs if each is not None]
 
     def _frames(self) -> tuple[Frame, ...]:
-        """Those in which the function sees its inputs."""
+        """The frames in which the function sees its inputs."""
         given = {slot.source: slot.frame for slot in self.binding.slots if not slot.table}
         rank = len(self.shape) - self.binding.batch_rank
         return tuple(
@@ -131,7 +132,7 @@ class Call:
             return self.variant.failure(check, numbers, [x.shape for x in self.tables.values()])
 
     def _take(self, value: Any, slot: Slot) -> Argument:
-        """Files one argument, and returns what the variant depends on."""
+        """Records one argument, and returns the part of it that the variant depends on."""
         if slot.static:
             return _static_constant(value, slot.label)
         if type(value) in _NUMBERS:

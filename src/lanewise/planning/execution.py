@@ -80,7 +80,7 @@ def _run_alone(launch: Launch, plan: Plan, pointers: list[int]) -> int:
 
 
 def _scratch(call: Call, plan: Plan) -> tuple[Any, int]:
-    """An array that must be held until the plan has been launched, and its address."""
+    """Allocates scratch memory. Returns the array, to hold until the launch, and its address."""
     if not plan.scratch_bytes:
         return None, 0
     array = call.adapter.scratch_allocator(plan.scratch_bytes, call.device)()

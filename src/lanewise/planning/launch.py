@@ -45,12 +45,12 @@ class Result(NamedTuple):
 
 
 class Launch:
-    """A call's `results`, and the `layout` that computes them: None if none has an element."""
+    """A call's `results`, and the `layout` that computes them, or None if they are all empty."""
 
     __slots__ = ("call", "frames", "layout", "program", "reduced", "results")
 
     def __init__(self, call: Call, dtypes: Sequence[DType] | None = None) -> None:
-        """`dtypes` are those of new outputs, in place of the ones that the library's rules give."""
+        """New outputs get these `dtypes`, if given, in place of those that promotion chooses."""
         self.call = call
         shape, variant = call.shape, call.variant
         self.frames = variant.result_frames(frame_for(shape))
@@ -72,7 +72,7 @@ class Launch:
                 axis = batch_rank + normalise_axis(axis, len(shape) - batch_rank, "lw.index(axis)")
             strides.append(position_strides(shape, axis, batch_rank))
         self.reduced: list[frozenset[int]] | None = None
-        """If it has passes: for each of the program's sets of reduced axes, those of the layout."""
+        """The layout's axes for each of `program.reduced`, or None for one elementwise launch."""
         is_empty = all(0 in result.shape for result in self.results)
         self.layout = None if is_empty else self._merge(strides + written, order)
 
@@ -118,7 +118,7 @@ class Launch:
         pointers: Sequence[int],
         batched: bool = False,
     ) -> tuple[Plan, list[PlannedPass]]:
-        """The plan of a launch that has passes, and each of those."""
+        """The plan of a launch with reductions, and the passes that it runs."""
         operands = (program, layout, self.reduced, pointers, self.call.specialiser.counters)
         plan_passes = imported("lanewise.devices.sequence").plan_passes
         with PLANNING, DefaultFloatMode():
@@ -161,7 +161,8 @@ class Launch:
                 f"the arguments broadcast to the shape {call.shape}, "
                 "but a call cannot go through more than 2**52 elements"
             )
-        # The strides of an array of each total's shape keep its axes apart from the others.
+        # Each total is given the strides of an array of its shape, so that no reduced axis is
+        # merged with one that stays.
         totals, axes = [], range(-len(call.shape), 0)
         for reduced in self.program.reduced:
             kept = [1 if axis in reduced else call.shape[axis] for axis in axes]
@@ -181,7 +182,7 @@ class Launch:
 
 
 def result_allocator(call: Call) -> Callable[[], Any]:
-    """What makes an array like the call's first result. Nothing is compiled or run."""
+    """A function that allocates an array like the call's first result. Nothing is compiled."""
     strides = [broadcast_strides(each.shape, each.strides, call.shape) for each in call.inputs]
     dtype = call.variant.dtypes[0]
     dense = dense_strides(call.shape, axis_order(call.shape, strides), dtype.itemsize)
@@ -189,5 +190,6 @@ def result_allocator(call: Call) -> Callable[[], Any]:
 
 
 def check_numbers(device: Device, program: Program, slots: Sequence[int]) -> int:
+    """Runs only the prologue. Returns 0, or the number of the check that failed."""
     with PLANNING, DefaultFloatMode():
         return device.check(program, slots)

@@ -73,14 +73,14 @@ def record(job: object, launch: Launch, given: int, batched: bool) -> _native.Re
 
 
 def _new_bytes(adapter: Adapter, device: int, count: int) -> Any:
-    """The scratch memory of a whole batch, whose size no one entry knows."""
+    """Allocates the scratch memory of a whole batch, whose size no single entry knows."""
     return adapter.scratch_allocator(count, device)()
 
 
 def record_parts(
     call: Call, wholes: Sequence[Any], owners: Sequence[int], allocator: Callable[[], Any] | None
 ) -> _native.Replay | None:
-    """The replay, on whole arrays, of a call without numbers on views of them.
+    """Records a call on views, to be replayed on the whole arrays. The call has no numbers.
 
     `wholes` are the first arguments and then the one output, which `allocator` makes unless it is
     given. `owners` has the index of each operand's whole array.
@@ -107,7 +107,7 @@ def record_parts(
 
 
 def _number_sources(launch: Launch, given: int) -> tuple[tuple[int, int], ...]:
-    """For each slot: an argument's index and which part of it, or -1 and a default's bits."""
+    """Where the fast path finds each slot: an argument's index and its part, or -1 and the bits."""
     call, sources = launch.call, []
     for source, number in zip(call.number_sources, call.numbers, strict=True):
         for part, bits in enumerate(number_slots(number)):
@@ -123,7 +123,7 @@ def _variant_of(call: Call) -> tuple[str, Selection, tuple[tuple[object, int, An
 
 
 def watch_for(guard: guards.Guard) -> tuple[int, Any, Any, Any]:
-    """Where C can look for the very object that a guard expects, which spares it the question."""
+    """Where C can look for the object that a guard expects, so that it need not call the guard."""
     if type(guard) is guards.ItemGuard:
         return _ITEM, guard.holder, guard.key, guard.expected
     if type(guard) is guards.CellGuard:

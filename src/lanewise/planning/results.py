@@ -11,7 +11,7 @@ def as_tuple(results: Any) -> tuple[Any, ...]:
 
 
 def map_results(change: Callable[[Any], Any], results: Any) -> Any:
-    """Each result changed: in a tuple if they came in one."""
+    """Applies a function to the one result, or to each of a tuple of them."""
     return tuple(map(change, results)) if isinstance(results, tuple) else change(results)
 
 
@@ -27,7 +27,7 @@ def by_output(rows: list[Any]) -> Any:
 
 
 def map_with_outs(change: Callable[[Any, Any], Any], results: Any, out: Any) -> Any:
-    """Each result changed, given the array in `out` that it went to, or None."""
+    """Like `map_results`, but also passes the array in `out` that a result went to, or None."""
     outs = (None,) * len(as_tuple(results)) if out is None else as_tuple(out)
     changed = tuple(map(change, as_tuple(results), outs))
     return changed if isinstance(results, tuple) else changed[0]

@@ -1,4 +1,4 @@
-"""A call as one stored graph, which holds what its job would add to the variant."""
+"""Makes the stored graph of a call: its variant, with the call's output dtypes and frames."""
 
 from __future__ import annotations
 

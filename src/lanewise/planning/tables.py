@@ -40,7 +40,7 @@ def put_table(call: Call, index: int, table: Operand) -> None:
 
 
 def _is_readable(table: Operand) -> bool:
-    """A kernel loads entries in the host's byte order, and a GPU only at aligned addresses."""
+    """Whether a kernel can load its entries: in the host's byte order, and aligned on a GPU."""
     size = 1 if table.device == CPU else table.dtype.part.itemsize
     return not table.swapped and not any(x % size for x in (table.pointer, *table.strides))
 

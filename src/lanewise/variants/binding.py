@@ -24,7 +24,7 @@ class Slot(NamedTuple):
     table: bool = False
     """Whether an array here is indexed by the kernel, and not broadcast."""
     frame: Frame | None = None
-    """That in which the function sees an array here, if its shape may not tell."""
+    """The frame in which the function sees an array here, or None to go by its shape."""
 
 
 class Binding(NamedTuple):

@@ -40,7 +40,7 @@ _Names = str | Iterable[str]
 
 
 class Definition:
-    """Called on values, inside a trace, it gives the values of its results."""
+    """A function and its options. Calling it inside a trace inlines the function."""
 
     runs_natively = True
     bakes_defaults = False
@@ -100,7 +100,7 @@ class Definition:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        """A signature's defaults must be the very objects that the restored function has."""
+        """Leaves out the signature, whose defaults must be those of the restored function."""
         is_own = type(self) is Definition
         return {k: x for k, x in vars(self).items() if k != "signature" or not is_own}
 
@@ -127,7 +127,7 @@ class Definition:
             ) from None
 
     def _check_unchanged(self) -> None:
-        """Calls are bound to the first signature, and module reloaders change one in place."""
+        """Raises if the signature has changed in place, as module reloaders can make it."""
         if not same(_outline(_signature(self.function)), _outline(self.signature)):
             raise KernelError(
                 f"the parameters or defaults of `{self.name}` changed after its kernel was made; "
@@ -214,14 +214,14 @@ def inline(source: Definition, keywords: Sequence[str], values: Sequence[Any]) -
 
 
 def _name_of(function: Callable[..., Any]) -> str:
-    """A module's `forward` goes by the module's class, as the module does."""
+    """A kernel's name. That of a module's `forward` is the name of the module's class."""
     name: str = getattr(function, "__name__", type(function).__name__)
     owner = getattr(function, "__self__", None)
     return type(owner).__name__ if name == "forward" and is_module(owner) else name
 
 
 def _refuse_captured_seeds(name: str, results: Sequence[Value], arguments: Sequence[Any]) -> None:
-    """A rule has a partial derivative for each parameter, and so none for a captured array."""
+    """Refuses a gradient for a captured array, since a rule has partials only for parameters."""
     seeds = {x.node for x in current().captured.values() if isinstance(x, Value)}
     given = {x.node for x in arguments if isinstance(x, Value)}
     if seeds and any(
@@ -295,7 +295,7 @@ def stored_dtype(x: Value) -> DType:
 
 
 def _as(x: Value, dtype: DType) -> Value:
-    """A result in another dtype. A narrow float is only a label until the value is stored."""
+    """Converts a result to another dtype. A narrow float is not rounded until it is stored."""
     if dtype.is_narrow and x.node.dtype.kind == "f":
         made = Value(x.node, dtype)
     elif x.dtype.kind == "c" and dtype.kind != "c":

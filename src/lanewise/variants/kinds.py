@@ -83,7 +83,7 @@ def is_mutable(constant: Any) -> bool:
 
 
 def identity(value: Any) -> object:
-    """What tells one constant from another."""
+    """A key that is equal only for constants that compile alike."""
     if isinstance(value, tuple):
         return type(value), tuple(map(identity, value))
     if isinstance(value, float | complex):

@@ -1,4 +1,4 @@
-"""Results that are more than a number or a flat tuple: dicts, nests, objects and None."""
+"""Takes apart and rebuilds results that are dicts, nested tuples, objects or None."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Structure(NamedTuple):
 
 
 def structure_of(returned: Any) -> Structure | None:
-    """None for a number or a flat tuple, which a kernel returns by itself."""
+    """The structure of a result, or None for a number or a flat tuple, which need no rebuilding."""
     flat = parts(returned) if isinstance(returned, tuple | list) else [returned]
     return None if all(isinstance(x, NUMERIC) for x in flat or ()) else _structure(returned)
 
@@ -34,19 +34,20 @@ def _structure(x: Any) -> Structure:
 
 
 def leaves(returned: Any) -> list[Any]:
+    """The numbers and Nones in a result, in order."""
     inner = parts(returned)
     return [returned] if inner is None else [y for x in inner for y in leaves(x)]
 
 
 def with_leaves(returned: Any, results: Iterator[Any]) -> Any:
-    """Inside a trace: the same structure, holding other values."""
+    """A copy of a traced result that holds other values."""
     if (inner := parts(returned)) is None:
         return None if returned is None else next(results)
     return like(returned, [with_leaves(x, results) for x in inner])
 
 
 def assembler(structure: Structure) -> Callable[[Sequence[Any]], Any]:
-    """What builds a function's result from the tuple of its arrays."""
+    """Returns a function that builds a result of this structure from the tuple of its arrays."""
     if structure.kind is dict and all(part.kind is None for part in structure.parts):
         return lambda arrays: dict(zip(structure.keys, arrays))  # noqa: B905, for speed
     return lambda arrays: _assemble(structure, iter(arrays))

@@ -38,7 +38,7 @@ class Specialiser:
         return self._bindings.get(key) or store(self._bindings, key, bind(self.definition, *key))
 
     def derived(self, key: Hashable, define: Callable[[Definition], Definition]) -> Specialiser:
-        """That of a function which is derived from this one."""
+        """The specialiser of a function that is derived from this one."""
         known = self._derived.get(key)
         return known or store(self._derived, key, Specialiser(define(self.definition)))
 
@@ -71,12 +71,16 @@ class Selection(NamedTuple):
 
     variant: Variant
     kinds: Sequence[Argument]
-    """The call's own. The variant may have been traced on other static objects, equal to these."""
+    """The call's own arguments. The variant may have been traced on other, equal static objects."""
     guards: Sequence[Guard]
-    """They hold while these arguments would select this variant, and it stays valid."""
+    """These hold for as long as the arguments would still select this variant."""
 
     def is_current(self) -> bool:
-        """A guard may fail though nothing has changed, as that of a property which makes a list."""
+        """Whether the call would still compute the same.
+
+        A guard can fail though nothing has changed, for example on a property that makes a new
+        list. So the function is then traced again, and the graphs are compared.
+        """
         if all_hold(self.guards):
             return True
         try:

@@ -44,7 +44,7 @@ from lanewise.variants.kinds import (
 
 
 class MayRaise(KernelError):
-    """The call's numbers leave it open whether an element raises. See `kernel/raising.py`."""
+    """Some element of this call may raise, so it has to go through `kernel/raising.py`."""
 
     def __str__(self) -> str:
         return (
@@ -54,7 +54,10 @@ class MayRaise(KernelError):
 
 
 class Variant:
-    """The last arguments have these keywords. It is valid for as long as all its `guards` hold."""
+    """A definition traced on arguments of given types, the last of which have these keywords.
+
+    It is valid for as long as all its `guards` hold.
+    """
 
     def __init__(
         self,
@@ -85,11 +88,11 @@ class Variant:
             frames = self._frames_of(results) if trace.frames.are_used else None
         self.strengths = tuple(x.strength for x in results)
         self.axes = frozenset(trace.axes)
-        """Those of the positions that it reads."""
+        """The axes along which it reads `lw.index`. None stands for the flat index."""
         self.guards = tuple(trace.guards.values())
         self._results = [x.node for x in results]
         self.frames = frames
-        """Those of the results, or None if the graph holds for inputs of any shapes."""
+        """The frames of the results, or None if the graph is valid for inputs of any shapes."""
         self.rank = len(trace.frames.call)
         """How many of the call's axes the function sees. The others are a batch's."""
         if frames is not None:
@@ -101,7 +104,7 @@ class Variant:
         if (possible := reduce(either, varying, FALSE)) is not FALSE:
             checks.append((possible, MayRaise(definition.name)))
         self.may_raise, self.may_always_raise = possible is not FALSE, possible is TRUE
-        """Whether an element may raise: with some numbers, and whatever the call's numbers are."""
+        """Whether an element may raise for some of the call's Python numbers, and for all."""
         self._errors = [error for _, error in checks]
         self._status = const(0, INT32)
         for number, (failure, _) in reversed(list(enumerate(checks, 1))):
@@ -187,12 +190,12 @@ class Variant:
 
     @cached_property
     def digest(self) -> str:
-        """Equal, in any process, for variants that compute the same."""
+        """A hash of the results' graph, which is the same in every process."""
         return blake2b(self.describe().encode(), digest_size=16).hexdigest()
 
     @cached_property
     def reused_axes(self) -> tuple[int, ...]:
-        """The axes of a total that the elements along them depend on, or none."""
+        """The axes of a total that is spread back over its own row, or () if there is none."""
         for x in totals_in(self._results) if self.frames else ():
             if x.attr[1] in _reduced_axes(x.args[0]):
                 return tuple(x.attr[1])
@@ -202,7 +205,7 @@ class Variant:
 
     @cached_property
     def reduced_axes(self) -> frozenset[int]:
-        """Those along which any of its totals runs."""
+        """The axes along which any of its totals runs."""
         return frozenset().union(*[x.attr[1] for x in totals_in(self._results)])
 
     @property
@@ -212,7 +215,7 @@ class Variant:
 
     @cached_property
     def has_loops(self) -> bool:
-        """Whether the function has loops of its own. Those within the built-ins always end."""
+        """Whether the function has loops of its own. Unlike the built-ins', they may not end."""
         return any(x.op == "loop" for x in postorder(self._results))
 
     @cached_property
@@ -262,7 +265,7 @@ class Variant:
         elements: Sequence[complex] = (),
         table_shapes: Sequence[Sequence[int]] = (),
     ) -> BaseException:
-        """Tracing on the actual numbers puts them in an error's text."""
+        """Traces again on the actual numbers, so that the error's message can show them."""
         trace, actual, inputs = self._new_trace(), iter(numbers), enumerate(elements)
         found: list[BaseException] = []
         shapes = iter(table_shapes)

@@ -1,3 +1,5 @@
+"""Runs the checks of sharded JAX arrays, which need a process with four devices."""
+
 import subprocess
 import sys
 from pathlib import Path

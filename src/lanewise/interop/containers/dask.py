@@ -41,7 +41,7 @@ class Dask(Library):
     types = (da.Array,)
 
     def unwrap(self, value: Any, label: str) -> Any:
-        """A length that is not known until it is computed counts as 1."""
+        """Describes an array. A length that is not known until it is computed counts as 1."""
         return abstract(value, label, tuple([1 if math.isnan(n) else n for n in value.shape]))
 
     def call(self, job: Job, values: Values, out: Any) -> Any:
@@ -75,17 +75,17 @@ def _is_masked(array: Any) -> bool:
 
 
 def _may_meet_masks(job: Job) -> bool:
-    """`Kernel.sum` and `Kernel.mean` take masked chunks that the array's `meta` does not show."""
+    """Whether the job is a `Kernel.sum` or `mean`, which allow for masks that `meta` hides."""
     return bool(job.derivations) and isinstance(job.derivations[-1], Reduced)
 
 
 def _indexed(arrays: Sequence[Any]) -> list[Any]:
-    """As `blockwise` takes them. An index is an axis of the call, counted from the end."""
+    """Each array followed by its indices for `blockwise`: the call's axes, counted from the end."""
     return [x for each in arrays for x in (each, tuple(range(-each.ndim, 0)))]
 
 
 def _reduce_masked(job: Job, values: Values, arrays: Mapping[int, Any]) -> list[Any]:
-    """The chunks' masks are taken off, and join the call as one more array."""
+    """Reduces masked chunks. Their masks are taken off, and passed as one more array."""
     meta = np.empty(0, bool)
     masks = {i: x.map_blocks(np.ma.getmaskarray, meta=meta) for i, x in arrays.items()}
     bare = {i: x.map_blocks(np.asarray, meta=np.empty(0, x.dtype)) for i, x in arrays.items()}
@@ -136,7 +136,10 @@ def _size(axis: int, chunk: Any) -> Any:
 
 
 def _without(x: Any, lacking: frozenset[int]) -> Any:
-    """The array, or a stand-in if it has an axis that a step lacks, and so goes unread."""
+    """A cheap stand-in for an array that a step does not read, since it has a `lacking` axis.
+
+    Any other array is returned as it is.
+    """
     axes = tuple([axis for axis in lacking if x.ndim >= -axis and x.numblocks[axis] > 1])
     if not axes:
         return x
@@ -152,8 +155,8 @@ def _map_chunks(
 ) -> list[Any]:
     """The job's results on each chunk.
 
-    The first ones are accumulators, with an entry for each chunk `across` some axes. The last
-    values are `numbers`, though Dask may have to compute them.
+    The first results are accumulators, with one entry for each chunk along their axes in `across`.
+    The last `numbers` values are passed as Python numbers, though Dask may have to compute them.
     """
     arrays = {i: x for i, x in enumerate(values) if isinstance(x, da.Array)}
     lazy = frozenset([i for i in arrays if i >= len(values) - numbers])
@@ -249,7 +252,7 @@ def _run_chunk(
     place: Any,
     *chunks: Any,
 ) -> Any:
-    """Dask already runs a task on each core, so a task keeps to its own thread."""
+    """Runs the job on one chunk, and on one thread, since Dask already has a task on each core."""
     call = job.describe(pattern)
     if call.variant.digest != digest:
         raise changed_error(job, "its call on Dask arrays (or differs on a worker)")

@@ -62,7 +62,7 @@ LIBRARY = Masked()
 
 
 def _reduce(job: Job, call: Call, values: Values, bare: Values, out: Any) -> Any:
-    """Leaves masked elements out. A result of none but masked elements is masked."""
+    """Runs a job with reductions, which skip masked elements. A total of no elements is masked."""
     results = []
     masks = {i: np.ma.getmask(x) for i, x in enumerate(values) if np.ma.isMaskedArray(x)}
     found = run_masked(job, bare, masks or {0: np.ma.nomask}, call.shape)
@@ -94,7 +94,7 @@ def _check_outs(values: Values, out: Any) -> None:
 
 
 def _joined_mask(values: Values) -> Any:
-    """A new array, since an output may be one of the arguments; or `nomask`."""
+    """The union of the arguments' masks, or `nomask`. It is a copy, as `out` may be an argument."""
     masks = [np.ma.getmask(value) for value in values if np.ma.isMaskedArray(value)]
     masks = [mask for mask in masks if mask is not np.ma.nomask]
     if not masks:

@@ -65,7 +65,7 @@ class Pandas(Library):
         return _reduce_columns(job, call, reducer, axes, *dtype)
 
     def per_row(self, target: Any, rows: Any) -> Any:
-        """A series would go along the columns."""
+        """Takes the labels off, since pandas would align a series with the columns."""
         if isinstance(rows, pd.DataFrame) and isinstance(target, pd.Series):
             target = target if target.index.equals(rows.index) else target.loc[rows.index]
         return _bare(target, "target")[..., None]
@@ -151,7 +151,7 @@ class _Aligned:
         return tuple(results) if variant.returns_tuple else results[0]
 
     def _labelled(self) -> Job:
-        """An axis with labels is one of its own even if its length is 1."""
+        """The job for these operands. An axis with labels is not broadcast, even at length 1."""
         frames: list[Frame | None] = [None] * len(self._values)
         for i, x in self._arrays.items():
             is_own = isinstance(x, _CONTAINERS)
@@ -259,7 +259,7 @@ def _bare(array: Any, label: str) -> Any:
 
 
 def _stacked(array: Any, label: str) -> Any:
-    """As `_bare`, for a frame whose columns may differ in dtype."""
+    """Like `_bare`, but also takes a frame whose columns differ in dtype."""
     if not isinstance(array, pd.DataFrame) or _is_plain(array):
         return _bare(array, label)
     columns = [_bare(column, label) for _, column in array.items()]
@@ -298,7 +298,11 @@ def _run(job: Job, values: Values) -> Any:
 
 
 def _nullable(values: Any, present: Any) -> Any:
-    """pandas has no nullable narrow float, and no nullable complex one: there NaN is missing."""
+    """A nullable array that has these values where `present` is true.
+
+    pandas has no nullable narrow float, so those become float32. It has no nullable complex dtype
+    either, so there NaN stands for a missing value.
+    """
     if values.dtype.kind == "c":
         whole = np.full(present.shape, np.nan, values.dtype)
         whole[present] = values
@@ -314,7 +318,7 @@ def _nullable(values: Any, present: Any) -> Any:
 def _reduce_columns(
     job: Job, call: _Aligned, reducer: Reducer, axes: Sequence[int], dtype: Any = None
 ) -> Any:
-    """Columns of nullable or mixed dtypes: each has its own terms, and pandas reduces those."""
+    """Reduces columns of nullable or mixed dtypes. The kernel gives the terms for pandas to sum."""
     reducing = job.reducing(reducer, None, False, dtype)
     unrounded, seen = job.extended(Terms(find_dtype(dtype) or dtype)), []
 

@@ -1,4 +1,4 @@
-"""For a library that adds up a kernel's results itself: the terms, and the final rounding."""
+"""The terms and the final rounding, for a library that adds up a kernel's results itself."""
 
 from __future__ import annotations
 

@@ -77,7 +77,7 @@ LIBRARY = Xarray()
 def _for_variables(
     job: Job, values: Values, run: Callable[[Values, Any], Any], dropped: Sequence[Hashable] = ()
 ) -> Any:
-    """Each variable of a Dataset has dimensions and dtypes of its own, so each is one call."""
+    """Makes a call for each variable of a Dataset, since each has its own dimensions and dtype."""
     given = _labelled(job, values)
     aligned = _by_label(np.broadcast_arrays, given, len(given))
     rows, lost = [], set(dropped)
@@ -118,7 +118,7 @@ def _described(job: Job, values: Values, given: dict[int, Any], dims: list[Hasha
 def _framed(
     job: Job, frames: list[Frame | None], given: dict[int, Any], dims: list[Hashable], sizes: Any
 ) -> Job:
-    """`sizes` are the dimensions' lengths after alignment, as far as they are known."""
+    """The job for these labelled arrays. `sizes` has the aligned lengths that are known so far."""
     resized = [
         (i, dims.index(dim) - len(dims))
         for i, x in given.items()
@@ -132,7 +132,7 @@ def _framed(
 def _frames(
     job: Job, values: Values, given: dict[int, Any], dims: list[Hashable]
 ) -> list[Frame | None]:
-    """A dimension is an axis of its own even if its length is 1, since it is paired by name."""
+    """Each value's frame. Dimensions are paired by name, so one of length 1 is not broadcast."""
     frames: list[Frame | None] = []
     for i, x in enumerate(job.without_tables(values)):
         if i in given:
@@ -172,7 +172,7 @@ def _reduce(job: Job, values: Values, given: dict[int, Any], dims: list[Hashable
 
 
 def _like(model: Any, data: Any, frame: Frame, reduced: frozenset[int]) -> Any:
-    """A result with the labels of its axes. One that `keepdims` left has only a name."""
+    """Labels a result. An axis that `keepdims` has left keeps its name, but no coordinates."""
     lost = [dim for axis, dim in enumerate(model.dims, -model.ndim) if axis not in frame]
     if len(frame) == model.ndim:
         frame = tuple([i if i in reduced else x for i, x in enumerate(frame, -len(frame))])

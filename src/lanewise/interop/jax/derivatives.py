@@ -56,7 +56,7 @@ def _transpose(cotangents: Sequence[Any], *operands: Any, kernel: BoundJob) -> l
         wanted = {last.positions[i - count]: aval for i, aval in unknown.items()}
         found = _pull_back(primal, values[:count], wanted, given)
         return [found.get(last.positions[i - count]) if i >= count else None for i in sources]
-    # The kernel is linear in the unknown values, so its gradient is the same anywhere.
+    # The kernel is linear in the unknown values, so its gradient does not depend on them.
     values = [jnp.zeros_like(unknown[i]) if i in unknown else x for i, x in enumerate(values)]
     found = _pull_back(job, values, unknown, given)
     return [found.get(i) for i in sources]

@@ -108,7 +108,7 @@ def _refuse_platform(context: Any, *_: Any, **__: Any) -> Any:
 
 
 def _evaluate(*operands: Any, **how: Any) -> Any:
-    """JAX runs primitives one at a time under `disable_jit`, and to find where a NaN came from."""
+    """Runs the launch by itself, as JAX asks under `disable_jit` or to find the source of a NaN."""
     with jax.disable_jit(False), jax.debug_nans(False), jax.debug_infs(False):
         return jax.jit(partial(launch_p.bind, **how))(*operands)
 

@@ -45,7 +45,7 @@ class BoundJob:
         return isinstance(other, BoundJob) and self._key == other._key
 
     def values(self, operands: Sequence[Any]) -> list[Any]:
-        """All the call's values, given the primitive's operands, for a rule to call anew."""
+        """Puts the primitive's operands back among the call's other values, for a rule to use."""
         if not self.typed.selection.is_current():
             raise changed_error(self.typed.job, "JAX traced the call")
         return self.typed.with_arrays(self._values, operands)
@@ -139,7 +139,7 @@ def _apply_to_shards(kernel: BoundJob, *arrays: Any) -> list[Any]:
 
 
 def as_array(operand: Any) -> Any:
-    """A jaxpr holds its constants as NumPy arrays and Python numbers."""
+    """Converts an operand, since a jaxpr holds its constants as NumPy arrays and Python numbers."""
     return operand if isinstance(operand, jax.Array) else jnp.asarray(operand)
 
 
@@ -156,7 +156,7 @@ def _stage(*operands: Any, kernel: BoundJob) -> Any:
 
 
 def _batch(operands: Sequence[Any], dims: Sequence[int | None], *, kernel: BoundJob) -> Any:
-    """The batch is one more axis to broadcast over, in front of the others."""
+    """The rule for `vmap`. The batch becomes one more axis in front of the others."""
     rank, sources = len(kernel.typed.call.shape), kernel.typed.call.input_sources
     mapped = [source for source, dim in zip(sources, dims, strict=True) if dim is not None]
     kernel.typed.job.refuse_table_batches(mapped)

@@ -68,7 +68,10 @@ class Spread:
             return list(map(jax.sharding.reshard, arrays, map(self.spec, frames)))
 
     def without(self, array: Any, lacking: frozenset[int]) -> Any:
-        """The array, or a stand-in if it has an axis that a step lacks, and so goes unread."""
+        """A cheap stand-in for an array that a step does not read, since it has a `lacking` axis.
+
+        Any other array is returned as it is.
+        """
         frame = frame_for(array.shape)
         if lacking.isdisjoint(frame):
             return array

@@ -94,7 +94,7 @@ class TypedJob:
         return (np.frombuffer(uniforms, np.uint8),) if count else ()
 
     def resident_uniforms(self, values: Sequence[Any]) -> tuple[Any, ...]:
-        """As `uniforms`, but numbers that come twice in a row are kept on the device."""
+        """Like `uniforms`, but keeps them on the device once the same numbers have come twice."""
         if not self._prologue:
             return ()
         slots, (last, resident) = self.slots(values), self._recent

@@ -54,7 +54,7 @@ def describe(job: Job, values: Sequence[Any]) -> Call:
 
 
 def promise(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> Promise:
-    """Raises what a launch would."""
+    """Works out a call's outputs for a tracer, and raises what a real launch would."""
     common_device(tensors_in(values), tensors_in(outs))
     call = describe(job, values)
     if outs:
@@ -71,7 +71,7 @@ def promise(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> Promise:
 
 
 def _example(value: Any) -> Any:
-    """What the engine is shown in place of a value."""
+    """An abstract operand for a tensor, and an example number for a symbolic one."""
     if isinstance(value, Tensor):
         return _operand(value, "a tensor")
     return _EXAMPLE_NUMBERS.get(type(value), value)

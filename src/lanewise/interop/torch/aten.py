@@ -49,7 +49,7 @@ def _ordered(x: Any, dtype: DType) -> Any:
 
 
 def _shifted_right(x: Any, count: Any) -> Any:
-    """The bits of a uint64, for a count from 1 to 63."""
+    """A logical right shift of int64 bits, by a count from 1 to 63."""
     return _right(_right(x, 1) & INT64.max, count - 1)
 
 
@@ -122,7 +122,7 @@ def _leading_zeros(node: Node, x: Any) -> Any:
 
 
 def _fma(node: Node, a: Any, b: Any, c: Any) -> Any:
-    """The maths needs the product's low half. In float64 it comes from Dekker's splitting."""
+    """A fused multiply-add. The maths needs the exact product, which float64 gets from Dekker."""
     if node.dtype is FLOAT32:
         return (a.double() * b.double() + c.double()).float()
 
@@ -140,7 +140,7 @@ def _fma(node: Node, a: Any, b: Any, c: Any) -> Any:
 
 
 def _copysign(a: Any, b: Any) -> Any:
-    """ONNX has none."""
+    """This is written out because ONNX has no such operator."""
     return where((b < 0) | (b.reciprocal() < 0), -a.abs(), a.abs())
 
 
@@ -158,7 +158,7 @@ def entries_of(table: Any, index: Any) -> Any:
 
 
 def reduce(node: Node, terms: Any) -> Any:
-    """The axes stay, with length 1."""
+    """Translates a `reduce` node. The reduced axes stay, with length 1."""
     reducer, axes, dtype = REDUCERS[node.attr[0]], node.attr[1], node.args[0].dtype
     if reducer.combiner == "add":
         total = (torch.mean if reducer.is_mean else torch.sum)(terms, axes, keepdim=True)
@@ -213,7 +213,7 @@ PRIMITIVES: dict[str, Translation] = {
     "fma": _fma,
     "lookup": _lookup,
 }
-"""From a node and its arguments' tensors."""
+"""The translation of each primitive. It takes the node, and a tensor for each argument."""
 
 
 def _sigmoid_slope(x: Any) -> Any:
@@ -221,12 +221,12 @@ def _sigmoid_slope(x: Any) -> Any:
 
 
 def _rectifying(function: Translation) -> Translation:
-    """PyTorch gives NaN at an infinity, such as that of a masked logit."""
+    """Gives an activation its limits at infinity, such as a masked logit, where PyTorch has NaN."""
     return lambda node, x: where(x.isinf(), x.clamp(min=0), function(x))
 
 
 def _hypot(a: Any, b: Any) -> Any:
-    """ONNX has none."""
+    """This is written out because ONNX has no such operator."""
     large, small = torch.maximum(a.abs(), b.abs()), torch.minimum(a.abs(), b.abs())
     length = where(large == 0, large, large * (1 + (small / large).square()).sqrt())
     return where(a.isinf() | b.isinf(), math.inf, length)

@@ -56,7 +56,7 @@ def _apply_to_wrappers(job: Job, values: Values) -> Any:
 
 
 def check_writable(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> None:
-    """As in PyTorch, outputs that could not carry a gradient anyway may always be given."""
+    """Refuses `out` where a gradient is needed. As in PyTorch, integer outputs always pass."""
     for each in outs:
         if each is not None and not isinstance(each, Tensor):
             raise TypeError(f"'out' must be a tensor, not a {type(each).__name__}")
@@ -71,7 +71,7 @@ def check_writable(job: Job, values: Sequence[Any], outs: Sequence[Any]) -> None
 
 
 def save(ctx: Any, job: Job, values: Values, ran: Sequence[Selection]) -> None:
-    """Keeps tensors where autograd watches them for writes, and the other values beside them."""
+    """Saves a call. Tensors go through autograd, which notices if they are written to."""
     tensors = []
     others: list[tuple[int, Any]] = []
     for value in values:
@@ -90,6 +90,7 @@ def _save_for_tangents(ctx: Any, values: Values, results: Any) -> None:
 
 
 def restore(ctx: Any) -> tuple[Job, Sequence[Any]]:
+    """The job and the values that `save` kept. Raises if the function has changed since."""
     job, others, ran = ctx.call
     require_unchanged(job, ran)
     if job.array_defaults:
@@ -136,7 +137,7 @@ def backward_call(
 
 
 def dense(values: Values) -> Values:
-    """A sparse embedding sends back a sparse cotangent."""
+    """Makes sparse tensors dense, such as the cotangent that a sparse embedding sends back."""
     return tuple([x.to_dense() if _is_sparse(x) else x for x in values])
 
 
@@ -150,7 +151,7 @@ def _backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
     variant, needed = ctx.call[2][0].variant, ctx.needs_input_grad[1:]
     totals: Values = ()
     if len(values) > job.count:
-        # A pass that is differentiated in its turn must see how the totals came about.
+        # A backward pass that is itself differentiated must recompute the totals.
         is_last = not (is_grad_enabled() or in_forward_mode() or transforms_are_active())
         totals = tuple(values[job.count :]) if is_last else ()
         values = values[: job.count]
@@ -166,9 +167,10 @@ def _backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
 
 
 def _jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
-    """PyTorch hides this from outer levels of forward mode, so it calls no operator of PyTorch's.
+    """Returns the tangent of each output.
 
-    They do see `apply`: a transform turns forward mode on again for the levels below it.
+    PyTorch hides the operators that this calls from outer levels of forward mode, so it calls only
+    `apply`. They do see that, since a transform turns forward mode on again for the levels below.
     """
     job, values = restore(ctx)
     given = {position: each for position, each in enumerate(tangents) if each is not None}
@@ -177,11 +179,11 @@ def _jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
 
 
 class RecordGradient(torch.autograd.Function):  # type: ignore[misc]
-    """The older style of function, whose calls cost a fraction of the newer one's."""
+    """An autograd function in the older style, whose calls cost a fraction of the newer one's."""
 
     @staticmethod
     def forward(ctx: Any, call: tuple[Job, Any, Any], *values: Any) -> Any:
-        """The fast path comes with the results and its variant. Python gives None for both."""
+        """`call` has the job and, from the fast path only, its results and its `Selection`."""
         job, results, selection = call
         ran = [selection]
         if results is None:
@@ -203,7 +205,7 @@ class RecordGradient(torch.autograd.Function):  # type: ignore[misc]
 
 
 class RecordTransformed(torch.autograd.Function):  # type: ignore[misc]
-    """The style that `torch.func` requires."""
+    """An autograd function in the newer style, which `torch.func` requires."""
 
     @staticmethod
     def forward(job: Job, *values: Any) -> Any:

@@ -15,7 +15,10 @@ from lanewise.planning.results import map_results
 
 
 def over_batch(job: Job, values: Sequence[Any], axes: Sequence[Any]) -> tuple[Job, tuple[Any, ...]]:
-    """`axes` has the batch's axis in each tensor, or None where all samples share it."""
+    """Returns the batched job and its values.
+
+    `axes` has the batch's axis in each tensor, or None where all the samples share the tensor.
+    """
     mapped = [position for position, axis in enumerate(axes) if axis is not None]
     job.refuse_table_batches(mapped)
     ranks = {

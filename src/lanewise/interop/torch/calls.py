@@ -1,4 +1,4 @@
-"""The way in for calls on tensors that are more than their memory."""
+"""The entry point for tensors that need autograd, a transform, a tracer or their subclass."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ class Tensors(Library):
         return by_output(results)
 
     def components(self, array: Any, axis: int) -> Any:
-        """The gradients of a split are joined once, but those of slices would each be padded."""
+        """Splits a tensor, since the gradient of each slice would be padded to the whole shape."""
         if not isinstance(array, Tensor):
             raise TypeError("the arrays of a call must come from one library")
         return array.split(1, axis)
@@ -95,7 +95,10 @@ def _is_saved(job: Job) -> bool:
 
 
 def _unfollowed(values: Sequence[Any]) -> Any:
-    """An exported program would hold a needless change of mode, and PyTorch could not load it."""
+    """Turns autograd off, but only if it is following one of these values.
+
+    An exported program would record a needless change of mode, and PyTorch could not load it.
+    """
     is_followed = is_grad_enabled() and any(x.requires_grad for x in tensors_in(values))
     return torch.no_grad() if is_followed else nullcontext()
 

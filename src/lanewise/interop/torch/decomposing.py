@@ -26,7 +26,7 @@ from lanewise.ops.expansion import expand
 from lanewise.variants.stored.definition import Stored
 from lanewise.variants.stored.graph import DERIVATIVE_MARKS, ERRORS, Graph
 
-# PyTorch traces about a thousand operators a second.
+# PyTorch traces about a thousand operators a second, so this many take some twenty seconds.
 MOST_OPERATORS = 20_000
 
 
@@ -56,7 +56,7 @@ def _laid_out(x: Any, order: Sequence[int]) -> Any:
 
 
 class _Translator:
-    """The tensor of each node in a call of this shape. It has that shape, or broadcasts to it."""
+    """Makes a tensor for each node, which broadcasts to the call's `shape`."""
 
     def __init__(self, shape: Sequence[Any], device: Any) -> None:
         self.shape = shape

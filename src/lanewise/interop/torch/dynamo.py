@@ -1,4 +1,4 @@
-"""The way in while `torch.compile` reads bytecode. Dynamo imports this, and steps through it.
+"""The entry point while `torch.compile` reads bytecode. Dynamo imports this, and steps through it.
 
 A call goes into the graph whole, as `_call`. The next stage runs that on fake tensors, where it
 takes the same path as an eager call and leaves operators behind. For each of those, Inductor's code
@@ -84,7 +84,7 @@ def concatenate(parts: Sequence[Any], axis: int) -> Any:
 
 
 def _holds_tensor(value: Any) -> bool:
-    """An empty list may be taken for one of tensors."""
+    """Whether a value is or holds a tensor. An empty list counts as a list of tensors."""
     if isinstance(value, (list, tuple)):
         return (isinstance(value, list) and not value) or any(_holds_tensor(each) for each in value)
     return isinstance(value, Tensor)
@@ -122,7 +122,7 @@ def _result_class(token: str, *kinds: Any) -> Any:
 
 
 def _decode(value: Any, fixed: bool) -> Any:
-    """Asking a symbol for its value, where that must be `fixed`, makes Dynamo guard on it."""
+    """Undoes `_encode`. A symbol that must be `fixed` is evaluated, so Dynamo guards on it."""
     if isinstance(value, (list, tuple)):
         return (list if isinstance(value, list) else tuple)(_decode(each, fixed) for each in value)
     kind = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}.get(type(value))
@@ -146,11 +146,12 @@ def _call(
     level: int,
     captured: Any,
 ) -> Any:
-    """A graph enters forward mode without telling Python, where a kernel looks for its `level`.
+    """Calls a method of a kernel. This is the one node that Dynamo puts in its graph.
 
-    The call's sites say all that compiled code assumes of the kernel's function. Their digest goes
-    into the token, since the graph's text is the key of the compiler's disk cache. This returns
-    None if the kernel captures arrays that it was not given.
+    A graph enters forward mode without telling Python, so the dual `level` is passed in and set
+    here. The names of the call's sites say all that compiled code assumes of the function. Their
+    digest goes into the token, since the graph's text is the key of the compiler's disk cache. This
+    returns None if the kernel captures arrays that are not yet in `captured`.
     """
     kernel, count = from_token(token), len(encoded) - len(keywords)
     static = job_for(kernel, len(encoded), tuple(keywords)).static
@@ -200,6 +201,7 @@ def _fits_a_graph(results: Any) -> bool:
 
 
 def _direct_call(method: str, result: str, arguments: list[str]) -> str:
+    """The line of Inductor's code that calls a site without going through the dispatcher."""
     name, *rest = arguments
     return f"{result} = torch.ops.lanewise.sites[{name}].{method}({', '.join(rest)})"
 

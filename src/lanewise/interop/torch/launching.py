@@ -16,7 +16,7 @@ _OPERATOR = "lanewise.interop.torch.operator"
 
 
 def launch(job: Job, values: Values, out: Any = None, ran: list[Selection] | None = None) -> Any:
-    """The fast path adds the variant that it ran to `ran`."""
+    """Runs a call. The fast path adds the variant that it ran to `ran`."""
     results = job.replay(values, out, ran)
     if results is not NotImplemented:
         return results
@@ -26,7 +26,7 @@ def launch(job: Job, values: Values, out: Any = None, ran: list[Selection] | Non
 
 
 def launch_each(job: Job, values: Values, out: Any, ran: list[Selection] | None = None) -> Any:
-    """The same for a foreach."""
+    """Runs a foreach, as `launch` does a call."""
     if modes_are_active() or any(map(is_traced, flatten(values, out))):
         return imported(_OPERATOR).foreach(job, values, out)
     return job.run_each(values, out, ran)

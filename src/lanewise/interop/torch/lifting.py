@@ -27,7 +27,7 @@ _wanted: ContextVar[tuple[str, ...]] = ContextVar("lanewise places")
 
 
 def _name(place: Any) -> str:
-    """Equal for the guards of one place."""
+    """An identifier that is equal for all the guards of one place."""
     holder = place.cell if isinstance(place, CellGuard) else place.holder
     key = getattr(place, "key", getattr(place, "name", None))
     return token_for((id(holder), key), "place").replace(" ", "_")

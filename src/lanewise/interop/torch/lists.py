@@ -20,7 +20,7 @@ from lanewise.variants.specialiser import Selection
 
 
 def apply_each(job: Job, rows: Sequence[Values]) -> list[Any]:
-    """What `apply` gives for each row of values."""
+    """Runs a foreach under autograd, and returns the results of each row of values."""
     flat = [value for row in rows for value in row]
     if transforms_are_active() or in_forward_mode() or any(map(is_wrapped, flat)):
         return [apply(job, row) for row in rows]

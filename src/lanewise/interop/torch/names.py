@@ -1,8 +1,9 @@
 """Writes a job and its constants as text, which is all that a traced graph can hold of them.
 
-The text of a job says all of it but its kernel, so a graph from the compiler's disk cache finds its
-backward steps without tracing them again. Kernels and other objects go by tokens. A site's token
-has the digest of what it computed when it was traced, so no other kernel can ever answer to it.
+The text of a job describes all of it but its kernel, so a graph from the compiler's disk cache
+finds its backward steps without tracing them again. Kernels and other objects are written as
+tokens. A site's token holds the digest of the graph that was traced, so it can never name another
+kernel.
 """
 
 from __future__ import annotations
@@ -61,10 +62,10 @@ def from_token(text: str) -> Any:
 
 
 def write(value: Any, content: str, is_later: bool) -> str:
-    """One token stands for all the objects in the value, and names the `content` that they gave.
+    """Writes a value as text. One token stands for all its objects, and names their `content`.
 
-    A process that finds a graph in the disk cache has traced only its forward calls. So whatever
-    `is_later`, such as a backward step, takes the token of the latest such call.
+    A process that finds a graph in the disk cache has traced only its forward calls. So a value
+    that `is_later`, such as a backward step, reuses the token of the latest forward call.
     """
     objects: dict[object, Any] = {}
     literal = _literal(value, objects)

@@ -60,7 +60,7 @@ def _dispatch(job: Job, is_foreach: bool, rows: Sequence[Values], outs: Sequence
 def _call_saved(
     job: Job, rows: Sequence[Values], outs: Sequence[Values], promises: Sequence[abstract.Promise]
 ) -> list[Values]:
-    """A saved site is one call that writes nothing. All reads come before the copies to `out`."""
+    """Runs each entry as a saved site, which writes to no argument, and then copies to `out`."""
     computed = []
     for row, given, (outputs, _) in zip(rows, outs, promises, strict=True):
         pairs = zip_longest(outputs, given)

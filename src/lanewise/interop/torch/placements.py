@@ -30,7 +30,7 @@ class Spread(NamedTuple):
 
 
 def spread_of_call(job: Job, values: Sequence[Any], out: Any) -> Spread:
-    """Results are placed as `out` is, or else as the first operand that is sharded."""
+    """The spread of a call: that of `out`, or else that of the first operand that is sharded."""
     own = [i for i in job.tables if isinstance(values[i], DTensor)]
     job.refuse_tables(own, "it takes a plain array, and no DTensor object")
     values = job.without_tables(values)
@@ -73,7 +73,7 @@ def _placements_of_outs(outs: Sequence[Any], shape: tuple[int, ...]) -> Placemen
 
 
 def spread_of_frame(frame: Frame, call: Spread, summed: Sequence[int] = ()) -> Spread:
-    """That of an array with some of a call's axes, which is still to be `summed` along others."""
+    """The spread of an array with some of a call's axes, `Partial` along the `summed` ones."""
     placements = []
     for each in call.placements:
         axis = each.dim - len(call.shape) if is_sharded(each) else 0
@@ -96,7 +96,7 @@ def _along(shard: Any, axis: int) -> Any:
 
 
 def placed_alike(value: Any, spread: Spread | None) -> tuple[Any, list[Any]]:
-    """An operand placed as its call is, and if it is a DTensor, how its local gradients are."""
+    """Redistributes an operand to match its call. Also returns its local gradient's placements."""
     if spread is None or not isinstance(value, Tensor):
         return value, []
     if not isinstance(value, DTensor):

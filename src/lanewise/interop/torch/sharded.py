@@ -68,7 +68,7 @@ LIBRARY = Sharded()
 
 
 def _variant(job: Job, values: Values) -> Variant:
-    """That of some call with these types, since describing every call would be slow."""
+    """The variant for values of these types. It is cached, since describing each call is slow."""
     kinds = [
         (x.dtype, x.dim() > 0) if isinstance(x, Tensor) else _kind(x, position in job.static)
         for position, x in enumerate(values)

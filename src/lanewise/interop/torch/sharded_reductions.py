@@ -32,7 +32,7 @@ from lanewise.planning.results import as_tuple, map_with_outs
 
 
 def run_with_reductions(job: Job, values: Values, out: Any) -> Any:
-    """A job with reductions. Its operands are placed alike where autograd sees it."""
+    """Runs a job with reductions. It first redistributes the operands, where autograd sees it."""
     if not any(isinstance(x, DTensor) for x in values):
         raise TypeError("'out' is a DTensor, so the arguments must be too")
     spread = spread_of_call(job, values, None)
@@ -59,7 +59,7 @@ def _copied(result: Any, out: Any) -> Any:
 
 
 class _Recorded(torch.autograd.Function):  # type: ignore[misc]
-    """Such a job is differentiated whole, so that its gradient has totals of its own."""
+    """Records a job with reductions as a whole, so that its gradient has totals of its own."""
 
     @staticmethod
     def forward(ctx: Any, call: tuple[Job, Spread], *values: Any) -> Any:
@@ -79,10 +79,11 @@ class _Recorded(torch.autograd.Function):  # type: ignore[misc]
 
 
 def _in_steps(job: Job, call: Call, values: Values, spread: Spread) -> list[Any]:
-    """A sum across ranks that is only returned is left `Partial`, as PyTorch's own sums are.
+    """Runs a job's steps on this rank's shards, and returns its results as DTensors.
 
-    Each rank then rounds its own part. That would undo `compute="float64"`, so there the ranks
-    combine their accumulators first.
+    A sum across ranks that is only returned is left `Partial`, as PyTorch's own sums are. Each rank
+    then rounds its own part. That would undo `compute="float64"`, so there the ranks combine their
+    accumulators first.
     """
     frames = [frame_for(x.shape) if isinstance(x, Tensor) else None for x in values]
     job, local = job.framed(frames), tuple(map(to_local, values))
@@ -121,7 +122,10 @@ def _in_steps(job: Job, call: Call, values: Values, spread: Spread) -> list[Any]
 
 
 def _without(local: Any, frame: Frame, lacking: frozenset[int]) -> Any:
-    """The tensor, or a stand-in if it has an axis that a step lacks, and so goes unread."""
+    """A cheap stand-in for a tensor that a step does not read, since it has a `lacking` axis.
+
+    Any other tensor is returned as it is.
+    """
     if lacking.isdisjoint(frame):
         return local
     pairs = zip(frame, local.shape, strict=True)
@@ -129,7 +133,10 @@ def _without(local: Any, frame: Frame, lacking: frozenset[int]) -> Any:
 
 
 def _combined(total: SplitTotal, part: Any, call: Spread) -> Any:
-    """This rank's part of a total. Only a sum is left to the collective, which may drop a NaN."""
+    """Combines a total across the ranks, and returns this rank's part.
+
+    Only a sum is left to the collective, since its maximum and minimum may drop a NaN.
+    """
     final = spread_of_frame(total.frame, call)
     if total.reducer is SUM:
         parts = wrap(part, spread_of_frame(total.frame, call, total.across), None)

@@ -83,7 +83,7 @@ class Site:
             self.job.run(rows[0], tuple(outs))
 
     def _as_promised(self, result: Any, output: abstract.Output) -> Any:
-        """Compiled code relies on the strides that it traced, even if its inputs' have changed."""
+        """Gives a result the strides that were traced, since compiled code relies on them."""
         if result.dtype is not output.dtype:
             raise RuntimeError(
                 f"`{self.job.name}` gave {output.dtype} when it was traced, but now gives "
@@ -95,7 +95,7 @@ class Site:
 
 
 class Sites(dict[str, Site]):
-    """By name. Nothing tells when the last graph that holds one is gone."""
+    """The sites by name. None is ever dropped, since nothing tells when its last graph is gone."""
 
     def __init__(self, read: Callable[[str], Site]) -> None:
         self._read = read
@@ -110,14 +110,14 @@ def _read(name: str) -> Site:
 
 
 SITES = Sites(_read)
-"""Those that run a kernel of this process, and so see the changes to what its function reads."""
+"""The sites that run a kernel of this process, and so see changes to what its function reads."""
 
 
 class Packing(NamedTuple):
-    """A call under torch.compile, which is told the job and the name of each site it packs."""
+    """Collects the job and the name of each site that one call under torch.compile makes."""
 
     is_first: bool
-    """Whether Dynamo is making it. A later stage is skipped if its result is in the disk cache."""
+    """Whether Dynamo makes the call. A later stage is skipped if the disk cache has its result."""
     sites: list[tuple[Job, str]]
 
 
@@ -133,7 +133,7 @@ class Packer:
         self._boxes: dict[int, Any] = {}
 
     def add(self, value: Any) -> Any:
-        """Returns where the value will be found."""
+        """Adds a value, and returns where the site will find it."""
         if isinstance(value, Tensor):
             self.tensors.append(value)
             return TENSOR

@@ -19,12 +19,12 @@ from lanewise.kernel.job import Job, Values
 from lanewise.kernel.kernel import Kernel, guards_of
 from lanewise.variants.specialiser import Selection
 
-# A traced graph has no place for the variant that ran, so each kernel's latest one stands in.
+# A traced graph cannot record which variant ran, so each kernel's latest one is used.
 _latest: dict[Kernel, Sequence[Selection]] = {}
 
 
 def selections(job: Job, rows: Sequence[Values]) -> list[Selection]:
-    """The variants of calls that did not take the fast path, which would have told them."""
+    """Finds the variants of calls that missed the fast path, which reports them itself."""
     return [describe(job, row).selection() for row in rows]
 
 
@@ -50,7 +50,10 @@ def check_traced(job: Job, ran: Sequence[Selection]) -> None:
 
 
 def refuse_pending(kernel: Kernel) -> None:
-    """Dynamo holds assignments back until its graph has run, so a kernel would miss them."""
+    """Refuses a kernel that reads a variable which the compiled function has assigned.
+
+    Dynamo holds assignments back until its graph has run, so the kernel would see the old value.
+    """
     assigned = private.pending_assignments()
     for guard in guards_of(kernel):
         if any(_watches(guard, owner, names) for owner, names in assigned):

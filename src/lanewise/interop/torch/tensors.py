@@ -39,13 +39,13 @@ def is_differentiable(tensor: Any) -> bool:
 
 
 def chunks(items: Sequence[Any], count: int) -> list[tuple[Any, ...]]:
-    """`count` runs of equal length."""
+    """Splits items into `count` runs of equal length."""
     width = len(items) // count
     return [tuple(items[start : start + width]) for start in range(0, len(items), width)]
 
 
 def is_one(length: Any) -> bool:
-    """A length that depends on data is taken not to be 1, as PyTorch's own operators take it."""
+    """Whether a length is 1. As in PyTorch, one that depends on data is taken not to be."""
     if type(length) is int:
         return length == 1
     from torch.fx.experimental.symbolic_shapes import guard_or_false

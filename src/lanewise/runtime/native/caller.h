@@ -8,7 +8,7 @@
 
 #include "float_mode.h"
 
-/* Turns of a generated loop between polls: well under a millisecond for a usual body. */
+/* Iterations of a generated loop between polls: well under a millisecond for a usual body. */
 #define WATCH_BUDGET 4096
 
 typedef struct {

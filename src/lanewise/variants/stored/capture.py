@@ -41,7 +41,7 @@ def capture(
 
 
 class _Recorder(Definition):
-    """Stands for a definition while one variant is traced."""
+    """Wraps a definition, and records its `graph` while one variant is traced."""
 
     def __init__(self, source: Definition, kinds: Sequence[Argument]) -> None:
         vars(self).update(vars(source), signature=source.signature)
@@ -101,7 +101,7 @@ class _Recorder(Definition):
 
 
 def _copied(x: Any) -> Any:
-    """A function may change an array in place."""
+    """Copies a traced value, since a function may change an array in place."""
     return x.duplicate() if isinstance(x, Value) else x
 
 
@@ -135,7 +135,7 @@ def _message(error: BaseException) -> str:
 
 
 def _without_rules(root: Node) -> Node:
-    """Writes out what each `partials` rule gives, as slopes that go with its results."""
+    """Replaces each `partials` rule by the graphs of the slopes that it returns."""
 
     def change(old: Node, args: list[Node]) -> Node:
         return _with_slopes(rebuild(old, args)) if old.op == "custom" else rebuild(old, args)
@@ -144,6 +144,7 @@ def _without_rules(root: Node) -> Node:
 
 
 def _with_slopes(x: Node) -> Node:
+    """A `custom` node as a `with_slopes` node if it can be one, and otherwise `_refusing`."""
     rule, output = x.attr
     if not isinstance(rule, Rule):
         return _refusing(x)
@@ -156,7 +157,8 @@ def _with_slopes(x: Node) -> Node:
     is_real = all(each.dtype.kind == "f" for each in (x, *sources.values()))
     if not (sources and is_real and max(sources) < rule.positional_count):
         return _refusing(x)
-    # A slope that is written in terms of this value is given its derivative in turn.
+    # The value is detached, so that its derivative comes from the slopes alone. A slope may refer
+    # to it.
     value = node("detach", x.dtype, x.args[:1])
     partials, pairs = rule.partials(x.args[1:], output), []
     for place, source in sources.items():
@@ -167,11 +169,12 @@ def _with_slopes(x: Node) -> Node:
 
 
 def _without_inner_rules(old: Node, args: list[Node]) -> Node:
-    """A rule may call kernels that have rules, without end."""
+    """Drops the rules of kernels that a rule calls, since those could nest without end."""
     return _refusing(rebuild(old, args)) if old.op == "custom" else rebuild(old, args)
 
 
 def _refusing(x: Node) -> Node:
+    """The value of a `custom` node, marked so that differentiating it is an error."""
     sources = x.args[1 + x.attr[0].result_count : -1]
     varying = [arg for arg in sources if arg.dtype.is_inexact and arg.per_element]
     is_constant = not (varying and x.dtype.is_inexact)

@@ -73,7 +73,7 @@ class Stored(Definition):
         return tuple(map(framed, results, graph.frames.results))
 
     def _check_frames(self, saved: Sequence[Frame]) -> None:
-        """An axis may have shrunk to length 1, but no array may broadcast in a new way."""
+        """Refuses arrays that broadcast in a new way. An axis may have shrunk to length 1."""
         frames = current().frames
         inputs = [x for x in self.graph.parameters if x.role != "number"]
         given = [frames[i] for i, x in enumerate(inputs) if x.role == "array"]
@@ -105,7 +105,7 @@ def _described(x: Parameter) -> str:
 
 
 def _read(old: Node, table: Table, offset: Node) -> Node:
-    """Verification cannot tell that an offset is within its table, so the code makes sure."""
+    """Reads a table at a clamped offset, since verification cannot show that it is in range."""
     if table.address is None:
         return const(0, old.dtype)
     zero, size = const(0, INT64), old.dtype.itemsize
@@ -120,7 +120,7 @@ def _read(old: Node, table: Table, offset: Node) -> Node:
 
 
 class _LostRule:
-    """In the place of an `autodiff.custom.Rule`."""
+    """Stands for an `autodiff.custom.Rule` that could not be stored, and raises if it is used."""
 
     result_count = 0
 

@@ -38,7 +38,7 @@ VERSION = 1
 
 
 def seal(document: Any) -> str:
-    """JSON, after the format's version and a checksum."""
+    """The text of a document: the format's version, a checksum, and then JSON."""
     body = json.dumps(document, separators=(",", ":"), allow_nan=False)
     return f"lanewise {VERSION} {_checksum(body)} {body}"
 
@@ -65,7 +65,7 @@ def require(condition: object, fault: str) -> None:
 
 
 def write_value(x: Any) -> Any:
-    """A node's attr or a call's number, as JSON holds it exactly."""
+    """Encodes a node's attr or a call's number so that JSON holds it exactly."""
     if isinstance(x, Format):
         return {"format": list(x)}
     if isinstance(x, tuple):
@@ -92,7 +92,7 @@ def read_value(x: Any) -> Any:
 
 
 def write_graph(graph: Graph) -> dict[str, Any]:
-    """Nodes are numbered in order, after the parameters' leaves."""
+    """Encodes a graph for JSON. Nodes are numbered in order, after the parameters' leaves."""
     numbers = {leaf: i for i, leaf in enumerate(x for own in graph.leaves for x in own)}
     rows = []
     for x in postorder(graph.roots, set(numbers)):
@@ -114,7 +114,7 @@ def write_graph(graph: Graph) -> dict[str, Any]:
 
 
 def read_graph(data: dict[str, Any]) -> Graph:
-    """Raises some `Exception` for anything but a graph that `write_graph` could have given."""
+    """Decodes a graph. Raises for anything that `write_graph` could not have returned."""
     parameters = [_read_parameter(*each) for each in data["parameters"]]
     leaves = [each.new_leaves() for each in parameters]
     nodes = dict(enumerate(x for own in leaves for x in own))
@@ -153,7 +153,7 @@ def _read_node(op: str, dtype: DType, args: tuple[Node, ...], attr: Any = None) 
 
 
 def _is_valid(x: Node, tables: dict[Node, DType]) -> bool:
-    """A loop is read only for its results, and a table's address only for its entries."""
+    """Whether a node is well formed. Only `result` may use a loop, and only `read` a table."""
     operands = x.args[1:] if x.op in ("read", "result") else x.args
     if any(arg.op == "loop" or arg in tables for arg in operands):
         return False
@@ -188,7 +188,7 @@ def _verify(graph: Graph, tables: dict[Node, DType]) -> None:
 
 
 def _fits_its_frames(graph: Graph) -> bool:
-    """Whether each axis is one of the call's, and each result has all along which it may vary."""
+    """Whether every axis is one of the call's, and each result varies only within its frame."""
     order = postorder(graph.roots)
     named = [
         x.attr[1] if x.op == "reduce" else x.attr for x in order if x.op in ("reduce", "count")

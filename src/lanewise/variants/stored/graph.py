@@ -13,7 +13,7 @@ from lanewise.ir.node import Node, fresh
 from lanewise.ir.simplify import cast
 
 NO_DERIVATIVE = "no_derivative"
-"""The op of its first argument, whose derivative by the others could not be stored."""
+"""An op that gives its first argument, whose derivatives by the others could not be stored."""
 
 DERIVATIVE_MARKS = (NO_DERIVATIVE, "with_slopes", "detach")
 """The ops that have their first argument's value, and only change its derivative."""
@@ -35,26 +35,29 @@ class Parameter(NamedTuple):
     role: str
     dtype: DType
     rank: int = 0
-    """That of a table."""
+    """The number of a table's axes."""
     is_empty: bool = False
     """Whether a table has no entry."""
 
     def new_leaves(self) -> list[Node]:
-        """An element or a number; or a table's address, lengths and strides."""
+        """Makes its leaves: one for an element or a number, or a table's address and sizes."""
         if self.role != "table":
             return [fresh("variable", self.dtype, per_element=self.role == "array")]
         sizes = [fresh("variable", INT64) for _ in range(2 * self.rank)]
         return [fresh("variable", UINT64, per_element=True), *sizes]
 
     def nodes_in(self, value: Any) -> list[Node | None]:
-        """What stands for each of those leaves in a trace that was given this value."""
+        """The node that stands for each of its leaves, in a trace that was given this value."""
         if isinstance(value, Table):
             return [value.address, *value.lengths, *value.strides]
         return [cast(as_value(value).node, self.dtype)]
 
 
 class Failure(NamedTuple):
-    """An error. If its condition varies by element, it is `possible` only for some numbers."""
+    """An error that is raised where `condition` holds.
+
+    If that varies by element, `possible` says whether the call's Python numbers allow it at all.
+    """
 
     condition: Node
     possible: Node
@@ -70,10 +73,12 @@ class Framing(NamedTuple):
 
 
 class Graph(NamedTuple):
+    """A typed graph that refers to no Python object, with the dtype of each result."""
+
     name: str
     parameters: Sequence[Parameter]
     leaves: Sequence[Sequence[Node]]
-    """Those of each parameter."""
+    """The leaves of each parameter."""
     results: Sequence[Node]
     dtypes: Sequence[DType]
     failures: Sequence[Failure]

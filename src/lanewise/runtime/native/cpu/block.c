@@ -4,7 +4,7 @@
 #include "rows.h"
 
 /* A block counts as this many iterations of a generated loop, so polls are under 1 ms apart. */
-#define TURNS_PER_BLOCK (WATCH_BUDGET / 32)
+#define BLOCK_ITERATIONS (WATCH_BUDGET / 32)
 
 /* In a tile, the first lines of a run are asked for early; the processor then follows on. */
 #define RUNS_AHEAD 4
@@ -236,5 +236,5 @@ bool compute_block(Block *block) {
     else
         compute_elements(block);
     Watch *watch = block->watch;
-    return (watch->budget -= TURNS_PER_BLOCK) > 0 || !watch->poll(watch);
+    return (watch->budget -= BLOCK_ITERATIONS) > 0 || !watch->poll(watch);
 }
