@@ -24,7 +24,7 @@ class Claim(NamedTuple):
 
 
 def docstring_of(subject: Subject) -> str | None:
-    """That of the maths function behind a built-in, or None if it has no function of its own."""
+    """The docstring of the maths function behind a built-in, or None if it has no such function."""
     body = EVERY_OP[subject.name].bodies.get("c" if subject.is_complex else "f")
     if body is None:
         return None

@@ -129,7 +129,7 @@ class Adapter(ABC):
     def presenter(
         self, inputs: Sequence[Operand], has_scalars: bool
     ) -> Callable[[Any], Any] | None:
-        """A function that turns a new array into the value to return, or None if it is that."""
+        """A function that turns a new array into the value to return, or None if none is needed."""
         return None
 
 

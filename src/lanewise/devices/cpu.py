@@ -66,7 +66,7 @@ class _Code(NamedTuple):
 
 
 class CpuDevice:
-    """Its code depends only on the program and on which inputs are constant along a run."""
+    """The CPU. Code depends only on the program, and on which inputs are constant along a run."""
 
     def __init__(self) -> None:
         self._machine = llvm.host()

@@ -45,7 +45,9 @@ def _split(old: Node, args: list[Node]) -> Node:
     elif dtype.kind != "c" or old.op in ("const", "complex"):
         return rebuild(old, args)
     elif old.op == "select":
-        pieces = [select(args[0], *arms) for arms in zip(*map(parts, args[1:]), strict=True)]
+        pieces = [
+            select(args[0], *branches) for branches in zip(*map(parts, args[1:]), strict=True)
+        ]
     elif old.op == "carried":
         pieces = [fresh("carried", part), fresh("carried", part)]
     else:

@@ -172,7 +172,7 @@ class Rules(NamedTuple):
             if low is FLOAT16 and self.library == "PyTorch":
                 raise TypeError(
                     "PyTorch promotes float16 with a complex number to complex32, which lanewise "
-                    "does not serve; use lw.cast to widen the float16 operand"
+                    "does not support; use lw.cast to widen the float16 operand"
                 )
             return Typed(complex_of(low), stronger.strength)
         if weaker.strength is not Strength.WEAK:

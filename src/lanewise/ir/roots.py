@@ -40,10 +40,10 @@ def _compared(op: str, a: Node, b: Node) -> Node:
     if x.op == "select":
         condition, rare, usual = x.args
         if x is b:
-            arms = build(op, BOOL, a, rare), _compared(op, a, usual)
+            branches = build(op, BOOL, a, rare), _compared(op, a, usual)
         else:
-            arms = build(op, BOOL, rare, b), _compared(op, usual, b)
-        return node("select", BOOL, (condition, *arms))
+            branches = build(op, BOOL, rare, b), _compared(op, usual, b)
+        return node("select", BOOL, (condition, *branches))
     square, inclusive = x.args[0], (op == "le") == (x is b)
     least = const(_least_square(bound.attr, x.dtype, inclusive), x.dtype)
     if x is b:

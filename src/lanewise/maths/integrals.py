@@ -127,6 +127,6 @@ def elliptic_slope(which: tuple[float, int], m: Value) -> Value:
 
 
 def _coefficient(a: float, order: int, n: int) -> float:
-    """That of mⁿ in the series of the derivative."""
+    """The coefficient of mⁿ in the series of the derivative."""
     rising = math.prod([(a + j) * (0.5 + j) / (1 + j) for j in range(n + order)])
     return math.pi / 2 * rising / math.factorial(n)

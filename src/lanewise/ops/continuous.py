@@ -31,7 +31,7 @@ _TAILS = {
 
 
 def _parameters(distribution: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Value]:
-    """Its shapes, then its location and its scale."""
+    """A distribution's shape parameters, then its location and its scale."""
     shapes = (read_attribute(distribution, "shapes") or "").replace(",", " ").split()
     names = [*shapes, "loc", "scale"]
     given = {"loc": 0.0, "scale": 1.0, **dict(zip(names, args, strict=False)), **kwargs}

@@ -43,7 +43,7 @@ def _lambert_slope(w: Value, k: int, x: Value) -> Value:
 
 
 def _divergence_partials(z: Value, x: Value, y: Value, adds: int) -> tuple[Value, Value]:
-    """Those of `rel_entr(x, y) + adds * (y - x)`, which is linear in y all along x = 0."""
+    """The partials of `rel_entr(x, y) + adds * (y - x)`, which is linear in y all along x = 0."""
     by_y = lw.where(((x == 0) & (y == 0)) | (y == math.inf), adds, (y - x if adds else -x) / y)
     return zero_if_none(z, lw.log_ratio(x, y) + (1 - adds)), zero_if_none(z, by_y)
 

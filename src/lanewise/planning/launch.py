@@ -130,7 +130,7 @@ class Launch:
         return pointers + [0 if each is None else each.pointer for each in self.call.outs]
 
     def presenter(self) -> Callable[[Any], Any] | None:
-        """What turns a newly allocated output into the value returned, if anything does."""
+        """A function that turns a new output into the value to return, if one is needed."""
         has_scalars = () in [result.shape for result in self.results]
         return self.call.adapter.presenter(self.call.inputs, has_scalars)
 
