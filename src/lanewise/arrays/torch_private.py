@@ -1,13 +1,14 @@
 """Every private name of PyTorch's that lanewise relies on.
 
 Several of them guard against wrong values, so none is optional: if one is gone, that is an error.
-What an older release never had is left out by its version number, and only costs speed.
+What an older release never had is told by its version number, in the `HAS_` flags.
 """
 
 from __future__ import annotations
 
 import pkgutil
 from collections.abc import Callable
+from types import MethodType
 from typing import Any
 
 import torch
@@ -15,6 +16,8 @@ import torch
 from lanewise.versions import require
 
 require(torch)
+HAS_NAN_IN_FILES = torch.__version__ >= "2.9"
+HAS_CAPTURES_IN_STRICT_EXPORT = torch.__version__ >= "2.10"
 HAS_EXCHANGE_TABLE = torch.__version__ >= "2.10"
 HAS_CUSTOM_EMITTERS = torch.__version__ >= "2.11"
 
@@ -159,6 +162,35 @@ def pending_assignments() -> list[tuple[Any, set[str]]]:
         for variable, names in effects.store_attr_mutations.items()
         if isinstance(variable, new_global) or id(variable) in owners
     ]
+
+
+def guard_identity(context: Any, name: str) -> Any:
+    """Has Dynamo guard on the very object in a local variable of the function that it is reading.
+
+    Returns that object. For one that the compiled code makes, this guards on the functions in it
+    and returns None. `context` is what `comptime` passes.
+    """
+    variable = context.get_local(name)._i_will_not_complain_if_bc_breaks_VariableTracker()
+    output = context._i_will_not_complain_if_bc_breaks_InstructionTranslator().output
+    same_object = need("torch._dynamo.guards:GuardBuilder.ID_MATCH")
+    attribute = need("torch._dynamo.source:AttrSource")
+    function = need("torch._dynamo.variables:UserFunctionVariable")
+
+    def guard(source: Any) -> Any:
+        path = source.name() if callable(source.name) else source.name
+        scope = {"L": output.local_scope, "G": output.global_scope}
+        value = eval(path, scope, dict(need("torch._dynamo.guards:_get_closure_vars")()))
+        if isinstance(value, MethodType):  # which is a new object each time that it is read
+            guard(attribute(source, "__self__"))
+            guard(attribute(source, "__func__"))
+        else:
+            need("torch._dynamo.guards:install_guard")(source.make_guard(same_object))
+        return value
+
+    if variable.source is not None:
+        return guard(variable.source)
+    variable.visit(lambda x: isinstance(x, function) and x.source and guard(x.source), variable)
+    return None
 
 
 def mark_cacheable(function: Callable[..., Any], version: str) -> None:

@@ -1,5 +1,6 @@
 """Kernels inside torch.compile, with no graph break."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -96,6 +97,26 @@ def test_constants_and_static_values(device):
     function, x = compiled(run), sample(device, 3)
     for arguments in [(2, lw.sin), (3, lw.sin), (4, lw.sin), (4, lw.cos), (4, lambda x: x + 1)]:
         assert_agree(function, run, x, *arguments, rtol=0, atol=0)
+
+
+class Scaling:
+    def __init__(self, factor):
+        self.factor = factor
+
+    def apply(self, x):
+        return self.factor * x
+
+
+def test_each_static_function_is_told_from_the_others():
+    def closure(factor):
+        return lambda x: factor * x
+
+    apply = lw.kernel(lambda x, f: f(x), static="f")
+    function, x = compiled(lambda x, f: apply(x, f), "eager"), torch.tensor([-1.0])
+    given = closure(2), closure(3), Scaling(4).apply, torch.abs
+    assert [function(x, f).item() for f in given] == [-2, -3, -4, 1]
+    function = compiled(lambda x, f: apply(x, functools.partial(f)), "eager")
+    assert [function(x, f).item() for f in given[:2]] == [-2, -3]
 
 
 def test_each_kernel_is_told_from_the_others(device):

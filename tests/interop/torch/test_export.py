@@ -28,10 +28,14 @@ class Calling(torch.nn.Module):
         return self.function(x, y)
 
 
-def reloaded(module, inputs, **options):
+def through_a_file(program):
     file = io.BytesIO()
-    torch.export.save(torch.export.export(module, inputs, **options), file)
+    torch.export.save(program, file)
     return torch.export.load(io.BytesIO(file.getvalue()))
+
+
+def reloaded(module, inputs, **options):
+    return through_a_file(torch.export.export(module, inputs, **options))
 
 
 def decomposed(program):
@@ -115,6 +119,10 @@ class Model(torch.nn.Module):
 @pytest.mark.parametrize("strict", [False, True])
 def test_a_modules_parameters_stay_parameters(strict):
     model, given = Model(), inputs("cpu")
+    if strict and torch.__version__ < "2.10":
+        with pytest.raises(RuntimeError, match=r"`Snake` captures tensors.*strict=False"):
+            reloaded(model, given, strict=True)
+        return
     module = reloaded(model, given, strict=strict).module()
     for each in (model, module):
         each.get_parameter("snake.alpha").data.mul_(2)
@@ -150,7 +158,8 @@ def test_out():
 
 
 def test_a_saved_program_compiles_and_is_exported_again():
-    given = inputs("cpu")
+    """An older compiler makes cotangents contiguous, and a gradient's sum follows their layout."""
+    given = tuple(x.detach().contiguous().requires_grad_() for x in inputs("cpu"))
     module = reloaded(Calling(snake), given).module()
     torch.compiler.reset()
     assert_agree(torch.compile(module, backend="aot_eager", fullgraph=True), snake, *given, **EXACT)
@@ -198,7 +207,8 @@ def test_errors_are_saved():
 def test_a_check_on_a_length_outlives_decomposition():
     lenient = lw.kernel(checked.__wrapped__, errors="nan")
     module = Calling(lambda x, y: lenient(x, x.shape[0]))
-    module = decomposed(reloaded(module, (torch.ones(2), None), dynamic_shapes=BATCH)).module()
+    program = decomposed(reloaded(module, (torch.ones(2), None), dynamic_shapes=BATCH))
+    module = through_a_file(program).module()
     assert str(module(torch.tensor([1.0, -1.0]), None).tolist()) == "[3.0, nan]"
     with pytest.raises(RuntimeError, match="too long"):
         module(torch.ones(6), None)
@@ -342,7 +352,7 @@ def rows(x, alpha):
         lw.softmax(x, 1),
         lw.argmax(x, -1),
         lw.cross_entropy(x, labels),
-        lw.sum(x * 1j, 0).imag,
+        lw.sum(lw.mul(x, 1j), 0).imag,
     )
 
 

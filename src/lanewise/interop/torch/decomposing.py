@@ -126,6 +126,8 @@ class _Translator:
         return math.prod([self.shape[axis] for axis in x.attr])
 
     def _filled(self, number: Any, dtype: DType) -> Any:
+        if isinstance(number, float) and math.isnan(number) and not private.HAS_NAN_IN_FILES:
+            return self._filled(-1.0, dtype.computed).sqrt().abs().to(aten.held_dtype(dtype))
         return torch.full((), number, dtype=aten.held_dtype(dtype), device=self._device)
 
     def _position(self, axis: int | None) -> Any:

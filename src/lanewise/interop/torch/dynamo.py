@@ -8,6 +8,7 @@ calls the site directly.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from functools import partial
 from hashlib import blake2b
 from typing import Any
@@ -34,6 +35,8 @@ from lanewise.planning.results import map_results, map_with_outs
 from lanewise.runtime.cache import package_version
 
 _LITERALS = (Tensor, bool, int, float, complex, str, torch.dtype, type(None))
+_while_compiling = private.need("torch._dynamo.comptime:comptime")
+_guarded: ContextVar[str] = ContextVar("lanewise guarded token")
 
 
 def enter(
@@ -107,8 +110,23 @@ def _encode(value: Any) -> Any:
         return [_encode(each) for each in value]
     if type(value) is tuple:
         return tuple([_encode(each) for each in value])
+    if not isinstance(value, Kernel):
+        _while_compiling(_guard_value)
+        if token := _guarded_token():
+            return token
     # `id` makes Dynamo guard on the very object. It does not take a kernel for a constant.
     return _token(id(value), None if isinstance(value, Kernel) else value)
+
+
+def _guard_value(context: Any) -> None:
+    """Left to itself, Dynamo may take all the closures of one function for the same."""
+    value = private.guard_identity(context, "value")
+    _guarded.set("" if value is None else token_for(value))
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _guarded_token() -> str:
+    return _guarded.get()
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]

@@ -15,6 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lanewise.arrays import torch_private as private
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.guards import CellGuard, Guard
 from lanewise.frontend.objects.captured_views import View
@@ -58,6 +59,11 @@ def ask_for(jobs: Sequence[Job], given: dict[str, Any]) -> bool:
                 place = place.whole
             if not (captured.is_numpy and torch.compiler.is_exporting()):
                 places[_name(place)] = place
+    if places and torch.compiler.is_exporting() and not private.HAS_CAPTURES_IN_STRICT_EXPORT:
+        raise KernelError(
+            f"`{jobs[0].name}` captures tensors, which torch.export takes with strict=True only "
+            "from PyTorch 2.10; export with strict=False, or pass them as arguments"
+        )
     vars(_PLACES).update(places)
     _wanted.set(tuple(places))
     return not places.keys() <= given.keys()
