@@ -25,16 +25,22 @@ PYTHON_TESTS = [
     "tests/frontend",
     "tests/kernel/test_call.py",
     "tests/kernel/test_pickling.py",
+    "tests/kernel/test_released_pickles.py",
+    "tests/kernel/test_sum_and_mean.py",
+    "tests/api/test_reductions.py",
     "tests/runtime/test_caller.py",
     "tests/planning/test_replay.py",
     "tests/planning/test_foreach.py",
 ]
 LLVM_TESTS = [
+    "tests/api/test_random.py",
     "tests/codegen/gpu/test_errata.py",
     "tests/codegen/gpu/test_ptx.py",
     "tests/codegen/test_float8.py",
     "tests/codegen/test_float_division.py",
+    "tests/kernel/test_rows.py",
     "tests/ops/test_cases.py",
+    "tests/ops/test_reductions.py",
     "tests/runtime/test_llvm.py",
 ]
 LIBRARY_TESTS = ["tests/arrays", "tests/interop"]
