@@ -27,7 +27,6 @@ PYTHON_TESTS = [
     "tests/kernel/test_pickling.py",
     "tests/kernel/test_released_pickles.py",
     "tests/kernel/test_sum_and_mean.py",
-    "tests/api/test_reductions.py",
     "tests/runtime/test_caller.py",
     "tests/planning/test_replay.py",
     "tests/planning/test_foreach.py",
@@ -43,7 +42,7 @@ LLVM_TESTS = [
     "tests/ops/test_reductions.py",
     "tests/runtime/test_llvm.py",
 ]
-LIBRARY_TESTS = ["tests/arrays", "tests/interop"]
+LIBRARY_TESTS = ["tests/api/test_reductions.py", "tests/arrays", "tests/interop"]
 # These are long, and add little to what shorter ones show of a version.
 LEFT_OUT = [
     *("test_builtins", "ten_thousand", "more_than_its_memory", "memory_is_flat"),
