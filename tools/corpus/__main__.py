@@ -9,6 +9,7 @@ import importlib
 import json
 import random
 import warnings
+from functools import partial
 from pathlib import Path
 
 from tools.corpus.case import attempt
@@ -17,30 +18,36 @@ SAMPLE = Path(__file__).with_name("sample.json")
 
 
 def finder(package):
-    """A package that is named as "torch:NAME" is one of functions of tensors."""
+    """A package's functions by name, and what makes a case of one.
+
+    "torch:NAME" has functions of tensors that keep their shape. Those of "rows:NAME", and of JAX's
+    arrays in "jax:NAME", may also reduce.
+    """
     library, _, name = package.rpartition(":")
-    return importlib.import_module(f"tools.corpus.{'networks' if library else 'scientific'}"), name
+    if library in ("rows", "jax"):
+        rows = importlib.import_module("tools.corpus.rows")
+        return rows.candidates(name), partial(rows.make_case, library=library)
+    module = importlib.import_module(f"tools.corpus.{'networks' if library else 'scientific'}")
+    return module.candidates(name), module.make_case
 
 
 def draw(package, count):
     """The first eligible functions, in a seeded random order."""
-    module, name = finder(package)
-    functions, drawn = module.candidates(name), []
+    (functions, make_case), drawn = finder(package), []
     for key in random.Random(0).sample(sorted(functions), len(functions)):
-        if len(drawn) < count and module.make_case(functions[key]):
+        if len(drawn) < count and make_case(functions[key]):
             drawn.append(key)
     return sorted(drawn)
 
 
 def try_package(package, names, verbose):
-    module, name = finder(package)
-    functions, counts = module.candidates(name), collections.Counter()
+    (functions, make_case), counts = finder(package), collections.Counter()
     for key in names:
-        verdict, reason = attempt(module.make_case(functions[key]))
+        verdict, reason = attempt(make_case(functions[key]))
         counts[verdict] += 1
         if reason:
             print(verdict, key, reason if verbose else reason.partition("\n")[0], flush=True)
-    print(f"{name}: {counts['runs']} of {len(names)} run", flush=True)
+    print(f"{package.rpartition(':')[2]}: {counts['runs']} of {len(names)} run", flush=True)
     return counts
 
 

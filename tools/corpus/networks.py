@@ -20,7 +20,7 @@ _MODULES = {
 }
 _OF_A_VALUE = ("log_prob", "cdf", "icdf")
 _OF_PARAMETERS = ("entropy", "mean", "variance")
-_RANGES = ((-3, 3), (0.05, 0.95), (1.1, 4))
+RANGES = ((-3, 3), (0.05, 0.95), (1.1, 4))
 
 
 def candidates(package):
@@ -37,11 +37,11 @@ def candidates(package):
         for key, x in vars(importlib.import_module(name)).items():
             is_wanted = "modeling" not in name or key.endswith("Norm")
             if key[0] != "_" and getattr(x, "__module__", None) == name and is_wanted:
-                found[f"{name}.{key}"] = x if inspect.isfunction(x) else _instance(x)
+                found[f"{name}.{key}"] = x if inspect.isfunction(x) else instance(x)
     return {name: x for name, x in found.items() if x is not None}
 
 
-def _instance(kind):
+def instance(kind):
     if isinstance(kind, type) and issubclass(kind, torch.nn.Module):
         for args in ((), (COUNT,)):
             with contextlib.suppress(Exception):
@@ -54,7 +54,7 @@ def _distributions():
     for name in torch.distributions.__all__:
         kind = getattr(torch.distributions, name)
         if isinstance(kind, type) and issubclass(kind, torch.distributions.Distribution):
-            count = _required(kind) or 1
+            count = required(kind) or 1
             for member in (*_OF_A_VALUE, *_OF_PARAMETERS):
                 found[f"torch.distributions.{name}.{member}"] = _member(kind, count, member)
     return found
@@ -71,7 +71,7 @@ def _member(kind, count, name):
     return function
 
 
-def _required(function):
+def required(function):
     parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
     return sum(x.default is x.empty and x.kind <= x.POSITIONAL_OR_KEYWORD for x in parameters)
 
@@ -79,7 +79,7 @@ def _required(function):
 def _arguments(count):
     """Tensors from one range, in rising order, and then with whole numbers for the last one."""
     generator = torch.Generator().manual_seed(0)
-    for low, high in _RANGES:
+    for low, high in RANGES:
         drawn = torch.rand(count, 3, COUNT, dtype=torch.float64, generator=generator)
         args = [x.requires_grad_() for x in (low + (high - low) * drawn).sort(0).values]
         yield args
@@ -89,7 +89,7 @@ def _arguments(count):
 
 def make_case(function):
     """None unless the function takes tensors of one shape to a tensor of that shape."""
-    for args in _arguments(getattr(function, "count", None) or _required(function) or 1):
+    for args in _arguments(getattr(function, "count", None) or required(function) or 1):
         with contextlib.suppress(Exception):
             expected = function(*args)
             if expected.shape == args[0].shape and torch.equal(expected, function(*args)):
