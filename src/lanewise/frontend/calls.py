@@ -130,6 +130,8 @@ def _apply_native(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping
         return _apply(known, written, args, kwargs)
     if Maybe in map(type, args):
         args = list(map(present, args))
+    if known is written and not hasattr(known, "signature"):
+        args, kwargs = _with_operands(args, kwargs)
     # An inlined kernel may branch on elements, though the code around it is for arrays.
     reading = current().reading
     before, result = reading.as_numbers, _apply(known, written, args, kwargs)
@@ -137,6 +139,17 @@ def _apply_native(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping
     wraps = written is not known and _package_of(written) != "math"
     result = integer_functions.apply(known if wraps else written, args, kwargs, wraps, result)
     return derive(unwrap(result), (*args, *kwargs.values()))
+
+
+def _with_operands(
+    args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[Sequence[Any], Mapping[str, Any]]:
+    """The arguments of an elementwise function, among which an array of one entry broadcasts."""
+    given: Sequence[Any] = (*args, *kwargs.values())
+    if ShortArray not in map(type, given) or type(kwargs.get("out")) is ShortArray:
+        return args, kwargs
+    given = as_operands(given)
+    return given[: len(args)], dict(zip(kwargs, given[len(args) :], strict=True))
 
 
 # Beside its ufuncs, NumPy's functions that return an object of pandas or xarray for one.
@@ -161,10 +174,11 @@ def _apply_spelling(
         if library == "math":
             check_function(written.__name__, args, result)
         return result
+    name = getattr(written, "__name__", "")
     if not isinstance(written, np.ufunc) and any(map(is_whole, (*args, *kwargs.values()))):
-        current().frames.may_lack_labels |= getattr(written, "__name__", "") not in _KEEP_LABELS
-    if ShortArray in map(type, args) and (library == "torch" or isinstance(written, np.ufunc)):
-        args = as_operands(args)
+        current().frames.may_lack_labels |= name not in _KEEP_LABELS
+    if library == "torch" or isinstance(written, np.ufunc) or name in ("where", "clip"):
+        args, kwargs = _with_operands(args, kwargs)
     if ShortArray in map(type, args) and isinstance(written, np.ufunc) and not kwargs:
         return ShortArray.apply(written, *args)
     if library == "torch" and any(map(is_whole, args)):

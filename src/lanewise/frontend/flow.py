@@ -129,11 +129,8 @@ def merge(condition: Node, a: Any, b: Any) -> Any:
         chosen = choose(condition, a, b)
         entangle(chosen, a, b)
         if isinstance(a, Value) and isinstance(b, Value) and chosen.node not in (a.node, b.node):
-            current().frames.branches[chosen.node] = (
-                condition,
-                (a.node, a.inputs),
-                (b.node, b.inputs),
-            )
+            sides = (a.node, a.inputs), (b.node, b.inputs)
+            current().frames.branches[chosen.node] = condition, sides
         return chosen
     if a is None or b is None or isinstance(a, Maybe) or isinstance(b, Maybe):
         (x, x_none), (y, y_none) = map(_optional, (a, b))

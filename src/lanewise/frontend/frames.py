@@ -12,7 +12,7 @@ from typing import Any
 
 from lanewise.axes import Frame, joint_frame, span
 from lanewise.frontend.errors import KernelError
-from lanewise.ir.node import Node, node, postorder
+from lanewise.ir.node import Node, node, postorder, slots
 
 _MISALIGNED = (
     "a reduction dropped an axis, so its result no longer lines up with the other arrays; give it "
@@ -22,6 +22,11 @@ _MISALIGNED = (
 _TWO_SHAPES = (
     "the branches of a condition give arrays of different shapes; name the condition's parameters "
     "in lw.kernel(static=...), or branch outside the kernel"
+)
+
+_CHANGED_BY_A_LOOP = (
+    "a loop changes this array's shape, which would then depend on how often the loop runs; "
+    "broadcast it before the loop, as with `+ zeros_like(x)`"
 )
 
 _Side = tuple[Node, frozenset[int]]
@@ -50,8 +55,12 @@ class Frames:
         """Whether an argument is a bare array, or a function has made one, as `np.where` does."""
         self.resized: frozenset[tuple[int, int]] = frozenset()
         """Each input and axis where the joint labels are not the input's own."""
-        self.branches: dict[Node, tuple[Node, _Side, _Side]] = {}
-        """The values that branches have joined: the condition, and what each side gave."""
+        self.branches: dict[Node, tuple[Node, Sequence[_Side]]] = {}
+        """The values that branches or loops have joined: the condition, and what each way gave."""
+        self.keeps_ranks = False
+        """Whether axes of length 1 are kept where a function adds them to numbers or arguments."""
+        self.lost_rank = False
+        """Whether such an axis was left out, since only totals and `shape` can show it."""
         self.takes_all = False
         """Whether terms count as made of every input, as the results of a kernel do."""
 
@@ -70,11 +79,8 @@ class Frames:
         self.are_used = True
         sources = sources_of([x]).union(sources)
         frames = [self[source] for source in sources]
-        for y in _unmarked([x]):
-            if y.op == "position":
-                frames.append(self.call)
-            elif y in self.branches:
-                self._require_one_shape(x, sources, y)
+        frames += [self.call for y in _unmarked([x]) if y.op == "position"]
+        self.require_one_shape(x, sources)
         frame = joint_frame(frames)
         if self._pairs_by_name(sources) and (frame is not None or not self.may_lack_labels):
             return tuple(sorted(frozenset().union(*map(span, frames))))
@@ -82,18 +88,40 @@ class Frames:
             raise KernelError(_MISALIGNED)
         return frame
 
-    def _require_one_shape(self, x: Node, sources: frozenset[int], joined: Node) -> None:
-        """Refuses a value whose shape depends on a branch that whole arrays take.
+    def require_one_shape(self, x: Node, sources: frozenset[int]) -> None:
+        """Refuses a value whose shape depends on a branch or loop that whole arrays take.
 
         A side that is only a number stands for an array of the other's shape.
         """
-        condition, *sides = self.branches[joined]
-        a, b = (sources_of([y]) | more for y, more in sides)
-        if not a or not b or a == b or self.span_of([condition]):
-            return
-        others = sources_of([x], [joined]) | sources - a - b
-        if len({joint_frame([self[i] for i in others | side]) for side in (a, b)}) > 1:
-            raise KernelError(_TWO_SHAPES)
+        for joined in filter(self.branches.__contains__, _unmarked([x])):
+            condition, sides = self.branches[joined]
+            ways = {sources_of(_with_starts(y, joined)) | more for y, more in sides} - {frozenset()}
+            if len(ways) < 2 or self.span_of([condition]):
+                continue
+            others = sources_of([x], [joined]) | sources.difference(*ways)
+            if len({joint_frame([self[i] for i in others | way]) for way in ways}) > 1:
+                raise KernelError(_CHANGED_BY_A_LOOP if joined.op == "result" else _TWO_SHAPES)
+
+    def rank_of(self, x: Node, sources: Iterable[int]) -> int:
+        """How many axes a value has in this call. The graph must not come to depend on that."""
+        known = (self._sources.get(i, ()) for i in sources_of([x]).union(sources))
+        return max(map(len, known), default=0)
+
+    def padded(self, x: Node, sources: frozenset[int], rank: int) -> Frame | None:
+        """A value's frame with axes of length 1 in front, if it needs any and they would show."""
+        if self.rank_of(x, sources) >= rank:
+            return None
+        if not (self.keeps_ranks or self.are_used):
+            self.lost_rank = True
+            return None
+        own = self.of(x, sources)
+        return (None,) * (rank - len(own)) + own
+
+    def must_keep_ranks(self) -> bool:
+        """Whether the function must be read again, now with the axes that were left out."""
+        is_due = self.lost_rank and self.are_used and not self.keeps_ranks
+        self.keeps_ranks |= is_due
+        return is_due
 
     def _pairs_by_name(self, sources: Iterable[int]) -> bool:
         """Whether a total of xarray has lost an axis, so that positions say nothing."""
@@ -153,7 +181,27 @@ class Frames:
 
 
 def _unmarked(roots: Iterable[Node], ends: Container[Node] = ()) -> list[Node]:
-    return postorder(roots, edges=lambda x: () if x.op == "framed" or x in ends else x.args)
+    """A loop's result is made of its own slot, those that it reads, and the test for going on."""
+    carried: dict[Node, Sequence[Node]] = {}
+
+    def edges(x: Node) -> Sequence[Node]:
+        if x.op == "framed" or x in ends:
+            return ()
+        if x.op != "result":
+            return carried.get(x, x.args)
+        own = list(slots(x.args[0]))
+        carried.update((leaf, values) for leaf, *values in own[1:])
+        return own[0][2], *own[x.attr][1 if x.attr else 2 :]
+
+    return postorder(roots, edges=edges)
+
+
+def _with_starts(x: Node, joined: Node) -> list[Node]:
+    """A value, and if it is from a loop's first iteration, the first values that it reads."""
+    if joined.op != "result" or not x.free:
+        return [x]
+    read = set(_unmarked([x]))
+    return [x, *(first for leaf, first, _ in slots(joined.args[0]) if leaf in read)]
 
 
 def sources_of(roots: Iterable[Node], ends: Container[Node] = ()) -> frozenset[int]:

@@ -121,12 +121,18 @@ def enter(read: _Reader, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         while True:
             try:
                 result = attempt()
+                if trace.frames.must_keep_ranks():
+                    undo()
+                    continue
                 if not is_array_code():
                     is_ambiguous = unshared is not None and unshared != _text(result)
                     return _preferring_elements(attempt, undo) if is_ambiguous else result
                 unshared = _text(result) if reading.tests_class else None
                 reading.as_arrays = True
             except KernelError as error:
+                if not is_final(error) and trace.frames.must_keep_ranks():
+                    undo()
+                    continue
                 if is_final(error) or not (is_array_code() or reading.could_defer > reading.defers):
                     raise
                 if is_array_code():

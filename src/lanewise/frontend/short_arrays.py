@@ -160,14 +160,24 @@ def _taken(cell: Value) -> Value:
 
 def as_operands(operands: Sequence[Any]) -> Sequence[Any]:
     """Beside an array, a short array of one constant, such as `torch.zeros(1)`, broadcasts."""
-    if not any(isinstance(x, Value) and x.inputs for x in operands):
+    arrays = [x for x in operands if isinstance(x, Value) and x.inputs]
+    if not arrays:
         return operands
-    return [
-        Value(x.entries()[0].node, x.dtype)
-        if isinstance(x, ShortArray) and x.shape == (1,) and not x.entries()[0].inputs
-        else x
-        for x in operands
-    ]
+    frames = current().frames
+    rank = max(frames.rank_of(x.node, x.inputs) for x in arrays)
+
+    def operand(x: Any) -> Any:
+        if not isinstance(x, ShortArray) or x.places.size > 1 or x.entries()[0].inputs:
+            return x
+        if x.shape != (1,) and not frames.are_used:
+            return x  # It might give the result more axes than the call has.
+        entry = Value(x.entries()[0].node, x.dtype)
+        if rank < len(x.shape) and (frame := frames.padded(entry.node, entry.inputs, len(x.shape))):
+            entry.node = frames.mark(entry.node, frame)
+            entry.inputs = frozenset([entry.node.attr])
+        return entry
+
+    return list(map(operand, operands))
 
 
 def _number(x: Any) -> Any:

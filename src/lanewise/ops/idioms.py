@@ -32,6 +32,7 @@ from lanewise.frontend.objects.arrays import (
     note_array_code,
     shape_of,
     size_of,
+    viewed,
 )
 from lanewise.frontend.objects.masks import Positions
 from lanewise.frontend.objects.sequences import items
@@ -115,6 +116,16 @@ def as_array(x: Any, dtype: Any = None, *placement: Any, copy: Any = None, **opt
             x.is_array = True
             return x  # type: ignore[no-any-return]
     return new_array(x, dtype)
+
+
+def _with_an_axis(x: Any) -> Any:
+    array = as_array(x)
+    frame = isinstance(array, Value) and current().frames.padded(array.node, array.inputs, 1)
+    if not frame:
+        return array
+    view = viewed(array, frame)
+    view.strength = view.strength and Strength.STRONG
+    return view
 
 
 def _refuse_options(options: dict[str, Any], *harmless: str) -> None:
@@ -309,10 +320,13 @@ _FOR_EAGER_CODE = (
 )
 
 ADAPTED: dict[str, Callable[..., Any]] = {
-    "numpy.asarray numpy.asanyarray numpy.ascontiguousarray": as_numpys_array,
+    "numpy.asarray numpy.asanyarray": as_numpys_array,
+    "numpy.ascontiguousarray": keeps_identity(
+        lambda *args, **options: _with_an_axis(as_numpys_array(*args, **options))
+    ),
     "torch.asarray torch.as_tensor": as_array,
-    "numpy.atleast_1d": keeps_identity(
-        lambda *x: tuple(map(as_array, x)) if x[1:] else as_array(*x)
+    "numpy.atleast_1d torch.atleast_1d": keeps_identity(
+        lambda *x: tuple(map(_with_an_axis, x)) if x[1:] else _with_an_axis(*x)
     ),
     "numpy.array numpy.copy": _array,
     "torch.tensor torch.scalar_tensor": tensor,

@@ -130,7 +130,12 @@ def shape_of(x: Any) -> tuple[Any, ...]:
         raise KernelError("the size of `x[mask]` is not known in a kernel; write lw.sum(mask)")
     if is_reduced(value):
         return tuple(map(_length, frame_of(value)))
-    return broadcast_shape(value.inputs | sources_of([value.node]) - current().scalars)
+    inputs = value.inputs | sources_of([value.node]) - current().scalars
+    frames = current().frames
+    frames.require_one_shape(value.node, inputs)
+    shape = broadcast_shape(inputs)
+    frames.are_used |= frames.lost_rank and not shape
+    return shape
 
 
 def frame_of(x: Value) -> Frame:
@@ -202,6 +207,10 @@ def inputs_with_shape(shape: Any) -> frozenset[int]:
         for inputs, known in {NO_INPUTS: (), **(current().shapes or {})}.items():
             if sizes == [as_value(size).node for size in known]:
                 return inputs
+        frames = current().frames
+        axes = {as_value(_length(axis)).node: axis for axis in (None, *frames.seen)}
+        if frames.are_used and axes.keys() >= set(sizes):
+            return frozenset([frames.mark(TRUE, tuple(map(axes.get, sizes))).attr])
     raise KernelError(
         "an array that a kernel makes must have the shape of its arguments, such as `x.shape`; "
         "reshape outside the kernel, and use a tuple for several numbers"

@@ -103,7 +103,8 @@ def assign_selection(x: Any, index: Any, new: Any) -> None:
         [new.node], edges=lambda y: () if is_selected(y) or y.op == "framed" else y.args
     )
     marks = {y.attr for y in found if y.op == "framed"}
-    if broadcast_shape(frozenset(y.attr[0] for y in found if y.op == "input") | marks):
+    others = broadcast_shape(frozenset(y.attr[0] for y in found if y.op == "input") | marks)
+    if any(isinstance(size, Value) for size in others):
         raise KernelError(_SHORTER)
     (plain,) = rewrite([new.node], replacements={y: y.args[0] for y in found if is_selected(y)})
     stored = Value(plain, *new.typed)

@@ -114,6 +114,7 @@ class Loop:
             is_new = name not in start and state[0] is not UNSET
             frame.variables[name] = Tentative(partial(_pair, *state)) if is_new else UNSET
         for name, handle in handles.items():
+            self._note_shapes(name, firsts[name], ends.get(name), entry, carried.result(0))
             self._relate(name, start[name], firsts[name], ends.get(name) is handle)
         if iteration.endless and entry is TRUE:
             rest = {} if iteration.broke is FALSE and returned else frame.proceed()
@@ -158,6 +159,17 @@ class Loop:
             undo()
             for x in stale:
                 make_stale(x)
+
+    def _note_shapes(
+        self, name: str, firsts: list[Value], end: Any, entry: Node, condition: Node
+    ) -> None:
+        """A variable has one shape only if it is the same after no iteration, one and many."""
+        finals = numbers_in(self.frame.variables[name]) or []
+        for first, last, final in zip(firsts, numbers_in(end) or (), finals, strict=False):
+            ways = (last, final) if entry is TRUE else (first, last, final)
+            if final.node.op == "result":
+                sides = [(x.node, x.inputs) for x in ways]
+                self.frame.trace.frames.branches[final.node] = condition, sides
 
     def _relate(self, name: str, original: Any, first: list[Value], is_same: bool) -> None:
         """An array that the loop changed only in place is still the array that it started as."""
