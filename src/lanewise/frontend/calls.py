@@ -152,6 +152,12 @@ def _with_operands(
     return given[: len(args)], dict(zip(kwargs, given[len(args) :], strict=True))
 
 
+def _is_elementwise(known: Any, written: Any) -> bool:
+    """Whether it is a ufunc, or one of PyTorch's functions that stands for a built-in."""
+    is_built_in = _package_of(written) == "torch" and hasattr(known, "formula")
+    return is_built_in or isinstance(written, np.ufunc)
+
+
 # Beside its ufuncs, NumPy's functions that return an object of pandas or xarray for one.
 _KEEP_LABELS = frozenset("clip round sum mean prod var std min max amin amax any all".split())
 
@@ -179,13 +185,15 @@ def _apply_spelling(
         current().frames.may_lack_labels |= name not in _KEEP_LABELS
     if library == "torch" or isinstance(written, np.ufunc) or name in ("where", "clip"):
         args, kwargs = _with_operands(args, kwargs)
-    if ShortArray in map(type, args) and isinstance(written, np.ufunc) and not kwargs:
+    if ShortArray in map(type, args) and not kwargs and _is_elementwise(known, written):
         return ShortArray.apply(written, *args)
     if library == "torch" and any(map(is_whole, args)):
         current().reading.uses_arrays = True
     options = dict(kwargs)
     out = options.pop("out", None)
     where = options.pop("where", True) if out is not None else True
+    if out is not None and options.get("casting") in ("no", "equiv", "safe", "same_kind"):
+        del options["casting"]  # These only refuse more than a store does.
     args, in_place = _without_inplace(written, args, options)
     result = _apply_native(known, written, args, options)
     if out is not None:

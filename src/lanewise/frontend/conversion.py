@@ -10,6 +10,7 @@ from typing import Any
 from lanewise.frontend import exact
 from lanewise.frontend.errors import KernelError, NeedsCall, instead_of
 from lanewise.frontend.observation import ask, special
+from lanewise.frontend.origins import is_ours
 from lanewise.frontend.structure import is_own
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import NO_INPUTS, Value
@@ -80,7 +81,8 @@ def holder_of(number: int) -> DType:
 def is_array(x: object) -> bool:
     if isinstance(x, type | ModuleType | Value | str | tuple):
         return False
-    return hasattr(type(x), "shape") and hasattr(type(x), "dtype")
+    # A namespace of array functions has these names too, but as methods.
+    return hasattr(type(x), "dtype") and not callable(getattr(type(x), "shape", callable))
 
 
 def refuse_array(x: object, *, indexed: bool = False) -> None:
@@ -89,6 +91,7 @@ def refuse_array(x: object, *, indexed: bool = False) -> None:
         return
     if refusal := getattr(type(x), "refusal", None):
         raise KernelError(refusal)
+    x = getattr(x, "original", x) if is_ours(type(x).__module__) else x
     place = current().places.get(id(x))
     raise NeedsCall(
         f"a kernel can capture an array (here a {type(x).__name__}) only where it is called, and "

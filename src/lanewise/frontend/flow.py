@@ -129,8 +129,7 @@ def merge(condition: Node, a: Any, b: Any) -> Any:
         chosen = choose(condition, a, b)
         entangle(chosen, a, b)
         if isinstance(a, Value) and isinstance(b, Value) and chosen.node not in (a.node, b.node):
-            sides = (a.node, a.inputs), (b.node, b.inputs)
-            current().frames.branches[chosen.node] = condition, sides
+            current().frames.branches[chosen.node] = condition, [(x.node, x.inputs) for x in (a, b)]
         return chosen
     if a is None or b is None or isinstance(a, Maybe) or isinstance(b, Maybe):
         (x, x_none), (y, y_none) = map(_optional, (a, b))

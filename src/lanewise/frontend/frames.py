@@ -3,11 +3,15 @@
 In the graph every value has the call's shape, and a total is repeated along the reduced axes. The
 shape that the plain function would see is kept beside it: a `framed` node marks a value as an
 array with a frame of its own, and all else broadcasts from those marks and the inputs.
+
+Until it is a result, an array may have the call's axes in any order, or several of them merged into
+one, which then has a positive number.
 """
 
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from lanewise.axes import Frame, joint_frame, span
@@ -17,6 +21,12 @@ from lanewise.ir.node import Node, node, postorder, slots
 _MISALIGNED = (
     "a reduction dropped an axis, so its result no longer lines up with the other arrays; give it "
     "keepdims=True, and pass an argument that has one entry for each row as y[..., None]"
+)
+
+_RESHAPED = (
+    "a kernel moves no element, so arrays that are reshaped or transposed must be combined only "
+    "with others that are viewed alike, and be reduced or viewed back before they are returned; "
+    "otherwise reshape them before the call"
 )
 
 _TWO_SHAPES = (
@@ -57,6 +67,9 @@ class Frames:
         """Each input and axis where the joint labels are not the input's own."""
         self.branches: dict[Node, tuple[Node, Sequence[_Side]]] = {}
         """The values that branches or loops have joined: the condition, and what each way gave."""
+        self.has_views = False
+        """Whether the function has reshaped or transposed an array."""
+        self._merged: list[tuple[int, ...]] = [()]
         self.keeps_ranks = False
         """Whether axes of length 1 are kept where a function adds them to numbers or arguments."""
         self.lost_rank = False
@@ -81,12 +94,41 @@ class Frames:
         frames = [self[source] for source in sources]
         frames += [self.call for y in _unmarked([x]) if y.op == "position"]
         self.require_one_shape(x, sources)
-        frame = joint_frame(frames)
+        frame = self._joint(frames)
         if self._pairs_by_name(sources) and (frame is not None or not self.may_lack_labels):
             return tuple(sorted(frozenset().union(*map(span, frames))))
         if frame is None:
-            raise KernelError(_MISALIGNED)
+            raise self._misaligned()
         return frame
+
+    def _misaligned(self) -> KernelError:
+        return KernelError(_RESHAPED if self.has_views else _MISALIGNED)
+
+    def _joint(self, frames: Sequence[Frame]) -> Frame | None:
+        """That of arrays broadcast together, or None if this mixes up the call's axes."""
+        if not self.has_views:
+            return joint_frame(frames)
+        columns = [set(axes) - {None} for axes in zip_longest(*map(reversed, frames))]
+        joint = tuple([next(iter(axes), None) for axes in reversed(columns)])
+        every = self.axes_in([axis for axes in columns for axis in axes])
+        return joint if len(set(every)) == len(self.axes_in(joint)) == len(every) else None
+
+    def merged(self, axes: Sequence[int]) -> int | None:
+        """What stands in a frame for some of the call's axes, flattened in this order."""
+        if len(axes) < 2:
+            return axes[0] if axes else None
+        if tuple(axes) not in self._merged:
+            self._merged.append(tuple(axes))
+        return self._merged.index(tuple(axes))
+
+    def entries(self) -> list[int | None]:
+        """All that may stand in a frame."""
+        return [None, *self.seen, *range(1, len(self._merged))]
+
+    def axes_in(self, frame: Iterable[int | None]) -> tuple[int, ...]:
+        """The call's axes in a frame, in its order."""
+        groups = (self._merged[each] if each > 0 else (each,) for each in frame if each)
+        return tuple([axis for group in groups for axis in group])
 
     def require_one_shape(self, x: Node, sources: frozenset[int]) -> None:
         """Refuses a value whose shape depends on a branch or loop that whole arrays take.
@@ -99,7 +141,7 @@ class Frames:
             if len(ways) < 2 or self.span_of([condition]):
                 continue
             others = sources_of([x], [joined]) | sources.difference(*ways)
-            if len({joint_frame([self[i] for i in others | way]) for way in ways}) > 1:
+            if len({self._joint([self[i] for i in others | way]) for way in ways}) > 1:
                 raise KernelError(_CHANGED_BY_A_LOOP if joined.op == "result" else _TWO_SHAPES)
 
     def rank_of(self, x: Node, sources: Iterable[int]) -> int:
@@ -130,7 +172,7 @@ class Frames:
 
     def span_of(self, nodes: Iterable[Node]) -> frozenset[int]:
         """The axes of the arrays that some nodes are made of."""
-        return frozenset().union(*[span(self[source]) for source in sources_of(nodes)])
+        return frozenset().union(*[self.axes_in(self[source]) for source in sources_of(nodes)])
 
     def inputs_of_terms(self, x: Node, sources: Iterable[int]) -> frozenset[int]:
         """The inputs whose elements make those of a value, other than through a total."""
@@ -177,7 +219,10 @@ class Frames:
     def of_result(self, x: Node, sources: Iterable[int] = ()) -> Frame:
         """A result that owes nothing to a reduction has the call's shape, as in any kernel."""
         sources = sources_of([x]).union(sources)
-        return self.of(x, sources) if min(sources, default=0) < 0 else self.call
+        frame = self.of(x, sources) if min(sources, default=0) < 0 else self.call
+        if joint_frame([frame]) is None or max(span(frame), default=0) > 0:
+            raise self._misaligned()
+        return frame
 
 
 def _unmarked(roots: Iterable[Node], ends: Container[Node] = ()) -> list[Node]:

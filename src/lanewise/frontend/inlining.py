@@ -96,6 +96,7 @@ def enter(read: _Reader, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
             "uses_arrays",
             "uses_methods",
             "tests_class",
+            "asked_class",
             "assumed_elements",
             "branched",
             "could_defer",
@@ -104,42 +105,57 @@ def enter(read: _Reader, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         False,
     )
 
-    def is_array_code() -> bool:
-        return (
-            reading.uses_arrays
-            and reading.assumed_elements
-            and not (reading.as_arrays or reading.branched)
-        )
-
     def attempt() -> Any:
         given = {name: _argument(x) for name, x in kwargs.items()}
         reading.as_numbers, reading.reduces_all = (), False
         return _finish(read([_argument(x) for x in args], given))
 
     with reading.setting(entered=True, **unknown):
-        unshared = None
-        while True:
-            try:
-                result = attempt()
-                if trace.frames.must_keep_ranks():
-                    undo()
-                    continue
-                if not is_array_code():
-                    is_ambiguous = unshared is not None and unshared != _text(result)
-                    return _preferring_elements(attempt, undo) if is_ambiguous else result
-                unshared = _text(result) if reading.tests_class else None
+        try:
+            return _settled(attempt, undo)
+        except Exception as error:
+            if not reading.asked_class or reading.as_arrays or reading.branched or is_final(error):
+                raise
+            failure = error
+        # It takes no numbers, and may be one that finds an array's library by the array's class.
+        undo()
+        reading.as_arrays = reading.uses_arrays = True
+        try:
+            return _settled(attempt, undo)
+        except Exception as error:
+            raise error if isinstance(error, KernelError) else failure from None
+
+
+def _settled(attempt: Callable[[], Any], undo: Callable[[], None]) -> Any:
+    """Reads a function until all that it has shown of itself was known from the start."""
+    trace, reading, unshared = current(), current().reading, None
+
+    def is_array_code() -> bool:
+        is_open = reading.assumed_elements and not (reading.as_arrays or reading.branched)
+        return reading.uses_arrays and is_open
+
+    while True:
+        try:
+            result = attempt()
+            if trace.frames.must_keep_ranks():
+                undo()
+                continue
+            if not is_array_code():
+                is_ambiguous = unshared is not None and unshared != _text(result)
+                return _preferring_elements(attempt, undo) if is_ambiguous else result
+            unshared = _text(result) if reading.tests_class else None
+            reading.as_arrays = True
+        except KernelError as error:
+            if not is_final(error) and trace.frames.must_keep_ranks():
+                undo()
+                continue
+            if is_final(error) or not (is_array_code() or reading.could_defer > reading.defers):
+                raise
+            if is_array_code():
                 reading.as_arrays = True
-            except KernelError as error:
-                if not is_final(error) and trace.frames.must_keep_ranks():
-                    undo()
-                    continue
-                if is_final(error) or not (is_array_code() or reading.could_defer > reading.defers):
-                    raise
-                if is_array_code():
-                    reading.as_arrays = True
-                else:
-                    reading.defers = True
-            undo()
+            else:
+                reading.defers = True
+        undo()
 
 
 def _text(result: Any) -> str:

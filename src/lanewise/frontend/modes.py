@@ -36,6 +36,8 @@ class Reading:
         """Whether it has asked if a value is an array, so that it may have a branch for numbers."""
         self.lacks_call = False
         """Whether the arrays' shapes and device will never be known, as under `foreach`."""
+        self.asked_class = False
+        """Whether `type` has answered for an element, and not for its array."""
         self.assumed_elements = False
         """Whether something was read that would mean another thing in code for whole arrays."""
         self.branched = False
@@ -54,6 +56,8 @@ class Reading:
         """Whether such a branch becomes an error of the calls that take it."""
         self.no_grad = False
         """Whether results carry no gradient, as under `torch.no_grad`."""
+        self.is_scripted = False
+        """Whether the function was given to `torch.jit.script`."""
         self.sets_globals = False
         """Whether a `with` statement is being entered or left, which may set a global."""
         self.ignores_warnings: bool | None = None

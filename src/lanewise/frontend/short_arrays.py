@@ -14,6 +14,7 @@ import numpy as np
 
 from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive
 from lanewise.frontend.errors import KernelError, instead_of
+from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import replace, write
 from lanewise.frontend.structure import own
 from lanewise.frontend.trace import current, invoke, keeps_identity
@@ -77,6 +78,8 @@ class ShortArray:
             return partial(getattr(np, name), self)
         if name in ("copy", "clone"):
             return keeps_identity(lambda: ShortArray.of(self.entries(), self.shape))
+        if (method := current().resolver.attribute(self, name)) is not MISSING:
+            return method
         raise KernelError(f"inside a kernel an array of several numbers has no `{name}`")
 
     def _part(self, index: Any) -> Any:

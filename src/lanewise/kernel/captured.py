@@ -164,6 +164,6 @@ def require_all_read(captured: Sequence[Captured], returned: Any) -> None:
         if each.has_axes and not (each.is_table or trace.captured[each.key].inputs <= used):
             raise KernelError(
                 "a captured array has no part in the result, but would be broadcast with it; "
-                "read only its `shape`, `ndim` or `dtype`, and take a view of it before converting "
-                "it, as in w.view(1, -1, 1, 1).float()"
+                "read only its `shape`, `ndim` or `dtype`, and take a view of it before computing "
+                "with it, as in w.view(1, -1, 1, 1).exp()"
             )

@@ -187,7 +187,9 @@ RECORDS = (
     ),
     _rounding("ceil", "The next whole number up.", everywhere("ceil")),
     _rounding("floor", "The next whole number down.", everywhere("floor")),
-    _rounding("trunc", "The next whole number toward zero.", f"{everywhere('trunc')} torch.fix"),
+    _rounding(
+        "trunc", "The next whole number toward zero.", f"{everywhere('trunc')} torch.fix numpy.fix"
+    ),
     ROUND,
     _class("isnan", "Whether a number, or either part of it, is NaN.", lambda x: x != x),
     _class("isinf", "Whether a number, or either part, is infinite.", lambda x: abs(x) == math.inf),

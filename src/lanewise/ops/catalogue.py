@@ -55,6 +55,8 @@ FAMILIES = (
     "orthogonal",
     "bits",
     "stacks",
+    "reshaping",
+    "lax",
     "splines",
     "continuous",
 )

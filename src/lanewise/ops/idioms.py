@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from enum import Enum
 from functools import partial, reduce
 from typing import Any
 
@@ -43,6 +44,7 @@ from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import NO_INPUTS, Value
 from lanewise.ir.dtypes import BOOL, DType
 from lanewise.ir.promotion import Strength, Typed
+from lanewise.ir.simplify import negate
 from lanewise.ops.catalogue import load
 from lanewise.ops.record import lw
 from lanewise.ops.spellings import dtype_named
@@ -138,8 +140,12 @@ def _refuse_options(options: dict[str, Any], *harmless: str) -> None:
 
 
 @keeps_identity
-def _array(x: Any, dtype: Any = None, *, copy: Any = True, **options: Any) -> Any:
-    return as_numpys_array(x, dtype, copy=copy, **options)
+def _array(x: Any, dtype: Any = None, *, copy: Any = True, ndmin: Any = 0, **options: Any) -> Any:
+    if ndmin not in (0, 1):
+        raise KernelError("in a kernel, `ndmin` is 0 or 1; add the axes before the call")
+    copy = copy.name == "ALWAYS" if isinstance(copy, Enum) else copy
+    array = as_numpys_array(x, dtype, copy=copy, **options)
+    return _with_an_axis(array) if ndmin else array
 
 
 @keeps_identity
@@ -169,6 +175,11 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, *order: Any, **options:
     inputs = inputs_with_shape(sizes)
     note_array_code()
     return new_array(fill_value, dtype, inputs | as_value(fill_value).inputs)
+
+
+def full_by_sizes(fill: float, /, *sizes: Any, size: Any = (), **options: Any) -> Value:
+    """PyTorch takes the sizes one by one, or as a sequence."""
+    return full(sizes[0] if len(sizes) == 1 else sizes or size, fill, **options)
 
 
 def _filled(fill: float, make: Callable[..., Value]) -> Callable[..., Value]:
@@ -202,11 +213,9 @@ def _broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
 
 @keeps_identity
 def _squeeze(x: Any, axis: Any = None, *, dim: Any = None) -> Value:
-    if is_reduced(as_value(x)):
-        return load("row_spellings").squeeze(x, dim if axis is None else axis)  # type: ignore[no-any-return]
-    if shape_of(x):
-        raise KernelError("a kernel cannot change an array's shape; squeeze it before the call")
-    return as_array(x)
+    if not (is_whole(x) or is_reduced(as_value(x))):
+        return as_array(x)
+    return load("reshaping").squeeze(x, dim if axis is None else axis)  # type: ignore[no-any-return]
 
 
 class Device:
@@ -284,6 +293,19 @@ def _autocast(device_type: Any = None, dtype: Any = None, enabled: Any = True) -
     return Setting()
 
 
+def _inference_mode(mode: Any = True) -> Setting:
+    if mode is not True:
+        raise KernelError("a kernel can only turn `inference_mode` on")
+    return Setting(no_grad=True)
+
+
+@keeps_identity
+def _assert(condition: Any, assert_msg: str = "the assertion failed") -> None:
+    is_each = isinstance(condition, Quantified) and condition.every
+    holds = condition.condition if is_each else truth(condition)
+    current().fail(negate(holds), RuntimeError(assert_msg))
+
+
 def _result_type(*operands: Any) -> DType:
     types = (
         as_value(x).typed if isinstance(x, NUMERIC) else Typed(dtype_named(x), Strength.STRONG)
@@ -314,7 +336,7 @@ def _described(describe: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 _FOR_EAGER_CODE = (
-    "torch.jit.is_scripting torch.jit.is_tracing torch.compiler.is_compiling "
+    "torch.jit.is_tracing torch.compiler.is_compiling torch._C._are_functorch_transforms_active "
     "torch.compiler.is_exporting torch.onnx.is_in_onnx_export torch.overrides.has_torch_function "
     "torch.overrides.has_torch_function_unary torch.overrides.has_torch_function_variadic"
 )
@@ -334,8 +356,10 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "numpy.zeros_like torch.zeros_like numpy.empty_like torch.empty_like": _filled(0, full_like),
     "numpy.ones_like torch.ones_like": _filled(1, full_like),
     "numpy.full torch.full": full,
-    "numpy.zeros torch.zeros numpy.empty torch.empty": _filled(0.0, full),
-    "numpy.ones torch.ones": _filled(1.0, full),
+    "numpy.zeros numpy.empty": _filled(0.0, full),
+    "numpy.ones": _filled(1.0, full),
+    "torch.zeros torch.empty": keeps_identity(partial(full_by_sizes, 0.0)),
+    "torch.ones": keeps_identity(partial(full_by_sizes, 1.0)),
     "numpy.broadcast_arrays torch.broadcast_tensors": _broadcast,
     "numpy.broadcast_to torch.broadcast_to": keeps_identity(
         lambda x, shape: spread(x, inputs_with_shape(shape))
@@ -363,8 +387,13 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "numpy.result_type numpy.promote_types torch.result_type torch.promote_types": _result_type,
     "torch.get_default_dtype": _default_dtype,
     _FOR_EAGER_CODE: lambda *arguments: False,
+    "torch.jit.is_scripting": lambda: current().reading.is_scripted,
+    "torch._C._get_tracing_state": lambda: None,
+    "torch._assert_async": _assert,
     "numpy.errstate": _error_state,
     "torch.autocast": _autocast,
+    "torch.inference_mode": _inference_mode,
+    "torch.profiler.record_function": lambda name, args=None: Setting(),
     "torch.no_grad": lambda: Setting(no_grad=True),
     "torch.enable_grad": lambda: Setting(no_grad=False),
 }

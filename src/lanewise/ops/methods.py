@@ -6,11 +6,13 @@ that result in `x`. Only the methods that follow no such rule are listed here.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from lanewise.axes import span
+import numpy as np
+
 from lanewise.frontend.conversion import as_value, derive, weaken
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import entangle
@@ -20,21 +22,20 @@ from lanewise.frontend.objects.arrays import (
     frame_of,
     has_attribute,
     inputs_with_shape,
-    is_reduced,
     note_array_code,
     shape_of,
     size_of,
-    viewed,
 )
 from lanewise.frontend.objects.numbers import as_number
 from lanewise.frontend.objects.sequences import items, subscript
+from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.trace import current, invoke, keeps_identity, native
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import DType, find_dtype
 from lanewise.ir.promotion import Strength
 from lanewise.ir.simplify import build, cast
-from lanewise.ops.catalogue import OPS, Catalogue
-from lanewise.ops.idioms import Device, as_array, full, new_array, spread, tensor
+from lanewise.ops.catalogue import OPS, Catalogue, load
+from lanewise.ops.idioms import Device, as_array, full, full_by_sizes, new_array, spread, tensor
 from lanewise.ops.record import lw
 
 _CONVERSIONS = {
@@ -67,6 +68,16 @@ def _to(x: Value, *targets: Any, **options: Any) -> Value:
     return as_array(x, **options)
 
 
+def _type(x: Value, dtype: Any = None, non_blocking: Any = False) -> Value:
+    if dtype is None or isinstance(dtype, str) or type(dtype).__name__ == "tensortype":
+        raise KernelError("in a kernel, `type` takes a dtype, such as torch.float32 or x.dtype")
+    return as_array(x, dtype)
+
+
+def _namespace() -> Any:
+    return sys.modules[{"JAX": "jax.numpy", "CuPy": "cupy"}.get(current().rules.library, "numpy")]
+
+
 def _view(x: Value, *target: Any) -> Value:
     dtype = find_dtype(target[0]) if len(target) == 1 else None
     if dtype is None:
@@ -89,13 +100,22 @@ def _shape(sizes: tuple[Any, ...]) -> Any:
 
 
 def _reshape(x: Value, *sizes: Any) -> Value:
+    wanted = [as_value(n).node for n in items(_shape(sizes))]
+    if current().shapes is not None and wanted == [as_value(n).node for n in shape_of(x)]:
+        return x
+    return _reshaping("reshape", x, *sizes)
+
+
+def _reshaping(name: str, x: Value, /, *args: Any, **options: Any) -> Value:
+    return load("reshaping").METHODS[name](x, *args, **options)  # type: ignore[no-any-return]
+
+
+def _expand(x: Value, *sizes: Any) -> Value:
     wanted = items(_shape(sizes))
-    is_plain = all(type(n) is int and abs(n) == 1 for n in wanted)
-    if is_plain and is_reduced(x) and len(axes := span(frame_of(x))) <= wanted.count(-1) <= 1:
-        return viewed(x, tuple([min(axes, default=None) if n < 0 else None for n in wanted]))
-    if [as_value(n).node for n in wanted] != [as_value(n).node for n in shape_of(x)]:
-        raise KernelError("a kernel cannot change an array's shape; reshape it before the call")
-    return x
+    for i in range(-len(wanted), 0):
+        if type(wanted[i]) is int and wanted[i] == -1:
+            wanted[i] = subscript(shape_of(x), i)
+    return spread(x, inputs_with_shape(wanted))
 
 
 def _detach(x: Value) -> Value:
@@ -114,11 +134,11 @@ def _item(x: Value) -> Any:
     )
 
 
-def _new(make: Callable[..., Value], *fill: Any) -> Callable[..., Value]:
+def _new(make: Callable[..., Value]) -> Callable[..., Value]:
     """`x.new_zeros(shape)` and its like, which take the dtype of `x` by default."""
 
-    def method(x: Value, first: Any, *more: Any, dtype: Any = None, **options: Any) -> Value:
-        return make(first, *fill, *more, dtype=dtype or _stored_dtype(x), **options)
+    def method(x: Value, *args: Any, dtype: Any = None, **options: Any) -> Value:
+        return make(*args, dtype=dtype or _stored_dtype(x), **options)
 
     return method
 
@@ -134,12 +154,15 @@ _PROPERTIES: dict[str, Callable[[Value], Any]] = {
     "is_cuda": lambda x: Device().type == "cuda",
     "is_cpu": lambda x: Device().type == "cpu",
     "data": lambda x: derive(_detach(x), [x]) if current().rules.library == "PyTorch" else MISSING,
+    **dict.fromkeys(("is_sparse", "is_nested", "is_quantized"), lambda x: False),
+    "T": partial(_reshaping, "t"),
+    "mT": lambda x: _reshaping("swapaxes", x, -1, -2),
     "itemsize": lambda x: _stored_dtype(x).itemsize,
 }
 _METHODS: dict[str, Callable[..., Any]] = {
     **{name: partial(as_array, dtype=dtype) for name, dtype in _CONVERSIONS.items()},
     "to": _to,
-    "type": as_array,
+    "type": _type,
     "type_as": _to,
     "astype": lambda x, dtype, *, copy=True: as_array(x, dtype, copy=copy),
     "contiguous": as_array,
@@ -148,16 +171,22 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "detach": _detach,
     "view": _view,
     "reshape": _reshape,
-    "expand": lambda x, *sizes: spread(x, inputs_with_shape(_shape(sizes))),
+    **dict.fromkeys(("view_as", "reshape_as"), lambda x, other: _reshape(x, shape_of(other))),
+    **{name: partial(_reshaping, name) for name in ("flatten", "ravel", "permute", "transpose")},
+    "expand": _expand,
     "expand_as": lambda x, other: spread(x, other.inputs),
     "item": _item,
+    "nelement": size_of,
+    "element_size": lambda x: _stored_dtype(x).itemsize,
+    "cpu": partial(as_array, device="cpu"),
+    "__array_namespace__": lambda x, api_version=None: _namespace(),
     "is_integer": lambda x: as_number(lw.isfinite(x) & (lw.floor(x) == x)),
     "size": lambda x, dim=None: shape_of(x) if dim is None else subscript(shape_of(x), dim),
     **dict.fromkeys(("dim", "ndimension"), lambda x: len(shape_of(x))),
     "new_tensor": _new(tensor),
     "new_full": _new(full),
-    "new_zeros": _new(full, 0),
-    "new_ones": _new(full, 1),
+    "new_zeros": _new(partial(full_by_sizes, 0)),
+    "new_ones": _new(partial(full_by_sizes, 1)),
     "where": lambda x, condition, other: _by_rule(lw.where, condition, x, other),
     "polygamma": lambda x, n: _by_rule(lw.polygamma, n, x),
     "fill_": _fill,
@@ -169,6 +198,7 @@ _OF_A_DTYPE: dict[str, Callable[[DType], Any]] = {
     "type": lambda dtype: dtype,
     "is_floating_point": lambda dtype: dtype.kind == "f",
     "is_complex": lambda dtype: dtype.kind == "c",
+    "char": lambda dtype: np.dtype(dtype.name).char,
     "is_signed": lambda dtype: dtype.kind in "ifc",
 }
 
@@ -185,6 +215,8 @@ def _by_rule(meaning: Any, /, *args: Any, out: Any = None, **kwargs: Any) -> Any
 
 
 def _method(x: Value, name: str) -> Callable[..., Any] | None:
+    if name == "__array_namespace__" and current().rules.library == "PyTorch":
+        return None
     if name in _METHODS:
         return _METHODS[name]
     if name.endswith("_") and not name.startswith("_"):
@@ -224,8 +256,10 @@ def _as_in_pandas(name: str, meaning: Any, x: Value, /, *args: Any, **options: A
     return _by_rule(meaning, x, *args, **defaults, **options)
 
 
-def attribute(x: Value | DType, name: str) -> Any:
+def attribute(x: Value | DType | ShortArray, name: str) -> Any:
     """MISSING if a kernel has no such attribute."""
+    if isinstance(x, ShortArray):
+        return load("stacks").attribute(x, name)
     if isinstance(x, DType):
         return _OF_A_DTYPE[name](x) if name in _OF_A_DTYPE else MISSING
     if not x.strength and not x.inputs and current().catches(AttributeError):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from lanewise.axes import Frame, normalise_axes, span
+from lanewise.axes import Frame, normalise_axes
 from lanewise.frontend.conversion import as_value, truth, unwrap, weaken
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import merge, no_value
@@ -34,7 +34,8 @@ class Row:
         axis = trace.frames.numbered(axis, own)
         # NumPy and PyTorch both let an array without axes be reduced along 0 or -1.
         named = [] if not own and unwrap(axis) in (0, -1) else normalise_axes(axis, len(own))
-        self.axes = tuple([each for each in (own[i] for i in sorted(named)) if each is not None])
+        self._order = trace.frames.axes_in([own[i] for i in sorted(named)])
+        self.axes = tuple(sorted(self._order))
         self._kept = tuple([None if i in named else each for i, each in enumerate(own)])
         self.frame: Frame = self._kept
         if not _flag(keepdims):
@@ -45,7 +46,7 @@ class Row:
         self.missing = FALSE
         if trace.masked or trace.frames.resized:
             inputs = trace.frames.inputs_of_terms(value.node, value.inputs)
-            self.missing = trace.masked(span(own), inputs) if trace.masked else FALSE
+            self.missing = trace.masked(_span(own), inputs) if trace.masked else FALSE
             if trace.frames.resized:
                 trace.frames.require_own_labels(inputs, self.axes)
         if trace.frames.labelled_by:
@@ -89,7 +90,7 @@ class Row:
     def index(self) -> Node:
         """Each term's position in its row, in C order."""
         index = const(0, INT64)
-        for axis in self.axes:
+        for axis in self._order:
             outer = build("mul", INT64, index, cast(count((axis,)), INT64))
             own = current().index(axis)
             index = own if index.op == "const" else build("add", INT64, outer, own)
@@ -104,7 +105,8 @@ class Row:
         if trace.frames.reduced not in ((), self.axes):
             raise KernelError(
                 f"all the reductions in a kernel must run over the same axes, but this is over "
-                f"{self.axes} and an earlier one over {trace.frames.reduced}; split the kernel"
+                f"{self.axes} and an earlier one over {trace.frames.reduced}; split the kernel, "
+                "or leave a last sum or mean out of it and call `k.sum` or `k.mean`"
             )
         trace.frames.reduced = self.axes
         if any(condition.free for condition in trace.path):
@@ -119,7 +121,7 @@ class Row:
             )
 
     def _varies(self, x: Node) -> bool:
-        return x.per_element and not span(current().frames.of(x)).isdisjoint(self.axes)
+        return x.per_element and not _span(current().frames.of(x)).isdisjoint(self.axes)
 
     def _fail_whole_rows(self) -> None:
         """An element that has raised has no term to give, so its row has no total."""
@@ -135,6 +137,10 @@ class Row:
             scope.failed = trace.frames.mark(_any(scope.failed, self.axes), self._kept)
 
 
+def _span(frame: Frame) -> frozenset[int]:
+    return frozenset(current().frames.axes_in(frame))
+
+
 def _flag(keepdims: Any) -> bool:
     flag = truth(keepdims)
     if flag.op != "const":
@@ -148,7 +154,7 @@ def unless_failed(x: Value, failed: Node) -> Value:
     if not is_reduced(x):
         return as_value(merge(failed, no_value(x), x))
     frame = frame_of(x)
-    axes = tuple(sorted(span(frames.of(failed)) - span(frame)))
+    axes = tuple(sorted(_span(frames.of(failed)) - _span(frame)))
     return framed(as_value(merge(_any(failed, axes), no_value(x), x)), frame)
 
 

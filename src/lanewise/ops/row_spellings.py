@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from operator import methodcaller
 from typing import Any, NamedTuple, NoReturn
 
 from lanewise.axes import normalise_axes
@@ -18,7 +19,13 @@ from lanewise.frontend.conversion import (
     unwrap,
 )
 from lanewise.frontend.errors import KernelError
-from lanewise.frontend.objects.arrays import frame_of, viewed, with_new_axes
+from lanewise.frontend.objects.arrays import (
+    frame_of,
+    quantified,
+    viewed,
+    with_new_axes,
+)
+from lanewise.frontend.objects.captured_views import is_captured, view
 from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.trace import current, keeps_identity
@@ -191,8 +198,7 @@ def _cosine_similarity(x: Any, x2: Any, axis: Any = 1, eps: Any = 1e-8) -> Value
 
 
 def _all_close(a: Any, b: Any, *args: Any, **options: Any) -> Quantified:
-    close = derive(lw.isclose(a, b, *args, **options), [a, b])
-    return Quantified(True, truth(close), close.inputs)
+    return quantified(True, derive(lw.isclose(a, b, *args, **options), [a, b]))
 
 
 def _softmax(
@@ -221,21 +227,34 @@ def normalised_rank(x: Any, normalized_shape: Any) -> int:
     if not 0 < len(lengths) <= len(frame):
         raise error
     for length, axis in zip(reversed(lengths), reversed(frame), strict=False):
-        actual = Value(count(() if axis is None else (axis,)), FLOAT64, Strength.WEAK)
+        actual = Value(
+            count(tuple(sorted(current().frames.axes_in([axis])))), FLOAT64, Strength.WEAK
+        )
         current().check(truth(actual != length), error)
     return len(lengths)
 
 
+def _along_rows(weight: Any, x: Any, rank: int) -> Any:
+    """A captured weight, laid along the call's axis that is the last of a transposed `x`."""
+    axis = frame_of(as_value(x))[-1]
+    if rank > 1 or axis is None or axis >= -1 or not is_captured(weight):
+        return weight
+    laid = as_value(view(weight, methodcaller("view", -1, *[1] * (-1 - axis))))
+    return viewed(laid, frame_of(laid)[:1])
+
+
 @keeps_identity
 def rms_norm(input: Any, normalized_shape: Any, weight: Any = None, eps: Any = None) -> Value:
-    return lw.rms_norm(input, normalised_rank(input, normalized_shape), weight, eps)
+    rank = normalised_rank(input, normalized_shape)
+    return lw.rms_norm(input, rank, _along_rows(weight, input, rank), eps)
 
 
 @keeps_identity
 def layer_norm(
     input: Any, normalized_shape: Any, weight: Any = None, bias: Any = None, eps: Any = 1e-5
 ) -> Value:
-    return lw.layer_norm(input, normalised_rank(input, normalized_shape), weight, bias, eps)
+    rank = normalised_rank(input, normalized_shape)
+    return lw.layer_norm(input, rank, *(_along_rows(w, input, rank) for w in (weight, bias)), eps)
 
 
 def _standardised(x: Value, first: int, weight: Any, bias: Any, eps: Any) -> Value:
@@ -280,15 +299,6 @@ def _expand_dims(x: Any, axis: Any) -> Value:
     rank = len(frame_of(as_value(x))) + (len(axis) if isinstance(axis, tuple) else 1)
     added = normalise_axes(axis, rank)
     return with_new_axes(x, [None if i in added else slice(None) for i in range(rank)])
-
-
-def squeeze(x: Any, axis: Any) -> Value:
-    """As in PyTorch, an axis whose length is not 1 stays."""
-    frame = frame_of(x)
-    named = normalise_axes(_axes(axis), len(frame))
-    if current().rules.library != "PyTorch" and axis is not None and any(frame[i] for i in named):
-        raise ValueError("an axis that is squeezed must have length 1")
-    return viewed(x, tuple([each for i, each in enumerate(frame) if each or i not in named]))
 
 
 _IN_NUMPY = "axis dtype out keepdims"

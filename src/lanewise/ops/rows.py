@@ -8,7 +8,6 @@ from typing import Any
 from lanewise.frontend.conversion import as_value
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.objects.arrays import frame_of, framed
-from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import INT64
 from lanewise.ir.node import FALSE
@@ -52,7 +51,7 @@ def cross_entropy(
     if not label.dtype.is_integer:
         raise TypeError(f"cross_entropy takes class indices, which are integers, not {label.dtype}")
     label, classes = Value(cast(label.node, INT64), INT64), Row(x, -1, keepdims=False)
-    is_label = Value(current().index(-1), INT64) == label
+    is_label = Value(classes.index(), INT64) == label
     picked = lw.sum(lw.where(is_label, x, 0), -1, keepdims=True)
     if smoothing is not None:
         picked = (1 - smoothing) * picked + smoothing * lw.mean(x, -1, keepdims=True)

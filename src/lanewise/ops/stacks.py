@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import partial, reduce
+from operator import is_
 from typing import Any
 
 import numpy as np
 
 from lanewise.frontend.conversion import as_value, cast_value, derive, truth, unwrap
 from lanewise.frontend.errors import KernelError
+from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import store
+from lanewise.frontend.objects.captured_views import CONVERSIONS
 from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.short_arrays import ShortArray, require_short
-from lanewise.frontend.structure import holds_values
+from lanewise.frontend.structure import holds_values, own
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import INT64, UINT64
-from lanewise.ops.idioms import as_numpys_array
+from lanewise.ops.catalogue import OPS
+from lanewise.ops.idioms import as_array, as_numpys_array
 from lanewise.ops.record import lw
 
 
@@ -131,8 +136,42 @@ def _copy_to(dst: Any, src: Any, *, where: Any = True) -> None:
     store(dst, lw.where(where, src, dst))
 
 
+def _torch_arange(*bounds: Any, dtype: Any = None, **options: Any) -> Any:
+    numbers = _listed(_arange(*bounds))
+    return as_array(numbers, dtype, **options)
+
+
+def _listed(x: Any) -> Any:
+    if isinstance(x, ShortArray):
+        return own(list(map(_listed, items(x))))
+    if x.inputs:
+        raise KernelError("in a kernel, `tolist` takes only an array that is made of numbers")
+    return unwrap(invoke(invoke(getattr, x, "item")))
+
+
+def _converted(x: ShortArray, name: str, /, *args: Any, **options: Any) -> ShortArray:
+    """As its entries are. With no change of dtype, only `astype` makes a copy."""
+    entries = [invoke(invoke(getattr, y, name), *args, **options) for y in x.entries()]
+    is_same = all(map(is_, entries, x.entries()))
+    return x if is_same else ShortArray.of(entries, x.shape)
+
+
+def attribute(x: ShortArray, name: str) -> Any:
+    """A short array's methods that work on each entry, or MISSING."""
+    if name == "tolist":
+        return keeps_identity(partial(_listed, x))
+    if name in CONVERSIONS or name in ("long", "int", "bool"):
+        return keeps_identity(partial(_converted, x, name))
+    if name in OPS and current().rules.library == "PyTorch":
+        return keeps_identity(
+            lambda *others: invoke(getattr(sys.modules["torch"], name), x, *others)
+        )
+    return MISSING
+
+
 ADAPTED: dict[str, Callable[..., Any]] = {
     "numpy.arange": _arange,
+    "torch.arange": _torch_arange,
     "numpy.linspace": _linspace,
     "numpy.stack": _stack,
     "torch.stack": keeps_identity(lambda tensors, dim=0: _stack(tensors, dim)),

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.axes import Frame
-from lanewise.frontend.conversion import as_value, choose, truth
+from lanewise.axes import Frame, joint_frame, span
+from lanewise.frontend.conversion import Quantified, as_value, choose, truth
 from lanewise.frontend.errors import KernelError, NeedsCall
 from lanewise.frontend.frames import sources_of
 from lanewise.frontend.trace import current
@@ -87,7 +87,10 @@ def is_instance(x: Value, classes: Any) -> bool:
 
 
 def class_of(x: Value) -> type:
-    return array_class() if _is_taken_whole(x, is_asked=False) else element_classes(x)[0]
+    if _is_taken_whole(x, is_asked=False):
+        return array_class()
+    current().reading.asked_class |= is_whole(x)
+    return element_classes(x)[0]
 
 
 def has_attribute(x: Value, name: str) -> bool:
@@ -129,7 +132,7 @@ def shape_of(x: Any) -> tuple[Any, ...]:
     ):
         raise KernelError("the size of `x[mask]` is not known in a kernel; write lw.sum(mask)")
     if is_reduced(value):
-        return tuple(map(_length, frame_of(value)))
+        return tuple(map(length_along, frame_of(value)))
     inputs = value.inputs | sources_of([value.node]) - current().scalars
     frames = current().frames
     frames.require_one_shape(value.node, inputs)
@@ -140,6 +143,13 @@ def shape_of(x: Any) -> tuple[Any, ...]:
 
 def frame_of(x: Value) -> Frame:
     return current().frames.of(x.node, x.inputs)
+
+
+def quantified(every: bool, x: Value) -> Quantified:
+    """Whether all of an array is true, or any. Its operands must line up, as a result's do."""
+    if current().frames.are_used:
+        frame_of(x)
+    return Quantified(every, truth(x), x.inputs)
 
 
 def framed(x: Value, frame: Frame) -> Value:
@@ -162,28 +172,46 @@ def viewed(x: Value, frame: Frame) -> Value:
     return view
 
 
+def reshaped(x: Value, frame: Frame) -> Value:
+    """A view that the function asks for."""
+    frames, own = current().frames, frame_of(x)
+    if not is_reduced(x):
+        if current().reading.as_elements or frames.labelled_by:
+            raise KernelError("a kernel cannot change this array's shape; do so before the call")
+        note_array_code()
+    if frame == own:
+        return x
+    frames.has_views |= not is_reduced(x) or span(frame) != span(own) or not joint_frame([frame])
+    view = viewed(x, frame)
+    if current().rules.library == "PyTorch" and view.strength:
+        view.strength = Strength.STRONG if frame else Strength.ZERO_D
+    return view
+
+
 def with_new_axes(x: Any, index: Sequence[Any]) -> Value:
-    """`x[index]`, where the index has only None, `:` and `...`. It is for a reduction's result."""
+    """`x[index]`, where the index has only None, `:`, `...`, and 0 for an axis of length 1."""
     value = as_value(x)
-    if not is_reduced(value):
-        raise KernelError("a kernel cannot add an axis to an argument; do so before the call")
     own = list(frame_of(value))
-    skipped = len(own) - sum(isinstance(each, slice) for each in index)
+    skipped = len(own) - sum(isinstance(each, slice | int) for each in index)
     if skipped < 0:
         raise IndexError(f"too many indices for an array with {len(own)} axes")
     frame: list[int | None] = []
     for each in index:
-        frame += (
-            [None] if each is None else [own.pop(0) for _ in range(skipped if each is ... else 1)]
-        )
-    return viewed(value, (*frame, *own))
+        if type(each) is int:
+            if own.pop(0):
+                raise KernelError("a kernel cannot index a total; return it, and index the result")
+        elif each is None:
+            frame.append(None)
+        else:
+            frame += [own.pop(0) for _ in range(skipped if each is ... else 1)]
+    return reshaped(value, (*frame, *own))
 
 
 def broadcast_shape(inputs: frozenset[int]) -> tuple[Any, ...]:
     if not inputs:
         return ()
     if min(inputs) < 0:
-        return tuple(map(_length, current().frames.of(TRUE, inputs)))
+        return tuple(map(length_along, current().frames.of(TRUE, inputs)))
     if (shapes := current().shapes) is None:
         raise NeedsCall(f"an array's shape {_IN_A_DIRECT_CALL}", shapes=True)
     if inputs not in shapes:
@@ -192,8 +220,20 @@ def broadcast_shape(inputs: frozenset[int]) -> tuple[Any, ...]:
     return shapes[inputs]
 
 
-def _length(axis: int | None) -> Any:
-    return 1 if axis is None else Value(cast(count((axis,)), INT64), INT64, Strength.WEAK)
+def length_along(axis: int | None) -> Any:
+    """The length of an entry of a frame."""
+    axes = tuple(sorted(current().frames.axes_in([axis])))
+    return Value(cast(count(axes), INT64), INT64, Strength.WEAK) if axes else 1
+
+
+def known_sizes() -> dict[Node, int | None]:
+    """The entry of a frame for each size that the function may have read."""
+    trace, frames = current(), current().frames
+    known = {as_value(length_along(axis)).node: axis for axis in frames.entries()}
+    for inputs, shape in (trace.shapes or {}).items():
+        own = frames.of(TRUE, inputs)
+        known |= {as_value(n).node: axis for n, axis in zip(shape[::-1], own[::-1], strict=False)}
+    return known
 
 
 def _broadcast(a: Any, b: Any) -> Any:
@@ -208,9 +248,9 @@ def inputs_with_shape(shape: Any) -> frozenset[int]:
             if sizes == [as_value(size).node for size in known]:
                 return inputs
         frames = current().frames
-        axes = {as_value(_length(axis)).node: axis for axis in (None, *frames.seen)}
-        if frames.are_used and axes.keys() >= set(sizes):
-            return frozenset([frames.mark(TRUE, tuple(map(axes.get, sizes))).attr])
+        is_read = frames.are_used or not any(size.op == "const" for size in sizes)
+        if is_read and (axes := known_sizes()).keys() >= set(sizes):
+            return frozenset([frames.mark(TRUE, tuple([axes[size] for size in sizes])).attr])
     raise KernelError(
         "an array that a kernel makes must have the shape of its arguments, such as `x.shape`; "
         "reshape outside the kernel, and use a tuple for several numbers"

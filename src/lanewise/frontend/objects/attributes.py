@@ -14,7 +14,14 @@ from lanewise.frontend.flow import Choice, Tentative, Unreachable, entangle, mer
 from lanewise.frontend.guards import MISSING, AttributeGuard
 from lanewise.frontend.mutation import replace
 from lanewise.frontend.objects.arrays import array_class, class_of, has_attribute
-from lanewise.frontend.objects.captured_views import VIEWS, View, is_captured, viewer
+from lanewise.frontend.objects.captured_views import (
+    CONVERSIONS,
+    VIEWS,
+    View,
+    converter,
+    is_captured,
+    viewer,
+)
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.observation import answer_of, class_member, observe, special
 from lanewise.frontend.origins import PYTORCH, is_library, is_module, is_ours
@@ -102,6 +109,8 @@ def _find(x: Any, name: str) -> Any:
         instance = x.__self__  # type: ignore[attr-defined]
         member = class_member(x.__self_class__, name, x.__thisclass__)  # type: ignore[attr-defined]
         return _bind(member, instance, name)
+    if name in CONVERSIONS and is_array(x) and hasattr(array_class(), name):
+        return converter(x, name)
     if isinstance(x, View):
         refuse_array(x)
     if is_array(x) and name == "item":

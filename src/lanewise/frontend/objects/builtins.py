@@ -21,7 +21,6 @@ from lanewise.frontend.captures import watch_function
 from lanewise.frontend.conversion import (
     NUMERIC,
     Maybe,
-    Quantified,
     is_array,
     present,
     truth,
@@ -66,7 +65,7 @@ from lanewise.ir.simplify import both, either, negate
 
 def _quantifier(every: bool, values: Any) -> Any:
     if arrays.is_whole(values):
-        return Quantified(every, truth(values), values.inputs)
+        return arrays.quantified(every, values)
     join, empty = (both, TRUE) if every else (either, FALSE)
     return Value(reduce(join, map(truth, items(values)), empty), BOOL, Strength.WEAK)
 

@@ -15,8 +15,8 @@ from typing import Any
 from lanewise.frontend.conversion import derive, is_array, refuse_array, unwrap
 from lanewise.frontend.guards import Guard, ItemGuard, Place
 from lanewise.frontend.observation import observe
-from lanewise.frontend.trace import current, keeps_identity
-from lanewise.frontend.value import Value
+from lanewise.frontend.trace import current, invoke, keeps_identity
+from lanewise.frontend.value import NO_INPUTS, Value
 
 VIEWS = frozenset(
     (
@@ -32,7 +32,7 @@ VIEWS = frozenset(
         "ravel",
     )
 )
-
+CONVERSIONS = frozenset("to type_as astype float double half bfloat16 contiguous detach".split())
 
 SUBSTITUTE: ContextVar[Callable[[Guard, Any], Any] | None] = ContextVar("lanewise", default=None)
 """From a place and the array that is there, what a tracer has in its stead."""
@@ -65,6 +65,28 @@ class View(Place):
         return True
 
 
+class Converted(View):
+    """`w.float()` and its like, before `w` is an operand. A view of it is taken of `w` instead."""
+
+    def __init__(self, original: Any, convert: Callable[[Any], Any]) -> None:
+        self.original = original
+        self.convert = convert
+
+
+def converter(x: Any, name: str) -> Any:
+    """A method in CONVERSIONS of a captured array that is not an operand yet."""
+
+    def method(*args: Any, **kwargs: Any) -> Converted:
+        def convert(y: Any) -> Any:
+            return invoke(invoke(getattr, y, name), *args, **kwargs)
+
+        if isinstance(x, Converted):
+            return Converted(x.original, lambda y: convert(x.convert(y)))
+        return Converted(x, convert)
+
+    return keeps_identity(method)
+
+
 def is_captured(x: Any) -> bool:
     """Whether it is an array from outside, or stands for one."""
     trace = current()
@@ -74,6 +96,7 @@ def is_captured(x: Any) -> bool:
 
 def _place(x: Any) -> tuple[object, Guard]:
     """Where a captured array is found. One that has no lasting place goes by its identity."""
+    x = x.original if isinstance(x, Converted) else x
     found = current().places.get(id(x))
     if found and (isinstance(x, Value) or hasattr(type(x), "refusal") or found[1].holds()):
         return found
@@ -82,6 +105,8 @@ def _place(x: Any) -> tuple[object, Guard]:
 
 def view(x: Any, step: Callable[[Any], Any]) -> Any:
     """What a step that moves no data makes of a captured array. Its text tells it from others."""
+    if isinstance(x, Converted):
+        return x.convert(view(x.original, step))
     trace, (key, whole) = current(), _place(x)
     key, made = (key, repr(step)), View(whole, step)
     if key in trace.captured:
@@ -112,6 +137,7 @@ def sliced(x: Any, index: Any) -> Any:
 
 
 def needs_gradient(x: Any) -> bool:
+    x = x.original if isinstance(x, Converted) else x
     place = current().places.get(id(x))
     return getattr(place[1].look() if place else x, "requires_grad", False) is True
 
@@ -127,8 +153,10 @@ def _length(place: Guard) -> int:
 
 def as_plain(x: Any) -> Any:
     """What `float` and `math` take of a value. No gradient reaches a captured array that way."""
-    if isinstance(x, Value) and is_captured(x):
-        return derive(current().resolver.builtin("detach")(x), [x])
+    trace = current()
+    operands = (y.inputs for y in trace.captured.values() if isinstance(y, Value))
+    if isinstance(x, Value) and x.inputs and x.inputs <= NO_INPUTS.union(*operands):
+        return derive(trace.resolver.builtin("detach")(x), [x])
     return x
 
 

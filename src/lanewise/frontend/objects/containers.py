@@ -64,6 +64,13 @@ def _pop(owner: Any, *args: Any) -> Any:
         raise instead_of(error) from None
 
 
+def _remove(owner: Any, x: Any) -> None:
+    try:
+        reshape(owner, partial(owner.remove, x))
+    except KeyError as error:
+        raise instead_of(error) from None
+
+
 def _changes(name: str, *readers: Callable[[Any], Any]) -> Callable[..., Any]:
     """A method that changes its owner, once each argument has gone through its reader."""
 
@@ -104,7 +111,13 @@ _METHODS: dict[type, dict[str, Any]] = {
         "pop": _pop,
         "sort": _sort,
     },
-    set: {"add": _changes("add", _same), "copy": lambda owner: own(set(items(owner)))},
+    set: {
+        "add": _changes("add", _same),
+        "discard": _changes("discard", _same),
+        "update": _changes("update", items),
+        "remove": _remove,
+        "copy": lambda owner: own(set(items(owner))),
+    },
 }
 _SEARCHES = ("index", "count")
 _SET_QUESTIONS = ("issubset", "issuperset", "isdisjoint", "union", "intersection", "difference")

@@ -15,6 +15,7 @@ from lanewise.frontend.mutation import write
 from lanewise.frontend.objects.arrays import (
     broadcast_shape,
     inputs_of,
+    is_reduced,
     note_array_code,
     with_new_axes,
 )
@@ -77,7 +78,10 @@ def selection(x: Any, index: Any) -> Any:
         note_array_code()
         return x
     entries = index if isinstance(index, tuple) else (index,)
-    if isinstance(x, Value) and all(each is None or _is_everything(each) for each in entries):
+    others = [each for each in entries if not (each is None or _is_everything(each))]
+    if isinstance(x, Value) and (
+        not others or (all(type(i) is int and i in (0, -1) for i in others) and is_reduced(x))
+    ):
         return with_new_axes(x, entries)
     mask = _mask(x, index)
     note_array_code()

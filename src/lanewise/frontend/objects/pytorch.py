@@ -1,4 +1,4 @@
-"""Calls of PyTorch's `nn.Module` and `autograd.Function`. It is loaded when a kernel meets one."""
+"""Calls of PyTorch's modules, scripts and `autograd.Function`s, loaded when a kernel meets one."""
 
 from __future__ import annotations
 
@@ -80,6 +80,22 @@ def _call_module(module: Any, /, *args: Any, **kwargs: Any) -> Any:
         changed = invoke(hook, module, args, *named, result)
         result = result if changed is None else changed
     return result
+
+
+def call_script(script: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A function under `torch.jit.script`, whose signature makes floats of some integers."""
+    kinds = {x.name: str(x.type) for x in script.schema.arguments}
+    floats = {name for name, kind in kinds.items() if kind in ("float", "Optional[float]")}
+
+    def given(name: str, x: Any) -> Any:
+        return invoke(float, x) if x is not None and name in floats else x
+
+    with current().reading.setting(is_scripted=True):
+        return invoke(
+            function,
+            *map(given, [*kinds, *[""] * len(args)], args),
+            **{k: given(k, x) for k, x in kwargs.items()},
+        )
 
 
 class _Context:

@@ -1,4 +1,4 @@
-"""Callables that wrap a Python function: `nn.Module`, caches, `np.vectorize` and Numba's."""
+"""Callables that wrap a Python function: `nn.Module`, caches, `np.vectorize` and compilers'."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from lanewise.frontend.objects.attributes import read_attribute
 from lanewise.frontend.objects.numbers import as_number
 from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.observation import observe
-from lanewise.frontend.origins import PYTORCH, is_module, loaded
+from lanewise.frontend.origins import PYTORCH, is_library, is_module, loaded
 from lanewise.frontend.structure import holds_values
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
@@ -39,7 +39,10 @@ def plain_function(function: Any) -> Any:
         return function.pyfunc
     if type(function).__module__.startswith("numba."):
         return getattr(function, "py_func", None) or getattr(function, "__wrapped__", function)
-    return function.__wrapped__ if isinstance(function, _CACHE) else function
+    if isinstance(function, loaded("torch.jit", "ScriptFunction")):
+        return vars(function).get("_torchdynamo_inline", function)
+    is_wrapper = isinstance(function, _CACHE) or type(function).__name__ == "PjitFunction"
+    return function.__wrapped__ if is_wrapper else function
 
 
 def unwrapped(function: Any) -> Callable[..., Any] | None:
@@ -58,11 +61,22 @@ def unwrapped(function: Any) -> Callable[..., Any] | None:
         return partial(_vectorised, function)
     if type(function).__module__.startswith("numba.") and plain_function(function) is not function:
         return partial(_jitted, function)
+    if type(function).__name__ == "ScriptFunction" and plain_function(function) is not function:
+        return partial(imported(PYTORCH).call_script, function, plain_function(function))
+    if type(function).__name__ == "PjitFunction" and not current().resolver.resolve(function):
+        is_jaxs = is_library(getattr(function, "__module__", None))
+        return None if is_jaxs else partial(_on_jaxs_arrays, function.__wrapped__)
     if getattr(getattr(function, "__code__", None), "co_qualname", "").startswith(
         "errstate.__call__"
     ):
         return partial(invoke, function.__wrapped__)
     return None
+
+
+def _on_jaxs_arrays(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if current().rules.library != "JAX":
+        raise KernelError("a function under `jax.jit` computes as JAX does; pass it JAX's arrays")
+    return invoke(function, *args, **kwargs)
 
 
 def _call(function: Any, args: tuple[Any, ...], keywords: tuple[Any, ...]) -> Any:

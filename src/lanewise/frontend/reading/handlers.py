@@ -18,6 +18,7 @@ from lanewise.frontend.flow import Outcome, Unusable, fork, merge_variables, set
 from lanewise.frontend.guards import same
 from lanewise.frontend.modes import Setting
 from lanewise.frontend.observation import special
+from lanewise.frontend.origins import loaded
 from lanewise.frontend.reading.expressions import Expressions
 from lanewise.frontend.reading.frame import assigned_names
 from lanewise.frontend.trace import Raised, current, invoke
@@ -130,6 +131,10 @@ class Handlers(Expressions):
 
     def _within(self, item: ast.withitem, body: Callable[[], Outcome]) -> Outcome:
         manager, trace = self.evaluate(item.context_expr), self.trace
+        if isinstance(manager, loaded("torch", "autocast")):
+            manager = invoke(
+                loaded("torch", "autocast")[0], enabled=invoke(getattr, manager, "_enabled")
+            )
         if isinstance(manager, Setting):
             if item.optional_vars:
                 self.assign(item.optional_vars, None)
