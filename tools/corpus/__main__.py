@@ -7,8 +7,10 @@ import argparse
 import collections
 import importlib
 import json
+import multiprocessing
 import random
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -51,6 +53,14 @@ def try_package(package, names, verbose):
     return counts
 
 
+def try_set(packages, parts, verbose):
+    counts = collections.Counter()
+    for package, names in packages.items():
+        if chosen := [x for x in names if any(part in x for part in parts)]:
+            counts += try_package(package, chosen, verbose)
+    return counts
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*")
@@ -67,11 +77,13 @@ def main():
         return
     wrong = 0
     for title in options.sets or sample:
-        counts = collections.Counter()
-        for package, names in sample[title].items():
-            if chosen := [x for x in names if any(part in x for part in options.only)]:
-                counts += try_package(package, chosen, options.verbose)
-        print(f"{title}: {counts['runs']} of {counts.total()} run, {counts['wrong']} wrong\n")
+        # Each set has its own process, since some packages put stand-ins in `sys.modules`.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            counts = pool.submit(try_set, sample[title], options.only, options.verbose).result()
+        print(
+            f"{title}: {counts['runs']} of {counts.total()} run, {counts['wrong']} wrong\n",
+            flush=True,
+        )
         wrong += counts["wrong"]
     raise SystemExit(bool(wrong))
 
