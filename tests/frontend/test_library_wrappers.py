@@ -73,6 +73,10 @@ def test_jit_and_lax():
     def function(x):
         whole = lax.convert_element_type(lax.mul(x, 3.0), "int32")
         y = lax.select(lax.gt(x, 0.0), lax.logistic(x), lax.clamp(-1.0, x, 1.0))
+        y += lax.sub(lax.max(x, 0.5), lax.min(lax.neg(x), 0.0)) + lax.pow(lax.abs(x), 0.3)
+        y += lax.erf(x) + 2 * lax.erfc(x) + lax.erf_inv(x / 4) + lax.lgamma(x)
+        for weight, compare in enumerate((lax.eq, lax.ne, lax.lt, lax.le, lax.ge), 1):
+            y += weight * compare(x, 0.25)
         return y + lax.rem(x, 2.0) + lax.integer_pow(x, 3) + lax.div(whole, np.int32(2))
 
     np.testing.assert_allclose(lw.kernel(function)(x), function(x), 1e-6, strict=True)

@@ -116,6 +116,7 @@ def flattens_a_copy(x, y):
         lambda x, y: np.moveaxis(x * y, 0, -1).sum(-1, keepdims=True)[..., 0],
         lambda x, y: (x * y)[None, ..., None].squeeze(0),
         lambda x, y: (x * y).squeeze(),
+        lambda x, y: np.ravel(np.swapaxes(np.transpose(x * y, (1, 2, 0)), 0, 1)).argmax(),
         flattens_a_copy,
     ],
 )
@@ -129,6 +130,8 @@ def test_numpys_views(function):
     [
         lambda x, y: (x.view(-1) * y.flatten()).sum(),
         lambda x, y: (x * y).flatten(1).softmax(1).view_as(x),
+        lambda x, y: torch.flatten(torch.movedim(torch.permute(x * y, (1, 2, 0)), 1, 0), 1).amax(1),
+        lambda x, y: torch.t(torch.transpose(x * y, dim0=0, dim1=2).sum(1)),
         lambda x, y: x.mean((1, 2)).view(x.size(0), 1, 1).expand(-1, *x.shape[1:]) * y,
         lambda x, y: (x * y).sum(torch.arange(1, x.dim()).tolist()) + x.new_ones(len(x), 1)[:, 0],
     ],

@@ -65,7 +65,7 @@ def arguments_for(name, meaning):
 
 # These families' spellings have arguments of their own, and tests of their own beside this one.
 _APART = ("idioms", "activations", "rectifiers", "representation", "general", "counting", "losses")
-_APART += ("tables", "bits", "stacks", "splines", "continuous", "row_spellings")
+_APART += ("tables", "bits", "stacks", "splines", "continuous", "row_spellings", "reshaping")
 TESTED_APART = {(module, name) for module, name, _ in spellings(_APART)}
 
 SPELLINGS = [

@@ -103,10 +103,10 @@ def _reverse(x: Value) -> Value:
     return reshaped(x, frame_of(x)[::-1])
 
 
-def _transpose(x: Value, *axes: Any) -> Value:
+def _transpose(x: Value, *axes: Any, **dims: Any) -> Value:
     """PyTorch's swaps two axes, and NumPy's names them all."""
-    if current().rules.library == "PyTorch":
-        return _swap(x, *axes)
+    if dims or current().rules.library == "PyTorch":
+        return _swap(x, *axes, **dims)
     return _reverse(x) if not axes or axes[0] is None else _permute(x, *axes)
 
 
