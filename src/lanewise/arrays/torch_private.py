@@ -164,6 +164,11 @@ def pending_assignments() -> list[tuple[Any, set[str]]]:
     ]
 
 
+def comptime() -> Any:
+    """Dynamo runs a function that is passed to this, where it would otherwise read it."""
+    return need("torch._dynamo.comptime:comptime")
+
+
 def guard_identity(context: Any, name: str) -> Any:
     """Has Dynamo guard on the very object in a local variable of the function that it is reading.
 

@@ -35,7 +35,7 @@ from lanewise.planning.results import map_results, map_with_outs
 from lanewise.runtime.cache import package_version
 
 _LITERALS = (Tensor, bool, int, float, complex, str, torch.dtype, type(None))
-_while_compiling = private.need("torch._dynamo.comptime:comptime")
+_while_compiling = private.comptime()
 _guarded: ContextVar[str] = ContextVar("lanewise guarded token")
 
 
