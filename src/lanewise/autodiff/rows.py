@@ -12,18 +12,24 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from lanewise.autodiff.dependence import Dependence
+from lanewise.autodiff.edges import Edge
+from lanewise.autodiff.factoring import factored_sum, polynomial_paths
 from lanewise.autodiff.linearisation import Edges, linearise
 from lanewise.autodiff.products import add, at_precision, widest
-from lanewise.autodiff.reverse import pull_back
+from lanewise.autodiff.reverse import Weights, pull_back
 from lanewise.axes import span
 from lanewise.frontend.trace import current
 from lanewise.ir.dtypes import DType
 from lanewise.ir.node import Node, fresh, postorder
+from lanewise.ir.reductions import stages
 from lanewise.ir.simplify import cast, const, rebuild, rewrite
 from lanewise.ops.expansion import unmarked
 from lanewise.ops.reducers import SUM
 
 Span = frozenset[int]
+
+# A sum in an earlier stage than this waits for no other total, or for one that its terms need.
+FEWEST_FACTORED_STAGES = 3
 
 
 class Weight(NamedTuple):
@@ -48,15 +54,15 @@ def pull_back_rows(weights: Sequence[Weight], leaves: Mapping[Node, Span]) -> li
     roots = rewrite([x.root for x in weights], seeded, {leaf: leaf for leaf in leaves})
     known = [x._replace(root=root) for x, root in zip(weights, roots, strict=True)]
     edges = linearise(Dependence([*roots, *(x.args[0] for x in seeds)], {*leaves, *seeds}))
+    if seeds:
+        edges = {x: list(map(_constants_first, incoming)) for x, incoming in edges.items()}
     for seed, axes in reversed(seeds.items()):
         (behind,) = seed.args
         spread = frozenset(behind.attr[1] if behind.op == "reduce" else ())
-        for own, (x,) in _by_span(edges, known, [seed]).items():
-            if not _is_zero(x):
-                known.append(
-                    Weight(behind, _summed(x, own & axes, seed.dtype), own - axes | spread)
-                )
-    found = _by_span(edges, known, list(leaves))
+        for own, group in _by_span(known).items():
+            if x := _spread_cotangent(edges, group, seed, own & axes):
+                known.append(Weight(behind, x, own - axes | spread))
+    found = {own: pull_back(edges, group, list(leaves)) for own, group in _by_span(known).items()}
     return [
         add(
             [
@@ -96,13 +102,41 @@ def _cuts(
     return totals | {x for x in spreading & active & graph.dependent(totals) if not x.free}
 
 
-def _by_span(
-    edges: Edges, weights: Sequence[Weight], leaves: Sequence[Node]
-) -> dict[Span, list[Node]]:
+def _constants_first(edge: Edge) -> Edge:
+    """A total's cotangent then meets them once a row, and not in each element."""
+    if any(x.divides for x in edge.factors):  # their order keeps a quotient in range
+        return edge
+    return edge._replace(factors=tuple(sorted(edge.factors, key=lambda x: x.node.op != "const")))
+
+
+def _by_span(weights: Sequence[Weight]) -> dict[Span, list[tuple[Node, Node]]]:
     groups: dict[Span, list[tuple[Node, Node]]] = {}
     for root, cotangent, axes in weights:
         groups.setdefault(axes, []).append((root, cotangent))
-    return {axes: pull_back(edges, group, leaves) for axes, group in groups.items()}
+    return groups
+
+
+def _spread_cotangent(edges: Edges, weights: Weights, seed: Node, axes: Span) -> Node | None:
+    """A cut's cotangent summed along some axes, in the way that takes the fewest stages."""
+
+    def plain_sum(some: Weights) -> Node | None:
+        (x,) = pull_back(edges, some, [seed])
+        return None if _is_zero(x) else _summed(x, axes, seed.dtype)
+
+    plain = plain_sum(weights)
+    if plain is None or not axes or len(stages([plain])) < FEWEST_FACTORED_STAGES:
+        return plain
+    found = {weight: polynomial_paths(edges, *weight, seed) for weight in weights}
+    paths = [path for weight in weights for path in found[weight] or ()]
+    constant = _constant_axes([plain, *(x.node for path in paths for x in path)])
+    factored = paths and factored_sum(
+        paths, lambda x: axes <= constant[x], lambda x: _summed(x, axes, seed.dtype), seed.dtype
+    )
+    if not factored:
+        return plain
+    rest = plain_sum([weight for weight in weights if found[weight] is None])
+    whole = at_precision(add([factored, rest] if rest else [factored]), seed.dtype)
+    return whole if len(stages([whole])) < len(stages([plain])) else plain
 
 
 def _is_zero(x: Node) -> bool:

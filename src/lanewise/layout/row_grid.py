@@ -105,7 +105,6 @@ class RowKind(NamedTuple):
     registers: int
     total_count: int
     prefetches: bool
-    register_levels: int = 0
     stack_bytes: int = 0
     """A thread's shared memory for its columns."""
 
@@ -287,7 +286,6 @@ def _with_stack(
     registers = BLOCK_REGISTERS // (ceil_div(blocks * threads, REGISTER_THREADS) * REGISTER_THREADS)
     kind = kind._replace(
         registers=min(registers // REGISTER_STEP * REGISTER_STEP, MOST_REGISTERS),
-        register_levels=REGISTER_LEVELS,
         stack_bytes=stack_bytes,
     )
     return kind, REGISTER_LEVELS + levels

@@ -206,7 +206,7 @@ def test_a_norms_gradient_is_one_pass_that_first_leaves_out_its_rare_arms(tmp_pa
     gradients("cpu", (x, x[0], x[1]), x)
     backward = made[-1]
     program, moving = backward.program, frozenset(range(len(backward.program.inputs) + 3))
-    hopeful, full = (cut(program, moving, True, hopes) for hopes in (True, False))
+    hopeful, full = (cut(program, moving, frozenset(), True, hopes) for hopes in (True, False))
     sizes = [sum(stage.elements.program.size for stage in each) for each in (hopeful, full)]
     assert 4 * sizes[0] < sizes[1]
     ptx = compile_ptx(backward, CAPABILITIES[0])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from lanewise.codegen.builder import F32, I32, Val, constant
@@ -163,6 +164,9 @@ class RowBody:
                 values = self._elements(stage, chunk, group, packs)
                 pairs = zip(combiners, values, strict=False)
                 totals = [chunk.totals(x, self._typed(x, raw), group) for x, raw in pairs]
+                for total, each in zip(stage.totals, totals, strict=True):
+                    if total in stage.watched_sums:
+                        self._watch(self._function.join(each))
             for combiner, found, more in zip(combiners, terms, totals, strict=True):
                 found += [inside.merge(x, combiner.identity(x.type)) for x in more]
             held = zip(stage.held, values[len(combiners) :], strict=True)
@@ -194,11 +198,15 @@ class RowBody:
         return values
 
     def _watch(self, raw: Val) -> None:
-        """Makes the launch's doubt NaN unless these floats are all finite."""
+        """Leaves the launch's doubt finite only if these floats all are.
+
+        They are taken as products of two. One that overflows only costs a second run.
+        """
         function, place = self._function, self._launch.doubt
         doubt = function.load(F32, place, 4)
-        for x in function.split(function.bitcast(raw, F32.by(raw.type.lanes)), 1):
-            doubt = function.overloaded("fma", x, constant(F32, 0), doubt)
+        values = function.split(function.bitcast(raw, F32.by(raw.type.lanes)), 1)
+        for a, b in zip_longest(values[::2], values[1::2], fillvalue=constant(F32, 0)):
+            doubt = function.overloaded("fma", a, b, doubt)
         function.store(doubt, place, 4)
 
     def _typed(self, combiner: Combiner, raw: Val) -> Val:
@@ -208,11 +216,13 @@ class RowBody:
         """The last stage, for one group."""
         function, columns = self._function, self._launch.columns
         combiners = columns.combiners if columns else {}
-        with function.when(chunk.has(group[0])) as inside:
+        with function.when(chunk.has(group[0])):
             operands = self._launch.operands(outputs=True, moving=True)
             values = dict(zip(operands, self._elements(stage, chunk, group, packs), strict=True))
             terms = {each: self._typed(x, values.pop(each)) for each, x in combiners.items()}
             chunk.store(values, group)
+            if columns:
+                columns.add(group, terms)
         if columns and self._turn:
-            terms = {x: inside.merge(y, combiners[x].identity(y.type)) for x, y in terms.items()}
-            columns.push(self._turn, group, terms)
+            watchers = {each: self._watch for each in combiners if each in stage.watched_sums}
+            columns.push(self._turn, group, watchers)

@@ -6,7 +6,7 @@ with one subtree for each trailing 1 of the row's number, and take the place of 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from lanewise.codegen.builder import I32, Val, constant
@@ -15,6 +15,10 @@ from lanewise.codegen.gpu.argument import Reader
 from lanewise.codegen.gpu.row_team import RowTeam, chunk_of
 from lanewise.codegen.gpu.totals import Combiner, alignment
 from lanewise.codegen.gpu.walker import Divisor
+from lanewise.layout.row_grid import REGISTER_LEVELS
+
+Watchers = Mapping[int, Callable[[Val], None]]
+"""For some operands, what is shown their partial totals."""
 
 
 class Columns:
@@ -50,24 +54,21 @@ class Columns:
         self._memory = function.offset(
             function.offset(thread.dynamic_memory(), kind.slot_bytes), own
         )
-        self._low: dict[tuple[int, range], list[Val]] = {}
+        self._pairs: dict[tuple[int, range], tuple[Val, Val]] = {}
+        """The place in registers for the total of a pair of rows, and its value when empty."""
         self._entries: dict[tuple[int, range], int] = {}
         self._level_bytes = 0
         for operand, combiner in combiners.items():
             type = register_type(combiner.term, kind.group * kind.row.width)
             for group in team.groups:
-                levels = range(kind.register_levels)
-                self._low[operand, group] = [function.variable(type) for _ in levels]
+                self._pairs[operand, group] = function.variable(type), combiner.identity(type)
                 self._entries[operand, group] = self._level_bytes
                 self._level_bytes += kind.entry_bytes(combiner.term.itemsize)
 
     def turns(self) -> AbstractContextManager[Val]:
         """The loop over the run. Nothing is left in registers from an earlier one."""
-        kind = self._team.kind
-        for (operand, _), places in self._low.items():
-            type = register_type(self.combiners[operand].term, kind.group * kind.row.width)
-            for place in places:
-                self._function.store(constant(type, 0), place, alignment(type))
+        for place, empty in self._pairs.values():
+            self._function.store(empty, place, alignment(empty.type))
         return self._function.repeat(self._run)
 
     def row(self, turn: Val) -> tuple[Val, Val]:
@@ -76,29 +77,37 @@ class Columns:
         turn = function.resize(turn, self._first.type.bits)
         return function.binary("add", self._first, turn), function.compare("ult", turn, self._left)
 
-    def push(self, turn: Val, group: range, terms: Mapping[int, Val]) -> None:
-        """Takes a group's terms of each operand. The run's last turn stores the totals."""
-        function, is_due = self._function, self._extent.has(group[0])
-        if self._team.kind.register_levels:
-            # With no branch round it, the level stays in the same registers.
-            pairs = {}
-            for each, x in terms.items():
-                (place,) = self._low[each, group]
-                pairs[each] = self.combiners[each].combine(function.load(x.type, place, 16), x)
-                function.store(x, place, 16)
-            terms, is_due = pairs, function.binary("and", is_due, self._has_bit(turn, 1))
+    def add(self, group: range, terms: Mapping[int, Val]) -> None:
+        """Takes a present group's terms of each operand."""
+        for each, x in terms.items():
+            place, _ = self._pairs[each, group]
+            earlier = self._function.load(x.type, place, alignment(x.type))
+            self._function.store(self.combiners[each].combine(earlier, x), place, alignment(x.type))
+
+    def push(self, turn: Val, group: range, watchers: Watchers) -> None:
+        """Ends a turn for a group. The run's last turn stores the totals."""
+        function, pairs = self._function, {x: self._pairs[x, group] for x in self.combiners}
+        is_due = function.binary("and", self._extent.has(group[0]), self._has_bit(turn, 1))
         with function.when(is_due):
-            self._push_shared(turn, group, terms)
+            terms = {
+                each: function.load(empty.type, place, alignment(empty.type))
+                for each, (place, empty) in pairs.items()
+            }
+            self._push_shared(turn, group, terms, watchers)
+            for place, empty in pairs.values():
+                function.store(empty, place, alignment(empty.type))
 
     def _has_bit(self, number: Val, bit: Val | int) -> Val:
         return self._function.compare("ne", self._function.binary("and", number, bit), 0)
 
-    def _push_shared(self, turn: Val, group: range, terms: Mapping[int, Val]) -> None:
+    def _push_shared(
+        self, turn: Val, group: range, terms: Mapping[int, Val], watchers: Watchers
+    ) -> None:
         function, thread = self._function, self._thread
         before, head, carry, stay = function.block, *(function.label() for _ in range(3))
         function.jump(head)
         function.begin(head)
-        bit = function.phi(I32, (constant(I32, 1 << self._team.kind.register_levels), before))
+        bit = function.phi(I32, (constant(I32, 1 << REGISTER_LEVELS), before))
         level = function.phi(self._memory.type, (self._memory, before))
         totals = {each: function.phi(x.type, (x, before)) for each, x in terms.items()}
         places = {each: function.offset(level.value, self._entries[each, group]) for each in terms}
@@ -119,6 +128,8 @@ class Columns:
         with function.when(function.compare("eq", bit.value, self._run)):
             for each, total in totals.items():
                 self._store_partials(self._partials[each], group, total.value)
+                if each in watchers:
+                    watchers[each](total.value)
 
     def _store_partials(self, pointer: Val, group: range, totals: Val) -> None:
         function, team, scalar = self._function, self._team, totals.type.by(1)

@@ -6,18 +6,18 @@ its elements. Both parts are programs without reductions.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Container, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from lanewise.ir.dtypes import FLOAT32, DType
+from lanewise.codegen.gpu.row_hopes import Hope, assume_finite
+from lanewise.ir.dtypes import DType
 from lanewise.ir.lowering import element
 from lanewise.ir.node import Node, node, postorder
-from lanewise.ir.primitives import cost, is_rare_select, usual_arguments
+from lanewise.ir.primitives import cost, usual_arguments
 from lanewise.ir.program import Program
 from lanewise.ir.reductions import stages
-from lanewise.ir.simplify import const, rebuild, rewrite
+from lanewise.ir.simplify import rewrite
 
 # A value is held for a later stage if computing it again would cost this much.
 LEAST_HELD_COST = 8
@@ -43,28 +43,38 @@ class Stage(NamedTuple):
     totals: tuple[Node, ...]
     held: tuple[Node, ...]
     watched: int
+    watched_sums: frozenset[Node | int]
+    """The totals, and the operands summed down the columns, that must be finite too."""
     needs_real_data: bool
     """Whether made-up elements past the row's end might keep a loop going, or not be finite."""
 
 
 @lru_cache(maxsize=64)
-def cut(program: Program, moving: frozenset[int], holds: bool, hopes: bool) -> list[Stage]:
-    """`moving` has the operands that vary along the row. Unless it `holds`, a stage starts anew.
+def cut(
+    program: Program, moving: frozenset[int], summed: frozenset[int], holds: bool, hopes: bool
+) -> list[Stage]:
+    """`moving` has the operands that vary along the row, and `summed` the sums down the columns.
 
-    If it `hopes`, the arms for float32 values that are not finite are left out, and those values
-    are watched instead. The results are right only if all of them are finite.
+    Unless it `holds`, a stage starts anew. If it `hopes`, the results are right only if all that is
+    watched is finite (`row_hopes.py`).
     """
-    results, tested = list(program.results), list[Node]()
+    places = [
+        at for at, dtype in enumerate(program.outputs, len(program.inputs)) for _ in dtype.parts
+    ]
+    hope = Hope(list(program.results), [], frozenset())
     if hopes and not program.has_loops:
-        results, tested = _without_retries(results, _varying(program, results, moving))
+        terms = {index: at for index, at in enumerate(places) if at in summed}
+        hope = assume_finite(program.results, terms, _varying(program, program.results, moving))
+    results, tested, sums = hope
     varying, parts = _varying(program, [*results, *tested], moving), iter(results)
     outputs = [(dtype, [next(parts) for _ in dtype.parts]) for dtype in program.outputs]
     numbered = list(enumerate(outputs, len(program.inputs)))
     once = [output for operand, output in numbered if operand not in moving]
     groups = stages([*results, *tested])
+    watched = [[x for x in tested if len(stages([x])) == at] for at in range(len(groups) + 1)]
+    groups = _postponed(groups, watched)
     wanted = [_plain([total.args[0] for total in group]) for group in groups]
     wanted.append([output for operand, output in numbered if operand in moving])
-    watched = [[x for x in tested if len(stages([x])) == at] for at in range(len(wanted))]
     roots = [_roots(each) + more for each, more in zip(wanted, watched, strict=True)]
 
     known: set[Node] = set()
@@ -76,10 +86,25 @@ def cut(program: Program, moving: frozenset[int], holds: bool, hopes: bool) -> l
         later = [x for each in roots[at + 1 :] for x in each]
         held = _worth_holding(roots[at], later, varying, known) if holds else []
         elements = _part(program, wanted[at] + _plain(held + watched[at]), known)
-        is_fussy = program.has_loops or bool(tested)
-        made.append(Stage(row, elements, tuple(totals), tuple(held), len(watched[at]), is_fussy))
+        is_fussy = program.has_loops or bool(tested or sums)
+        made.append(
+            Stage(row, elements, tuple(totals), tuple(held), len(watched[at]), sums, is_fussy)
+        )
         known.update(held, totals)
     return made
+
+
+def _postponed(groups: list[list[Node]], watched: Sequence[list[Node]]) -> list[list[Node]]:
+    """A total waits for the next stage if that computes its terms anyway, and does not need it."""
+    groups = list(groups)
+    for at in range(1, len(groups)):
+        roots = [*(x.args[0] for x in groups[at]), *watched[at]]
+        computed = set(postorder(roots, edges=lambda x: () if x.op == "reduce" else x.args))
+        needed = set(postorder(roots))
+        waiting = [x for x in groups[at - 1] if x.args[0] in computed and x not in needed]
+        groups[at - 1] = [x for x in groups[at - 1] if x not in waiting]
+        groups[at] = groups[at] + waiting
+    return groups
 
 
 def _varying(program: Program, roots: Sequence[Node], moving: Container[int]) -> set[Node]:
@@ -89,28 +114,6 @@ def _varying(program: Program, roots: Sequence[Node], moving: Container[int]) ->
         if is_moving or (x.op != "reduce" and not varying.isdisjoint(x.args)):
             varying.add(x)
     return varying
-
-
-def _tested(x: Node) -> Node | None:
-    """The value `v`, if this node is `a if rare(not abs(v) < inf) else b`."""
-    if not is_rare_select(x):
-        return None
-    for op in ("rare", "bitwise_not", "lt", "abs"):
-        parent, x = x, x.args[0]
-        if x.op != op:
-            return None
-    return x.args[0] if parent.args[1] is const(math.inf, FLOAT32) else None
-
-
-def _without_retries(roots: Sequence[Node], varying: set[Node]) -> tuple[list[Node], list[Node]]:
-    """The roots without the elements' arms of that form, and the values that those tested."""
-    usual = postorder(roots, edges=usual_arguments)
-    retries = {x: value for x in usual if (value := _tested(x)) and value in varying}
-    changed = rewrite(
-        [*roots, *retries.values()],
-        lambda old, args: args[2] if old in retries else rebuild(old, args),
-    )
-    return changed[: len(roots)], list(dict.fromkeys(changed[len(roots) :]))
 
 
 def held_bytes(cuts: Sequence[Stage], loaded: Collection[int]) -> int:

@@ -29,12 +29,13 @@ def row_demand(
     program: Program, placement: Placement, combiners: Sequence[str | None]
 ) -> RowDemand:
     moving = frozenset([each for each, strides in enumerate(placement.strides) if strides[0]])
-    anew, holding = (cut(program, moving, holds, True) for holds in (False, True))
+    staged = partial(cut, program, moving, _summed(program, combiners))
+    anew, holding = staged(False, True), staged(True, True)
     outputs = zip(placement.outputs, program.outputs, combiners, strict=True)
     return RowDemand(
         min(most_lanes(stage.elements.program, in_row=True) for stage in anew),
         sum(stage.elements.program.cost for stage in holding),
-        sum(len(stage.totals) for stage in cut(program, moving, False, False)),
+        sum(len(stage.totals) for stage in staged(False, False)),
         held_bytes(anew, streamed_inputs(placement)),
         held_bytes(holding, streamed_inputs(placement)),
         {operand: dtype.itemsize for operand, dtype, combiner in outputs if combiner},
@@ -59,14 +60,20 @@ def emit_rows(
     launch = RowLaunch(program, team, reader.pointers, uniforms, columns, doubt)
 
     moving = frozenset([each for each, step in enumerate(kind.row.steps) if step is not Step.STILL])
-    hopeful = cut(program, moving, kind.holds, True)
-    if any(stage.watched for stage in hopeful):
+    staged = partial(cut, program, moving, _summed(program, combiners), kind.holds)
+    hopeful = staged(True)
+    if any(stage.watched or stage.watched_sums for stage in hopeful):
         with function.when(function.binary("xor", _is_in_place(launch), 1)):
             function.store(constant(F32, 0), doubt, 4)
             _emit_team(launch, hopeful)
             thread.leave_unless(_has_doubt(launch))
-    _emit_team(launch, cut(program, moving, kind.holds, False))
+    _emit_team(launch, staged(False))
     function.finish()
+
+
+def _summed(program: Program, combiners: Sequence[str | None]) -> frozenset[int]:
+    outputs = enumerate(zip(combiners, program.outputs, strict=True), len(program.inputs))
+    return frozenset([each for each, output in outputs if output == ("add", FLOAT32)])
 
 
 def _emit_team(launch: RowLaunch, stages: Sequence[Stage]) -> None:
@@ -100,6 +107,9 @@ def _has_doubt(launch: RowLaunch) -> Val:
     """Whether any thread that this one exchanges with has. NaN is the maximum of anything."""
     team, thread = launch.team, launch.team.operands.thread
     combiner = Combiner(thread, "maximum", FLOAT32)
-    doubt = combiner.across_lanes(thread.function.load(F32, launch.doubt, 4), WARP - 1)
+    own = thread.function.binary(
+        "fmul", thread.function.load(F32, launch.doubt, 4), constant(F32, 0)
+    )
+    doubt = combiner.across_lanes(own, WARP - 1)
     (doubt,) = team.across_warps([combiner], [doubt], 2 * team.kind.total_count)
     return thread.function.compare("uno", doubt, doubt)
