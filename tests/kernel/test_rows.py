@@ -248,6 +248,30 @@ def test_pytorch_code_has_pytorchs_values_and_gradients(torch_library, function)
     torch.testing.assert_close(found, derivatives(function, x, w, order), rtol=1e-9, atol=1e-10)
 
 
+def multiplies(x, w):
+    d = x - x.mean(-1, keepdim=True)
+    return d * ((d * d).mean(-1, keepdim=True) + 0.1).rsqrt() * w
+
+
+def divides(x, w):
+    d = x - x.mean(-1, keepdim=True)
+    return w * d / (d.pow(2).mean(-1, keepdim=True) + 0.1).sqrt() - d / w
+
+
+def activates(x, w):
+    return F.silu(multiplies(x, w)) + multiplies(x * w, w)
+
+
+@pytest.mark.parametrize("function", [multiplies, divides, activates])
+def test_a_norms_gradient_leaves_out_a_row_whose_cotangent_is_zero(function):
+    x, w, cotangent = (torch.tensor(RANDOM.normal(size=n)) for n in [(4, 6), 6, (4, 6)])
+    x[0, 2], cotangent[0] = torch.inf, 0
+    found = torch.func.vjp(lw.kernel(function), x, w)[1](cotangent)
+    expected = torch.func.vjp(function, x[1:], w)[1](cotangent[1:])
+    torch.testing.assert_close((found[0][1:], found[1]), expected, rtol=1e-10, atol=1e-12)
+    assert not found[0][0].any()
+
+
 def test_ties_share_a_gradient_and_zeros_keep_a_products():
     x = torch.tensor(
         [[2.0, 5, 5, 1], [0, 2, 3, 4], [0, 0, 3, 4], [0, 0, 0, 4]], dtype=torch.float64

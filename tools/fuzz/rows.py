@@ -9,10 +9,10 @@ import torch
 import lanewise as lw
 from tests.support.libraries import LIBRARIES, assert_same_bits, has_gpu
 from tests.support.saved import run_decomposed, run_saved
-from tools.fuzz.operands import irregular
+from tools.fuzz.operands import SPECIAL, irregular
 from tools.fuzz.programs import define
 
-LENGTHS = (1, 2, 3, 7, 16, 33, 128, 250, 1000, 1024, 4097, 9001)
+LENGTHS = (1, 2, 3, 7, 16, 33, 128, 250, 1000, 1024, 4097, 8200, 9001)
 LONG = (40_003, 2**17, 1_000_003)
 MOST_ELEMENTS = 2**21
 
@@ -57,6 +57,9 @@ def _source(choices: random.Random, has_one_axis: bool) -> str:
         names.append(f"r{i}")
         lines.append(f"e{i} = r{i} * {expression(2)}")
         names.append(f"e{i}")
+        if choices.random() < 0.25:
+            lines.append(f"d = e{i} + x - (e{i} + x).mean(D, keepdim=True)")
+            lines.append(f"e{i} = d * (1 + (d * d).mean(D, keepdim=True)).rsqrt() * w")
     results = choices.sample(names[3:-1], choices.randint(0, min(2, len(names) - 4))) + names[-1:]
     lines.append(f"return {', '.join(results)},")
     return "def kernel(x, y, w, a):\n" + "".join(f"    {line}\n" for line in lines)
@@ -125,6 +128,8 @@ def rows(seed: int) -> None:
             torch.testing.assert_close(run_decomposed(kernel, *dense, 0.75), plain(*dense, 0.75))
 
         dense = [x.to(dtype) for x in dense]
+        for x in dense if choices.random() < 0.3 else ():
+            x.view(-1)[rng.integers(x.numel())] = rng.choice(SPECIAL)
         views = [irregular(rng, each, (1, 1, 1, 2)) for each in shapes]
 
         def laid_out(device: str) -> list[torch.Tensor]:

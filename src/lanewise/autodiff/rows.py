@@ -21,12 +21,10 @@ from lanewise.axes import span
 from lanewise.frontend.trace import current
 from lanewise.ir.dtypes import DType
 from lanewise.ir.node import Node, fresh, postorder
-from lanewise.ir.reductions import stages
+from lanewise.ir.reductions import Span, stages, totals_in
 from lanewise.ir.simplify import cast, const, rebuild, rewrite
 from lanewise.ops.expansion import unmarked
 from lanewise.ops.reducers import SUM
-
-Span = frozenset[int]
 
 # A sum in an earlier stage than this waits for no other total, or for one that its terms need.
 FEWEST_FACTORED_STAGES = 3
@@ -149,13 +147,13 @@ def _summed(x: Node, axes: Span, precision: DType) -> Node:
 
 def totals_of(results: Sequence[Node]) -> list[Node]:
     """What a forward pass may save: its totals, in an order that its backward pass finds too."""
-    return [x for x in postorder(unmarked(results)) if x.op == "reduce"]
+    return totals_in(unmarked(results))
 
 
 def recalling(saved: Sequence[Node], results: Sequence[Node], roots: Sequence[Node]) -> list[Node]:
     """A graph that reads the results' `saved` totals. It can no longer be differentiated."""
     plain = unmarked([*results, *roots])
-    totals = [x for x in postorder(plain[: len(results)]) if x.op == "reduce"]
+    totals = totals_in(plain[: len(results)])
     if len(totals) != len(saved):  # seeds may have kept equal totals of loops apart
         return list(roots)
     pairs = zip(totals, saved, strict=True)

@@ -23,7 +23,8 @@ from lanewise.layout.iteration import Layout
 from lanewise.layout.reduction_grid import ReductionGrids, plan_reduction_grid, scratch_areas
 from lanewise.layout.reduction_kind import Total
 from lanewise.layout.row_grid import place_partials, plan_row_grid
-from lanewise.layout.walk import place
+from lanewise.layout.segment_grid import plan_segment_grid, segment_walk
+from lanewise.layout.walk import Placement, place
 from lanewise.runtime import _native
 from lanewise.runtime.cuda import Driver, Gpu
 
@@ -52,6 +53,17 @@ def _word(count: int) -> int:
     return int.from_bytes(struct.pack("<d", count), "little")
 
 
+def _elementwise(
+    program: Program, placement: Placement, batched: bool
+) -> tuple[kernels.GpuKernel, Grid[Any]]:
+    if not (batched or program.has_loops) and (row := segment_walk(placement)):
+        combiners = (None,) * len(program.outputs)
+        if rows := plan_segment_grid(placement, row, row_demand(program, placement, combiners)):
+            return kernels.row_kernel(program, combiners, rows), rows.grid
+    grid = plan_grid(placement, resources.most_lanes(program))
+    return kernels.elementwise_kernel(program, grid, batched), grid
+
+
 class CudaDevice:
     def __init__(self, functions: Functions) -> None:
         self._functions = functions
@@ -67,8 +79,7 @@ class CudaDevice:
         *,
         batched: bool = False,
     ) -> _native.Plan:
-        grid = plan_grid(place(layout, pointers, program.used), resources.most_lanes(program))
-        kernel = kernels.elementwise_kernel(program, grid, batched)
+        kernel, grid = _elementwise(program, place(layout, pointers, program.used), batched)
         sources = range(len(pointers) + len(program.uniforms))
         launch = self._launch(kernel, grid, [0] * len(sources), sources, counters)
         return self._plan(program, [launch])
@@ -172,10 +183,9 @@ class CudaDevice:
         self, program: Program, layout: Layout, pointers: Sequence[int], assembly: bool
     ) -> str:
         placement = place(layout, pointers, program.used)
-        grid = plan_grid(placement, resources.most_lanes(program))
+        kernel, grid = _elementwise(program, placement, batched=False)
         text = describe_grid(placement, grid)
         if assembly:
-            kernel = kernels.elementwise_kernel(program, grid, batched=False)
             text += "\n" + compile_ptx(kernel, self._gpu.capability)
         return text
 

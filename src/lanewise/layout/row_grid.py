@@ -82,6 +82,8 @@ class RowDemand(NamedTuple):
 
     most_lanes: int
     cost: int
+    row_cost: int
+    """That of the values which are the same along a row."""
     total_count: int
     loaded_bytes: int
     """What is held of one element between stages, if each stage starts from the inputs."""
@@ -107,6 +109,8 @@ class RowKind(NamedTuple):
     prefetches: bool
     stack_bytes: int = 0
     """A thread's shared memory for its columns."""
+    in_segments: bool = False
+    """Whether a team takes only a part of a row (`segment_grid.py`)."""
 
     @property
     def group(self) -> int:

@@ -107,7 +107,7 @@ REDUCING = (
         formula=log_softmax,
         static=("dim",),
     ),
-    # `api/rows.py` checks and passes the arguments of these.
+    # `api/reductions.py` checks and passes the arguments of these.
     Reducing("rms_norm", "input", "", formula=rms_norm, static=("rank",)),
     Reducing("layer_norm", "input", "", formula=layer_norm, static=("rank",)),
     Reducing("cross_entropy", "input", "", formula=cross_entropy),

@@ -166,10 +166,10 @@ def norm(x, weight, bias):
     return lw.layer_norm(x, x.shape[-1:], weight, bias)
 
 
-def gradients(device, arrays, cotangent):
+def gradients(device, arrays, cotangent, function=norm):
     leaves = [torch.tensor(x, device=device, requires_grad=True) for x in arrays]
     found = torch.autograd.grad(
-        lw.kernel(norm)(*leaves), leaves, torch.tensor(cotangent).to(device)
+        lw.kernel(function)(*leaves), leaves, torch.tensor(cotangent).to(device)
     )
     return [x.cpu().numpy() for x in found]
 
@@ -196,6 +196,20 @@ def test_gradients_have_the_cpus_bits_when_values_are_not_finite_too(gradients_o
             assert_same_bits(*pair)
 
 
+def test_a_product_that_only_a_column_sums_keeps_its_guard(gradients_on_gpu):
+    def shifted(x, weight):
+        return (
+            x.detach() * weight - x.detach().amin(-1, keepdim=True) + x.mean(-1, keepdim=True) * x
+        )
+
+    x, cotangent = random((37, 24)), random((37, 24))[::-1].copy()
+    x[3, 5], cotangent[3] = np.inf, 0
+    found = gradients_on_gpu((x, x[0]), cotangent, shifted)
+    expected = (np.delete(x, 3, 0).astype("f8") * np.delete(cotangent, 3, 0)).sum(0)
+    np.testing.assert_allclose(found[1], expected, atol=1e-4)
+    assert not found[0][3].any()
+
+
 def test_a_norms_gradient_is_one_pass_that_first_leaves_out_its_rare_arms(tmp_path, monkeypatch):
     made, row_kernel = [], kernels.row_kernel
     monkeypatch.setattr(kernels, "row_kernel", lambda *x: made.append(row_kernel(*x)) or made[-1])
@@ -209,6 +223,7 @@ def test_a_norms_gradient_is_one_pass_that_first_leaves_out_its_rare_arms(tmp_pa
     hopeful, full = (cut(program, moving, frozenset(), True, hopes) for hopes in (True, False))
     sizes = [sum(stage.elements.program.size for stage in each) for each in (hopeful, full)]
     assert 4 * sizes[0] < sizes[1]
+    assert [len(stage.totals) for stage in hopeful] == [1, 4, 0]
     ptx = compile_ptx(backward, CAPABILITIES[0])
     check(ptx, CAPABILITIES[0], tmp_path)
 

@@ -22,6 +22,11 @@ from lanewise.layout.walk import VECTOR_BYTES, Rows, ceil_div
 _BANK_BYTES = 4
 
 
+def has_two_paths(program: Program, kind: FlatKind | TileKind) -> bool:
+    """Whether the few packs that cross into the next row run code of their own."""
+    return isinstance(kind, FlatKind) and kind.seldom_wraps and program.cost > CHEAP_COST
+
+
 def emit_elementwise(
     thread: Thread, argument: Argument, program: Program, kind: FlatKind | TileKind
 ) -> None:
@@ -45,7 +50,7 @@ def emit_elementwise(
         share = Share(operands, [Pack(operands, walker, at, None, x) for at, x in spots])
         run(share, share.load(used_inputs(program)))
 
-    if kind.seldom_wraps and program.cost > CHEAP_COST:
+    if has_two_paths(program, kind):
         # Within a row, what depends on the repeated inputs alone is computed once for a pack.
         row = walker.divisors[0]
         last = function.binary("sub", row.length, kind.walk.width)

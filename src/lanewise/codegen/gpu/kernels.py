@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from lanewise.codegen.builder import Module
 from lanewise.codegen.gpu.argument import MOST_ARGUMENT_BYTES, Argument
-from lanewise.codegen.gpu.elementwise import emit_elementwise
+from lanewise.codegen.gpu.elementwise import emit_elementwise, has_two_paths
 from lanewise.codegen.gpu.reduction import Reduced, emit_pass
-from lanewise.codegen.gpu.resources import register_cap, tile_register_cap
+from lanewise.codegen.gpu.resources import register_cap, tile_register_cap, wrapping_register_cap
 from lanewise.codegen.gpu.rows import emit_rows
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.target import Target
@@ -62,6 +62,7 @@ def elementwise_kernel(
         program,
         argument,
         lambda thread: emit_elementwise(thread, argument, program, kind),
+        wrapping_register_cap(program) if has_two_paths(program, kind) else 0,
     )
 
 

@@ -39,6 +39,9 @@ MOST_LOW_CAPPED_NODES = 80
 # tile. Under a cap it spends them. A cheap program of few operands fits this one with no spill.
 TILE_REGISTER_CAP = 80
 MOST_CAPPED_TILE_OPERANDS = 3
+# A pack that crosses rows has two of each repeated input, and needs twice the usual registers.
+WRAPPING_REGISTER_CAP = 48
+MOST_WRAPPING_COST = 64
 
 # Lanes that go through a program in step share its branches and constants, but each needs its own
 # registers. A thread has too few predicates for more than two to hold a truth value over a branch.
@@ -83,6 +86,12 @@ def tile_register_cap(program: Program) -> int:
     """The same for a reduction that turns some operands, or 0 if `register_cap` decides."""
     is_small = sum(program.used) + len(program.outputs) <= MOST_CAPPED_TILE_OPERANDS
     return TILE_REGISTER_CAP if is_small and program.cost <= CHEAP_COST else 0
+
+
+def wrapping_register_cap(program: Program) -> int:
+    """The same where the packs that cross rows have a path of their own, which may spill."""
+    fits = _pressure(program).registers(FEWEST_IN_STEP) <= REGISTER_CAP
+    return WRAPPING_REGISTER_CAP if fits and program.cost <= MOST_WRAPPING_COST else 0
 
 
 def lanes_in_step(program: Program, lanes: int) -> int:

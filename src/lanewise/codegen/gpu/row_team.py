@@ -8,13 +8,13 @@ from lanewise.codegen.builder import Val, constant
 from lanewise.codegen.gpu.argument import Reader
 from lanewise.codegen.gpu.packs import Operands, Pack, Share
 from lanewise.codegen.gpu.totals import Combiner, across_block
-from lanewise.codegen.gpu.walker import Offsets, Walker, spread
+from lanewise.codegen.gpu.walker import Divisor, Offsets, Walker, spread
 from lanewise.layout.row_grid import TEAMS_THREADS, TOTAL_BYTES, RowKind
 from lanewise.layout.walk import Rows, Step, log2
 
 
 class RowTeam:
-    """Reads the grid's leading values. `number` counts the teams of the launch."""
+    """Reads the grid's leading values. `number` is that of the team's row, or run of rows."""
 
     def __init__(self, operands: Operands, reader: Reader, kind: RowKind) -> None:
         self.operands = operands
@@ -36,6 +36,10 @@ class RowTeam:
         else:
             before = function.binary("mul", reader.block, TEAMS_THREADS // kind.members)
             self.number = function.binary("add", before, upper)
+        if kind.in_segments:
+            self.number, segment = Divisor(function, reader).divide(self.number)
+            before = function.binary("mul", segment, self.chunk_length)
+            self.start = function.binary("add", self.start, before)
 
     def across_warps(
         self,

@@ -35,6 +35,7 @@ def row_demand(
     return RowDemand(
         min(most_lanes(stage.elements.program, in_row=True) for stage in anew),
         sum(stage.elements.program.cost for stage in holding),
+        sum(stage.row.program.cost for stage in holding),
         sum(len(stage.totals) for stage in staged(False, False)),
         held_bytes(anew, streamed_inputs(placement)),
         held_bytes(holding, streamed_inputs(placement)),
