@@ -268,6 +268,17 @@ def normaliser(x, weight):
     return lw.logsumexp(x * weight, -1), lw.amax(x, -1)
 
 
+def scaled(x, total):
+    return lw.cast(x * (1 / total), "bfloat16")
+
+
+def check_segments(gpu: Any) -> None:
+    x, out = filled(laid_out((3, 4360), "bfloat16")), laid_out((3, 4360), "bfloat16")
+    total = np.float32([[1], [2], [4]])
+    launch(gpu, scaled, [x, total], [out])
+    assert_holds(out, x / total)
+
+
 def check_rows(gpu: Any) -> None:
     """Teams within a warp and of a block, rows that are read again, and runs of rows."""
     cases = [(softmax, shape) for shape in ((131, 24), (3, 1001), (3, 5120), (2, 40_000))]
@@ -281,7 +292,7 @@ def check_rows(gpu: Any) -> None:
 
 
 CHECKS = (
-    *(check_layouts, check_sums, check_gradients, check_rows, check_batches),
+    *(check_layouts, check_sums, check_gradients, check_segments, check_rows, check_batches),
     *(check_lookups, check_memos, check_tables, check_wide_offsets),
 )
 

@@ -49,13 +49,15 @@ Weights = Sequence[tuple[Node, Node]]
 """Some roots, each with its cotangent."""
 
 
-def pull_back(edges: Edges, weights: Weights, leaves: Sequence[Node]) -> list[Node]:
-    """The cotangent of each leaf."""
+def pull_back(
+    edges: Edges, weights: Weights, leaves: Sequence[Node], sweeps: int = 1
+) -> list[Node]:
+    """The cotangent of each leaf. So many `sweeps` of one graph share the limit on its size."""
     if max(map(_order, [*leaves, *edges]), default=0) > _HIGHEST_REVERSE_ORDER:
         return [_by_forward_sweep(edges, weights, leaf) for leaf in leaves]
     guarded = _sweep(edges, weights, leaves, guarded=True)
     risky = _risky(edges, weights, leaves)
-    if not risky or _forward_products(edges, risky) > MOST_RETRIED_PRODUCTS:
+    if not risky or sweeps * _forward_products(edges, risky) > MOST_RETRIED_PRODUCTS:
         return [guarded[leaf] for leaf in leaves]
     forward = [_by_forward_sweep(edges, weights, leaf) for leaf in risky]
     careful = [_first_finite(guarded[leaf], x) for leaf, x in zip(risky, forward, strict=True)]

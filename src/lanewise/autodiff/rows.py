@@ -58,7 +58,7 @@ def pull_back_rows(weights: Sequence[Weight], leaves: Mapping[Node, Span]) -> li
         (behind,) = seed.args
         spread = frozenset(behind.attr[1] if behind.op == "reduce" else ())
         for own, group in _by_span(known).items():
-            if x := _spread_cotangent(edges, group, seed, own & axes):
+            if x := _spread_cotangent(edges, group, seed, own & axes, len(seeds)):
                 known.append(Weight(behind, x, own - axes | spread))
     found = {own: pull_back(edges, group, list(leaves)) for own, group in _by_span(known).items()}
     return [
@@ -114,11 +114,13 @@ def _by_span(weights: Sequence[Weight]) -> dict[Span, list[tuple[Node, Node]]]:
     return groups
 
 
-def _spread_cotangent(edges: Edges, weights: Weights, seed: Node, axes: Span) -> Node | None:
+def _spread_cotangent(
+    edges: Edges, weights: Weights, seed: Node, axes: Span, cut_count: int
+) -> Node | None:
     """A cut's cotangent summed along some axes, in the way that takes the fewest stages."""
 
     def plain_sum(some: Weights) -> Node | None:
-        (x,) = pull_back(edges, some, [seed])
+        (x,) = pull_back(edges, some, [seed], cut_count)
         return None if _is_zero(x) else _summed(x, axes, seed.dtype)
 
     plain = plain_sum(weights)
