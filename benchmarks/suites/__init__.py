@@ -50,7 +50,7 @@ SUITES = {
         "Loops",
         "2^24 elements. CuPy runs the same steps in an `ElementwiseKernel`. By default it fuses "
         "products with sums, which changes results; the other column is with `--fmad=false`. The "
-        "last six rows were held out from tuning, but for one change that bisection prompted.",
+        "last six rows are cases that the engine was not tuned on, apart from bisection.",
     ),
     "gpu-tables": Suite(
         "cuda",
@@ -154,7 +154,7 @@ SUITES = {
         _EACH,
         "Loops, one core",
         "2^16 elements. Numba runs the same Python function, without `fastmath`. The last six "
-        "rows were held out from tuning, but for changes that the least factor prompted.",
+        "rows are cases that the engine was not tuned on, apart from the least factor.",
     ),
     "cpu-tables": Suite(
         "cpu", "tables.on_cpu", 1, _EACH, "Tables, one core", "2^18 elements; floats are float64."
