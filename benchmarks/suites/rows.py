@@ -128,6 +128,10 @@ def _written(title, function, *shapes, view=lambda *arrays: arrays):
     return _on_gpu(title, _ways(lw.kernel(function), function), operands)
 
 
+def _summed(title, shape, axis):
+    return _written(title, lambda a, b: (a * b).sum(axis), shape, shape)
+
+
 def _softmax(title, shape, axis):
     ways = _ways(partial(lw.softmax, dim=axis), partial(functional.softmax, dim=axis))
     return _on_gpu(title, ways, [Random(shape, "bfloat16").make("cuda")])
@@ -146,6 +150,10 @@ def on_gpu(device, size=2**27):
         partial(
             _written, "sum of `a * b.T`", sum_of_product, square, square, view=lambda a, b: (a, b.T)
         ),
+        partial(_summed, "sum of `a * b`", square, None),
+        partial(_summed, "sums of `a * b` along the rows", square, 1),
+        partial(_summed, "sums of `a * b` down the columns", square, 0),
+        partial(_summed, "sums of `a * b` for 96 channels of 56×56", (224, 96, 56, 56), (0, 2, 3)),
         partial(_softmax, "softmax down the columns of 8192×8192", square, 0),
         partial(_softmax, "softmax over the 21 channels of (64,21,256,256)", (64, 21, 256, 256), 1),
         partial(_softmax, "softmax, one row of 2^24", (2**24,), 0),
