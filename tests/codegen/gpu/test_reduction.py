@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lanewise as lw
+from lanewise.codegen.gpu import resources
 from lanewise.devices.device import Counters
 from lanewise.layout.iteration import axis_order, merge_axes
 from tests.support.gpu_launch import (
@@ -170,6 +171,16 @@ def test_full_and_summed_outputs_in_one_pass_and_in_place(gpu, shape, order):
     assert_holds(grad, expected[0])
     for out, terms in zip(outputs[1:], expected[1:], strict=True):
         assert_totals(out, terms, [grad, x])
+
+
+@on_each_gpu
+@pytest.mark.parametrize("lanes", [4, 8])
+def test_one_number_a_row_beside_rows_that_end_within_a_pack(gpu, lanes, monkeypatch):
+    monkeypatch.setattr(resources, "most_lanes", lambda program: lanes)
+    a, b = noisy(laid_out((5, 250), "float32"), 1), noisy(laid_out((5, 1), "float32"), 2)
+    out = laid_out((1, 1), "float64")
+    reduce(gpu(), product, [a, b], [out])
+    assert_totals(out, a * b, [a, b])
 
 
 @on_each_gpu

@@ -15,9 +15,14 @@ from lanewise.codegen.gpu.argument import NO_MEMORY
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.gpu.walker import Offsets, Walker
 from lanewise.ir.dtypes import DType
-from lanewise.layout.walk import Addressing, Rows, Step
+from lanewise.layout.walk import Addressing, Rows, Step, Walk
 
 _WITHIN_A_ROW = (Rows.WHOLE, Rows.SINGLE)
+
+
+def _is_one_a_pack(walk: Walk, operand: int) -> bool:
+    step = walk.steps[operand]
+    return step is Step.STILL or (step is Step.REPEATED and walk.rows in _WITHIN_A_ROW)
 
 
 def memory_type(dtype: DType, count: int = 1) -> Type:
@@ -126,7 +131,7 @@ class Pack:
         step, start = walk.steps[operand], self.starts[operand]
         if walk.vectors[operand]:
             return operands.load(operand, start, walk.width)
-        if step is Step.STILL or (step is Step.REPEATED and walk.rows in _WITHIN_A_ROW):
+        if _is_one_a_pack(walk, operand):
             return operands.load(operand, start)
         if step is Step.REPEATED and walk.rows is Rows.WRAPPED:
             end = operands.address(operand, self._lane_offsets[0][operand])
@@ -200,7 +205,7 @@ class Share:
 
     def load(self, wanted: Sequence[int]) -> dict[int, Val]:
         """All the lanes of each operand, or one element if they are all the same."""
-        moving = [each for each in wanted if self._walk.steps[each] is not Step.STILL]
+        moving = [each for each in wanted if not _is_one_a_pack(self._walk, each)]
         if self.has_partial is None or not moving:
             return {operand: self._load_whole(operand) for operand in wanted}
         function = self._function
