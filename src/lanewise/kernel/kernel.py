@@ -129,7 +129,9 @@ class Kernel(Replayer):
         values = (*args, *kwargs.values())
 
         def run(job: Job, given: Values) -> Any:
-            return imported("lanewise.planning.explain").explain(job.describe(given, out), assembly)
+            library = registry.find(given)
+            call = library.describe(job, given, out) if library else job.describe(given, out)
+            return imported("lanewise.planning.explain").explain(call, assembly)
 
         return str(_attempt(run, job_for(self, len(values), tuple(kwargs)), values))
 

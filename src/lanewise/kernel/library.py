@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from lanewise.ir.promotion import Rules
     from lanewise.kernel.job import Job, Values
     from lanewise.ops.reducers import Reducer
+    from lanewise.planning.call import Call
 
 
 class Library(ABC):
@@ -37,6 +38,10 @@ class Library(ABC):
     def rules(self) -> Rules | None:
         """The promotion rules of its abstract operands, or None if they are NumPy's."""
         return None
+
+    def describe(self, job: Job, values: Values, out: Any) -> Call:
+        """The call that `Kernel.explain` shows."""
+        return job.describe(values, out)
 
     def reduce(self, job: Job, values: Values, reducer: Reducer, *options: Any) -> Any:
         """`Kernel.sum` or `Kernel.mean`, with its options as the user gave them."""

@@ -146,6 +146,14 @@ def test_foreach_the_losses_and_explain():
     assert "float64 (3,)" in blend.explain(A, 1)
 
 
+def test_explain_aligns_and_names_axes_as_a_call_does():
+    frame, series = pd.DataFrame(np.ones((2, 3))), pd.Series([1.0, 2], [2, 3])
+    assert f"out: float64 {(frame + series).shape}" in blend.explain(frame, series)
+    centred = lw.kernel(lambda x: x - x.mean("index"))
+    for each in (frame, frame.astype({0: "Int8"})):
+        assert "in rows of 2 " in centred.explain(each)
+
+
 @pytest.mark.parametrize(
     ("misuse", "error", "message"),
     [

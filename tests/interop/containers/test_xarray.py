@@ -88,6 +88,16 @@ def test_foreach_the_losses_and_explain():
     assert "float32 (2, 3)" in blend.explain(A, 1)
 
 
+def test_explain_pairs_and_names_dimensions_as_a_call_does():
+    assert f"out: float32 {(A + C).shape}" in blend.explain(A, C)
+    assert f"out: float32 {(A + B).shape}" in blend.explain(A, B)
+    centred = lw.kernel(lambda x: x - x.mean("t"))
+    for each in (A, A.T, A.to_dataset()):
+        assert "in rows of 2 " in centred.explain(each)
+    with pytest.raises(ValueError, match="'t'"):
+        centred.explain(B)
+
+
 @pytest.mark.parametrize(
     ("misuse", "error", "message"),
     [

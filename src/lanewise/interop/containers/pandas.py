@@ -50,6 +50,13 @@ class Pandas(Library):
             return call.results(lambda bare: _run(job, bare))
         return call.reduced()
 
+    def describe(self, job: Job, values: Values, out: Any) -> Call:
+        self.refuse_out(out)
+        call = _Aligned(job, values)
+        bare, _ = call.whole()
+        described = call.labelled().describe(bare)
+        return job.describe(bare) if described.variant.frames is None else described
+
     def reduce(self, job: Job, values: Values, reducer: Reducer, *options: Any) -> Any:
         """Leaves missing values out, as pandas does."""
         axis, keepdims, *dtype = options
@@ -130,17 +137,18 @@ class _Aligned:
         stand_ins = {
             i: abstract(bare[i], self._labels[i], x.shape) for i, x in self._arrays.items()
         }
-        return self._labelled().describe(replaced(_filled(self._values), stand_ins))
+        return self.labelled().describe(replaced(_filled(self._values), stand_ins))
+
+    def whole(self) -> tuple[Values, dict[int, Any]]:
+        """The plain values and their masks. Columns of several dtypes are promoted to one."""
+        if len(self.shape) == 1 or self.is_plain() or not self.shape[1]:
+            return _unmasked(self.bare())
+        parts = {i: _stacked(x, self._labels[i]) for i, x in self._arrays.items()}
+        return _unmasked(replaced(self._values, parts))
 
     def reduced(self) -> Any:
-        """The results of a job with reductions. Columns of several dtypes are promoted to one."""
-        job, values = self._labelled(), self._values
-        if len(self.shape) == 1 or self.is_plain() or not self.shape[1]:
-            values = self.bare()
-        else:
-            parts = {i: _stacked(x, self._labels[i]) for i, x in self._arrays.items()}
-            values = replaced(values, parts)
-        bare, masks = _unmasked(values)
+        """The results of a job with reductions."""
+        job, (bare, masks) = self.labelled(), self.whole()
         variant = job.describe(bare).variant
         if not masks:
             found = [(x, None) for x in as_tuple(job(*bare))]
@@ -150,7 +158,7 @@ class _Aligned:
         results = [self._along(frame, *result) for result, frame in pairs]
         return tuple(results) if variant.returns_tuple else results[0]
 
-    def _labelled(self) -> Job:
+    def labelled(self) -> Job:
         """The job for these operands. An axis with labels is not broadcast, even at length 1."""
         frames: list[Frame | None] = [None] * len(self._values)
         for i, x in self._arrays.items():

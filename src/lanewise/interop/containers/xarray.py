@@ -47,6 +47,14 @@ class Xarray(Library):
             results = tuple(_reduce(job, values, given, dims))
         return results if variant.returns_tuple else results[0]
 
+    def describe(self, job: Job, values: Values, out: Any) -> Call:
+        """For a Dataset, it is the call on its first variable."""
+        self.refuse_out(out)
+        given = {i: _sample(each) for i, each in _labelled(job, values).items()}
+        framed, bare, _ = _aligned(job, values, given, _joint_dims(given))
+        call = framed.describe(bare)
+        return job.describe(bare) if call.variant.frames is None else call
+
     def reduce(self, job: Job, values: Values, reducer: Reducer, *options: Any) -> Any:
         """A variable of a Dataset is reduced along those of the dimensions that it has."""
         given = _labelled(job, values)
@@ -152,7 +160,17 @@ def _run(job: Job, values: Values, positions: tuple[int, ...], *data: Any) -> Va
 
 
 def _reduce(job: Job, values: Values, given: dict[int, Any], dims: list[Hashable]) -> list[Any]:
-    """Runs a job with reductions on the aligned data, whose axes are in the order of `dims`."""
+    """Runs a job with reductions."""
+    job, bare, model = _aligned(job, values, given, dims)
+    variant = job.describe(bare).variant
+    pairs = zip(as_tuple(job(*bare)), variant.frames or (), strict=True)
+    return [_like(model, data, frame, variant.reduced_axes) for data, frame in pairs]
+
+
+def _aligned(
+    job: Job, values: Values, given: dict[int, Any], dims: list[Hashable]
+) -> tuple[Job, Values, Any]:
+    """The job for the aligned data, that data with its axes in the order of `dims`, and labels."""
     frames, aligned = _frames(job, values, given, dims), list[Any]()
     if max(len(each or ()) for each in frames) > len(dims):
         raise ValueError(f"an array without labels has more axes than the dimensions {tuple(dims)}")
@@ -164,11 +182,8 @@ def _reduce(job: Job, values: Values, given: dict[int, Any], dims: list[Hashable
         return (np.broadcast_to(False, np.broadcast_shapes(*[x.shape for x in data])),)
 
     (model,) = _by_label(blank, given, 1)
-    job = _framed(job, frames, given, dims, model.sizes)
     bare = replaced(values, dict(zip(given, aligned, strict=True)))
-    variant = job.describe(bare).variant
-    pairs = zip(as_tuple(job(*bare)), variant.frames or (), strict=True)
-    return [_like(model, data, frame, variant.reduced_axes) for data, frame in pairs]
+    return _framed(job, frames, given, dims, model.sizes), bare, model
 
 
 def _like(model: Any, data: Any, frame: Frame, reduced: frozenset[int]) -> Any:
