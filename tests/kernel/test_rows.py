@@ -272,6 +272,18 @@ def test_a_norms_gradient_leaves_out_a_row_whose_cotangent_is_zero(function):
     assert not found[0][0].any()
 
 
+@pytest.mark.parametrize("size", [1e-60, 1e60])
+def test_a_float32_norms_gradient_keeps_the_range_of_a_float64_weight(size):
+    def scaled(x, w):
+        d = (x - x.mean(-1, keepdim=True)) * w
+        return d / (d * d).mean(-1, keepdim=True).sqrt()
+
+    x, w, cotangent = (torch.tensor(RANDOM.normal(size=n)) for n in [(4, 6), 6, (4, 6)])
+    found = torch.func.vjp(lw.kernel(scaled), x.float(), w * size)[1](cotangent)[0]
+    expected = torch.func.vjp(scaled, x, w)[1](cotangent)[0]
+    torch.testing.assert_close(found, expected.float(), rtol=1e-4, atol=1e-4)
+
+
 def test_ties_share_a_gradient_and_zeros_keep_a_products():
     x = torch.tensor(
         [[2.0, 5, 5, 1], [0, 2, 3, 4], [0, 0, 3, 4], [0, 0, 0, 4]], dtype=torch.float64

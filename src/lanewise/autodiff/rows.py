@@ -123,15 +123,17 @@ def _spread_cotangent(
         (x,) = pull_back(edges, some, [seed], cut_count)
         return None if _is_zero(x) else _summed(x, axes, seed.dtype)
 
+    def inner_sum(x: Node) -> Node:
+        """It may fit the cut's dtype only once it has met the other factors."""
+        return _summed(x, axes, widest([seed, x]))
+
     plain = plain_sum(weights)
     if plain is None or not axes or len(stages([plain])) < FEWEST_FACTORED_STAGES:
         return plain
     found = {weight: polynomial_paths(edges, *weight, seed) for weight in weights}
     paths = [path for weight in weights for path in found[weight] or ()]
     constant = _constant_axes([plain, *(x.node for path in paths for x in path)])
-    factored = paths and factored_sum(
-        paths, lambda x: axes <= constant[x], lambda x: _summed(x, axes, seed.dtype), seed.dtype
-    )
+    factored = paths and factored_sum(paths, lambda x: axes <= constant[x], inner_sum, seed.dtype)
     if not factored:
         return plain
     rest = plain_sum([weight for weight in weights if found[weight] is None])
