@@ -46,6 +46,9 @@ def instance(kind):
         for args in ((), (COUNT,)):
             with contextlib.suppress(Exception):
                 return kind(*args).double().eval()
+    if isinstance(kind, type) and issubclass(kind, torch.distributions.Transform):
+        with contextlib.suppress(Exception):
+            return kind()
     return None
 
 

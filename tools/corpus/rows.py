@@ -26,7 +26,7 @@ def candidates(package):
     module = importlib.import_module(package)
     found = {
         f"{package}.{name}": x if inspect.isfunction(inspect.unwrap(x)) else instance(x)
-        for name, x in vars(module).items()
+        for name, x in list(vars(module).items())
         if name[0] != "_" and callable(x) and getattr(x, "__module__", None) == package
     }
     for inner in pkgutil.iter_modules(getattr(module, "__path__", [])):
@@ -71,8 +71,9 @@ def _weights(result):
 def _pull_in_torch(function, args):
     args = [x.clone().requires_grad_() for x in args]
     result = function(*args)
-    weights = torch.tensor(_weights(result)).to(result)
-    return torch.autograd.grad(result, args, weights, materialize_grads=True)
+    results = [y for y in (result if isinstance(result, tuple) else [result]) if y.requires_grad]
+    weights = [torch.tensor(_weights(y)).to(y) for y in results]
+    return torch.autograd.grad(results, args, weights, materialize_grads=True)
 
 
 def _pull_in_jax(function, args):

@@ -30,6 +30,9 @@ def candidates(package):
         normal = statistics.NormalDist(0.3, 2.0)
         methods = {f"statistics.NormalDist.{x}": getattr(normal, x) for x in _methods(normal)}
         return methods | {k: x for name in _STANDARD for k, x in _functions(name).items()}
+    if package == "psychrolib":
+        module = importlib.import_module(package)
+        module.SetUnitSystem(module.SI)
     found = _functions(package)
     path = getattr(importlib.import_module(package), "__path__", [])
     for module in pkgutil.iter_modules(path):
