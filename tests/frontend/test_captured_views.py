@@ -82,3 +82,47 @@ def test_modules(torch_library):
         torch.testing.assert_close(*results)
         gradients = [torch.autograd.grad(y.sum(), list(state.values())) for y in results]
         torch.testing.assert_close(*gradients)
+
+
+def test_views_of_results(torch_library):
+    torch = torch_library.module
+    w, v = (torch_library.array(y).requires_grad_() for y in ([1.0, 2, 3], [0.5, 3, 1]))
+    state = SimpleNamespace(w=w, v=v, scale=torch_library.array(1.5))
+
+    def function(x, power):
+        gain = state.scale * state.w * torch.rsqrt(state.v + 1e-5)
+        shift = torch.nn.functional.softplus(state.w.clamp(min=1.5)) ** power
+        return x.type_as(state.w) * gain.view(1, -1, 1) + (1 - shift)[:, None]
+
+    kernel, x = lw.kernel(function), torch_library.array(X)
+    for power in (0.5, 1.5):
+        results = [f(x, power) for f in (kernel, function)]
+        torch.testing.assert_close(*results)
+        torch.testing.assert_close(*(torch.autograd.grad(y.sum(), (state.w, v)) for y in results))
+        state.w = (2 * w).detach().requires_grad_()
+
+
+def test_results_that_are_not_viewed():
+    w, grid = np.arange(1.0, 5), np.arange(3.0)[:, None]
+
+    def function(x, count):
+        gain = 2 * w if count > 1 else np.sqrt(w)
+        total = w + grid
+        total += 1
+        for _ in range(count):
+            gain = gain * x
+        return gain + total + np.interp(1.5, w_table, w_table)
+
+    w_table = np.arange(7.0)
+    for count in (1, 2):
+        np.testing.assert_allclose(lw.kernel(function)(X, count), function(X, count))
+    with pytest.raises(lw.KernelError, match="cannot change a captured"):
+        lw.kernel(lambda x: (np.add(w, 1, out=w), x)[1])(X)
+
+
+def test_a_captured_array_that_does_not_broadcast_is_explained():
+    powers = np.arange(5.0)
+    with pytest.raises(ValueError, match="loop over them"):
+        lw.kernel(lambda x: np.sum(x**powers))(X)
+    looped = lw.kernel(lambda x: sum(x**n for n in powers))
+    np.testing.assert_allclose(looped(X), looped.__wrapped__(X))

@@ -408,7 +408,7 @@ def in_a_loop(x):
         (in_a_branch, "inside a branch"),
         (in_a_loop, "inside a loop"),
         (lambda x: x if x.sum() > 0 else x.max(), "different shapes"),
-        (lambda x: x[x > 0].sum(), "lw.where"),
+        (lambda x: x[x > 0].max(), "lw.where"),
     ],
 )
 def test_what_cannot_keep_its_meaning_is_refused(function, text):

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.frontend.captured_views import Postponed, as_plain, can_postpone
 from lanewise.frontend.conversion import NUMERIC, Maybe, cast_value, derive, present, truth, unwrap
 from lanewise.frontend.domains import check_function
-from lanewise.frontend.errors import IS_RANDOM, KernelError, unusable
+from lanewise.frontend.errors import IS_RANDOM, IS_UNKNOWN, KernelError, unusable
 from lanewise.frontend.flow import Choice, over_choices
 from lanewise.frontend.guards import AttributeGuard
 from lanewise.frontend.inlining import enter, inline
@@ -21,7 +22,6 @@ from lanewise.frontend.mutation import store, write
 from lanewise.frontend.objects import integer_functions
 from lanewise.frontend.objects.arrays import is_whole
 from lanewise.frontend.objects.builtins import FUNCTIONS
-from lanewise.frontend.objects.captured_views import as_plain
 from lanewise.frontend.objects.containers import method_of
 from lanewise.frontend.objects.instances import can_construct, construct
 from lanewise.frontend.objects.numbers import EXACT, as_number, on_constants
@@ -35,11 +35,6 @@ from lanewise.frontend.trace import current
 from lanewise.frontend.trace import native as native
 from lanewise.ir.dtypes import DType
 from lanewise.ir.node import TRUE
-
-_ADVICE = (
-    "; work it out before the call and pass the result as an argument, or write it with "
-    "lanewise's built-ins"
-)
 
 
 def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -100,7 +95,7 @@ def _call_python(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) 
         return call(member.__get__(function, type(function)), args, kwargs)
     if any(function is x for x in EXACT):
         return on_constants(function, *args)
-    raise unusable(getattr(function, "__name__", type(function).__name__), _ADVICE)
+    raise unusable(getattr(function, "__name__", type(function).__name__), IS_UNKNOWN)
 
 
 def _apply(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -158,6 +153,18 @@ def _is_elementwise(known: Any, written: Any) -> bool:
     return is_built_in or isinstance(written, np.ufunc)
 
 
+def _is_pure(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    """Whether the call gives one array, element by element, and changes no argument."""
+    if getattr(written, "__name__", "") in ("divmod", "frexp", "modf"):
+        return False
+    if isinstance(written, np.ufunc):
+        return len(args) == written.nin and not (kwargs or written.signature)
+    has_options = all(type(x) in (int, float, str) for x in kwargs.values())
+    may_be_in_place = bool in map(type, args) or "inplace" in kwargs
+    is_built_in = hasattr(known, "formula") or hasattr(known, "is_functional")
+    return is_built_in and has_options and not may_be_in_place
+
+
 # Beside its ufuncs, NumPy's functions that return an object of pandas or xarray for one.
 _KEEP_LABELS = frozenset("clip round sum mean prod var std min max amin amax any all".split())
 
@@ -180,6 +187,8 @@ def _apply_spelling(
         if library == "math":
             check_function(written.__name__, args, result)
         return result
+    if can_postpone(args) and _is_pure(known, written, args, kwargs):
+        return Postponed(lambda *given: call(written, given, kwargs), args)
     name = getattr(written, "__name__", "")
     if not isinstance(written, np.ufunc) and any(map(is_whole, (*args, *kwargs.values()))):
         current().frames.may_lack_labels |= name not in _KEEP_LABELS

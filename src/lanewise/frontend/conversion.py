@@ -10,7 +10,6 @@ from typing import Any
 from lanewise.frontend import exact
 from lanewise.frontend.errors import KernelError, NeedsCall, instead_of
 from lanewise.frontend.observation import ask, special
-from lanewise.frontend.origins import is_ours
 from lanewise.frontend.structure import is_own
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import NO_INPUTS, Value
@@ -85,13 +84,25 @@ def is_array(x: object) -> bool:
     return hasattr(type(x), "dtype") and not callable(getattr(type(x), "shape", callable))
 
 
-def refuse_array(x: object, *, indexed: bool = False) -> None:
+def is_postponed(x: object) -> bool:
+    """Whether it is a result of captured arrays that has not been worked out yet."""
+    return hasattr(type(x), "only_converts")
+
+
+def refuse_postponed(*given: object) -> None:
+    """For code that takes any object, but treats values in another way."""
+    for x in filter(is_postponed, given):
+        refuse_array(x)
+
+
+def refuse_array(x: Any, *, indexed: bool = False) -> None:
     """Refuses a table that is used whole. A captured array must become an operand of the call."""
     if not is_array(x):
         return
     if refusal := getattr(type(x), "refusal", None):
         raise KernelError(refusal)
-    x = getattr(x, "original", x) if is_ours(type(x).__module__) else x
+    if is_postponed(x):
+        x, indexed = x.original, indexed and x.only_converts
     place = current().places.get(id(x))
     raise NeedsCall(
         f"a kernel can capture an array (here a {type(x).__name__}) only where it is called, and "

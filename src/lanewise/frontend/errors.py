@@ -9,6 +9,10 @@ from lanewise.tuples import NamedTuple
 E = TypeVar("E", bound=Exception)
 
 ASSIGNS_OUTSIDE = "a kernel can assign only to its own variables and objects; return its results"
+IS_UNKNOWN = (
+    "; work it out before the call and pass the result as an argument, or write it with "
+    "lanewise's built-ins"
+)
 IS_RANDOM = (
     ", since its generator has one state for all elements; pass a seed, make "
     "`rng = lw.Random(seed)` in the kernel, and draw with rng.random() or rng.normal()"
@@ -38,7 +42,7 @@ class KernelError(Exception):
 
 
 class NeedsCall(KernelError):
-    """The function needs a call's `shapes` or `device`, or its result has a `structure` to build.
+    """The function needs a call's `shapes`, `device` or `grad_state`, or returns a `structure`.
 
     Or it has met an `array` from outside, which comes with whether it is indexed, and its place.
     `kernel/staging.py` catches this, and calls again with what is needed.
@@ -48,6 +52,10 @@ class NeedsCall(KernelError):
         super().__init__(message)
         self.array = array
         self.needs = needs
+
+
+class CannotReport(KernelError):
+    """An element reaches `print`, a warning or a log. It does not raise, so it has no NaN."""
 
 
 def final(error: E) -> E:

@@ -12,7 +12,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lanewise.frontend.conversion import NUMBER, NUMERIC, Maybe, Quantified, as_value, choose, truth
+from lanewise.frontend.conversion import (
+    NUMBER,
+    NUMERIC,
+    Maybe,
+    Quantified,
+    as_value,
+    choose,
+    refuse_postponed,
+    truth,
+)
 from lanewise.frontend.errors import KernelError, is_final, original
 from lanewise.frontend.structure import freeze, like, outline, parts
 from lanewise.frontend.trace import current
@@ -131,6 +140,7 @@ def merge(condition: Node, a: Any, b: Any) -> Any:
         if isinstance(a, Value) and isinstance(b, Value) and chosen.node not in (a.node, b.node):
             current().frames.branches[chosen.node] = condition, [(x.node, x.inputs) for x in (a, b)]
         return chosen
+    refuse_postponed(a, b)
     if a is None or b is None or isinstance(a, Maybe) or isinstance(b, Maybe):
         (x, x_none), (y, y_none) = map(_optional, (a, b))
         is_none = select(condition, x_none, y_none)

@@ -17,7 +17,14 @@ from lanewise.frontend.conversion import (
     convert,
     present,
 )
-from lanewise.frontend.errors import KernelError, NeedsCall, is_final, locations, unusable
+from lanewise.frontend.errors import (
+    IS_UNKNOWN,
+    KernelError,
+    NeedsCall,
+    is_final,
+    locations,
+    unusable,
+)
 from lanewise.frontend.flow import Unreachable
 from lanewise.frontend.frames import sources_of
 from lanewise.frontend.objects.masks import refuse_selections
@@ -50,6 +57,8 @@ def inline(function: FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any
         is_outermost = not any(is_library(home(f)) for f in _functions()[-1:])
         if is_outermost and not (is_final(error) or locations(error)):
             reason = f", since inside it {error.args[0].removeprefix('inside a kernel ')}"
+            # The library's own helper would mean nothing to the user.
+            reason = IS_UNKNOWN if reason.endswith(IS_UNKNOWN) else reason
             raise unusable(function.__qualname__, reason) from None
         raise
 
@@ -70,7 +79,8 @@ def _for_arrays_or_elements(read: Callable[[], Any]) -> Any:
     try:
         return read()
     except Exception as error:
-        is_in_vain = reading.lacks_call and isinstance(error, NeedsCall) and not error.array
+        needs = error.needs.keys() if isinstance(error, NeedsCall) else set()
+        is_in_vain = reading.lacks_call and needs - {"grad_state"}
         if reading.array_answers == answers or (is_final(error) and not is_in_vain):
             raise
         undo()

@@ -74,6 +74,8 @@ class Reading:
         """A bound on the size of each loop counter."""
         self.rounded: dict[object, Node] = {}
         """For some exact integers, a cheaper way to their value as a float."""
+        self.followed: dict[Node, list[Node]] = {}
+        """The arguments of each result of an `autograd.Function`, which the graph may not show."""
         self.views: dict[int, Any] = {}
         """By identity, the tuples that stand for views of the kernel's own containers."""
         self.counted: set[object] = set()

@@ -10,6 +10,7 @@ from numbers import Number
 from typing import Any
 
 from lanewise.frontend import integers
+from lanewise.frontend.captured_views import Postponed, can_postpone
 from lanewise.frontend.captures import admit
 from lanewise.frontend.conversion import (
     NUMBER,
@@ -86,6 +87,8 @@ def operate(name: str, *operands: Any) -> Any:
             return _on_short_arrays(name, as_operands(operands))
         if Quantified in map(type, operands):
             return operate(name, *[x.reduced() if type(x) is Quantified else x for x in operands])
+        if can_postpone(operands):
+            return Postponed(partial(operate, name), operands)
         if (answer := _by_own_method(name, operands)) is not NotImplemented:
             return answer
         if not _are(NUMERIC, operands):
@@ -141,6 +144,7 @@ def update(name: str, old: Any, other: Any) -> Any:
     if isinstance(old, ShortArray):
         return old.updated(operate(name, old, other))
     if not isinstance(old, Value):
+        refuse_array(old)
         if method := special(old, f"__i{_stem(name)}__"):
             return invoke(method, old, other)
         if not isinstance(old, list | set | dict):

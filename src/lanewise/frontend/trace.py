@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from functools import partial, reduce
 from typing import Any, Protocol, TypeVar
 
-from lanewise.frontend.errors import KernelError, final
+from lanewise.frontend.errors import CannotReport, KernelError, final
 from lanewise.frontend.frames import Frames
 from lanewise.frontend.guards import Guard
 from lanewise.frontend.modes import Reading
@@ -56,6 +56,14 @@ class Raised(NamedTuple):
     """What the call's Python numbers must satisfy for any element to raise it."""
     variables: Mapping[Any, dict[str, Any]]
     """For each frame that has a `try` around it, the variables at that moment."""
+
+
+class GradState(NamedTuple):
+    is_enabled: bool
+    inputs: frozenset[int]
+    """The positions of those that require a gradient."""
+    differentiating: bool
+    """Whether the whole call is being differentiated, and not only a part as by `lw.grad`."""
 
 
 class Scope:
@@ -109,6 +117,8 @@ class Trace:
         """If the caller has passed the inputs' shapes: the one that some inputs broadcast to."""
         self.device: str | None = None
         """The arrays' device, if the caller has passed it."""
+        self.grad_state: GradState | None = None
+        """What PyTorch's autograd follows, if the caller has passed that."""
         self.flattened: object = None
         """The definition whose result the caller flattens, so that it may be any structure."""
         self.scalars: frozenset[int] = frozenset()
@@ -220,6 +230,12 @@ class Trace:
             possible = reduce(both, map(_uniform_part, steps), TRUE)
             frames = {x.frame: dict(x.frame.variables) for x in self.scopes if x.frame}
             self.pass_on(Raised(both(failure, self.wanted), error, possible, frames))
+
+    def refuse_if_reached(self, message: str) -> None:
+        """Refuses only the calls in which an element gets here, if that varies by element."""
+        if not any(x.per_element for x in self.path):
+            raise KernelError(message)
+        self.fail(TRUE, CannotReport(message))
 
     def pass_on(self, raised: Raised) -> None:
         """Adds an error to the innermost scope, for the elements that have none yet."""

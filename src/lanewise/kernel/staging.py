@@ -10,8 +10,10 @@ and not that of a chunk, a shard or a batch. The fast path repeats it through a 
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from inspect import Parameter, Signature
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +22,7 @@ from lanewise.arrays.libraries import adapter_for
 from lanewise.frontend.conversion import is_array
 from lanewise.frontend.errors import KernelError, NeedsCall, is_final
 from lanewise.frontend.objects.arrays import inputs_of
-from lanewise.frontend.trace import current
+from lanewise.frontend.trace import GradState, current
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import find_dtype
 from lanewise.kernel.captured import Captured, require_all_read, stand_in, with_another
@@ -35,6 +37,12 @@ from lanewise.variants.specialiser import store
 
 Run = Callable[[Job, Values], Any]
 
+_BROADCASTS_WHOLE = (
+    "An array that a kernel captures broadcasts with the arguments, as it is or as a view of it. "
+    "To sum over its entries, loop over them, as in `sum(c * x**n for c, n in zip(cs, ns))`. "
+    "To reduce it alone, do so before the call."
+)
+
 
 class Needs(NamedTuple):
     """What a kind of call was found to need. A `NeedsCall` names these fields."""
@@ -43,6 +51,7 @@ class Needs(NamedTuple):
     device: bool = False
     structure: Structure | None = None
     captured: tuple[Captured, ...] = ()
+    grad_state: bool = False
 
 
 class StagedCall(NamedTuple):
@@ -56,6 +65,8 @@ class StagedCall(NamedTuple):
     structure: Structure | None
     captured: tuple[Captured, ...] = ()
     is_foreach: bool = False
+    grad_state: tuple[bool, ...] = ()
+    """Whether PyTorch records gradients, and then whether each value requires one."""
 
     def define(self, source: Definition) -> Definition:
         count = len(self.bools)
@@ -82,6 +93,10 @@ class StagedCall(NamedTuple):
         trace.reading.lacks_call = self.is_foreach
         if self.ranks is not None:
             trace.shapes = dict(_shapes([*values, *arrays], self.ranks, sizes))
+        if self.grad_state:
+            is_enabled, *flags = self.grad_state
+            followed = (x.node for x in compress(given, flags) if isinstance(x, Value))
+            trace.grad_state = GradState(is_enabled, inputs_of(followed), trace.differentiating)
         stand_in(self.captured, arrays)
         returned = inline(source, self.keywords, values)
         require_all_read(self.captured, returned)
@@ -143,7 +158,7 @@ def run_staged(run: Run, job: Job, values: Values, is_foreach: bool = False) -> 
 def detour(job: Job, values: Values) -> Replay | None:
     """What the fast path needs to stage a call like this one, or None if Python must."""
     needs = job.kernel._needs.get(_key(job, values, False))
-    if needs is None or (needs.device and not any(map(is_array, values))):
+    if needs is None or needs.grad_state or (needs.device and not any(map(is_array, values))):
         return None
     try:
         staged, arrays, sizes = _stage(job, values, needs, False)
@@ -171,6 +186,7 @@ def _stage(job: Job, values: Values, needs: Needs, is_foreach: bool) -> tuple[Jo
         needs.structure,
         needs.captured,
         is_foreach,
+        _grad_state((*values, *arrays)) if needs.grad_state else (),
     )
     extra = len(arrays) + len(sizes)
     return job.remember(stage, lambda: job.derived(stage, extra).counted_as_own()), arrays, sizes
@@ -179,6 +195,10 @@ def _stage(job: Job, values: Values, needs: Needs, is_foreach: bool) -> tuple[Jo
 def _more(needs: Needs, error: Exception, is_foreach: bool) -> Needs:
     """Adds the need that a refusal names. Raises the refusal if nothing more can be supplied."""
     if not isinstance(error, NeedsCall):
+        if type(error) is ValueError and any(
+            f"'{x.name}' has" in f"{error}" for x in needs.captured
+        ):
+            error.add_note(_BROADCASTS_WHOLE)
         raise error
     if error.array:
         return needs._replace(captured=with_another(needs.captured, error))
@@ -200,6 +220,11 @@ def _device(values: Sequence[Any]) -> str:
     """The device of a call, as PyTorch spells it."""
     names = [str(x.device) for x in values if hasattr(x, "device") and not isinstance(x, type)]
     return next((name for name in names if "cuda" in name.lower()), "cpu")
+
+
+def _grad_state(values: Sequence[Any]) -> tuple[bool, ...]:
+    flags = [getattr(x, "requires_grad", False) is True for x in values]
+    return sys.modules["torch"].is_grad_enabled(), *flags
 
 
 def _shapes(

@@ -213,7 +213,7 @@ RECORDS = (
 
 ADAPTED: dict[str, Callable[..., Any]] = {
     "torch.nn.functional.silu": functional(lambda x: lw.silu(x)),
-    "torch.nn.functional.softplus": lambda input, beta=1, threshold=20: softplus(
-        input, beta, threshold
+    "torch.nn.functional.softplus": functional(
+        lambda x, beta=1, threshold=20: softplus(x, beta, threshold), inplace=False
     ),
 }

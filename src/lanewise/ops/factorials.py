@@ -6,6 +6,7 @@ import math
 from functools import partial
 from typing import Any
 
+from lanewise.frontend.errors import KernelError
 from lanewise.frontend.intrinsics import rare
 from lanewise.frontend.value import Value
 from lanewise.ops.record import Bound, Op, Typing, floating_function, lw
@@ -147,3 +148,13 @@ INTERNAL = (
         partials=lambda y, z, step: (lw.trigamma(z + step) - lw.trigamma(z), lw.trigamma(z + step)),
     ),
 )
+
+
+def _scipy_factorial(n: Any, exact: Any = False) -> Any:
+    if exact is not False:
+        raise KernelError("in a kernel, write math.factorial for an exact factorial")
+    n = lw.cast(n, "float64")
+    return lw.where(n < 0, 0.0, lw.gamma(n + 1))
+
+
+ADAPTED = {"scipy.special.factorial": _scipy_factorial}

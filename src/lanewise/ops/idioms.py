@@ -39,12 +39,14 @@ from lanewise.frontend.objects.masks import Positions
 from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.observation import observe
+from lanewise.frontend.origins import PYTORCH
 from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import NO_INPUTS, Value
 from lanewise.ir.dtypes import BOOL, DType
 from lanewise.ir.promotion import Strength, Typed
 from lanewise.ir.simplify import negate
+from lanewise.locks import imported
 from lanewise.ops.catalogue import load
 from lanewise.ops.record import lw
 from lanewise.ops.spellings import dtype_named
@@ -153,6 +155,13 @@ def tensor(data: Any, dtype: Any = None, **options: Any) -> Value:
     return as_array(lw.detach(data) if is_whole(data) else data, dtype, copy=True, **options)
 
 
+def _of_class(dtype: str | None, data: Any) -> Value:
+    """As `torch.Tensor([…])`. Given integers, that makes an array whose entries have no values."""
+    if not isinstance(data, list):
+        raise KernelError("in a kernel, a tensor's class takes a list; or write torch.tensor(…)")
+    return tensor(data, dtype or default_dtype())
+
+
 @keeps_identity
 def full_like(x: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Value:
     _refuse_options(options, "order", "subok", "device", "layout", "memory_format")
@@ -188,7 +197,7 @@ def _filled(fill: float, make: Callable[..., Value]) -> Callable[..., Value]:
 
 def spread(x: Any, inputs: frozenset[int]) -> Value:
     """A view of an array, broadcast with some inputs."""
-    source = as_array(x)
+    source = as_value(as_array(x))
     if inputs <= source.inputs:
         return source
     view = source.duplicate()
@@ -255,9 +264,15 @@ def _is_scalar(x: Any) -> bool:
     return isinstance(x, (*NUMERIC, str))
 
 
+def _is_iterable(x: Any) -> bool:
+    if isinstance(x, NUMERIC):
+        return not _is_scalar(x) and bool(shape_of(x))
+    return bool(invoke(getattr, x, "shape") if is_array(x) else observe(np.iterable, x))
+
+
 def _is_tensor(x: Any) -> bool:
     if not isinstance(x, Value):
-        return isinstance(x, sys.modules["torch"].Tensor)
+        return bool(invoke(isinstance, x, sys.modules["torch"].Tensor))
     return current().rules.library == "PyTorch" and not _is_scalar(x)
 
 
@@ -322,7 +337,7 @@ def _is_subdtype(dtype: Any, kind: Any) -> bool:
     return bool(observe(np.issubdtype, *numpys))
 
 
-def _default_dtype() -> DType:
+def default_dtype() -> DType:
     return dtype_named(observe(sys.modules["torch"].get_default_dtype, watched=True))
 
 
@@ -352,6 +367,9 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     ),
     "numpy.array numpy.copy": _array,
     "torch.tensor torch.scalar_tensor": tensor,
+    "torch.Tensor": keeps_identity(partial(_of_class, None)),
+    "torch.FloatTensor": keeps_identity(partial(_of_class, "float32")),
+    "torch.DoubleTensor": keeps_identity(partial(_of_class, "float64")),
     "numpy.full_like torch.full_like": full_like,
     "numpy.zeros_like torch.zeros_like numpy.empty_like torch.empty_like": _filled(0, full_like),
     "numpy.ones_like torch.ones_like": _filled(1, full_like),
@@ -379,13 +397,14 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "numpy.piecewise": _piecewise,
     "statistics._normal_dist_inv_cdf": lambda p, mu, sigma: mu + lw.ndtri(p) * sigma,
     "numpy.isscalar": _is_scalar,
+    "numpy.iterable": _is_iterable,
     "torch.is_tensor torch.overrides.is_tensor_like": _is_tensor,
     "numpy.iscomplexobj torch.is_complex": partial(_has_kind, "c"),
     "numpy.isrealobj": lambda x: not _has_kind("c", x),
     "torch.is_floating_point": partial(_has_kind, "f"),
     "numpy.issubdtype": _is_subdtype,
     "numpy.result_type numpy.promote_types torch.result_type torch.promote_types": _result_type,
-    "torch.get_default_dtype": _default_dtype,
+    "torch.get_default_dtype": default_dtype,
     _FOR_EAGER_CODE: lambda *arguments: False,
     "torch.jit.is_scripting": lambda: current().reading.is_scripted,
     "torch._C._get_tracing_state": lambda: None,
@@ -394,6 +413,7 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "torch.autocast": _autocast,
     "torch.inference_mode": _inference_mode,
     "torch.profiler.record_function": lambda name, args=None: Setting(),
+    "torch.is_grad_enabled": lambda: imported(PYTORCH).is_grad_enabled(),
     "torch.no_grad": lambda: Setting(no_grad=True),
     "torch.enable_grad": lambda: Setting(no_grad=False),
 }

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.conversion import as_value, derive, weaken
+from lanewise.frontend.conversion import as_value, derive, is_array, weaken
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import entangle
 from lanewise.frontend.guards import MISSING
@@ -28,14 +28,26 @@ from lanewise.frontend.objects.arrays import (
 )
 from lanewise.frontend.objects.numbers import as_number
 from lanewise.frontend.objects.sequences import items, subscript
+from lanewise.frontend.observation import observe
+from lanewise.frontend.origins import PYTORCH
 from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.trace import current, invoke, keeps_identity, native
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import DType, find_dtype
 from lanewise.ir.promotion import Strength
 from lanewise.ir.simplify import build, cast
+from lanewise.locks import imported
 from lanewise.ops.catalogue import OPS, Catalogue, load
-from lanewise.ops.idioms import Device, as_array, full, full_by_sizes, new_array, spread, tensor
+from lanewise.ops.idioms import (
+    Device,
+    as_array,
+    default_dtype,
+    full,
+    full_by_sizes,
+    new_array,
+    spread,
+    tensor,
+)
 from lanewise.ops.record import lw
 
 _CONVERSIONS = {
@@ -63,13 +75,24 @@ def _to(x: Value, *targets: Any, **options: Any) -> Value:
     for target in targets:
         if isinstance(target, Value):
             options["dtype"] = _stored_dtype(target)
+        elif is_array(target):
+            options["dtype"] = invoke(getattr, target, "dtype")
+            options["device"] = observe(_device_of, target, watched=True)
         elif not isinstance(target, bool):
             options["dtype" if find_dtype(target) else "device"] = target
     return as_array(x, **options)
 
 
+def _device_of(array: Any) -> str:
+    return str(array.device)
+
+
 def _type(x: Value, dtype: Any = None, non_blocking: Any = False) -> Value:
-    if dtype is None or isinstance(dtype, str) or type(dtype).__name__ == "tensortype":
+    if type(dtype).__name__ == "tensortype":
+        return as_array(x, dtype.dtype, device="cuda" if dtype.is_cuda else "cpu")
+    if dtype is sys.modules["torch"].Tensor:
+        return as_array(x, default_dtype(), device="cpu")
+    if dtype is None or isinstance(dtype, str):
         raise KernelError("in a kernel, `type` takes a dtype, such as torch.float32 or x.dtype")
     return as_array(x, dtype)
 
@@ -155,6 +178,9 @@ _PROPERTIES: dict[str, Callable[[Value], Any]] = {
     "is_cpu": lambda x: Device().type == "cpu",
     "data": lambda x: derive(_detach(x), [x]) if current().rules.library == "PyTorch" else MISSING,
     **dict.fromkeys(("is_sparse", "is_nested", "is_quantized"), lambda x: False),
+    "requires_grad": lambda x: (
+        imported(PYTORCH).requires_grad(x) if current().rules.library == "PyTorch" else MISSING
+    ),
     "T": partial(_reshaping, "t"),
     "mT": lambda x: _reshaping("swapaxes", x, -1, -2),
     "itemsize": lambda x: _stored_dtype(x).itemsize,
@@ -174,7 +200,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("view_as", "reshape_as"), lambda x, other: _reshape(x, shape_of(other))),
     **{name: partial(_reshaping, name) for name in ("flatten", "ravel", "permute", "transpose")},
     "expand": _expand,
-    "expand_as": lambda x, other: spread(x, other.inputs),
+    "expand_as": lambda x, other: spread(x, as_value(other).inputs),
     "item": _item,
     "nelement": size_of,
     "element_size": lambda x: _stored_dtype(x).itemsize,
@@ -185,9 +211,12 @@ _METHODS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("dim", "ndimension"), lambda x: len(shape_of(x))),
     "new_tensor": _new(tensor),
     "new_full": _new(full),
-    "new_zeros": _new(partial(full_by_sizes, 0)),
+    **dict.fromkeys(("new_zeros", "new_empty"), _new(partial(full_by_sizes, 0))),
     "new_ones": _new(partial(full_by_sizes, 1)),
     "where": lambda x, condition, other: _by_rule(lw.where, condition, x, other),
+    "masked_select": lambda x, mask: subscript(
+        spread(x, as_value(mask).inputs), spread(mask, x.inputs)
+    ),
     "polygamma": lambda x, n: _by_rule(lw.polygamma, n, x),
     "fill_": _fill,
     "zero_": _fill,

@@ -45,7 +45,7 @@ def functional(formula: Callable[..., Value], inplace: bool = True) -> Callable[
         refuse_change("inplace=True", given.pop("inplace", False))
         return formula(given.pop("input"), **given)
 
-    spelling.__signature__ = signature  # type: ignore[attr-defined]
+    vars(spelling).update(__signature__=signature, is_functional=True)
     return spelling
 
 

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from operator import methodcaller
 from typing import Any
 
+from lanewise.frontend.captured_views import is_captured, view
 from lanewise.frontend.conversion import as_value, derive, weaken
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.objects.arrays import shape_of
-from lanewise.frontend.objects.captured_views import is_captured, view
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import INT64
 from lanewise.ir.promotion import Strength

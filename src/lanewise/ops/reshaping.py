@@ -11,10 +11,10 @@ from functools import partial
 from typing import Any
 
 from lanewise.axes import normalise_axes, normalise_axis
+from lanewise.frontend.captured_views import VIEWS, is_captured
 from lanewise.frontend.conversion import as_value, truth, unwrap
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.objects.arrays import frame_of, known_sizes, length_along, reshaped
-from lanewise.frontend.objects.captured_views import VIEWS, is_captured
 from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value

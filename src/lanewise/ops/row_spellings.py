@@ -9,6 +9,7 @@ from operator import methodcaller
 from typing import Any, NamedTuple, NoReturn
 
 from lanewise.axes import normalise_axes
+from lanewise.frontend.captured_views import is_captured, view
 from lanewise.frontend.conversion import (
     Quantified,
     as_value,
@@ -25,7 +26,7 @@ from lanewise.frontend.objects.arrays import (
     viewed,
     with_new_axes,
 )
-from lanewise.frontend.objects.captured_views import is_captured, view
+from lanewise.frontend.objects.masks import selected_terms
 from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.trace import current, keeps_identity
@@ -64,6 +65,14 @@ def _varies(x: Any) -> bool:
     return isinstance(x, Value) and x.node.per_element
 
 
+def _of_a_selection(x: Any, options: dict[str, Any]) -> tuple[Value, Value] | None:
+    """The terms and the mask of a whole reduction of `x[mask]`, if no term may be missing."""
+    trace = current()
+    if not (trace.reading.has_selections and _varies(x)) or options.keys() - {"dtype"}:
+        return None
+    return None if trace.masked or trace.frames.labelled_by else selected_terms(x)
+
+
 def _spelling(name: str, order: str, meaning: Any = None, **defaults: Any) -> Callable[..., Any]:
     def spelling(*args: Any, **kwargs: Any) -> Any:
         x, *rest = args or [kwargs.pop(next(key for key in ("input", "a", "x") if key in kwargs))]
@@ -72,6 +81,8 @@ def _spelling(name: str, order: str, meaning: Any = None, **defaults: Any) -> Ca
         options = defaults | _options(name, order, rest, kwargs)
         if options.get("axis") is None and current().rules.library != "PyTorch" and _varies(x):
             note_whole_reduction()
+        if name in ("sum", "mean") and (found := _of_a_selection(x, options)):
+            return selective.reduced(name, *found, dtype=options.get("dtype"))
         if not meaning and options.keys() & {"where", "initial"}:
             return selective.reduced(name, x, **options)
         return (meaning or getattr(lw, name))(x, **options)

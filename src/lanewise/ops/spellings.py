@@ -97,6 +97,22 @@ class _Limits(NamedTuple):
     tiny: float = 1
     smallest_normal: float = 1
 
+    @property
+    def epsneg(self) -> float:
+        return self.eps / 2
+
+    @property
+    def precision(self) -> int:
+        return len(str(int(1 / self.eps))) - 1
+
+    @property
+    def resolution(self) -> float:
+        return float(f"1e-{self.precision}")
+
+    @property
+    def smallest_subnormal(self) -> float:
+        return self.tiny * self.eps
+
 
 def _limits(spelling: Any) -> _Limits:
     dtype = dtype_named(spelling).part

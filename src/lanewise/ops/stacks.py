@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.frontend.captured_views import CONVERSIONS
 from lanewise.frontend.conversion import as_value, cast_value, derive, truth, unwrap
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import store
-from lanewise.frontend.objects.captured_views import CONVERSIONS
 from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.short_arrays import ShortArray, require_short
 from lanewise.frontend.structure import holds_values, own
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import INT64, UINT64
-from lanewise.ops.catalogue import OPS
+from lanewise.ops.catalogue import OPS, load
 from lanewise.ops.idioms import as_array, as_numpys_array
 from lanewise.ops.record import lw
 
@@ -79,14 +79,30 @@ def fold(function: Any, array: Any, axis: Any = 0) -> Any:
 
 
 _FOLDED: dict[str, Any] = {"sum": np.add, "mean": np.add, "prod": np.multiply}
-_FOLDED |= {"amax": np.maximum, "amin": np.minimum, "norm": np.add}
+_FOLDED |= {"amax": np.maximum, "amin": np.minimum, "logsumexp": np.logaddexp}
+_FOLDED |= {"max": np.maximum, "min": np.minimum}
+_ACROSS = (*_FOLDED, "norm")
+
+
+def _with_index(name: str, array: ShortArray, axis: Any) -> Any:
+    """PyTorch's `max` or `min` along an axis. The first extreme wins, or the first NaN."""
+    if type(axis) is not int or axis or len(array.shape) > 1:
+        raise KernelError("a kernel reduces a list of arrays only along axis 0")
+    entries = items(array)
+    best, index = entries[0], cast_value(0, INT64)
+    for i, x in enumerate(entries[1:], 1):
+        wins = (x > best if name == "max" else x < best) | ((x != x) & (best == best))
+        best, index = lw.where(wins, x, best), lw.where(wins, i, index)
+    return load("row_spellings").Extreme(derive(best, entries), derive(index, entries))
 
 
 def across(name: str, array: Any, axis: Any = None, **options: Any) -> Any:
     """A reduction across the entries of a list or a short array, as `np.max([a, b], axis=0)`."""
     stacked, reading = as_numpys_array(array), current().reading
-    if options or name not in _FOLDED:
-        raise KernelError(f"of a list, a kernel takes {', '.join(_FOLDED)}, with only `axis`")
+    if options or name not in _ACROSS:
+        raise KernelError(f"of a list, a kernel takes {', '.join(_ACROSS)}, with only `axis`")
+    if name in ("max", "min") and axis is not None:
+        return _with_index(name, stacked, axis)
     if axis is None:
         if any(x.inputs for x in stacked.entries()) and not (
             reading.branched or reading.as_elements
@@ -136,6 +152,14 @@ def _copy_to(dst: Any, src: Any, *, where: Any = True) -> None:
     store(dst, lw.where(where, src, dst))
 
 
+def _is_in(element: Any, test_elements: Any, *, invert: Any = False) -> Any:
+    entries = as_numpys_array(items(test_elements)).entries()
+    found = reduce(lw.logical_or, [lw.eq(element, x) for x in entries])
+    if any(x.inputs for x in entries):
+        raise KernelError("in a kernel, `isin` looks among numbers, and not among arrays")
+    return lw.logical_xor(found, invert)
+
+
 def _torch_arange(*bounds: Any, dtype: Any = None, **options: Any) -> Any:
     numbers = _listed(_arange(*bounds))
     return as_array(numbers, dtype, **options)
@@ -162,10 +186,10 @@ def attribute(x: ShortArray, name: str) -> Any:
         return keeps_identity(partial(_listed, x))
     if name in CONVERSIONS or name in ("long", "int", "bool"):
         return keeps_identity(partial(_converted, x, name))
-    if name in OPS and current().rules.library == "PyTorch":
-        return keeps_identity(
-            lambda *others: invoke(getattr(sys.modules["torch"], name), x, *others)
-        )
+    if (
+        name in ("max", "min", "logsumexp") or name in OPS
+    ) and current().rules.library == "PyTorch":
+        return keeps_identity(partial(invoke, getattr(sys.modules["torch"], name), x))
     return MISSING
 
 
@@ -177,6 +201,7 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "torch.stack": keeps_identity(lambda tensors, dim=0: _stack(tensors, dim)),
     "numpy:ufunc.reduce": _reduce,
     "numpy.copyto": _copy_to,
+    "numpy.isin": _is_in,
     "numpy.choose": _choose,
     "numpy.putmask numpy.place": _put,
 }

@@ -19,7 +19,7 @@ from lanewise.frontend.conversion import (
     is_array,
     refuse_array,
 )
-from lanewise.frontend.errors import KernelError, NeedsCall
+from lanewise.frontend.errors import CannotReport, KernelError, NeedsCall
 from lanewise.frontend.flow import describe
 from lanewise.frontend.guards import same
 from lanewise.frontend.objects.tables import Table
@@ -175,6 +175,9 @@ class Definition:
                 attach = imported("lanewise.autodiff.custom").attach_rule
                 results = attach(self.name, rule, results, several, self.bind(args, kwargs))
             if scope and scope.failed is not FALSE:
+                for raised in scope.raised:
+                    if isinstance(raised.error, CannotReport):
+                        raise raised.error
                 unless_failed = imported("lanewise.ops.row").unless_failed
                 results = [unless_failed(x, scope.failed) for x in results]
         finally:

@@ -248,7 +248,7 @@ def inputs_with_shape(shape: Any) -> frozenset[int]:
             if sizes == [as_value(size).node for size in known]:
                 return inputs
         frames = current().frames
-        is_read = frames.are_used or not any(size.op == "const" for size in sizes)
+        is_read = frames.are_used or not all(size.op == "const" for size in sizes)
         if is_read and (axes := known_sizes()).keys() >= set(sizes):
             return frozenset([frames.mark(TRUE, tuple([axes[size] for size in sizes])).attr])
     raise KernelError(

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property, partial
 from operator import methodcaller
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+from lanewise.frontend.captured_views import (
+    POSTPONED_METHODS,
+    VIEWS,
+    View,
+    is_captured,
+    postponed_method,
+    viewer,
+)
 from lanewise.frontend.captures import admit, read_item
 from lanewise.frontend.conversion import NUMBER, as_value, derive, is_array, present, refuse_array
 from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, instead_of, is_final
@@ -14,14 +23,6 @@ from lanewise.frontend.flow import Choice, Tentative, Unreachable, entangle, mer
 from lanewise.frontend.guards import MISSING, AttributeGuard
 from lanewise.frontend.mutation import replace
 from lanewise.frontend.objects.arrays import array_class, class_of, has_attribute
-from lanewise.frontend.objects.captured_views import (
-    CONVERSIONS,
-    VIEWS,
-    View,
-    converter,
-    is_captured,
-    viewer,
-)
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.observation import answer_of, class_member, observe, special
 from lanewise.frontend.origins import PYTORCH, is_library, is_module, is_ours
@@ -100,6 +101,8 @@ def _of_a_value(x: Value, name: str) -> Any:
 def _find(x: Any, name: str) -> Any:
     if isinstance(x, ModuleType):
         return _of_a_module(x, name)
+    if type(x) is tuple and name == "numel" and current().rules.library == "PyTorch":
+        return native(partial(math.prod, x))  # A shape is a tuple here, and a `torch.Size` there.
     if type(x) in _UNCHANGING:
         return getattr(x, name, MISSING)
     if isinstance(x, DType):
@@ -109,8 +112,8 @@ def _find(x: Any, name: str) -> Any:
         instance = x.__self__  # type: ignore[attr-defined]
         member = class_member(x.__self_class__, name, x.__thisclass__)  # type: ignore[attr-defined]
         return _bind(member, instance, name)
-    if name in CONVERSIONS and is_array(x) and hasattr(array_class(), name):
-        return converter(x, name)
+    if name in POSTPONED_METHODS and is_array(x) and hasattr(array_class(), name):
+        return postponed_method(x, name)
     if isinstance(x, View):
         refuse_array(x)
     if is_array(x) and name == "item":

@@ -17,17 +17,19 @@ from functools import partial, reduce
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
+from lanewise.frontend.captured_views import View
 from lanewise.frontend.captures import watch_function
 from lanewise.frontend.conversion import (
     NUMERIC,
     Maybe,
     is_array,
     present,
+    refuse_postponed,
     truth,
     unwrap,
 )
 from lanewise.frontend.errors import KernelError
-from lanewise.frontend.flow import merge
+from lanewise.frontend.flow import Unreachable, merge
 from lanewise.frontend.modes import Setting
 from lanewise.frontend.objects import arrays, numbers
 from lanewise.frontend.objects.attributes import (
@@ -36,7 +38,6 @@ from lanewise.frontend.objects.attributes import (
     set_attribute,
     set_plain_attribute,
 )
-from lanewise.frontend.objects.captured_views import View
 from lanewise.frontend.objects.containers import make_dict
 from lanewise.frontend.objects.instances import new_object, new_tuple
 from lanewise.frontend.objects.sequences import (
@@ -196,6 +197,7 @@ def _text(name: str, function: Callable[..., str], x: Any = "", *more: Any) -> A
 
 
 def _copy(x: Any) -> Any:
+    refuse_postponed(x)
     if method := special(x, "__copy__"):
         return invoke(method, x)
     if isinstance(x, Value):
@@ -230,11 +232,20 @@ def _warn(message: Any, category: Any = None, stacklevel: int = 1, **options: An
     if trace.reading.ignores_warnings:
         return
     if any(x is not TRUE for x in trace.path):
-        raise KernelError(
+        trace.refuse_if_reached(
             "a kernel cannot warn under a condition that is known only when it runs; raise an "
-            'error instead, or put warnings.simplefilter("ignore") in a `catch_warnings` block'
+            "error instead, or make the kernel of a function that calls this one inside "
+            '`with warnings.catch_warnings(action="ignore")`'
         )
+        raise Unreachable
     warnings.warn(message, category, stacklevel=1)
+
+
+def _print(*values: Any, **options: Any) -> None:
+    current().refuse_if_reached(
+        "`print` cannot be used in a kernel; return the value, and print it after the call"
+    )
+    raise Unreachable
 
 
 def _filter_warnings(action: str, *which: Any, **options: Any) -> None:
@@ -248,6 +259,11 @@ def _catch_warnings(*, action: str | None = None) -> Setting:
     if action not in (None, "ignore"):
         raise KernelError("a kernel can only ignore warnings")
     return Setting(ignores_warnings=bool(action or current().reading.ignores_warnings))
+
+
+def _accumulate(values: Any, func: Any = None, *, initial: Any = None) -> tuple[Any, ...]:
+    step = partial(invoke, func or operator.add)
+    return view(itertools.accumulate(items(values), step, initial=initial), values)
 
 
 def _eagerly(function: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:
@@ -312,10 +328,15 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     copy.copy: _copy,
     inspect.signature: _signature,
     contextlib.nullcontext: lambda: Setting(),
+    print: _print,
     warnings.warn: _warn,
     warnings.catch_warnings: _catch_warnings,
     warnings.simplefilter: _filter_warnings,
     warnings.filterwarnings: _filter_warnings,
+    itertools.accumulate: _accumulate,
+    itertools.starmap: lambda function, rows: view(
+        [invoke(function, *items(row)) for row in items(rows)], rows
+    ),
     **{function: _eagerly(function) for function in (itertools.chain, itertools.product)},
     **{function: _eagerly(function) for function in (itertools.pairwise, itertools.zip_longest)},
 }

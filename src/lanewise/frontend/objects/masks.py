@@ -1,7 +1,7 @@
 """`x[mask]` and `y[mask] = ...`, as in `y[mask] = f(x[mask])`.
 
-A selection is shorter than its array, so it can only be assigned back through the same mask. It is
-marked by a `selected` node, which that assignment removes. One that is left over is refused.
+A selection is shorter than its array, so it can only be assigned back through the same mask, or
+summed. It is marked by a `selected` node, which those remove. One that is left over is refused.
 """
 
 from __future__ import annotations
@@ -27,7 +27,11 @@ from lanewise.ir.simplify import rewrite
 
 _SHORTER = (
     "`x[mask]` is shorter than `x`, so it can only be assigned back through the same mask, as in "
-    "`y[mask] = f(x[mask])`; or write lw.where(mask, f(x), y)"
+    "`y[mask] = f(x[mask])`, or be summed or averaged whole; or write lw.where(mask, f(x), y)"
+)
+_PARTIAL = (
+    "a mask must have all the axes of its array, and be its only index; broadcast it first, or "
+    "write lw.where(mask, f(x), y)"
 )
 
 
@@ -60,13 +64,15 @@ def not_a_table(x: Any) -> KernelError:
 
 def _mask(x: Any, index: Any) -> Node:
     mask = index.mask if isinstance(index, Positions) else index
+    if type(index) is tuple and any(isinstance(i, Value) and i.dtype is BOOL for i in index):
+        raise KernelError(_PARTIAL)
     if not (isinstance(x, Value) and isinstance(mask, Value) and mask.dtype is BOOL):
         raise not_a_table(x)
     # A mask lines up with the first axes and does not broadcast, so the shapes must be equal.
     if mask.inputs and mask.inputs != x.inputs and (inner := broadcast_shape(mask.inputs)):
         outer = broadcast_shape(x.inputs)
         if len(inner) < len(outer):
-            raise KernelError("a mask must have all the axes of its array; broadcast it first")
+            raise KernelError(_PARTIAL)
         differs = current().resolver.operate("ne", inner, outer)
         current().check(truth(differs), IndexError("the mask does not have its array's shape"))
     return mask.node
@@ -99,6 +105,11 @@ def assign_selection(x: Any, index: Any, new: Any) -> None:
         return
     mask, new = _mask(x, index), as_value(new)
     note_array_code()
+    write(x, _unselected(new, mask), mask)
+
+
+def _unselected(new: Value, mask: Node) -> Value:
+    """What is computed from selections by one mask, for all elements."""
 
     def is_selected(y: Node) -> bool:
         return y.op == "selected" and y.args[1] is mask
@@ -113,7 +124,18 @@ def assign_selection(x: Any, index: Any, new: Any) -> None:
     (plain,) = rewrite([new.node], replacements={y: y.args[0] for y in found if is_selected(y)})
     stored = Value(plain, *new.typed)
     stored.exact = new.exact
-    write(x, stored, mask)
+    return stored
+
+
+def selected_terms(x: Value) -> tuple[Value, Value] | None:
+    """If it is computed from selections: its value for all elements, and their mask."""
+    found = postorder([x.node], edges=lambda y: () if y.op in ("selected", "framed") else y.args)
+    mask = next((y.args[1] for y in found if y.op == "selected"), None)
+    if mask is None:
+        return None
+    terms = _unselected(x, mask)
+    terms.inputs = x.inputs
+    return terms, Value(mask, BOOL)
 
 
 def refuse_selections(roots: Iterable[Node]) -> None:

@@ -10,6 +10,7 @@ from functools import partial, reduce
 from typing import Any
 
 from lanewise.frontend import exact
+from lanewise.frontend.captured_views import as_plain
 from lanewise.frontend.conversion import (
     NUMERIC,
     Maybe,
@@ -25,7 +26,6 @@ from lanewise.frontend.domains import check_function
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import merge
 from lanewise.frontend.objects.arrays import is_reduced
-from lanewise.frontend.objects.captured_views import as_plain
 from lanewise.frontend.objects.integer_functions import extreme, round_to, rounded
 from lanewise.frontend.objects.sequences import as_index, items
 from lanewise.frontend.observation import ask, observe, special
@@ -67,7 +67,7 @@ def _or_own(
         x = args[0] if args else 0
         is_number = isinstance(x, (*NUMERIC, Maybe, Quantified)) or holds_values(args)
         if special(x, name) or not is_number:
-            if function is abs:
+            if function in (abs, round):
                 refuse_array(x)
             return ask(name, function, *args, *kwargs.values())
         return meaning(*args, **kwargs)

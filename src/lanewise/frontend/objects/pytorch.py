@@ -9,13 +9,13 @@ from typing import Any
 
 from lanewise.frontend.captures import read_item
 from lanewise.frontend.conversion import as_value, derive
-from lanewise.frontend.errors import KernelError
+from lanewise.frontend.errors import KernelError, NeedsCall, final
 from lanewise.frontend.guards import MISSING, EmptyGuard
 from lanewise.frontend.objects.arrays import is_whole, shape_of
 from lanewise.frontend.objects.attributes import read_attribute
 from lanewise.frontend.observation import observe
 from lanewise.frontend.structure import is_own, own
-from lanewise.frontend.trace import current, invoke, keeps_identity
+from lanewise.frontend.trace import GradState, current, invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.node import Node, fresh, postorder
 from lanewise.ir.simplify import build, cast, const, rewrite
@@ -52,7 +52,48 @@ def _entries(hooks: Any) -> list[Any]:
     return [*hooks.items()]
 
 
+def refuse_scripted(module: Any) -> None:
+    if isinstance(module, torch.jit.ScriptModule | torch.ScriptMethod):
+        raise KernelError(
+            "a scripted or traced module has no Python for a kernel to read; use the module "
+            "that was given to torch.jit.script or torch.jit.trace"
+        )
+
+
+def _grad_state() -> GradState:
+    trace = current()
+    if trace.grad_state is None or trace.grad_state.differentiating != trace.differentiating:
+        raise NeedsCall(
+            "`requires_grad` and `torch.is_grad_enabled()` are known only in a direct call of the "
+            "kernel, and not under `foreach` or lw.grad; pass the answer as an argument",
+            grad_state=True,
+        )
+    return trace.grad_state
+
+
+def is_grad_enabled() -> bool:
+    return not current().reading.no_grad and _grad_state().is_enabled
+
+
+def requires_grad(x: Value) -> bool:
+    """As autograd has it: whether an input that requires one reaches `x` by floating steps."""
+
+    def edges(y: Node) -> Sequence[Node]:
+        if y.op in ("result", "carried"):
+            raise final(KernelError("read `requires_grad` before the loop that makes this tensor"))
+        own = y.args if y.op != "detach" else ()
+        return current().reading.followed.get(y, own) if y.dtype.is_inexact else ()
+
+    state = _grad_state()
+    if not (state.is_enabled or x.is_argument):
+        return False
+    return any(
+        y.op == "input" and y.attr[0] in state.inputs for y in postorder([x.node], edges=edges)
+    )
+
+
 def _call_module(module: Any, /, *args: Any, **kwargs: Any) -> Any:
+    refuse_scripted(module)
     before, after = _hooks(module, "_forward_pre_hooks"), _hooks(module, "_forward_hooks")
     if _hooks(module, "_backward_hooks") or _hooks(module, "_backward_pre_hooks"):
         raise KernelError(
@@ -131,6 +172,8 @@ def apply_function(kind: Any, /, *args: Any) -> Any:
     value = derive(trace.resolver.builtin("detach")(result), [result, *args])
     if any(is_whole(x) and x.inputs != value.inputs for x in args):
         shape_of(value)  # a mask in `backward` needs the shapes, which only this pass can ask for
+    if not trace.reading.no_grad:
+        trace.reading.followed[value.node] = [x.node for x in args if is_whole(x)]
     if not trace.differentiating or trace.reading.no_grad or value.dtype.kind != "f":
         return value
     gradient = Value(fresh("variable", value.node.dtype, per_element=True), *value.typed)

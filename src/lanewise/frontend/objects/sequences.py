@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 from lanewise.frontend import exact
+from lanewise.frontend.captured_views import is_captured, length_of, needs_gradient, sliced
 from lanewise.frontend.captures import admit, read_item
 from lanewise.frontend.conversion import (
     NUMBER,
@@ -32,7 +33,6 @@ from lanewise.frontend.errors import KernelError, instead_of, original
 from lanewise.frontend.flow import Choice, describe, merge, no_value, over_choices
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import replace, reshape
-from lanewise.frontend.objects.captured_views import is_captured, length_of, needs_gradient, sliced
 from lanewise.frontend.objects.masks import assign_selection, selection
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.objects.views import require_current

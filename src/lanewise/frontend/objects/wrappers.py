@@ -7,32 +7,36 @@ import inspect
 import sys
 from collections.abc import Callable
 from functools import partial
+from operator import methodcaller
 from types import BuiltinMethodType, FunctionType
 from typing import Any
 
 import numpy as np
 
 from lanewise.frontend.captures import admit
-from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive
+from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive, refuse_postponed
 from lanewise.frontend.errors import KernelError
+from lanewise.frontend.flow import Unreachable
 from lanewise.frontend.objects.attributes import read_attribute
 from lanewise.frontend.objects.numbers import as_number
 from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.observation import observe
-from lanewise.frontend.origins import PYTORCH, is_library, is_module, loaded
-from lanewise.frontend.structure import holds_values
+from lanewise.frontend.origins import PYTORCH, is_library, is_module, is_ours, loaded
+from lanewise.frontend.structure import holds_values, leaves
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BY_NAME, DType, find_dtype
 from lanewise.locks import imported
 
 _OF_PYTORCH = ("torch.nn.modules.module", "torch.autograd.function")
+_LOG_LEVELS = {"debug": 10, "info": 20, "warning": 30, "error": 40, "critical": 50}
 _CACHE = type(functools.cache(abs))
 
 
 def plain_function(function: Any) -> Any:
     """The Python function whose parameters a wrapper has, or the callable itself."""
-    if is_module(function):
+    if is_module(function) or type(function).__name__ == "ScriptMethod":
+        imported(PYTORCH).refuse_scripted(function)
         has_own_call = type(function).__call__ is not sys.modules["torch.nn"].Module.__call__
         return function if has_own_call else function.forward
     if isinstance(function, np.vectorize):
@@ -55,6 +59,8 @@ def unwrapped(function: Any) -> Callable[..., Any] | None:
         kind = function.__self__
         if isinstance(kind, type) and issubclass(kind, loaded("torch.autograd", "Function")):
             return partial(imported(PYTORCH).apply_function, kind)
+    if isinstance(function, FunctionType) and function.__name__ in _LOG_LEVELS:
+        return partial(_log, function) if function.__module__ == "logging" else None
     if isinstance(function, _CACHE):
         return partial(_cached, function)
     if isinstance(function, np.vectorize):
@@ -73,6 +79,17 @@ def unwrapped(function: Any) -> Callable[..., Any] | None:
     return None
 
 
+def _log(function: FunctionType, /, *args: Any, **kwargs: Any) -> None:
+    """A message that its logger would drop does nothing."""
+    logger = args[0] if "." in function.__qualname__ else sys.modules["logging"].root
+    if observe(methodcaller("isEnabledFor", _LOG_LEVELS[function.__name__]), logger, watched=True):
+        current().refuse_if_reached(
+            f"a kernel cannot write to a log; raise the level of the logger {logger.name!r} above "
+            f"{function.__name__.upper()}"
+        )
+        raise Unreachable
+
+
 def _on_jaxs_arrays(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if current().rules.library != "JAX":
         raise KernelError("a function under `jax.jit` computes as JAX does; pass it JAX's arrays")
@@ -85,7 +102,10 @@ def _call(function: Any, args: tuple[Any, ...], keywords: tuple[Any, ...]) -> An
 
 def _cached(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """On constants the cache itself is asked, since it may remember what the function would not."""
-    if holds_values((*args, *kwargs.values())) or current().assigned:
+    given = (*args, *kwargs.values())
+    # A dtype or a device here is ours, which the library's own functions would not take.
+    has_ours = any(is_ours(type(x).__module__) for x in leaves(given))
+    if has_ours or holds_values(given) or current().assigned:
         return invoke(function.__wrapped__, *args, **kwargs)
     return admit(observe(_call, function, args, tuple(kwargs.items()), watched=True))
 
@@ -137,6 +157,7 @@ def _jitted(wrapper: Any, /, *args: Any, **kwargs: Any) -> Any:
         raise KernelError("Numba's guvectorize does not work element by element")
     signatures = _declared(wrapper, is_ufunc)
     if signatures:
+        refuse_postponed(*args)
         if kwargs or not all(isinstance(x, NUMERIC) for x in args):
             raise KernelError("a Numba function with a signature takes numbers, by position")
         given = [as_value(x).dtype.computed.name for x in args]

@@ -14,6 +14,7 @@ from lanewise.frontend.conversion import (
     common,
     convert,
     exact_of,
+    refuse_postponed,
 )
 from lanewise.frontend.exact import CERTAIN, Exact
 from lanewise.frontend.integers import LARGEST_COUNT, counts, greatest
@@ -88,6 +89,7 @@ def numbers_in(x: Any) -> list[Value] | None:
     """The numbers in a number or a nest of tuples and objects; None if it holds anything else."""
     if isinstance(x, NUMERIC):
         return None if isinstance(x, Value) and is_stale(x) else [as_value(x)]
+    refuse_postponed(x)
     if (inner := parts(x)) is None:
         return None
     found = list(map(numbers_in, inner))

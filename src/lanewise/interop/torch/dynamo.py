@@ -19,7 +19,7 @@ from torch import Tensor
 
 from lanewise.arrays import torch_private as private
 from lanewise.arrays.torch_private import FORWARD_LEVEL, FORWARD_STATE
-from lanewise.frontend.objects.captured_views import SUBSTITUTE
+from lanewise.frontend.captured_views import SUBSTITUTE
 from lanewise.interop.torch import lifting
 from lanewise.interop.torch.names import from_token, token_for
 from lanewise.interop.torch.operator import OVERLOADS

@@ -16,9 +16,9 @@ import torch
 from torch import Tensor
 
 from lanewise.arrays import torch_private as private
+from lanewise.frontend.captured_views import View
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.guards import CellGuard, Guard
-from lanewise.frontend.objects.captured_views import View
 from lanewise.interop.torch.names import token_for
 from lanewise.kernel.job import Job
 

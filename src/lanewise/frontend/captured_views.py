@@ -1,18 +1,19 @@
 """Views of captured arrays, such as `self.weight.view(1, -1, 1, 1)` and `table[:, 0]`.
 
 The array's own library makes the view at each call, and it is an operand like any captured array.
+A view of a result, as in `w.exp().view(1, -1, 1, 1)`, is computed from views of its operands.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from copy import copy
 from functools import partial
 from operator import attrgetter, itemgetter, methodcaller
 from typing import Any
 
-from lanewise.frontend.conversion import derive, is_array, refuse_array, unwrap
+from lanewise.frontend.conversion import NUMBER, derive, is_array, refuse_array, unwrap
 from lanewise.frontend.guards import Guard, ItemGuard, Place
 from lanewise.frontend.observation import observe
 from lanewise.frontend.trace import current, invoke, keeps_identity
@@ -33,6 +34,11 @@ VIEWS = frozenset(
     )
 )
 CONVERSIONS = frozenset("to type_as astype float double half bfloat16 contiguous detach".split())
+_ON_ELEMENTS = (
+    "abs add clamp clamp_max clamp_min cos div exp exp2 expm1 log log1p log2 mul neg pow "
+    "reciprocal relu rsqrt sigmoid sin sqrt square sub tanh"
+)
+POSTPONED_METHODS = CONVERSIONS.union(_ON_ELEMENTS.split())
 
 SUBSTITUTE: ContextVar[Callable[[Guard, Any], Any] | None] = ContextVar("lanewise", default=None)
 """From a place and the array that is there, what a tracer has in its stead."""
@@ -65,24 +71,70 @@ class View(Place):
         return True
 
 
-class Converted(View):
-    """`w.float()` and its like, before `w` is an operand. A view of it is taken of `w` instead."""
+class Postponed(View):
+    """An elementwise result, such as `1 + w`, of captured arrays that are not operands yet."""
 
-    def __init__(self, original: Any, convert: Callable[[Any], Any]) -> None:
-        self.original = original
-        self.convert = convert
+    only_converts = False
+    """Whether it is still a table if it is indexed."""
+
+    def __init__(
+        self, function: Callable[..., Any], operands: Sequence[Any], converts: bool = False
+    ) -> None:
+        self.function = function
+        self.operands = operands
+        self.originals: list[Any] = [
+            y for x in filter(_is_pending, operands) for y in _originals(x)
+        ]
+        self.original = self.originals[0]
+        self.only_converts = converts and (
+            not isinstance(operands[0], Postponed) or operands[0].only_converts
+        )
 
 
-def converter(x: Any, name: str) -> Any:
-    """A method in CONVERSIONS of a captured array that is not an operand yet."""
+def _is_pending(x: Any) -> bool:
+    return is_array(x) and not hasattr(type(x), "refusal")
 
-    def method(*args: Any, **kwargs: Any) -> Converted:
-        def convert(y: Any) -> Any:
-            return invoke(invoke(getattr, y, name), *args, **kwargs)
 
-        if isinstance(x, Converted):
-            return Converted(x.original, lambda y: convert(x.convert(y)))
-        return Converted(x, convert)
+def _originals(x: Any) -> list[Any]:
+    return x.originals if isinstance(x, Postponed) else [x]
+
+
+def _has_axes(x: Any) -> bool:
+    return bool(getattr(_place(x)[1].look(), "shape", ()))
+
+
+def _is_one_number(x: Any) -> bool:
+    """Whether it is the same for all elements, and cannot be changed in place."""
+    if not isinstance(x, Value):
+        return x is None or type(x) in (*NUMBER, str)
+    return (
+        not _has_axes(x)
+        if is_captured(x)
+        else x.node.is_uniform and not (x.is_array or x.node.free)
+    )
+
+
+def can_postpone(operands: Sequence[Any]) -> bool:
+    """Whether they are numbers, and some captured arrays that may yet be viewed."""
+    arrays = list(filter(_is_pending, operands))
+    if not arrays or current().reading.no_grad:
+        return False
+    others = (x for x in operands if not _is_pending(x))
+    return all(map(_has_axes, arrays)) and all(map(_is_one_number, others))
+
+
+def postponed_method(x: Any, name: str) -> Any:
+    """A method in POSTPONED_METHODS of a captured array that is not an operand yet."""
+
+    def method(*args: Any, **kwargs: Any) -> Postponed:
+        def apply(y: Any, *given: Any) -> Any:
+            return invoke(invoke(getattr, y, name), *given, **kwargs)
+
+        if name in CONVERSIONS:
+            return Postponed(lambda y: apply(y, *args), [x], converts=True)
+        if not (can_postpone([x, *args]) and all(map(_is_one_number, kwargs.values()))):
+            refuse_array(x)
+        return Postponed(apply, [x, *args])
 
     return keeps_identity(method)
 
@@ -96,7 +148,7 @@ def is_captured(x: Any) -> bool:
 
 def _place(x: Any) -> tuple[object, Guard]:
     """Where a captured array is found. One that has no lasting place goes by its identity."""
-    x = x.original if isinstance(x, Converted) else x
+    x = _originals(x)[0]
     found = current().places.get(id(x))
     if found and (isinstance(x, Value) or hasattr(type(x), "refusal") or found[1].holds()):
         return found
@@ -105,14 +157,21 @@ def _place(x: Any) -> tuple[object, Guard]:
 
 def view(x: Any, step: Callable[[Any], Any]) -> Any:
     """What a step that moves no data makes of a captured array. Its text tells it from others."""
-    if isinstance(x, Converted):
-        return x.convert(view(x.original, step))
+    if isinstance(x, Postponed):
+        places = [_place(y)[1] for y in x.originals]
+        if places[1:] and not observe(_have_one_shape, *places, watched=True):
+            refuse_array(x)
+        return x.function(*[view(y, step) if _is_pending(y) else y for y in x.operands])
     trace, (key, whole) = current(), _place(x)
     key, made = (key, repr(step)), View(whole, step)
     if key in trace.captured:
         return trace.read(key, made)
     trace.places[id(made)] = key, made
     return made
+
+
+def _have_one_shape(*places: Guard) -> bool:
+    return len({tuple(place.look().shape) for place in places}) == 1
 
 
 def _constant(x: Any) -> bool:
@@ -137,7 +196,7 @@ def sliced(x: Any, index: Any) -> Any:
 
 
 def needs_gradient(x: Any) -> bool:
-    x = x.original if isinstance(x, Converted) else x
+    x = _originals(x)[0]
     place = current().places.get(id(x))
     return getattr(place[1].look() if place else x, "requires_grad", False) is True
 
