@@ -284,6 +284,16 @@ def test_a_float32_norms_gradient_keeps_the_range_of_a_float64_weight(size):
     torch.testing.assert_close(found, expected.float(), rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("spread", [1e-17, 1e17])
+def test_a_norms_gradient_is_accurate_while_the_variance_is_in_range(spread):
+    x, cotangent = torch.tensor(RANDOM.normal(size=(2, 3, 8)), dtype=torch.float32)
+    x *= spread
+    (found,) = torch.func.vjp(lambda x: lw.layer_norm(x, 8, eps=0.0), x)[1](cotangent)
+    _, backward = torch.func.vjp(lambda x: F.layer_norm(x, (8,), eps=0.0), x.double())
+    (expected,) = backward(cotangent.double())
+    torch.testing.assert_close(found.double() * spread, expected * spread, rtol=0, atol=2e-6)
+
+
 def test_ties_share_a_gradient_and_zeros_keep_a_products():
     x = torch.tensor(
         [[2.0, 5, 5, 1], [0, 2, 3, 4], [0, 0, 3, 4], [0, 0, 0, 4]], dtype=torch.float64

@@ -38,8 +38,9 @@ def _pow_partials(y: Value, a: Value, b: Value) -> tuple[Value, Value]:
     return lw.where(is_isolated, 0, by_base), lw.where(jumps, 0, zero_if_none(y, by_exponent))
 
 
-def _rsqrt_slope(y: Value, x: Value) -> Value:
-    return -0.5 * y / x if x.dtype.kind == "c" else -0.5 * y * y * abs(y)
+def _rsqrt_slope(y: Value, x: Value) -> Any:
+    """In two factors, since in a norm the cube of `y` leaves the range before the gradient does."""
+    return -0.5 * y / x if x.dtype.kind == "c" else (-0.5 * y, y * abs(y))
 
 
 def logaddexp_partials(y: Value, a: Value, b: Value, rate: float = 1.0) -> tuple[Any, ...]:
