@@ -244,6 +244,8 @@ def derivatives(function, x, w, order):
 def test_pytorch_code_has_pytorchs_values_and_gradients(torch_library, function):
     x, w = (torch_library.array(RANDOM.normal(size=n)).requires_grad_() for n in [(2, 4, 6), 6])
     order = 1 if function in (norms, losses) else 2
+    if function is gathers and x.aminmax().min.grad_fn.name().endswith("NotImplemented"):
+        pytest.skip("this PyTorch has no gradient of aminmax to compare with")
     found = derivatives(lw.kernel(function), x, w, order)
     torch.testing.assert_close(found, derivatives(function, x, w, order), rtol=1e-9, atol=1e-10)
 
