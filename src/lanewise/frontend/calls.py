@@ -29,12 +29,17 @@ from lanewise.frontend.objects.sequences import entries, items
 from lanewise.frontend.objects.wrappers import unwrapped, vectorise
 from lanewise.frontend.observation import ask, class_member, special
 from lanewise.frontend.origins import home, is_library, is_ours, is_random
-from lanewise.frontend.short_arrays import ShortArray, as_operands
+from lanewise.frontend.short_arrays import ShortArray, as_operands, as_short
 from lanewise.frontend.structure import holds_values, is_own
 from lanewise.frontend.trace import current
 from lanewise.frontend.trace import native as native
 from lanewise.ir.dtypes import DType
 from lanewise.ir.node import TRUE
+
+_HAS_JAXS_RULE = (
+    ", since JAX's custom derivative would be lost; make a kernel of its plain function `.fun`, "
+    "and give that the rule with `@kernel.partials`"
+)
 
 
 def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -70,6 +75,8 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
 def _call_python(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if is_random(function):
         raise unusable(getattr(function, "__name__", "it"), IS_RANDOM)
+    if type(function).__module__ == "jax._src.custom_derivatives":
+        raise unusable(getattr(function, "__name__", "it"), _HAS_JAXS_RULE)
     if isinstance(function, FunctionType):
         return inline(function, args, kwargs)
     if isinstance(function, MethodType):
@@ -126,7 +133,7 @@ def _apply_native(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping
     if Maybe in map(type, args):
         args = list(map(present, args))
     if known is written and not hasattr(known, "signature"):
-        args, kwargs = _with_operands(args, kwargs)
+        args, kwargs = _with_operands(args, kwargs, hasattr(known, "formula"))
     # An inlined kernel may branch on elements, though the code around it is for arrays.
     reading = current().reading
     before, result = reading.as_numbers, _apply(known, written, args, kwargs)
@@ -137,13 +144,13 @@ def _apply_native(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping
 
 
 def _with_operands(
-    args: Sequence[Any], kwargs: Mapping[str, Any]
+    args: Sequence[Any], kwargs: Mapping[str, Any], are_elementwise: bool
 ) -> tuple[Sequence[Any], Mapping[str, Any]]:
-    """The arguments of an elementwise function, among which an array of one entry broadcasts."""
+    """The arguments of a built-in, among which a short array may broadcast."""
     given: Sequence[Any] = (*args, *kwargs.values())
     if ShortArray not in map(type, given) or type(kwargs.get("out")) is ShortArray:
         return args, kwargs
-    given = as_operands(given)
+    given = as_operands(given, are_elementwise=are_elementwise)
     return given[: len(args)], dict(zip(kwargs, given[len(args) :], strict=True))
 
 
@@ -165,6 +172,7 @@ def _is_pure(known: Any, written: Any, args: Sequence[Any], kwargs: Mapping[str,
     return is_built_in and has_options and not may_be_in_place
 
 
+_TAKE_ROWS = ("sum", "mean", "prod", "dot", "inner")
 # Beside its ufuncs, NumPy's functions that return an object of pandas or xarray for one.
 _KEEP_LABELS = frozenset("clip round sum mean prod var std min max amin amax any all".split())
 
@@ -187,13 +195,16 @@ def _apply_spelling(
         if library == "math":
             check_function(written.__name__, args, result)
         return result
+    if isinstance(written, np.ufunc) or getattr(written, "__name__", "") in _TAKE_ROWS:
+        args = list(map(as_short, args))
     if can_postpone(args) and _is_pure(known, written, args, kwargs):
         return Postponed(lambda *given: call(written, given, kwargs), args)
     name = getattr(written, "__name__", "")
     if not isinstance(written, np.ufunc) and any(map(is_whole, (*args, *kwargs.values()))):
         current().frames.may_lack_labels |= name not in _KEEP_LABELS
-    if library == "torch" or isinstance(written, np.ufunc) or name in ("where", "clip"):
-        args, kwargs = _with_operands(args, kwargs)
+    broadcasts = _is_elementwise(known, written) or name in ("where", "clip")
+    if library == "torch" or broadcasts:
+        args, kwargs = _with_operands(args, kwargs, broadcasts)
     if ShortArray in map(type, args) and not kwargs and _is_elementwise(known, written):
         return ShortArray.apply(written, *args)
     if library == "torch" and any(map(is_whole, args)):

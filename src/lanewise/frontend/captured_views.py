@@ -103,6 +103,14 @@ def _has_axes(x: Any) -> bool:
     return bool(getattr(_place(x)[1].look(), "shape", ()))
 
 
+def is_row(x: Any) -> bool:
+    """Whether it is a captured array with one axis and several entries, or a table for one."""
+    if isinstance(x, Value) or not (is_captured(x) and getattr(x, "only_converts", True)):
+        return False
+    shape = tuple(getattr(_place(x)[1].look(), "shape", ()))
+    return len(shape) == 1 and shape[0] > 1
+
+
 def _is_one_number(x: Any) -> bool:
     """Whether it is the same for all elements, and cannot be changed in place."""
     if not isinstance(x, Value):

@@ -10,6 +10,7 @@ from typing import Any
 from lanewise.frontend import exact
 from lanewise.frontend.errors import KernelError, NeedsCall, instead_of
 from lanewise.frontend.observation import ask, special
+from lanewise.frontend.origins import is_ours
 from lanewise.frontend.structure import is_own
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import NO_INPUTS, Value
@@ -82,6 +83,11 @@ def is_array(x: object) -> bool:
         return False
     # A namespace of array functions has these names too, but as methods.
     return hasattr(type(x), "dtype") and not callable(getattr(type(x), "shape", callable))
+
+
+def stands_for_array(x: object) -> bool:
+    """Whether it is an object of ours for a whole array, such as a table or a short array."""
+    return is_array(x) and is_ours(type(x).__module__)
 
 
 def is_postponed(x: object) -> bool:

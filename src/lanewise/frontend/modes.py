@@ -24,6 +24,8 @@ class Reading:
         """Whether the kernel's own function has been entered."""
         self.as_elements = False
         """Whether an array must be taken for one of its elements, whatever is asked of it."""
+        self.is_vectorised = False
+        """Whether that is so because a wrapper, such as `np.vectorize`, passes it numbers."""
         self.falls_back = False
         """Whether that is so because the function could not be compiled for whole arrays."""
         self.as_arrays = False

@@ -31,7 +31,7 @@ from lanewise.frontend.errors import KernelError, final, instead_of
 from lanewise.frontend.flow import Choice, merge, over_choices
 from lanewise.frontend.mutation import changing_an_operand, make_stale, reshape, sharers, write
 from lanewise.frontend.observation import ask, observe, special
-from lanewise.frontend.short_arrays import ShortArray, as_operands
+from lanewise.frontend.short_arrays import ShortArray, as_operands, as_short
 from lanewise.frontend.structure import holds_values, own, parts
 from lanewise.frontend.trace import MOST_STEPS, current, invoke
 from lanewise.frontend.value import Value
@@ -83,6 +83,7 @@ def operate(name: str, *operands: Any) -> Any:
     if not _EXACT_TYPES.issuperset(map(type, operands)):
         if Choice in map(type, operands):
             return over_choices(partial(operate, name), *operands)
+        operands = tuple(map(as_short, operands))
         if ShortArray in map(type, operands):
             return _on_short_arrays(name, as_operands(operands))
         if Quantified in map(type, operands):

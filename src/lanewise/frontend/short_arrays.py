@@ -8,26 +8,30 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from operator import getitem
 from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive
+from lanewise.frontend.captured_views import is_row
+from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive, truth
 from lanewise.frontend.errors import KernelError, instead_of
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import replace, write
 from lanewise.frontend.structure import own
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import DType
-from lanewise.ir.promotion import can_cast_same_kind
+from lanewise.ir.dtypes import INT64, DType
+from lanewise.ir.promotion import Strength, can_cast_same_kind
+from lanewise.ir.reductions import count
+from lanewise.ir.simplify import cast
 
 # Each entry is a value of its own, so a longer array belongs outside the function, as a table.
 _LONGEST = 4096
 
 
-def require_short(count: float) -> None:
-    if count > _LONGEST:
+def require_short(size: float) -> None:
+    if size > _LONGEST:
         raise KernelError(f"a kernel makes arrays of up to {_LONGEST} numbers; make it outside")
 
 
@@ -139,10 +143,9 @@ class ShortArray:
     def apply(function: Any, *operands: Any) -> ShortArray:
         """An elementwise function of short arrays and numbers."""
         shape = np.broadcast_shapes(*(x.shape for x in operands if isinstance(x, ShortArray)))
-        count = math.prod(shape)
+        size = math.prod(shape)
         columns = [
-            x.entries(shape) if isinstance(x, ShortArray) else [_number(x)] * count
-            for x in operands
+            x.entries(shape) if isinstance(x, ShortArray) else [_number(x)] * size for x in operands
         ]
         return ShortArray.of((invoke(function, *row) for row in zip(*columns, strict=True)), shape)
 
@@ -161,8 +164,41 @@ def _taken(cell: Value) -> Value:
     return cell.duplicate()
 
 
-def as_operands(operands: Sequence[Any]) -> Sequence[Any]:
-    """Beside an array, a short array of one constant, such as `torch.zeros(1)`, broadcasts."""
+def as_short(x: Any) -> Any:
+    """A function that is given numbers pairs each with all the entries of a captured array."""
+    if not (current().reading.is_vectorised and is_row(x)):
+        return x
+    entries = invoke(tuple, x)
+    return ShortArray.of(entries, (len(entries),))
+
+
+def _along_an_axis(x: ShortArray, arrays: Sequence[Value]) -> Any:
+    """Beside arrays, a row of constants is a look-up by the position along one of their axes."""
+    trace, entries = current(), x.entries()
+    is_array_code = trace.reading.uses_arrays or trace.rules.library in ("PyTorch", "JAX")
+    is_flat = max(x.shape) == len(entries) and not any(y.node.per_element for y in entries)
+    if trace.reading.branched or trace.reading.as_elements or not (is_array_code and is_flat):
+        return x
+    place = x.shape.index(len(entries)) - len(x.shape)
+    frames = [trace.frames.of(y.node, y.inputs) for y in arrays]
+    axis = next(filter(None, (own[place] for own in frames if len(own) >= -place)), 0)
+    if axis >= 0 or trace.frames.labelled_by:
+        return x
+    length = Value(cast(count((axis,)), INT64), INT64, Strength.WEAK)
+    error = ValueError(f"an array of shape {x.shape} does not broadcast with the arguments")
+    trace.check(truth(length != len(entries)), error)
+    picked = invoke(getitem, tuple(entries), Value(trace.index(axis), INT64))
+    frame = tuple([axis if size > 1 else None for size in x.shape])
+    laid = Value(trace.frames.mark(picked.node, frame), x.dtype)
+    laid.inputs = frozenset([laid.node.attr])
+    return laid
+
+
+def as_operands(operands: Sequence[Any], *, are_elementwise: bool = True) -> Sequence[Any]:
+    """Beside an array, a short array of constants broadcasts, if they lie along one axis.
+
+    A function that is not elementwise may take it as a table, unless it has one entry.
+    """
     arrays = [x for x in operands if isinstance(x, Value) and x.inputs]
     if not arrays:
         return operands
@@ -170,8 +206,10 @@ def as_operands(operands: Sequence[Any]) -> Sequence[Any]:
     rank = max(frames.rank_of(x.node, x.inputs) for x in arrays)
 
     def operand(x: Any) -> Any:
-        if not isinstance(x, ShortArray) or x.places.size > 1 or x.entries()[0].inputs:
+        if not isinstance(x, ShortArray) or x.entries()[0].inputs:
             return x
+        if x.places.size > 1:
+            return _along_an_axis(x, arrays) if are_elementwise else x
         if x.shape != (1,) and not frames.are_used:
             return x  # It might give the result more axes than the call has.
         entry = Value(x.entries()[0].node, x.dtype)

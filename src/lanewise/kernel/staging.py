@@ -39,8 +39,8 @@ Run = Callable[[Job, Values], Any]
 
 _BROADCASTS_WHOLE = (
     "An array that a kernel captures broadcasts with the arguments, as it is or as a view of it. "
-    "To sum over its entries, loop over them, as in `sum(c * x**n for c, n in zip(cs, ns))`. "
-    "To reduce it alone, do so before the call."
+    "To pair each element with all its entries, loop over them, or make the kernel of "
+    "np.vectorize(function). To reduce it alone, do so before the call."
 )
 
 

@@ -276,6 +276,10 @@ def _is_tensor(x: Any) -> bool:
     return current().rules.library == "PyTorch" and not _is_scalar(x)
 
 
+def _nonzero(x: Any) -> Positions:
+    return Positions(derive(lw.ne(x, 0) if as_value(x).dtype is not BOOL else x, [x]))
+
+
 def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     pairs = list(zip(items(condlist), items(choicelist), strict=True))
     chosen = reduce(lambda rest, pair: lw.where(*pair, rest), reversed(pairs), default)
@@ -390,9 +394,8 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "torch.Size": keeps_identity(lambda sizes=(): tuple(items(sizes))),
     "numpy.any torch.any torch._is_any_true": keeps_identity(partial(_quantified, False)),
     "numpy.all torch.all torch._is_all_true": keeps_identity(partial(_quantified, True)),
-    "numpy.nonzero": lambda x: Positions(
-        derive(lw.ne(x, 0) if as_value(x).dtype is not BOOL else x, [x])
-    ),
+    "numpy.nonzero": _nonzero,
+    "numpy.flatnonzero": lambda a: _nonzero(a).along_only_axis(),
     "numpy.select": _select,
     "numpy.piecewise": _piecewise,
     "statistics._normal_dist_inv_cdf": lambda p, mu, sigma: mu + lw.ndtri(p) * sigma,
@@ -411,6 +414,7 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "torch._assert_async": _assert,
     "numpy.errstate": _error_state,
     "torch.autocast": _autocast,
+    "torch.cuda.amp.autocast": lambda enabled=True: _autocast(enabled=enabled),
     "torch.inference_mode": _inference_mode,
     "torch.profiler.record_function": lambda name, args=None: Setting(),
     "torch.is_grad_enabled": lambda: imported(PYTORCH).is_grad_enabled(),

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
-from lanewise.frontend.conversion import as_value
-from lanewise.frontend.trace import keeps_identity
+from lanewise.frontend.conversion import as_value, truth
+from lanewise.frontend.errors import KernelError
+from lanewise.frontend.flow import merge
+from lanewise.frontend.trace import current, invoke, keeps_identity
+from lanewise.ir.simplify import negate
 from lanewise.ops.catalogue import Catalogue
 from lanewise.ops.idioms import as_array
 from lanewise.ops.record import lw
@@ -34,9 +37,27 @@ def _div(x: Any, y: Any) -> Any:
     return lw.div(x, y, rounding_mode="trunc" if is_whole else None)
 
 
+@keeps_identity
+def _cond(pred: Any, true_fun: Any, false_fun: Any, *operands: Any) -> Any:
+    sides = []
+    for condition, function in ((truth(pred), true_fun), (negate(truth(pred)), false_fun)):
+        with current().under(condition):
+            sides.append(invoke(function, *operands))
+    return merge(truth(pred), *sides)
+
+
+@keeps_identity
+def _fori_loop(lower: Any, upper: Any, body_fun: Any, init_val: Any) -> Any:
+    if type(lower) is not int or type(upper) is not int:
+        raise KernelError("in a kernel, `fori_loop` takes constant bounds; or write a `for` loop")
+    return reduce(lambda x, i: invoke(body_fun, i, x), range(lower, upper), init_val)
+
+
 ADAPTED: dict[str, Callable[..., Any]] = {
     **{f"jax.lax.{name}": partial(_as_in_numpy, name) for name in _SAME.split()},
     **{f"jax.lax.{name}": partial(_as_in_numpy, other) for name, other in _RENAMED.items()},
+    "jax.lax.cond": _cond,
+    "jax.lax.fori_loop": _fori_loop,
     "jax.lax.div": _div,
     "jax.lax.integer_pow": lambda x, y: as_value(x) ** y,
     "jax.lax.clamp": lambda min, x, max: lw.clamp(x, min, max),

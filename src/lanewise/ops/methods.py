@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend.conversion import as_value, derive, is_array, weaken
-from lanewise.frontend.errors import KernelError
+from lanewise.frontend.errors import KernelError, final
 from lanewise.frontend.flow import entangle
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import store, write
@@ -170,6 +170,13 @@ def _fill(x: Value, value: Any = 0) -> Value:
     return write(x, value)
 
 
+def _of_autograd(name: str, x: Value) -> Any:
+    """The refusal is final, since a branch for numbers would treat the gradient in another way."""
+    if current().rules.library != "PyTorch":
+        return MISSING
+    raise final(KernelError(f"inside a kernel a tensor has no `{name}`; read it before the call"))
+
+
 _PROPERTIES: dict[str, Callable[[Value], Any]] = {
     "shape": shape_of,
     "ndim": lambda x: len(shape_of(x)),
@@ -181,6 +188,7 @@ _PROPERTIES: dict[str, Callable[[Value], Any]] = {
     "requires_grad": lambda x: (
         imported(PYTORCH).requires_grad(x) if current().rules.library == "PyTorch" else MISSING
     ),
+    **{name: partial(_of_autograd, name) for name in ("grad", "grad_fn", "is_leaf")},
     "T": partial(_reshaping, "t"),
     "mT": lambda x: _reshaping("swapaxes", x, -1, -2),
     "itemsize": lambda x: _stored_dtype(x).itemsize,
@@ -235,9 +243,10 @@ _OF_A_DTYPE: dict[str, Callable[[DType], Any]] = {
 def _by_rule(meaning: Any, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
     if out is not None:
         return store(out, _by_rule(meaning, *args, **kwargs))
-    result = invoke(
-        meaning if hasattr(meaning, "runs_natively") else native(partial(meaning)), *args, **kwargs
-    )
+    function = meaning if hasattr(meaning, "runs_natively") else native(partial(meaning))
+    if function is not meaning and hasattr(meaning, "formula"):
+        vars(function)["formula"] = meaning.formula
+    result = invoke(function, *args, **kwargs)
     if isinstance(result, Value) and result.inputs:
         result.is_array = True
     return result

@@ -7,7 +7,9 @@ that are viewed alike, but a result must have its axes apart and in the call's o
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
+from itertools import dropwhile
+from operator import getitem, not_
 from typing import Any
 
 from lanewise.axes import normalise_axes, normalise_axis
@@ -20,6 +22,7 @@ from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.node import Node
 from lanewise.ops.idioms import new_array
+from lanewise.ops.record import lw
 
 _Sizes = dict[Node, int | None]
 
@@ -135,6 +138,41 @@ def squeeze(x: Value, axis: Any = None) -> Value:
     return reshaped(x, tuple([each for i, each in enumerate(own) if each or i not in named]))
 
 
+def _letters(term: str, rank: int) -> list[Any]:
+    """A name for each axis. Those of `...` are counted from the end."""
+    before, dots, after = term.partition("...")
+    return [*before, *range(len(before + after) - rank if dots else 0, 0), *after]
+
+
+@keeps_identity
+def _einsum(equation: Any, *operands: Any) -> Any:
+    """The product of arrays, one of which has all the axes, and its sum along some."""
+    given, arrow, wanted = str(equation).replace(" ", "").partition("->")
+    terms = given.split(",")
+    if not arrow or len(terms) != len(operands):
+        raise KernelError("in a kernel, `einsum` takes a term for each operand, and `->`")
+    ranks = [int(invoke(getattr, x, "ndim")) for x in operands]
+    names = list(map(_letters, terms, ranks))
+    if list(map(len, names)) != ranks:
+        raise ValueError(f"the terms of {equation!r} do not have their operands' numbers of axes")
+    every = max(names, key=len)
+    kept = _letters(wanted, len(wanted) - 3 + sum(type(axis) is int for axis in every))
+    if len(set(every)) < len(every) or any(
+        own != [axis for axis in every if axis in own] for own in (*names, kept)
+    ):
+        raise KernelError(
+            "a kernel has no matrix product or transpose; it takes an `einsum` in which one "
+            "operand has all the axes, and all terms keep their order"
+        )
+    factors = []
+    for x, own in zip(operands, names, strict=True):
+        index = list(dropwhile(not_, [slice(None) if axis in own else None for axis in every]))
+        factors.append(invoke(getitem, x, tuple(index)) if None in index else x)
+    product = reduce(partial(invoke, lw.mul), map(as_value, factors))
+    summed = tuple([i for i, axis in enumerate(every) if axis not in kept])
+    return lw.sum(product, summed, dtype=product.dtype) if summed else new_array(product)
+
+
 METHODS: dict[str, Callable[..., Value]] = {
     "reshape": _reshape,
     "flatten": _flatten,
@@ -164,4 +202,4 @@ ADAPTED: dict[str, Callable[..., Any]] = {
         ("torch", "reshape ravel flatten permute transpose t swapaxes swapdims moveaxis movedim"),
     )
     for name in names.split()
-}
+} | {"numpy.einsum torch.einsum": _einsum}

@@ -76,7 +76,7 @@ def _of_a_selection(x: Any, options: dict[str, Any]) -> tuple[Value, Value] | No
 def _spelling(name: str, order: str, meaning: Any = None, **defaults: Any) -> Callable[..., Any]:
     def spelling(*args: Any, **kwargs: Any) -> Any:
         x, *rest = args or [kwargs.pop(next(key for key in ("input", "a", "x") if key in kwargs))]
-        if isinstance(x, tuple | list | ShortArray):
+        if isinstance(x, tuple | list | ShortArray) or hasattr(type(x), "is_stack"):
             return load("stacks").across(name, x, **_options(name, order, rest, kwargs))
         options = defaults | _options(name, order, rest, kwargs)
         if options.get("axis") is None and current().rules.library != "PyTorch" and _varies(x):
@@ -188,6 +188,26 @@ def _vecdot(x: Any, y: Any, axis: Any = -1) -> Value:
     if frame_of(as_value(x))[axis] != frame_of(as_value(y))[axis] or axis >= 0:
         raise KernelError("in a kernel, `vecdot` takes an axis of one length, counted from the end")
     return lw.sum(products, axis, dtype=products.dtype)
+
+
+def _dot(x: Any, y: Any) -> Any:
+    if any(isinstance(each, tuple | list | ShortArray) for each in (x, y)):
+        return load("stacks").dot(x, y)
+    a, b = (as_value(load("idioms").as_numpys_array(each)) for each in (x, y))
+    if not (a.inputs and b.inputs):
+        return derive(lw.mul(a, b), [a, b])
+    if len(frame_of(a)) != 1 or frame_of(a) != frame_of(b):
+        raise KernelError("a kernel has no matrix product; write (x * y).sum(-1) for each row's")
+    note_whole_reduction()
+    products = derive(lw.mul(a, b), [a, b])
+    return lw.sum(products, dtype=products.dtype)
+
+
+def _global_pool(rank: int, input: Any, output_size: Any) -> Value:
+    sizes = items(output_size) if isinstance(output_size, tuple | list) else [output_size]
+    if not all(type(size) is int and size == 1 for size in sizes):
+        raise KernelError("a kernel pools only whole axes, with an output size of 1")
+    return lw.mean(input, tuple(range(-rank, 0)), keepdims=True)
 
 
 def _distance(x: Any, x2: Any, ord: Any = 2, eps: Any = 1e-6, keepdims: Any = False) -> Value:
@@ -362,6 +382,12 @@ ADAPTED: dict[str, Callable[..., Any]] = {
         for path, axis in (("numpy.take_along_axis", -1), ("torch.take_along_dim", None))
     },
     "numpy.vecdot numpy.linalg.vecdot torch.linalg.vecdot": _spelling("vecdot", "y axis", _vecdot),
+    "numpy.dot numpy.inner torch.dot": keeps_identity(_dot),
+    "torch.dist": keeps_identity(lambda input, other, p=2: _norm(input - other, p)),
+    **{
+        f"torch.nn.functional.adaptive_avg_pool{rank}d": keeps_identity(partial(_global_pool, rank))
+        for rank in (1, 2, 3)
+    },
     "torch.pairwise_distance": _spelling("pairwise_distance", "x2 ord eps keepdims", _distance),
     "numpy.ptp": _spelling(
         "ptp",

@@ -11,16 +11,18 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend.captured_views import CONVERSIONS
-from lanewise.frontend.conversion import as_value, cast_value, derive, truth, unwrap
+from lanewise.frontend.conversion import as_value, cast_value, derive, refuse_array, truth, unwrap
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import store
+from lanewise.frontend.objects.arrays import framed, known_sizes, note_array_code
 from lanewise.frontend.objects.sequences import items
 from lanewise.frontend.short_arrays import ShortArray, require_short
 from lanewise.frontend.structure import holds_values, own
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import INT64, UINT64
+from lanewise.ir.simplify import cast, const
 from lanewise.ops.catalogue import OPS, load
 from lanewise.ops.idioms import as_array, as_numpys_array
 from lanewise.ops.record import lw
@@ -28,11 +30,28 @@ from lanewise.ops.record import lw
 
 def _require_constants(name: str, *operands: Any) -> tuple[Any, ...]:
     if holds_values(known := tuple(map(unwrap, operands))):
-        raise KernelError(f"in a kernel, `{name}` takes constants; name them in static=")
+        raise KernelError(
+            f"in a kernel, `{name}` takes constants; name those that are parameters in static="
+        )
     return known
 
 
+def _positions(bounds: Any) -> Value | None:
+    """`arange(n)` as an array along an axis, if `n` is the length that was read of that axis."""
+    if len(bounds) != 1 or not isinstance(size := unwrap(bounds[0]), Value):
+        return None
+    axis = known_sizes().get(size.node, 0)
+    if axis is not None and axis >= 0:
+        return None
+    note_array_code()
+    dtype = current().rules.available(INT64)
+    index = const(0, INT64) if axis is None else current().index(axis)
+    return framed(Value(cast(index, dtype), dtype), (axis,))
+
+
 def _arange(*bounds: Any, dtype: Any = None) -> Any:
+    if (positions := _positions(bounds)) is not None:
+        return as_array(positions, dtype)
     bounds = _require_constants("arange", *bounds)
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     require_short((stop - start) / step)
@@ -47,11 +66,34 @@ def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any
     return as_numpys_array([*points[:-1], stop * 1.0] if endpoint and num > 1 else points)
 
 
+class LastStack:
+    """Arrays that are stacked along a new last axis, which must be reduced away at once."""
+
+    refusal = (
+        "a kernel can stack arrays only along axis 0, or along axis -1 for a reduction that takes "
+        "it away at once; return them as a tuple, and stack them after the call"
+    )
+    is_stack = True
+    shape = dtype = property(refuse_array)
+
+    def __init__(self, stacked: ShortArray) -> None:
+        self.stacked = stacked
+
+    def method(self, name: str) -> Any:
+        if name not in _ACROSS:
+            refuse_array(self)
+        library = sys.modules["torch" if current().rules.library == "PyTorch" else "numpy"]
+        return partial(getattr(library, name), self)
+
+
 @keeps_identity
 def _stack(arrays: Any, axis: Any = 0) -> Any:
-    if type(axis) is not int or axis:
-        raise KernelError("a kernel can stack arrays only along axis 0; return them as a tuple")
-    return as_numpys_array(items(arrays))
+    if type(axis) is not int or axis not in (0, -1):
+        raise KernelError(LastStack.refusal)
+    stacked = as_numpys_array(items(arrays))
+    if axis and len(stacked.shape) > 1:
+        raise KernelError(LastStack.refusal)
+    return LastStack(stacked) if axis else stacked
 
 
 _REDUCED_BY = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
@@ -98,6 +140,10 @@ def _with_index(name: str, array: ShortArray, axis: Any) -> Any:
 
 def across(name: str, array: Any, axis: Any = None, **options: Any) -> Any:
     """A reduction across the entries of a list or a short array, as `np.max([a, b], axis=0)`."""
+    if isinstance(array, LastStack):
+        if type(axis) is not int or axis != -1:
+            refuse_array(array)
+        array, axis = array.stacked, 0
     stacked, reading = as_numpys_array(array), current().reading
     if options or name not in _ACROSS:
         raise KernelError(f"of a list, a kernel takes {', '.join(_ACROSS)}, with only `axis`")
@@ -161,6 +207,8 @@ def _is_in(element: Any, test_elements: Any, *, invert: Any = False) -> Any:
 
 
 def _torch_arange(*bounds: Any, dtype: Any = None, **options: Any) -> Any:
+    if (positions := _positions(bounds)) is not None:
+        return as_array(positions, dtype, **options)
     numbers = _listed(_arange(*bounds))
     return as_array(numbers, dtype, **options)
 
@@ -180,8 +228,37 @@ def _converted(x: ShortArray, name: str, /, *args: Any, **options: Any) -> Short
     return x if is_same else ShortArray.of(entries, x.shape)
 
 
+def _reshaped(x: ShortArray, name: str, /, *given: Any) -> ShortArray:
+    sizes = items(given[0]) if len(given) == 1 and isinstance(given[0], tuple | list) else given
+    sizes = _require_constants(name, *sizes)
+    if name == "unsqueeze":
+        return ShortArray(x.cells, np.expand_dims(x.places, sizes))
+    return ShortArray(x.cells, x.places.reshape(sizes))
+
+
+def dot(a: Any, b: Any) -> Any:
+    """The inner product of two lists or short arrays with one axis."""
+    a, b = as_numpys_array(a), as_numpys_array(b)
+    if not all(isinstance(x, ShortArray) and len(x.shape) == 1 for x in (a, b)):
+        raise KernelError("in a kernel, `dot` takes a list of numbers only with another one")
+    if a.shape != b.shape:
+        raise ValueError(f"the lengths {a.shape[0]} and {b.shape[0]} of an inner product differ")
+    if any(y.inputs for x in (a, b) for y in x.entries()) and not (
+        current().reading.branched or current().reading.as_elements
+    ):
+        raise KernelError("`dot` would run along these arrays' own axes; write a sum of products")
+    return reduce(
+        partial(invoke, np.add),
+        [invoke(np.multiply, *pair) for pair in zip(items(a), items(b), strict=True)],
+    )
+
+
 def attribute(x: ShortArray, name: str) -> Any:
     """A short array's methods that work on each entry, or MISSING."""
+    if name in ("view", "reshape", "unsqueeze"):
+        return keeps_identity(partial(_reshaped, x, name))
+    if name == "dot":
+        return partial(np.dot, x)
     if name == "tolist":
         return keeps_identity(partial(_listed, x))
     if name in CONVERSIONS or name in ("long", "int", "bool"):

@@ -17,7 +17,15 @@ from lanewise.frontend.captured_views import (
     viewer,
 )
 from lanewise.frontend.captures import admit, read_item
-from lanewise.frontend.conversion import NUMBER, as_value, derive, is_array, present, refuse_array
+from lanewise.frontend.conversion import (
+    NUMBER,
+    as_value,
+    derive,
+    is_array,
+    present,
+    refuse_array,
+    stands_for_array,
+)
 from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, instead_of, is_final
 from lanewise.frontend.flow import Choice, Tentative, Unreachable, entangle, merge
 from lanewise.frontend.guards import MISSING, AttributeGuard
@@ -26,7 +34,7 @@ from lanewise.frontend.objects.arrays import array_class, class_of, has_attribut
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.observation import answer_of, class_member, observe, special
 from lanewise.frontend.origins import PYTORCH, is_library, is_module, is_ours
-from lanewise.frontend.short_arrays import ShortArray
+from lanewise.frontend.short_arrays import ShortArray, as_short
 from lanewise.frontend.structure import fields, holds_values, is_own
 from lanewise.frontend.trace import current, invoke, native
 from lanewise.frontend.value import Value
@@ -49,8 +57,11 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
         if default is not MISSING and not has_attribute(as_value(x), name):
             return default
         return _of_a_value(as_value(x), name)
+    x = as_short(x) if name in ("sum", "mean", "prod", "dot") else x
     if isinstance(x, Table | ShortArray):
         return x.attribute(name)
+    if hasattr(type(x), "is_stack"):
+        return x.method(name)
     if default is not MISSING:
         _require_certain(x, name)
     found = _find(x, name)
@@ -65,7 +76,7 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
 def has(x: Any, name: str) -> bool:
     if isinstance(x, Value):
         return has_attribute(x, name)
-    if isinstance(x, Table | ShortArray | View):
+    if stands_for_array(x):
         return hasattr(array_class(), name)
     _require_certain(x, name)
     return bool(observe(hasattr, x, name)) if is_array(x) else _find(x, name) is not MISSING
@@ -118,7 +129,7 @@ def _find(x: Any, name: str) -> Any:
         refuse_array(x)
     if is_array(x) and name == "item":
         return native(partial(observe, methodcaller("item"), x))
-    if is_array(x) and name in ("size", "numel") and callable(getattr(x, name, None)):
+    if is_array(x) and name in ("size", "numel", "dim") and callable(getattr(x, name, None)):
         return native(lambda *axis: admit(observe(methodcaller(name, *axis), x)))
     if name not in _OF_A_CAPTURED_ARRAY:
         refuse_array(x)

@@ -17,7 +17,6 @@ from functools import partial, reduce
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
-from lanewise.frontend.captured_views import View
 from lanewise.frontend.captures import watch_function
 from lanewise.frontend.conversion import (
     NUMERIC,
@@ -25,6 +24,7 @@ from lanewise.frontend.conversion import (
     is_array,
     present,
     refuse_postponed,
+    stands_for_array,
     truth,
     unwrap,
 )
@@ -49,11 +49,9 @@ from lanewise.frontend.objects.sequences import (
     set_item,
     subscript,
 )
-from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.objects.views import view
 from lanewise.frontend.observation import ask, observe, special
 from lanewise.frontend.origins import home, is_ours
-from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.source import signature_of
 from lanewise.frontend.structure import holds_values, is_own, like, own, parts
 from lanewise.frontend.trace import current, invoke
@@ -77,7 +75,7 @@ def _isinstance(x: Any, classes: Any) -> Any:
         return current().resolver.builtin("where")(Value(x.is_none, BOOL, Strength.WEAK), *answers)
     if isinstance(x, Value):
         return arrays.is_instance(x, classes)
-    if isinstance(x, Table | ShortArray | View):
+    if stands_for_array(x):
         return issubclass(arrays.array_class(), classes)
     if isinstance(x, DType):
         return any(getattr(kind, "__name__", "") == "dtype" for kind in _flat(classes))
@@ -92,7 +90,7 @@ def _type(x: Any) -> Any:
     x = present(x)
     if isinstance(x, Value):
         return arrays.class_of(x)
-    if isinstance(x, Table | ShortArray | View):
+    if stands_for_array(x):
         return arrays.array_class()
     can_be_assigned = not (isinstance(x, type) or is_own(x) or _is_fixed(type(x)))
     return observe(type, x) if can_be_assigned else type(x)
@@ -105,7 +103,7 @@ def _is_fixed(kind: type) -> bool:
 
 def _len(x: Any) -> Any:
     x = present(x)
-    if isinstance(x, Table | ShortArray | View):
+    if stands_for_array(x):
         return x.shape[0]
     if arrays.is_whole(x):
         arrays.note_array_code()

@@ -17,6 +17,7 @@ from lanewise.frontend.objects.arrays import (
     inputs_of,
     is_reduced,
     note_array_code,
+    shape_of,
     with_new_axes,
 )
 from lanewise.frontend.trace import current
@@ -38,8 +39,23 @@ _PARTIAL = (
 class Positions:
     """What `np.where(mask)` gives, which indexes as its mask does."""
 
-    def __init__(self, mask: Value) -> None:
+    def __init__(self, mask: Value, *, is_tuple: bool = True) -> None:
         self.mask = mask
+        self.is_tuple = is_tuple
+
+    def __bool__(self) -> bool:
+        raise KernelError(
+            "a kernel takes the positions of a mask only to index with; test the mask"
+        )
+
+    def along_only_axis(self) -> Positions:
+        """The tuple's one entry."""
+        if not self.is_tuple or len(shape_of(self.mask)) != 1:
+            raise KernelError(
+                "a kernel takes the positions of a mask only to index with, and apart only if it "
+                "has one axis; index with the mask itself"
+            )
+        return Positions(self.mask, is_tuple=False)
 
 
 def _is_everything(index: Any) -> bool:

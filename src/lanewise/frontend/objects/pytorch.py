@@ -182,6 +182,12 @@ def apply_function(kind: Any, /, *args: Any) -> Any:
     pairs = []
     for x, share in zip(args, found if isinstance(found, tuple) else (found,), strict=False):
         if share is not None and _is_differentiable(x):
+            steps = postorder([as_value(share).node])
+            if any(y.op == "reduce" and unit in postorder([y]) for y in steps):
+                raise KernelError(
+                    f"`{kind.__name__}.backward` reduces its gradient, and a kernel takes only "
+                    "one that works element by element; apply it outside the kernel"
+                )
             if not _is_linear(as_value(share).node, unit):
                 raise KernelError(
                     f"`{kind.__name__}.backward` is not linear in its gradient, so it gives no "

@@ -33,7 +33,7 @@ from lanewise.frontend.errors import KernelError, instead_of, original
 from lanewise.frontend.flow import Choice, describe, merge, no_value, over_choices
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import replace, reshape
-from lanewise.frontend.objects.masks import assign_selection, selection
+from lanewise.frontend.objects.masks import Positions, assign_selection, selection
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.objects.views import require_current
 from lanewise.frontend.observation import ask, class_member, observe, special
@@ -119,6 +119,8 @@ def items(x: Any) -> list[Any]:
     """What iterating over something gives."""
     x = present(x)
     require_current(x)
+    if isinstance(x, Positions):
+        return [x.along_only_axis()]
     if isinstance(x, ShortArray):
         return [x.at(i, _at) for i in range(x.shape[0])]
     if is_captured(x) and (isinstance(x, Table) or (is_array(x) and needs_gradient(x))):
@@ -218,7 +220,7 @@ def subscript(container: Any, index: Any) -> Any:
     if type(container) is tuple and (type(index) is slice or type(index) is int):
         with suppress(IndexError):
             return admit(container[as_index(index)])
-    container = present(container)
+    container = tuple(items(container)) if type(container) is Positions else present(container)
     if Choice in (type(container), type(index)):
         return over_choices(subscript, container, index)
     if isinstance(index, Value) and type(container) is dict and index.node.op != "const":

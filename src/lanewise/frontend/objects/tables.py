@@ -7,14 +7,16 @@ within its table in every lane, also past the end of the elements and in a branc
 from __future__ import annotations
 
 import math
-from functools import partial
+from copy import copy
+from functools import partial, reduce
 from typing import Any
 
 from lanewise.frontend import exact
-from lanewise.frontend.conversion import NUMERIC, as_value, derive, refuse_array
+from lanewise.frontend.captured_views import CONVERSIONS
+from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive, refuse_array
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import describe, no_value
-from lanewise.frontend.trace import current, native
+from lanewise.frontend.trace import current, invoke, keeps_identity, native
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BOOL, INT64, UINT8, UINT32, UINT64, DType
 from lanewise.ir.node import FALSE, Node, node
@@ -38,6 +40,8 @@ class Table:
 
     library: str | None = None
     """The library whose attributes it has, if not the call's."""
+    casts: tuple[DType, ...] = ()
+    """The dtypes that it has been converted to in turn."""
 
     def __init__(
         self,
@@ -59,13 +63,15 @@ class Table:
 
     @property
     def dtype(self) -> DType:
-        return current().rules.promote([self.stored]).dtype
+        return self.casts[-1] if self.casts else current().rules.promote([self.stored]).dtype
 
     @property
     def shape(self) -> tuple[Value, ...]:
         return tuple([Value(length, INT64, Strength.WEAK) for length in self.lengths])
 
     def attribute(self, name: str) -> Any:
+        if name in CONVERSIONS:
+            return keeps_identity(partial(self._converted, name))
         rank, size = len(self.lengths), partial(math.prod, self.shape)
         known: dict[str, Any] = {"shape": self.shape, "ndim": rank, "dtype": self.dtype}
         if (self.library or current().rules.library) == "PyTorch":
@@ -76,6 +82,14 @@ class Table:
         if name not in known:
             raise KernelError(f"inside a kernel a table has no `{name}`; take it before the call")
         return known[name]
+
+    def _converted(self, name: str, /, *args: Any, **options: Any) -> Table:
+        entry = Value(const(0, self.dtype.computed), self.dtype)
+        dtype, made = invoke(invoke(getattr, entry, name), *args, **options).dtype, copy(self)
+        if dtype is self.dtype:
+            return self
+        made.casts += (dtype,)
+        return made
 
     def at(self, index: Any) -> Any:
         """The entry at an index for each axis, or with fewer indices the table of the rest."""
@@ -97,7 +111,7 @@ class Table:
             offset = build("add", INT64, offset, build("mul", INT64, position, stride))
         rest = self.lengths[count:], self.strides[count:]
         part = Table(self.stored, self.address, *rest, offset, missing, (*self.indices, *indices))
-        part.library = self.library
+        part.library, part.casts = self.library, self.casts
         return part if part.lengths else part.entry(offset)
 
     def entry(self, offset: Node) -> Value:
@@ -108,7 +122,7 @@ class Table:
         absent = no_value(Value(const(0, typed.dtype.computed), *typed)).node
         found = absent if self.address is None else _read(self.address, offset, dtype)
         value = Value(select(self.missing, absent, cast(found, absent.dtype)), *typed)
-        made: Value = derive(value, self.indices)
+        made: Value = derive(reduce(cast_value, self.casts, value), self.indices)
         return made
 
 

@@ -113,7 +113,9 @@ def _cached(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _on_elements(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Applies a function of numbers to arrays."""
     reading = current().reading
-    with reading.setting(as_elements=True, branched=reading.branched, as_numbers=()):
+    with reading.setting(
+        as_elements=True, is_vectorised=True, branched=reading.branched, as_numbers=()
+    ):
         result = invoke(
             function, *map(as_number, args), **{k: as_number(x) for k, x in kwargs.items()}
         )
