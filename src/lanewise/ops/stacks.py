@@ -146,7 +146,9 @@ def across(name: str, array: Any, axis: Any = None, **options: Any) -> Any:
         array, axis = array.stacked, 0
     stacked, reading = as_numpys_array(array), current().reading
     if options or name not in _ACROSS:
-        raise KernelError(f"of a list, a kernel takes {', '.join(_ACROSS)}, with only `axis`")
+        raise KernelError(
+            f"of a list or a stack, a kernel takes {', '.join(_ACROSS)}, with only `axis`"
+        )
     if name in ("max", "min") and axis is not None:
         return _with_index(name, stacked, axis)
     if axis is None:
