@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from inspect import Signature
-from types import FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any, Literal, TypeVar, overload
 
 from lanewise.frontend.errors import KernelError
@@ -146,6 +146,13 @@ class Kernel(Replayer):
         if type(self._definition) is not Definition:
             raise AttributeError("__wrapped__")
         return self._definition.function
+
+    @property
+    def __code__(self) -> CodeType:
+        """That of a bound method. `torch.export` reads it from a module's `forward`."""
+        if not isinstance(self._definition.function, MethodType):
+            raise AttributeError("__code__")
+        return self._definition.function.__code__
 
     def __repr__(self) -> str:
         return f"<lanewise.Kernel {self.__name__}{self.__signature__}>"

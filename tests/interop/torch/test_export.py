@@ -134,6 +134,15 @@ def test_a_modules_parameters_stay_parameters(strict):
     torch.testing.assert_close(*zip(results, gradients, strict=True), **EXACT)
 
 
+def test_the_outermost_forward_may_be_a_kernel():
+    norm, x = torch.nn.LayerNorm(4), torch.randn(3, 4)
+    expected = norm(x)
+    norm.forward = lw.kernel(norm.forward)
+    program = torch.export.export(norm, (x,))
+    assert "lanewise" in str(program.graph)
+    torch.testing.assert_close(program.module()(x), expected)
+
+
 def test_inside_a_checkpoint():
     def run(x, alpha):
         return checkpoint(lambda y: snake(y, alpha).cos(), x * alpha, use_reentrant=False)
