@@ -99,8 +99,9 @@ def test_memory_is_flat_under_ever_changing_shapes():
     held_after(200)
     tracemalloc.start()
     try:
-        full = held_after(2000)
-        assert held_after(2500) < full + 100_000
+        # A leak grows in both spans. A table from before the tracing may be reallocated in one.
+        held = [held_after(count) for count in (2000, 2500, 2500)]
+        assert np.diff(held).min() < 100_000
     finally:
         tracemalloc.stop()
 
