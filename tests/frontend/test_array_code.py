@@ -275,7 +275,8 @@ def test_where_the_branch_for_arrays_cannot_be_compiled_the_other_is_taken():
             raise TypeError
         return x / 2 if isinstance(x, float) else x // 2
 
-    assert lw.kernel(magnitude)(Y).tolist() == [0.5, 2, 1]
+    with pytest.warns(UserWarning, match="branch of `magnitude` for numbers.*cannot iterate"):
+        assert lw.kernel(magnitude)(Y).tolist() == [0.5, 2, 1]
     assert lw.kernel(for_numbers)(Y).tolist() == [0.25, 1, -0.5]
 
 
@@ -433,6 +434,7 @@ def first_if_sized(x):
 
 
 @pytest.mark.parametrize("function", [converting_series, first_if_sized])
+@pytest.mark.filterwarnings("ignore:the kernel takes the branch")
 def test_a_test_for_arrays_leaves_a_function_of_numbers_its_value(function):
     assert lw.kernel(function)(np.array([3.0])) == function(3.0)
 
@@ -458,6 +460,7 @@ def test_a_function_that_requires_an_array_shares_it():
     assert lw.kernel(function)(Y).tolist() == function(Y).tolist()
 
 
+@pytest.mark.filterwarnings("ignore:the kernel takes the branch")
 def test_a_check_of_an_arrays_shape_does_not_stop_foreach_or_grad():
     @lw.kernel
     def checked(x, low):
@@ -470,6 +473,7 @@ def test_a_check_of_an_arrays_shape_does_not_stop_foreach_or_grad():
     assert lw.grad(checked)(Y, 2.0).tolist() == [2, 2, 2]
 
 
+@pytest.mark.filterwarnings("ignore:the kernel takes the branch")
 def test_nor_does_it_stop_torch_compile():
     torch = pytest.importorskip("torch")
 

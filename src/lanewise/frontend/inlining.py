@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -40,6 +41,8 @@ from lanewise.ir.printer import listing
 from lanewise.locks import imported
 
 _Reader = Callable[[Sequence[Any], Mapping[str, Any]], Any]
+# Python's record of the warnings that it has shown, since a function is traced many times.
+_WARNED: dict[Any, Any] = {}
 
 
 def inline(function: FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -50,7 +53,7 @@ def inline(function: FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any
         return read()
     if not is_library(home(function)):
         watch_function(function)
-        return _for_arrays_or_elements(read)
+        return _for_arrays_or_elements(read, function)
     try:
         return read()
     except KernelError as error:
@@ -71,8 +74,11 @@ def _functions() -> list[FunctionType]:
     return [entry[0] for entry in current().calls if isinstance(entry[0], FunctionType)]
 
 
-def _for_arrays_or_elements(read: Callable[[], Any]) -> Any:
-    """A function whose branch for arrays cannot be compiled is read through that for numbers."""
+def _for_arrays_or_elements(read: Callable[[], Any], function: FunctionType) -> Any:
+    """A function whose branch for arrays cannot be compiled is read through that for numbers.
+
+    Nothing shows that the two mean the same, so the user is told.
+    """
     trace = current()
     reading, undo = trace.reading, trace.checkpoint()
     answers, uses_arrays = reading.array_answers, reading.uses_arrays
@@ -93,6 +99,15 @@ def _for_arrays_or_elements(read: Callable[[], Any]) -> Any:
                 return read()
             raise error from None
         reading.uses_arrays = uses_arrays
+        if isinstance(error, KernelError):
+            warnings.warn_explicit(
+                f"the kernel takes the branch of `{function.__name__}` for numbers, which may not "
+                f"mean what that for arrays does. That one cannot be compiled: {error.args[0]}",
+                UserWarning,
+                function.__code__.co_filename,
+                function.__code__.co_firstlineno,
+                registry=_WARNED,
+            )
         return result
 
 
