@@ -128,17 +128,19 @@ def _spread_cotangent(
         return _summed(x, axes, widest([seed, x]))
 
     plain = plain_sum(weights)
-    if plain is None or not axes or len(stages([plain])) < FEWEST_FACTORED_STAGES:
+    if plain is None or not axes or (depth := len(stages([plain]))) < FEWEST_FACTORED_STAGES:
         return plain
     found = {weight: polynomial_paths(edges, *weight, seed) for weight in weights}
     paths = [path for weight in weights for path in found[weight] or ()]
+    if not paths:
+        return plain
     constant = _constant_axes([plain, *(x.node for path in paths for x in path)])
-    factored = paths and factored_sum(paths, lambda x: axes <= constant[x], inner_sum, seed.dtype)
+    factored = factored_sum(paths, lambda x: axes <= constant[x], inner_sum, seed.dtype)
     if not factored:
         return plain
     rest = plain_sum([weight for weight in weights if found[weight] is None])
     whole = at_precision(add([factored, rest] if rest else [factored]), seed.dtype)
-    return whole if len(stages([whole])) < len(stages([plain])) else plain
+    return whole if len(stages([whole])) < depth else plain
 
 
 def _is_zero(x: Node) -> bool:

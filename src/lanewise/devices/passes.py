@@ -15,11 +15,8 @@ from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType
 from lanewise.ir.lowering import element, uniform
 from lanewise.ir.node import Node, node, postorder
 from lanewise.ir.program import Program
-from lanewise.ir.reductions import IDENTITIES, stages
+from lanewise.ir.reductions import IDENTITIES, Span, spans_of, stages
 from lanewise.ir.simplify import build, cast, const, rebuild, rewrite
-
-Span = frozenset[int]
-"""Some of a layout's axes."""
 
 
 class Fusion(Enum):
@@ -109,18 +106,18 @@ class _Cutter:
 
     def _survey(self) -> None:
         """Notes each pending node's users, and the axes along which it varies."""
-        self._users: dict[Node, list[Node]] = {}
-        self._spans: dict[Node, Span] = {}
-        for x in postorder(self.roots()):
-            self._users[x], span = [], Span().union(*[self._spans[arg] for arg in x.args])
-            if x.op == "reduce":
-                span -= x.attr[1]
-            elif x.op == "input":
-                index = x.attr[0] - self._program.positions.start
-                span = self.temporaries[index].span if index >= 0 else self._input_spans[x.attr[0]]
-            self._spans[x] = span
+        self._spans = spans_of(self.roots(), self._leaf_span)
+        self._users: dict[Node, list[Node]] = {x: [] for x in self._spans}
+        for x in self._spans:
             for arg in x.args:
                 self._users[arg].append(x)
+
+    def _leaf_span(self, x: Node) -> Span:
+        if x.op != "input":
+            return Span()
+        index: int = x.attr[0] - self._program.positions.start
+        span: Span = self.temporaries[index].span if index >= 0 else self._input_spans[x.attr[0]]
+        return span
 
     def _finished(self, total: Node) -> Node:
         """The last node that depends on this total alone, and through which all its uses go."""

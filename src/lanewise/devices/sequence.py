@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise.devices.device import Counters, Device
-from lanewise.devices.passes import Fusion, Pass, Shapes, Span, Temporary, cut
+from lanewise.devices.passes import Fusion, Pass, Shapes, Temporary, cut
 from lanewise.ir.program import Program
-from lanewise.ir.reductions import NARROW_RUN
+from lanewise.ir.reductions import NARROW_RUN, Span
 from lanewise.layout.iteration import Layout, Strides
 from lanewise.runtime._native import Plan, SequencePlan
 

@@ -195,17 +195,17 @@ def _apply_spelling(
         if library == "math":
             check_function(written.__name__, args, result)
         return result
-    if isinstance(written, np.ufunc) or getattr(written, "__name__", "") in _TAKE_ROWS:
+    name, is_elementwise = getattr(written, "__name__", ""), _is_elementwise(known, written)
+    if isinstance(written, np.ufunc) or name in _TAKE_ROWS:
         args = list(map(as_short, args))
     if can_postpone(args) and _is_pure(known, written, args, kwargs):
         return Postponed(lambda *given: call(written, given, kwargs), args)
-    name = getattr(written, "__name__", "")
     if not isinstance(written, np.ufunc) and any(map(is_whole, (*args, *kwargs.values()))):
         current().frames.may_lack_labels |= name not in _KEEP_LABELS
-    broadcasts = _is_elementwise(known, written) or name in ("where", "clip")
+    broadcasts = is_elementwise or name in ("where", "clip")
     if library == "torch" or broadcasts:
         args, kwargs = _with_operands(args, kwargs, broadcasts)
-    if ShortArray in map(type, args) and not kwargs and _is_elementwise(known, written):
+    if ShortArray in map(type, args) and not kwargs and is_elementwise:
         return ShortArray.apply(written, *args)
     if library == "torch" and any(map(is_whole, args)):
         current().reading.uses_arrays = True

@@ -146,6 +146,20 @@ def streamed_inputs(placement: Placement) -> list[int]:
     return [each for each, (along, *down) in strides.items() if along and (any(down) or not down)]
 
 
+def team_values(placement: Placement, kind: RowKind, threads: int) -> list[int]:
+    """The values that a grid opens with, for blocks of so many threads."""
+    return [
+        *walk_values(placement, [0], kind.row),
+        *walk_values(placement, range(1, len(placement.shape)), kind.rows),
+        threads // WARP,
+    ]
+
+
+def wanted_lanes(demand: RowDemand) -> int:
+    """How many elements a thread must take to keep memory busy."""
+    return next_power_of_two(ceil_div(BYTES_IN_FLIGHT, max(demand.loaded_bytes, 1)))
+
+
 def plan_row_grid(placement: Placement, demand: RowDemand, most_shared: int) -> RowGrid | None:
     """None if several launches would do better. A block may have `most_shared` bytes."""
     (length, *others), kind = placement.shape, _plan_kind(placement, demand)
@@ -155,11 +169,7 @@ def plan_row_grid(placement: Placement, demand: RowDemand, most_shared: int) -> 
     if kind.warps > 1:
         threads = WARP * ceil_div(length, WARP * kind.row.width * kind.packs * kind.chunks)
         teams = 1
-    values = [
-        *walk_values(placement, [0], kind.row),
-        *walk_values(placement, range(1, len(placement.shape)), kind.rows),
-        threads // WARP,
-    ]
+    values = team_values(placement, kind, threads)
     level, runs = 0, others
     if demand.columns:
         kind, most_levels = _with_stack(kind, demand, threads, most_shared)
@@ -206,8 +216,7 @@ def _plan_kind(placement: Placement, demand: RowDemand) -> RowKind | None:
     most = _fitting(most, demand.held_bytes if holds else demand.loaded_bytes, MOST_HELD_BYTES)
 
     fewest_members = ceil_div(LEAST_TEAM_BYTES, row.width * widest)
-    wanted = next_power_of_two(ceil_div(BYTES_IN_FLIGHT, max(demand.loaded_bytes, 1)))
-    lanes = max(min(max(wanted, needed), most, padded // fewest_members), row.width)
+    lanes = max(min(max(wanted_lanes(demand), needed), most, padded // fewest_members), row.width)
     if is_crosswise:
         # Neighbouring threads read neighbouring elements only if each has a row to itself.
         if padded <= most and not columns:

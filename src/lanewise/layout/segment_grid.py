@@ -10,13 +10,14 @@ from math import prod
 
 from lanewise.layout.grid import Grid
 from lanewise.layout.row_grid import (
-    BYTES_IN_FLIGHT,
     REGISTERS,
     TEAMS_THREADS,
     RowDemand,
     RowGrid,
     RowKind,
     streamed_inputs,
+    team_values,
+    wanted_lanes,
 )
 from lanewise.layout.walk import (
     VECTOR_BYTES,
@@ -26,9 +27,7 @@ from lanewise.layout.walk import (
     Walk,
     ceil_div,
     divisor,
-    next_power_of_two,
     plan_walk,
-    walk_values,
 )
 
 # With wider elements, memory is slow enough to hide the flat grid's work.
@@ -54,8 +53,7 @@ def segment_walk(placement: Placement) -> Walk | None:
 
 def plan_segment_grid(placement: Placement, row: Walk, demand: RowDemand) -> RowGrid | None:
     """None if the flat grid would do as well."""
-    wanted = next_power_of_two(ceil_div(BYTES_IN_FLIGHT, demand.loaded_bytes))
-    lanes = min(wanted, demand.most_lanes)
+    lanes = min(wanted_lanes(demand), demand.most_lanes)
     if demand.row_cost < LEAST_ROW_COST or lanes <= row.width:
         return None
     (length, *others), axes = placement.shape, range(1, len(placement.shape))
@@ -74,11 +72,7 @@ def plan_segment_grid(placement: Placement, row: Walk, demand: RowDemand) -> Row
         prefetches=False,
         in_segments=True,
     )
-    values = [
-        *walk_values(placement, [0], row),
-        *walk_values(placement, axes, rows),
-        TEAMS_THREADS // WARP,
-        *divisor(segments, placement.addressing.bits),
-    ]
+    values = team_values(placement, kind, TEAMS_THREADS)
+    values += divisor(segments, placement.addressing.bits)
     blocks = ceil_div(segments * prod(others), TEAMS_THREADS // WARP)
     return RowGrid(Grid(kind, blocks, values), TEAMS_THREADS, 0, ())

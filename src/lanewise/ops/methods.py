@@ -27,7 +27,7 @@ from lanewise.frontend.objects.arrays import (
     size_of,
 )
 from lanewise.frontend.objects.numbers import as_number
-from lanewise.frontend.objects.sequences import items, subscript
+from lanewise.frontend.objects.sequences import listed, subscript
 from lanewise.frontend.observation import observe
 from lanewise.frontend.origins import PYTORCH
 from lanewise.frontend.short_arrays import ShortArray
@@ -118,12 +118,8 @@ def _view(x: Value, *target: Any) -> Value:
     return view
 
 
-def _shape(sizes: tuple[Any, ...]) -> Any:
-    return sizes[0] if len(sizes) == 1 and isinstance(sizes[0], tuple | list) else sizes
-
-
 def _reshape(x: Value, *sizes: Any) -> Value:
-    wanted = [as_value(n).node for n in items(_shape(sizes))]
+    wanted = [as_value(n).node for n in listed(sizes)]
     if current().shapes is not None and wanted == [as_value(n).node for n in shape_of(x)]:
         return x
     return _reshaping("reshape", x, *sizes)
@@ -134,7 +130,7 @@ def _reshaping(name: str, x: Value, /, *args: Any, **options: Any) -> Value:
 
 
 def _expand(x: Value, *sizes: Any) -> Value:
-    wanted = items(_shape(sizes))
+    wanted = listed(sizes)
     for i in range(-len(wanted), 0):
         if type(wanted[i]) is int and wanted[i] == -1:
             wanted[i] = subscript(shape_of(x), i)

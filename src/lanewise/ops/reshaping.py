@@ -6,7 +6,7 @@ that are viewed alike, but a result must have its axes apart and in the call's o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial, reduce
 from itertools import dropwhile
 from operator import getitem, not_
@@ -17,7 +17,7 @@ from lanewise.frontend.captured_views import VIEWS, is_captured
 from lanewise.frontend.conversion import as_value, truth, unwrap
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.objects.arrays import frame_of, known_sizes, length_along, reshaped
-from lanewise.frontend.objects.sequences import items
+from lanewise.frontend.objects.sequences import listed
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.node import Node
@@ -30,11 +30,6 @@ _SPLITS = (
     "a kernel can merge an array's axes, and part them again by the sizes that it read from the "
     "array, but it cannot make other lengths; reshape it before the call"
 )
-
-
-def _listed(given: Sequence[Any]) -> list[Any]:
-    """Sizes or axes, which are given one by one or as one sequence."""
-    return items(given[0]) if len(given) == 1 and isinstance(given[0], tuple | list) else [*given]
 
 
 def _factors(size: Node, known: _Sizes) -> list[int] | None:
@@ -62,7 +57,7 @@ def _take(size: Any, axes: list[int], end: int, known: _Sizes) -> int | None:
 
 
 def _reshape(x: Value, *shape: Any) -> Value:
-    sizes, frames = list(map(unwrap, _listed(shape))), current().frames
+    sizes, frames = list(map(unwrap, listed(shape))), current().frames
     axes, known = list(frames.axes_in(frame_of(x))), known_sizes()
     free = next((i for i, n in enumerate(sizes) if type(n) is int and n == -1), len(sizes))
     front = [_take(size, axes, 0, known) for size in sizes[:free]]
@@ -96,7 +91,7 @@ def _merge(x: Value, start_dim: Any = 0, end_dim: Any = -1) -> Value:
 
 def _permute(x: Value, *dims: Any) -> Value:
     own = frame_of(x)
-    order = normalise_axes(_listed(dims), len(own))
+    order = normalise_axes(listed(dims), len(own))
     if len(order) != len(own):
         raise ValueError(f"{len(order)} axes cannot put in order an array that has {len(own)}")
     return reshaped(x, tuple([own[i] for i in order]))
@@ -122,7 +117,7 @@ def _swap(x: Value, dim0: Any, dim1: Any) -> Value:
 
 def _move(x: Value, source: Any, destination: Any) -> Value:
     own = frame_of(x)
-    sources, places = (normalise_axes(_listed([each]), len(own)) for each in (source, destination))
+    sources, places = (normalise_axes(listed([each]), len(own)) for each in (source, destination))
     moved = dict(zip(places, sources, strict=True))
     rest = (i for i in range(len(own)) if i not in sources)
     return _permute(x, [moved[i] if i in moved else next(rest) for i in range(len(own))])
@@ -132,7 +127,7 @@ def squeeze(x: Value, axis: Any = None) -> Value:
     """As in PyTorch, an axis whose length is not 1 stays."""
     own = frame_of(x)
     is_whole = axis is None or (not own and unwrap(axis) in (0, -1))
-    named = normalise_axes(None if is_whole else _listed([axis]), len(own))
+    named = normalise_axes(None if is_whole else listed([axis]), len(own))
     if current().rules.library != "PyTorch" and axis is not None and any(own[i] for i in named):
         raise ValueError("an axis that is squeezed must have length 1")
     return reshaped(x, tuple([each for i, each in enumerate(own) if each or i not in named]))

@@ -16,7 +16,7 @@ from lanewise.frontend.errors import KernelError
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import store
 from lanewise.frontend.objects.arrays import framed, known_sizes, note_array_code
-from lanewise.frontend.objects.sequences import items
+from lanewise.frontend.objects.sequences import items, listed
 from lanewise.frontend.short_arrays import ShortArray, require_short
 from lanewise.frontend.structure import holds_values, own
 from lanewise.frontend.trace import current, invoke, keeps_identity
@@ -211,13 +211,13 @@ def _is_in(element: Any, test_elements: Any, *, invert: Any = False) -> Any:
 def _torch_arange(*bounds: Any, dtype: Any = None, **options: Any) -> Any:
     if (positions := _positions(bounds)) is not None:
         return as_array(positions, dtype, **options)
-    numbers = _listed(_arange(*bounds))
+    numbers = _as_list(_arange(*bounds))
     return as_array(numbers, dtype, **options)
 
 
-def _listed(x: Any) -> Any:
+def _as_list(x: Any) -> Any:
     if isinstance(x, ShortArray):
-        return own(list(map(_listed, items(x))))
+        return own(list(map(_as_list, items(x))))
     if x.inputs:
         raise KernelError("in a kernel, `tolist` takes only an array that is made of numbers")
     return unwrap(invoke(invoke(getattr, x, "item")))
@@ -231,8 +231,7 @@ def _converted(x: ShortArray, name: str, /, *args: Any, **options: Any) -> Short
 
 
 def _reshaped(x: ShortArray, name: str, /, *given: Any) -> ShortArray:
-    sizes = items(given[0]) if len(given) == 1 and isinstance(given[0], tuple | list) else given
-    sizes = _require_constants(name, *sizes)
+    sizes = _require_constants(name, *listed(given))
     if name == "unsqueeze":
         return ShortArray(x.cells, np.expand_dims(x.places, sizes))
     return ShortArray(x.cells, x.places.reshape(sizes))
@@ -262,7 +261,7 @@ def attribute(x: ShortArray, name: str) -> Any:
     if name == "dot":
         return partial(np.dot, x)
     if name == "tolist":
-        return keeps_identity(partial(_listed, x))
+        return keeps_identity(partial(_as_list, x))
     if name in CONVERSIONS or name in ("long", "int", "bool"):
         return keeps_identity(partial(_converted, x, name))
     if (

@@ -58,11 +58,10 @@ def cut(
     Unless it `holds`, a stage starts anew. If it `hopes`, the results are right only if all that is
     watched is finite (`row_hopes.py`).
     """
-    places = [
-        at for at, dtype in enumerate(program.outputs, len(program.inputs)) for _ in dtype.parts
-    ]
     hope = Hope(list(program.results), [], frozenset())
     if hopes and not program.has_loops:
+        operands = enumerate(program.outputs, len(program.inputs))
+        places = [at for at, dtype in operands for _ in dtype.parts]
         terms = {index: at for index, at in enumerate(places) if at in summed}
         hope = assume_finite(program.results, terms, _varying(program, program.results, moving))
     results, tested, sums = hope

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial, reduce
 from itertools import islice
@@ -113,6 +113,11 @@ def as_index(x: Any) -> Any:
     if isinstance(x, NUMERIC) or not hasattr(type(x), "__index__"):
         return present(x)
     return ask("__index__", operator.index, x)
+
+
+def listed(given: Sequence[Any]) -> list[Any]:
+    """Sizes or axes, which are given one by one or as one sequence."""
+    return items(given[0]) if len(given) == 1 and isinstance(given[0], tuple | list) else [*given]
 
 
 def items(x: Any) -> list[Any]:
