@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from lanewise.frontend.calls import call
-from lanewise.frontend.conversion import as_value, convert, refuse_array, unwrap
+from lanewise.frontend.conversion import as_value, convert, unwrap
 from lanewise.frontend.counters import Counter
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.trace import Trace, current, native
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import refuse_array
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT32, UINT64, DType
 from lanewise.ir.node import Node
 from lanewise.ir.promotion import NUMPY, Strength, Typed

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.captured_views import Postponed, as_plain, can_postpone
+from lanewise.frontend.captured_views import as_plain, can_postpone
 from lanewise.frontend.conversion import NUMERIC, Maybe, cast_value, derive, present, truth, unwrap
 from lanewise.frontend.domains import check_function
 from lanewise.frontend.errors import IS_RANDOM, IS_UNKNOWN, KernelError, unusable
@@ -33,6 +33,7 @@ from lanewise.frontend.short_arrays import ShortArray, as_operands, as_short
 from lanewise.frontend.structure import holds_values, is_own
 from lanewise.frontend.trace import current
 from lanewise.frontend.trace import native as native
+from lanewise.frontend.whole_arrays import Postponed
 from lanewise.ir.dtypes import DType
 from lanewise.ir.node import TRUE
 

@@ -13,11 +13,20 @@ from functools import partial
 from operator import attrgetter, itemgetter, methodcaller
 from typing import Any
 
-from lanewise.frontend.conversion import NUMBER, derive, is_array, refuse_array, unwrap
+from lanewise.frontend.conversion import NUMBER, derive, unwrap
 from lanewise.frontend.guards import Guard, ItemGuard, Place
 from lanewise.frontend.observation import observe
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import NO_INPUTS, Value
+from lanewise.frontend.whole_arrays import (
+    Pending,
+    Postponed,
+    WholeArray,
+    is_array,
+    is_pending,
+    originals,
+    refuse_array,
+)
 
 VIEWS = frozenset(
     (
@@ -49,11 +58,8 @@ def array_at(place: Guard) -> Any:
     return substitute(place, place.look()) if substitute else place.look()
 
 
-class View(Place):
+class View(Pending, Place):
     """A view that is not an operand yet. Any use of it but a further view makes it one."""
-
-    shape = dtype = property(refuse_array)
-    __float__ = __int__ = __index__ = __complex__ = refuse_array
 
     def __init__(self, whole: Guard, step: Callable[[Any], Any]) -> None:
         self.whole = copy(whole)
@@ -71,41 +77,14 @@ class View(Place):
         return True
 
 
-class Postponed(View):
-    """An elementwise result, such as `1 + w`, of captured arrays that are not operands yet."""
-
-    only_converts = False
-    """Whether it is still a table if it is indexed."""
-
-    def __init__(
-        self, function: Callable[..., Any], operands: Sequence[Any], converts: bool = False
-    ) -> None:
-        self.function = function
-        self.operands = operands
-        self.originals: list[Any] = [
-            y for x in filter(_is_pending, operands) for y in _originals(x)
-        ]
-        self.original = self.originals[0]
-        self.only_converts = converts and (
-            not isinstance(operands[0], Postponed) or operands[0].only_converts
-        )
-
-
-def _is_pending(x: Any) -> bool:
-    return is_array(x) and not hasattr(type(x), "refusal")
-
-
-def _originals(x: Any) -> list[Any]:
-    return x.originals if isinstance(x, Postponed) else [x]
-
-
 def _has_axes(x: Any) -> bool:
     return bool(getattr(_place(x)[1].look(), "shape", ()))
 
 
 def is_row(x: Any) -> bool:
     """Whether it is a captured array with one axis and several entries, or a table for one."""
-    if isinstance(x, Value) or not (is_captured(x) and getattr(x, "only_converts", True)):
+    is_computed = isinstance(x, Postponed) and not x.only_converts
+    if isinstance(x, Value) or is_computed or not is_captured(x):
         return False
     shape = tuple(getattr(_place(x)[1].look(), "shape", ()))
     return len(shape) == 1 and shape[0] > 1
@@ -124,10 +103,10 @@ def _is_one_number(x: Any) -> bool:
 
 def can_postpone(operands: Sequence[Any]) -> bool:
     """Whether they are numbers, and some captured arrays that may yet be viewed."""
-    arrays = list(filter(_is_pending, operands))
+    arrays = list(filter(is_pending, operands))
     if not arrays or current().reading.no_grad:
         return False
-    others = (x for x in operands if not _is_pending(x))
+    others = (x for x in operands if not is_pending(x))
     return all(map(_has_axes, arrays)) and all(map(_is_one_number, others))
 
 
@@ -149,16 +128,14 @@ def postponed_method(x: Any, name: str) -> Any:
 
 def is_captured(x: Any) -> bool:
     """Whether it is an array from outside, or stands for one."""
-    trace = current()
-    is_ours = isinstance(x, Value) or hasattr(type(x), "refusal")
-    return id(x) in trace.places if is_ours else is_array(x)
+    return id(x) in current().places if isinstance(x, Value | WholeArray) else is_array(x)
 
 
 def _place(x: Any) -> tuple[object, Guard]:
     """Where a captured array is found. One that has no lasting place goes by its identity."""
-    x = _originals(x)[0]
+    x = originals(x)[0]
     found = current().places.get(id(x))
-    if found and (isinstance(x, Value) or hasattr(type(x), "refusal") or found[1].holds()):
+    if found and (isinstance(x, Value | WholeArray) or found[1].holds()):
         return found
     return id(x), ItemGuard({0: x}, 0)
 
@@ -169,7 +146,7 @@ def view(x: Any, step: Callable[[Any], Any]) -> Any:
         places = [_place(y)[1] for y in x.originals]
         if places[1:] and not observe(_have_one_shape, *places, watched=True):
             refuse_array(x)
-        return x.function(*[view(y, step) if _is_pending(y) else y for y in x.operands])
+        return x.function(*[view(y, step) if is_pending(y) else y for y in x.operands])
     trace, (key, whole) = current(), _place(x)
     key, made = (key, repr(step)), View(whole, step)
     if key in trace.captured:
@@ -196,15 +173,15 @@ def sliced(x: Any, index: Any) -> Any:
     if isinstance(x, Value) and all(i is ... or i == slice(None) for i in indices):
         return None
     is_entry = all(type(i) is int for i in indices)
-    if is_entry and hasattr(type(x), "refusal"):
+    if is_entry and isinstance(x, WholeArray):
         return None
     made = view(x, itemgetter(index))
-    is_wanted = not (is_entry and isinstance(made, View)) or needs_gradient(x)
+    is_wanted = not (is_entry and isinstance(made, Pending)) or needs_gradient(x)
     return made if is_wanted else None
 
 
 def needs_gradient(x: Any) -> bool:
-    x = _originals(x)[0]
+    x = originals(x)[0]
     place = current().places.get(id(x))
     return getattr(place[1].look() if place else x, "requires_grad", False) is True
 

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.conversion import cast_value, is_array
+from lanewise.frontend.conversion import cast_value
 from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, instead_of
 from lanewise.frontend.guards import MISSING, AttributeGuard, CellGuard, FunctionGuard, ItemGuard
 from lanewise.frontend.origins import home, is_ours
 from lanewise.frontend.trace import current
+from lanewise.frontend.whole_arrays import is_array
 from lanewise.ir.dtypes import find_dtype
 from lanewise.ir.promotion import NUMPY
 

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from types import ModuleType
 from typing import Any
 
 from lanewise.frontend import exact
-from lanewise.frontend.errors import KernelError, NeedsCall, instead_of
+from lanewise.frontend.errors import KernelError, instead_of
 from lanewise.frontend.observation import ask, special
-from lanewise.frontend.origins import is_ours
 from lanewise.frontend.structure import is_own
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import NO_INPUTS, Value
+from lanewise.frontend.whole_arrays import refuse_array
 from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64, DType
 from lanewise.ir.node import FALSE, TRUE, Node, postorder
 from lanewise.ir.promotion import Strength, Typed
@@ -76,46 +75,6 @@ def holder_of(number: int) -> DType:
     if INT64.min <= number <= INT64.max:
         return INT64
     return UINT64 if 0 < number <= UINT64.max else FLOAT64
-
-
-def is_array(x: object) -> bool:
-    if isinstance(x, type | ModuleType | Value | str | tuple):
-        return False
-    # A namespace of array functions has these names too, but as methods.
-    return hasattr(type(x), "dtype") and not callable(getattr(type(x), "shape", callable))
-
-
-def stands_for_array(x: object) -> bool:
-    """Whether it is an object of ours for a whole array, such as a table or a short array."""
-    return is_array(x) and is_ours(type(x).__module__)
-
-
-def is_postponed(x: object) -> bool:
-    """Whether it is a result of captured arrays that has not been worked out yet."""
-    return hasattr(type(x), "only_converts")
-
-
-def refuse_postponed(*given: object) -> None:
-    """For code that takes any object, but treats values in another way."""
-    for x in filter(is_postponed, given):
-        refuse_array(x)
-
-
-def refuse_array(x: Any, *, indexed: bool = False) -> None:
-    """Refuses a table that is used whole. A captured array must become an operand of the call."""
-    if not is_array(x):
-        return
-    if refusal := getattr(type(x), "refusal", None):
-        raise KernelError(refusal)
-    if is_postponed(x):
-        x, indexed = x.original, indexed and x.only_converts
-    place = current().places.get(id(x))
-    raise NeedsCall(
-        f"a kernel can capture an array (here a {type(x).__name__}) only where it is called, and "
-        "not in work done later or in another process; pass it as an argument, and name that in "
-        "lw.kernel(tables=...) if the kernel indexes it",
-        (x, indexed, place if place and place[1].holds() else None),
-    )
 
 
 def as_value(x: Any) -> Value:

@@ -12,20 +12,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lanewise.frontend.conversion import (
-    NUMBER,
-    NUMERIC,
-    Maybe,
-    Quantified,
-    as_value,
-    choose,
-    refuse_postponed,
-    truth,
-)
+from lanewise.frontend.conversion import NUMBER, NUMERIC, Maybe, Quantified, as_value, choose, truth
 from lanewise.frontend.errors import KernelError, is_final, original
 from lanewise.frontend.structure import freeze, like, outline, parts
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import refuse_postponed
 from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.simplify import both, const, either, negate, select
 from lanewise.tuples import NamedTuple

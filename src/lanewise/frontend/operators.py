@@ -10,7 +10,7 @@ from numbers import Number
 from typing import Any
 
 from lanewise.frontend import integers
-from lanewise.frontend.captured_views import Postponed, can_postpone
+from lanewise.frontend.captured_views import can_postpone
 from lanewise.frontend.captures import admit
 from lanewise.frontend.conversion import (
     NUMBER,
@@ -22,7 +22,6 @@ from lanewise.frontend.conversion import (
     derive,
     is_weak_integer,
     present,
-    refuse_array,
     unwrap,
     weaken,
 )
@@ -35,6 +34,7 @@ from lanewise.frontend.short_arrays import ShortArray, as_operands, as_short
 from lanewise.frontend.structure import holds_values, own, parts
 from lanewise.frontend.trace import MOST_STEPS, current, invoke
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import Postponed, refuse_array
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
 from lanewise.ir.evaluate import round_ratio
 from lanewise.ir.node import TRUE

@@ -21,6 +21,7 @@ from lanewise.frontend.mutation import replace, write
 from lanewise.frontend.structure import own
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import WholeArray, refuse_array
 from lanewise.ir.dtypes import INT64, DType
 from lanewise.ir.promotion import Strength, can_cast_same_kind
 from lanewise.ir.reductions import count
@@ -35,7 +36,7 @@ def require_short(size: float) -> None:
         raise KernelError(f"a kernel makes arrays of up to {_LONGEST} numbers; make it outside")
 
 
-class ShortArray:
+class ShortArray(WholeArray):
     """`places` has the position of each entry in `cells`, which views of one array share."""
 
     refusal = (
@@ -148,6 +149,24 @@ class ShortArray:
             x.entries(shape) if isinstance(x, ShortArray) else [_number(x)] * size for x in operands
         ]
         return ShortArray.of((invoke(function, *row) for row in zip(*columns, strict=True)), shape)
+
+
+class LastStack(WholeArray):
+    """Arrays that are stacked along a new last axis, which must be reduced away at once."""
+
+    refusal = (
+        "a kernel can stack arrays only along axis 0, or along axis -1 for a reduction that takes "
+        "it away at once; return them as a tuple, and stack them after the call"
+    )
+    shape = dtype = property(refuse_array)
+
+    def __init__(self, stacked: ShortArray) -> None:
+        self.stacked = stacked
+
+    def attribute(self, name: str) -> Any:
+        if (method := current().resolver.attribute(self, name)) is MISSING:
+            refuse_array(self)
+        return method
 
 
 def _is_array_code() -> bool:

@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend.captured_views import SUBSTITUTE, array_at
-from lanewise.frontend.conversion import is_array
 from lanewise.frontend.errors import KernelError, NeedsCall
 from lanewise.frontend.guards import Guard, ItemGuard
 from lanewise.frontend.objects.arrays import inputs_of
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import is_array
 from lanewise.planning.foreach import flatten
 from lanewise.variants.results import leaves
 

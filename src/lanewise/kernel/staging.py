@@ -19,11 +19,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.arrays.libraries import adapter_for
-from lanewise.frontend.conversion import is_array
 from lanewise.frontend.errors import KernelError, NeedsCall, is_final
 from lanewise.frontend.objects.arrays import inputs_of
 from lanewise.frontend.trace import GradState, current
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import is_array
 from lanewise.ir.dtypes import find_dtype
 from lanewise.kernel.captured import Captured, require_all_read, stand_in, with_another
 from lanewise.kernel.job import REFUSALS, Job, Values

@@ -12,15 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.conversion import (
-    NUMERIC,
-    Quantified,
-    as_value,
-    cast_value,
-    derive,
-    is_array,
-    truth,
-)
+from lanewise.frontend.conversion import NUMERIC, Quantified, as_value, cast_value, derive, truth
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import Unreachable, entangle
 from lanewise.frontend.modes import Setting
@@ -43,6 +35,7 @@ from lanewise.frontend.origins import PYTORCH
 from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import NO_INPUTS, Value
+from lanewise.frontend.whole_arrays import is_array
 from lanewise.ir.dtypes import BOOL, DType
 from lanewise.ir.promotion import Strength, Typed
 from lanewise.ir.simplify import negate

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.conversion import as_value, derive, is_array, weaken
+from lanewise.frontend.conversion import as_value, derive, weaken
 from lanewise.frontend.errors import KernelError, final
 from lanewise.frontend.flow import entangle
 from lanewise.frontend.guards import MISSING
@@ -30,9 +30,10 @@ from lanewise.frontend.objects.numbers import as_number
 from lanewise.frontend.objects.sequences import listed, subscript
 from lanewise.frontend.observation import observe
 from lanewise.frontend.origins import PYTORCH
-from lanewise.frontend.short_arrays import ShortArray
+from lanewise.frontend.short_arrays import LastStack, ShortArray
 from lanewise.frontend.trace import current, invoke, keeps_identity, native
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import is_array
 from lanewise.ir.dtypes import DType, find_dtype
 from lanewise.ir.promotion import Strength
 from lanewise.ir.simplify import build, cast
@@ -290,10 +291,10 @@ def _as_in_pandas(name: str, meaning: Any, x: Value, /, *args: Any, **options: A
     return _by_rule(meaning, x, *args, **defaults, **options)
 
 
-def attribute(x: Value | DType | ShortArray, name: str) -> Any:
+def attribute(x: Value | DType | ShortArray | LastStack, name: str) -> Any:
     """MISSING if a kernel has no such attribute."""
-    if isinstance(x, ShortArray):
-        return load("stacks").attribute(x, name)
+    if isinstance(x, ShortArray | LastStack):
+        return load("short_methods").attribute(x, name)
     if isinstance(x, DType):
         return _OF_A_DTYPE[name](x) if name in _OF_A_DTYPE else MISSING
     if not x.strength and not x.inputs and current().catches(AttributeError):

@@ -28,7 +28,7 @@ from lanewise.frontend.objects.arrays import (
 )
 from lanewise.frontend.objects.masks import selected_terms
 from lanewise.frontend.objects.sequences import items
-from lanewise.frontend.short_arrays import ShortArray
+from lanewise.frontend.short_arrays import LastStack, ShortArray
 from lanewise.frontend.trace import current, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT64
@@ -76,7 +76,7 @@ def _of_a_selection(x: Any, options: dict[str, Any]) -> tuple[Value, Value] | No
 def _spelling(name: str, order: str, meaning: Any = None, **defaults: Any) -> Callable[..., Any]:
     def spelling(*args: Any, **kwargs: Any) -> Any:
         x, *rest = args or [kwargs.pop(next(key for key in ("input", "a", "x") if key in kwargs))]
-        if isinstance(x, tuple | list | ShortArray) or hasattr(type(x), "is_stack"):
+        if isinstance(x, tuple | list | ShortArray | LastStack):
             return load("stacks").across(name, x, **_options(name, order, rest, kwargs))
         options = defaults | _options(name, order, rest, kwargs)
         if options.get("axis") is None and current().rules.library != "PyTorch" and _varies(x):

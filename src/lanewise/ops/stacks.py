@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from functools import partial, reduce
-from operator import is_
 from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.captured_views import CONVERSIONS
-from lanewise.frontend.conversion import as_value, cast_value, derive, refuse_array, truth, unwrap
+from lanewise.frontend.conversion import as_value, cast_value, derive, truth, unwrap
 from lanewise.frontend.errors import KernelError
-from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import store
 from lanewise.frontend.objects.arrays import framed, known_sizes, note_array_code
-from lanewise.frontend.objects.sequences import items, listed
-from lanewise.frontend.short_arrays import ShortArray, require_short
+from lanewise.frontend.objects.sequences import items
+from lanewise.frontend.short_arrays import LastStack, ShortArray, require_short
 from lanewise.frontend.structure import holds_values, own
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import refuse_array
 from lanewise.ir.dtypes import INT64, UINT64
 from lanewise.ir.simplify import cast, const
-from lanewise.ops.catalogue import OPS, load
+from lanewise.ops.catalogue import load
 from lanewise.ops.idioms import as_array, as_numpys_array
 from lanewise.ops.record import lw
 
 
-def _require_constants(name: str, *operands: Any) -> tuple[Any, ...]:
+def require_constants(name: str, *operands: Any) -> tuple[Any, ...]:
     if holds_values(known := tuple(map(unwrap, operands))):
         raise KernelError(
             f"in a kernel, `{name}` takes constants; name those that are parameters in static="
@@ -52,38 +49,18 @@ def _positions(bounds: Any) -> Value | None:
 def _arange(*bounds: Any, dtype: Any = None) -> Any:
     if (positions := _positions(bounds)) is not None:
         return as_array(positions, dtype)
-    bounds = _require_constants("arange", *bounds)
+    bounds = require_constants("arange", *bounds)
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     require_short((stop - start) / step)
     return as_numpys_array(np.arange(start, stop, step).tolist(), dtype)
 
 
 def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
-    num, endpoint = _require_constants("linspace", num, endpoint)
+    num, endpoint = require_constants("linspace", num, endpoint)
     require_short(num)
     step = (stop - start) / max(num - bool(endpoint), 1)
     points = [i * step + start for i in range(num)]
     return as_numpys_array([*points[:-1], stop * 1.0] if endpoint and num > 1 else points)
-
-
-class LastStack:
-    """Arrays that are stacked along a new last axis, which must be reduced away at once."""
-
-    refusal = (
-        "a kernel can stack arrays only along axis 0, or along axis -1 for a reduction that takes "
-        "it away at once; return them as a tuple, and stack them after the call"
-    )
-    is_stack = True
-    shape = dtype = property(refuse_array)
-
-    def __init__(self, stacked: ShortArray) -> None:
-        self.stacked = stacked
-
-    def method(self, name: str) -> Any:
-        if name not in _ACROSS:
-            refuse_array(self)
-        library = sys.modules["torch" if current().rules.library == "PyTorch" else "numpy"]
-        return partial(getattr(library, name), self)
 
 
 @keeps_identity
@@ -123,7 +100,7 @@ def fold(function: Any, array: Any, axis: Any = 0) -> Any:
 _FOLDED: dict[str, Any] = {"sum": np.add, "mean": np.add, "prod": np.multiply}
 _FOLDED |= {"amax": np.maximum, "amin": np.minimum, "logsumexp": np.logaddexp}
 _FOLDED |= {"max": np.maximum, "min": np.minimum}
-_ACROSS = (*_FOLDED, "norm")
+ACROSS = (*_FOLDED, "norm")
 
 
 def _with_index(name: str, array: ShortArray, axis: Any) -> Any:
@@ -145,9 +122,9 @@ def across(name: str, array: Any, axis: Any = None, **options: Any) -> Any:
             refuse_array(array)
         array, axis = array.stacked, 0
     stacked, reading = as_numpys_array(array), current().reading
-    if options or name not in _ACROSS:
+    if options or name not in ACROSS:
         raise KernelError(
-            f"of a list or a stack, a kernel takes {', '.join(_ACROSS)}, with only `axis`"
+            f"of a list or a stack, a kernel takes {', '.join(ACROSS)}, with only `axis`"
         )
     if name in ("max", "min") and axis is not None:
         return _with_index(name, stacked, axis)
@@ -211,30 +188,15 @@ def _is_in(element: Any, test_elements: Any, *, invert: Any = False) -> Any:
 def _torch_arange(*bounds: Any, dtype: Any = None, **options: Any) -> Any:
     if (positions := _positions(bounds)) is not None:
         return as_array(positions, dtype, **options)
-    numbers = _as_list(_arange(*bounds))
-    return as_array(numbers, dtype, **options)
+    return as_array(as_list(_arange(*bounds)), dtype, **options)
 
 
-def _as_list(x: Any) -> Any:
+def as_list(x: Any) -> Any:
     if isinstance(x, ShortArray):
-        return own(list(map(_as_list, items(x))))
+        return own(list(map(as_list, items(x))))
     if x.inputs:
         raise KernelError("in a kernel, `tolist` takes only an array that is made of numbers")
     return unwrap(invoke(invoke(getattr, x, "item")))
-
-
-def _converted(x: ShortArray, name: str, /, *args: Any, **options: Any) -> ShortArray:
-    """As its entries are. With no change of dtype, only `astype` makes a copy."""
-    entries = [invoke(invoke(getattr, y, name), *args, **options) for y in x.entries()]
-    is_same = all(map(is_, entries, x.entries()))
-    return x if is_same else ShortArray.of(entries, x.shape)
-
-
-def _reshaped(x: ShortArray, name: str, /, *given: Any) -> ShortArray:
-    sizes = _require_constants(name, *listed(given))
-    if name == "unsqueeze":
-        return ShortArray(x.cells, np.expand_dims(x.places, sizes))
-    return ShortArray(x.cells, x.places.reshape(sizes))
 
 
 def dot(a: Any, b: Any) -> Any:
@@ -252,23 +214,6 @@ def dot(a: Any, b: Any) -> Any:
         partial(invoke, np.add),
         [invoke(np.multiply, *pair) for pair in zip(items(a), items(b), strict=True)],
     )
-
-
-def attribute(x: ShortArray, name: str) -> Any:
-    """A short array's methods that work on each entry, or MISSING."""
-    if name in ("view", "reshape", "unsqueeze"):
-        return keeps_identity(partial(_reshaped, x, name))
-    if name == "dot":
-        return partial(np.dot, x)
-    if name == "tolist":
-        return keeps_identity(partial(_as_list, x))
-    if name in CONVERSIONS or name in ("long", "int", "bool"):
-        return keeps_identity(partial(_converted, x, name))
-    if (
-        name in ("max", "min", "logsumexp") or name in OPS
-    ) and current().rules.library == "PyTorch":
-        return keeps_identity(partial(invoke, getattr(sys.modules["torch"], name), x))
-    return MISSING
 
 
 ADAPTED: dict[str, Callable[..., Any]] = {

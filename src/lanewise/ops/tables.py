@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from lanewise.frontend.conversion import as_value, refuse_array, truth
+from lanewise.frontend.conversion import as_value, truth
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.intrinsics import lookup
 from lanewise.frontend.objects.masks import not_a_table
@@ -15,6 +15,7 @@ from lanewise.frontend.objects.sequences import items, subscript
 from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import refuse_array
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT64
 from lanewise.ir.node import Node, fresh, loop, result
 from lanewise.ir.simplify import build, cast, const, select

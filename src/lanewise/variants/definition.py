@@ -11,14 +11,7 @@ from types import FunctionType
 from typing import Any
 
 from lanewise.frontend.captures import admit, read_item
-from lanewise.frontend.conversion import (
-    NUMERIC,
-    as_value,
-    cast_value,
-    convert,
-    is_array,
-    refuse_array,
-)
+from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, convert
 from lanewise.frontend.errors import CannotReport, KernelError, NeedsCall
 from lanewise.frontend.flow import describe
 from lanewise.frontend.guards import same
@@ -28,6 +21,7 @@ from lanewise.frontend.origins import is_module
 from lanewise.frontend.source import remember, signature_of
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import is_array, refuse_array
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, DType, find_dtype
 from lanewise.ir.node import FALSE, postorder
 from lanewise.ir.promotion import Strength

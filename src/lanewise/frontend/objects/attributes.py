@@ -11,33 +11,30 @@ from typing import Any
 from lanewise.frontend.captured_views import (
     POSTPONED_METHODS,
     VIEWS,
-    View,
     is_captured,
     postponed_method,
     viewer,
 )
 from lanewise.frontend.captures import admit, read_item
-from lanewise.frontend.conversion import (
-    NUMBER,
-    as_value,
-    derive,
-    is_array,
-    present,
-    refuse_array,
-    stands_for_array,
-)
+from lanewise.frontend.conversion import NUMBER, as_value, derive, present
 from lanewise.frontend.errors import ASSIGNS_OUTSIDE, KernelError, instead_of, is_final
 from lanewise.frontend.flow import Choice, Tentative, Unreachable, entangle, merge
 from lanewise.frontend.guards import MISSING, AttributeGuard
 from lanewise.frontend.mutation import replace
 from lanewise.frontend.objects.arrays import array_class, class_of, has_attribute
-from lanewise.frontend.objects.tables import Table
 from lanewise.frontend.observation import answer_of, class_member, observe, special
 from lanewise.frontend.origins import PYTORCH, is_library, is_module, is_ours
-from lanewise.frontend.short_arrays import ShortArray, as_short
+from lanewise.frontend.short_arrays import as_short
 from lanewise.frontend.structure import fields, holds_values, is_own
 from lanewise.frontend.trace import current, invoke, native
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import (
+    Pending,
+    WholeArray,
+    is_array,
+    refuse_array,
+    stands_for_array,
+)
 from lanewise.ir.dtypes import DType
 from lanewise.locks import imported
 
@@ -58,10 +55,8 @@ def read_attribute(x: Any, name: str, default: Any = MISSING) -> Any:
             return default
         return _of_a_value(as_value(x), name)
     x = as_short(x) if name in ("sum", "mean", "prod", "dot") else x
-    if isinstance(x, Table | ShortArray):
+    if isinstance(x, WholeArray):
         return x.attribute(name)
-    if hasattr(type(x), "is_stack"):
-        return x.method(name)
     if default is not MISSING:
         _require_certain(x, name)
     found = _find(x, name)
@@ -125,7 +120,7 @@ def _find(x: Any, name: str) -> Any:
         return _bind(member, instance, name)
     if name in POSTPONED_METHODS and is_array(x) and hasattr(array_class(), name):
         return postponed_method(x, name)
-    if isinstance(x, View):
+    if isinstance(x, Pending):
         refuse_array(x)
     if is_array(x) and name == "item":
         return native(partial(observe, methodcaller("item"), x))

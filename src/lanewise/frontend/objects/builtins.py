@@ -18,16 +18,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from lanewise.frontend.captures import watch_function
-from lanewise.frontend.conversion import (
-    NUMERIC,
-    Maybe,
-    is_array,
-    present,
-    refuse_postponed,
-    stands_for_array,
-    truth,
-    unwrap,
-)
+from lanewise.frontend.conversion import NUMERIC, Maybe, present, truth, unwrap
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import Unreachable, merge
 from lanewise.frontend.modes import Setting
@@ -56,6 +47,7 @@ from lanewise.frontend.source import signature_of
 from lanewise.frontend.structure import holds_values, is_own, like, own, parts
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import PLACEHOLDER, Value
+from lanewise.frontend.whole_arrays import is_array, refuse_postponed, stands_for_array
 from lanewise.ir.dtypes import BOOL, DType
 from lanewise.ir.node import FALSE, TRUE
 from lanewise.ir.promotion import Strength

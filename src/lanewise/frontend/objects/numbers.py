@@ -18,7 +18,6 @@ from lanewise.frontend.conversion import (
     as_value,
     derive,
     is_weak_integer,
-    refuse_array,
     truth,
     weaken,
 )
@@ -33,6 +32,7 @@ from lanewise.frontend.operators import PYTHON, apply_builtin, operate, require_
 from lanewise.frontend.structure import holds_values
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import NO_INPUTS, Value
+from lanewise.frontend.whole_arrays import refuse_array
 from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64
 from lanewise.ir.promotion import Strength
 from lanewise.ir.simplify import negate

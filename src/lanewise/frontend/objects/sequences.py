@@ -21,10 +21,8 @@ from lanewise.frontend.conversion import (
     convert,
     convert_all,
     exact_of,
-    is_array,
     outside,
     present,
-    refuse_array,
     truth,
     unwrap,
     weaken,
@@ -42,6 +40,7 @@ from lanewise.frontend.short_arrays import ShortArray
 from lanewise.frontend.structure import holds_values, is_own, leaves, like, own
 from lanewise.frontend.trace import MOST_STEPS, current, invoke
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import is_array, refuse_array
 from lanewise.ir.dtypes import INT64, UINT64, DType
 from lanewise.ir.node import FALSE
 from lanewise.ir.promotion import Strength

@@ -13,11 +13,12 @@ from typing import Any
 
 from lanewise.frontend import exact
 from lanewise.frontend.captured_views import CONVERSIONS
-from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive, refuse_array
+from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import describe, no_value
 from lanewise.frontend.trace import current, invoke, keeps_identity, native
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import WholeArray, refuse_array
 from lanewise.ir.dtypes import BOOL, INT64, UINT8, UINT32, UINT64, DType
 from lanewise.ir.node import FALSE, Node, node
 from lanewise.ir.promotion import Strength, Typed
@@ -26,7 +27,7 @@ from lanewise.ir.simplify import build, cast, const, either, select
 _ZERO, _ONE = const(0, INT64), const(1, INT64)
 
 
-class Table:
+class Table(WholeArray):
     """A table, or the part of one that some first indices have picked.
 
     Its `lengths` and `strides` are uniform, and it starts `offset` bytes from its `address`. An

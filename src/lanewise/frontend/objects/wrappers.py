@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend.captures import admit
-from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive, refuse_postponed
+from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import Unreachable
 from lanewise.frontend.objects.attributes import read_attribute
@@ -25,6 +25,7 @@ from lanewise.frontend.origins import PYTORCH, is_library, is_module, is_ours, l
 from lanewise.frontend.structure import holds_values, leaves
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import refuse_postponed
 from lanewise.ir.dtypes import BY_NAME, DType, find_dtype
 from lanewise.locks import imported
 

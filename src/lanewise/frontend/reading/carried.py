@@ -14,7 +14,6 @@ from lanewise.frontend.conversion import (
     common,
     convert,
     exact_of,
-    refuse_postponed,
 )
 from lanewise.frontend.exact import CERTAIN, Exact
 from lanewise.frontend.integers import LARGEST_COUNT, counts, greatest
@@ -22,6 +21,7 @@ from lanewise.frontend.mutation import is_stale
 from lanewise.frontend.structure import freeze, like, outline, parts
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
+from lanewise.frontend.whole_arrays import refuse_postponed
 from lanewise.ir.dtypes import BOOL
 from lanewise.ir.node import Node, fresh, loop, result
 from lanewise.ir.promotion import Strength, Typed
