@@ -89,19 +89,22 @@ def test_no_reference_or_memory_is_leaked(library):
 def test_memory_is_flat_under_ever_changing_shapes():
     base = np.ones((100, 100), np.int8)
     views = (base[:rows, :columns] for rows in range(1, 100) for columns in range(1, 100))
+    ours = os.path.dirname(lw.__file__), __file__, "<string>"  # The last makes named tuples.
 
-    def held_after(count):
+    def blocks_after(count):
+        """How many blocks are still held that lanewise made, in Python or in a call from here."""
         for _ in range(count):
             lw.neg(next(views))
         gc.collect()  # which also empties the interpreter's free lists
-        return tracemalloc.get_traced_memory()[0]
+        files = tracemalloc.take_snapshot().statistics("filename")
+        return sum(x.count for x in files if x.traceback[0].filename.startswith(ours))
 
-    held_after(200)
+    lw.neg(base)
     tracemalloc.start()
     try:
-        # A leak grows in both spans. A table from before the tracing may be reallocated in one.
-        held = [held_after(count) for count in (2000, 2500, 2500)]
-        assert np.diff(held).min() < 100_000
+        # The table of 1,024 plans is full by then. A leak would leave a block for each call.
+        full = blocks_after(2000)
+        assert blocks_after(2000) < full + 500
     finally:
         tracemalloc.stop()
 
