@@ -1,5 +1,6 @@
 """A function of another package with some arguments, and how its kernel fares."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -43,6 +44,36 @@ def assert_close(actual, expected, tolerance):
         np.testing.assert_allclose(ours, np.broadcast_to(theirs, ours.shape), tolerance, floor)
 
 
+def _check_whole_gradient(case, kernel):
+    """That of each result's sum by the first array, against central differences in each element.
+
+    `lw.grad` takes no kernel that reduces, so this one goes through PyTorch.
+    """
+    torch = importlib.import_module("torch")
+    given = {**dict(enumerate(case.args)), **case.kwargs}
+    which = next(key for key, x in given.items() if isinstance(x, np.ndarray))
+    x = given[which]
+
+    def sums(step):
+        moved = given | {which: x + step}
+        results = case.function(*[moved.pop(i) for i in range(len(case.args))], **moved)
+        return np.array([y.sum() for y in leaves(results)])
+
+    def slopes(h):
+        return np.array([sums(step) - sums(-step) for step in np.diag(h * x)]).T / (2 * h * x)
+
+    wide, narrow, sizes = slopes(1e-4), slopes(1e-5), abs(sums(0))[:, None]
+    smooth = np.isclose(wide, narrow, 1e-5, 0) & (abs(narrow * x) > 1e-4 * sizes)
+    tensors = {k: torch.tensor(y) if isinstance(y, np.ndarray) else y for k, y in given.items()}
+    leaf = tensors[which].requires_grad_()
+    results = kernel(*[tensors.pop(i) for i in range(len(case.args))], **tensors)
+    found = [
+        torch.autograd.grad(y.sum(), leaf, retain_graph=True, materialize_grads=True)[0].numpy()
+        for y in (results if isinstance(results, tuple) else [results])
+    ]
+    assert_close(np.array(found)[smooth], narrow[smooth], 1e-3)
+
+
 def attempt(case):
     """One of "runs", "refused" and "wrong", and the reason for the last two."""
     try:
@@ -54,6 +85,7 @@ def attempt(case):
             shapes = [[x.shape for x in leaves(each)] for each in (result, whole)]
             assert shapes[0] == shapes[1], f"Not equal to the plain function's shapes: {shapes}"
             assert_close(result, whole, case.tolerance)
+            _check_whole_gradient(case, kernel)
         else:
             assert_close(result, case.expected, case.tolerance)
             case.check_gradient(kernel)
