@@ -326,3 +326,16 @@ def test_a_random_expression_has_pythons_value_or_raises(seed):
             assert bits > 2 or "<<" in text, (text, a, b)
         else:
             assert math.isclose(found, function(1.0, a, b), rel_tol=1e-12), (text, a, b)
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        lambda a: lw.cast(lw.cast(-a, "int8"), "uint32"),
+        lambda a: lw.cast(lw.cast(a, "uint8"), "uint32") - 2,
+        lambda a: -lw.cast(lw.cast(a, "uint8"), "uint32"),
+    ],
+)
+def test_an_unsigned_number_that_has_wrapped_is_not_taken_for_a_small_one(wrapped):
+    kernel = lw.kernel(lambda a: int(wrapped(a)) * int(wrapped(a)) * 1.0)
+    assert kernel(np.int8([1])).tolist() == [float((2**32 - 1) ** 2)]

@@ -41,6 +41,44 @@ def lists(x):
     return terms.pop() + sum(terms) + len(terms)
 
 
+class Left:
+    def __init__(self, value):
+        self.value = value
+
+    def __sub__(self, other):
+        return self.value - other.value
+
+    def __rsub__(self, other):
+        return 100.0
+
+    def __isub__(self, other):
+        return NotImplemented
+
+    def __rmul__(self, other):
+        return 200.0
+
+
+class Inheriting(Left):
+    pass
+
+
+class Overriding(Left):
+    def __rsub__(self, other):
+        return 300.0
+
+
+@checked
+def reflected_operators_in_pythons_order(x):
+    a = Left(x)
+    total = (a - Inheriting(1.0)) + (a - Overriding(1.0))
+    try:
+        total += a * Left(x)
+    except TypeError:
+        total += 1
+    a -= Left(2.0)
+    return total + a
+
+
 @checked
 def appends_after_an_early_return(x):
     terms = []

@@ -109,6 +109,8 @@ def greatest(x: Node, known: Mapping[Node, int], depth: int = 5) -> int:
     limit = 2**64 if x.dtype.is_inexact else max(x.dtype.max, -x.dtype.min)
     if not depth or x.op not in BOUNDS or x.dtype.is_inexact:
         return max(map(abs, x.attr)) if x.op == "lookup" else limit
+    if x.dtype.kind == "u" and (x.op in ("sub", "neg") or x.args[0].dtype.kind == "i"):
+        return limit  # A small negative number wraps round to a large one.
     if x.op == "bitwise_and":
         return min([limit, *(y.attr for y in x.args if y.op == "const" and y.attr >= 0)])
     return min(limit, BOUNDS[x.op]([greatest(y, known, depth - 1) for y in x.args]))

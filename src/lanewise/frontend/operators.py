@@ -146,8 +146,9 @@ def update(name: str, old: Any, other: Any) -> Any:
         return old.updated(operate(name, old, other))
     if not isinstance(old, Value):
         refuse_array(old)
-        if method := special(old, f"__i{_stem(name)}__"):
-            return invoke(method, old, other)
+        method = special(old, f"__i{_stem(name)}__")
+        if method and (answer := invoke(method, old, other)) is not NotImplemented:
+            return answer
         if not isinstance(old, list | set | dict):
             return operate(name, old, other)
         return _update_container(name, old, other)
@@ -300,9 +301,14 @@ def _stem(name: str) -> str:
 def _by_own_method(name: str, operands: tuple[Any, ...]) -> Any:
     """The answer of an object's own operator, in the order in which Python tries them."""
     stem, first, last = _stem(name), operands[0], operands[-1]
-    ways = [(stem, operands), (MIRRORED.get(stem, f"r{stem}"), operands[::-1])][: len(operands)]
-    if type(last) is not type(first) and isinstance(last, type(first)):
-        ways.reverse()
+    reflected, compares = MIRRORED.get(stem, f"r{stem}"), stem in MIRRORED
+    ways = [(stem, operands), (reflected, operands[::-1])]
+    if type(last) is type(first):
+        del ways[1 + compares :]
+    elif isinstance(last, type(first)) and (
+        compares or special(last, f"__{reflected}__") is not special(first, f"__{reflected}__")
+    ):
+        ways.reverse()  # A subclass goes first, but in arithmetic only with a method of its own.
     for side, ordered in ways:
         if isinstance(ordered[0], Enum) and isinstance(ordered[-1], Value):
             method = special(ordered[0], f"__{side}__")
