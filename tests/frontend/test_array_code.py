@@ -509,3 +509,47 @@ def test_totals_and_inlined_kernels_may_be_branched_on():
 
     for x in (X, X / 4):
         np.testing.assert_allclose(lw.kernel(function)(x), function(x))
+
+
+def _must_be_small(s):
+    if s > 1:
+        raise ValueError("too large")
+    return True
+
+
+def _marks_if_all_are_positive(x, s):
+    marks = [0.0]
+
+    def mark():
+        marks[0] = s
+        return True
+
+    return x * (np.all(x > 0) and mark()) + marks[0]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, s: x * (np.any(x > 0) and s),
+        lambda x, s: x * (s or np.any(x > 0)),
+        lambda x, s: x * (np.all(x > 0) if s > 5 else s),
+        lambda x, s: x * bool(np.all(x > 0) or s) + (not (np.all(x > 0) and s)),
+        lambda x, s: x if np.all(x > 0) and _must_be_small(s) else -x,
+        lambda x, s: x * (np.all(x > 0) and (s := 7.0) > 0) + s,
+        _marks_if_all_are_positive,
+    ],
+)
+def test_and_and_or_beside_any_and_all_give_an_operand_and_skip_the_other(function):
+    assert lw.kernel(function)(X, 3.0).tolist() == function(X, 3.0).tolist()
+
+
+def test_any_beside_a_number_is_still_a_check_on_each_element():
+    @lw.kernel
+    def root(x, tolerance):
+        if np.any(x < 0) and tolerance:
+            raise ValueError("negative")
+        return math.sqrt(x) if x > 0 else 0.0
+
+    assert root(np.array([-1.0, 4.0]), 0.0).tolist() == [0, 2]
+    with pytest.raises(ValueError, match="negative"):
+        root(np.array([-1.0, 4.0]), 0.5)

@@ -53,3 +53,37 @@ def test_where_it_is_not_known():
         kernel.foreach([x], [x])
     with pytest.raises(lw.KernelError, match="pass the answer"):
         lw.grad(kernel)(x, x)
+
+
+WEIGHT = torch.tensor([1.0, 2.0, 3.0], dtype=torch.float64, requires_grad=True)
+
+
+@pytest.mark.parametrize(
+    "take",
+    [
+        lambda x, pair: x[:],
+        lambda x, pair: x[None],
+        lambda x, pair: x.T.T,
+        lambda x, pair: x.reshape(x.shape),
+        lambda x, pair: x.expand_as(x),
+        lambda x, pair: x.flatten(1),
+        lambda x, pair: x.contiguous(),
+        lambda x, pair: pair[1],
+        lambda x, pair: WEIGHT.view(1, -1),
+        lambda x, pair: WEIGHT[1],
+        lambda x, pair: WEIGHT.float(),
+    ],
+)
+def test_a_view_under_no_grad_has_a_gradient_only_if_it_is_the_tensor_itself(take):
+    def function(x):
+        pair = torch.stack([x, 2 * x])
+        with torch.no_grad():
+            taken = take(x, pair)
+        return (taken[None] * x).sum()
+
+    x = torch.arange(6.0, dtype=torch.float64).view(2, 3).requires_grad_()
+    ours, theirs = (
+        torch.autograd.grad(f(x), [x, WEIGHT], materialize_grads=True)
+        for f in (lw.kernel(function), function)
+    )
+    torch.testing.assert_close(ours, theirs)

@@ -114,8 +114,11 @@ def postponed_method(x: Any, name: str) -> Any:
     """A method in POSTPONED_METHODS of a captured array that is not an operand yet."""
 
     def method(*args: Any, **kwargs: Any) -> Postponed:
+        no_grad = current().reading.no_grad
+
         def apply(y: Any, *given: Any) -> Any:
-            return invoke(invoke(getattr, y, name), *given, **kwargs)
+            with current().reading.setting(no_grad=no_grad):
+                return invoke(invoke(getattr, y, name), *given, **kwargs)
 
         if name in CONVERSIONS:
             return Postponed(lambda y: apply(y, *args), [x], converts=True)
@@ -148,6 +151,8 @@ def view(x: Any, step: Callable[[Any], Any]) -> Any:
             refuse_array(x)
         return x.function(*[view(y, step) if is_pending(y) else y for y in x.operands])
     trace, (key, whole) = current(), _place(x)
+    if trace.reading.no_grad and hasattr(whole.look(), "detach"):
+        key, whole = (key, "detach"), View(whole, methodcaller("detach"))
     key, made = (key, repr(step)), View(whole, step)
     if key in trace.captured:
         return trace.read(key, made)

@@ -40,15 +40,27 @@ class Maybe:
 class Quantified:
     """Whether a condition holds for every element, or for some.
 
-    Where it guards a `raise` it is a check on each element, and elsewhere a reduction.
+    Where it guards a `raise` it is a check on each element, and elsewhere a reduction. If it is
+    `np.any(x) and 3.0` or the like, its value is that of `choice`: a test, and what each way gives.
     """
 
-    def __init__(self, every: bool, condition: Node, inputs: frozenset[int] = NO_INPUTS) -> None:
+    def __init__(
+        self,
+        every: bool,
+        condition: Node,
+        inputs: frozenset[int] = NO_INPUTS,
+        choice: tuple[Any, ...] = (),
+    ) -> None:
         self.every = every
         self.condition = condition
         self.inputs = inputs
+        self.choice = choice
 
     def reduced(self) -> Value:
+        if self.choice:
+            test, a, b = self.choice[0], *map(as_value, self.choice[1:])
+            chosen: Value = derive(choose(truth(test), a, b), (a, b))
+            return chosen
         note_whole_reduction()
         array = Value(self.condition, BOOL)
         array.inputs = self.inputs
@@ -125,7 +137,7 @@ def truth(x: Any) -> Node:
     if isinstance(x, Maybe):
         return both(negate(x.is_none), truth(x.value))
     if isinstance(x, Quantified):
-        return x.reduced().node
+        return select(*map(truth, x.choice)) if x.choice else x.reduced().node
     refuse_array(x)
     name = "__bool__" if special(x, "__bool__") or not special(x, "__len__") else "__len__"
     if is_own(x):

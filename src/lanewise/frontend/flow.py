@@ -12,12 +12,22 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lanewise.frontend.conversion import NUMBER, NUMERIC, Maybe, Quantified, as_value, choose, truth
+from lanewise.frontend.conversion import (
+    NUMBER,
+    NUMERIC,
+    Maybe,
+    Quantified,
+    as_value,
+    choose,
+    derive,
+    truth,
+)
 from lanewise.frontend.errors import KernelError, is_final, original
 from lanewise.frontend.structure import freeze, like, outline, parts
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 from lanewise.frontend.whole_arrays import refuse_postponed
+from lanewise.ir.dtypes import BOOL
 from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.simplify import both, const, either, negate, select
 from lanewise.tuples import NamedTuple
@@ -122,6 +132,16 @@ def entangle(made: Value, *sources: Any) -> None:
             made.is_array |= x.is_array
 
 
+def same_view(x: Value) -> Value:
+    """A view of all of an array: the array itself, or under `no_grad` one with no gradient."""
+    trace = current()
+    if not (trace.reading.no_grad and x.node.dtype.is_inexact) or x.node.op in ("detach", "const"):
+        return x
+    view: Value = derive(x, [x])
+    entangle(view, x)
+    return view
+
+
 def merge(condition: Node, a: Any, b: Any) -> Any:
     """`a` where the condition holds and `b` elsewhere."""
     if a is b or (type(a) is type(b) and isinstance(a, (*NUMBER, str)) and repr(a) == repr(b)):
@@ -149,7 +169,9 @@ def merge(condition: Node, a: Any, b: Any) -> Any:
         others = [truth(x) for x in (a, b) if not isinstance(x, Quantified)]
         if len(kinds) == 1 and not any(x.per_element for x in (condition, *others)):
             sides = (x.condition if isinstance(x, Quantified) else truth(x) for x in (a, b))
-            return Quantified(kinds.pop(), select(condition, *sides))
+            is_plain = not (others or a.choice or b.choice)
+            choice = () if is_plain else (Value(condition, BOOL), a, b)
+            return Quantified(kinds.pop(), select(condition, *sides), choice=choice)
         return merge(condition, as_value(a), as_value(b))
     else:
         first, second = parts(freeze(a)), parts(freeze(b))

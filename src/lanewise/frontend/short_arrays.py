@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from operator import getitem
+from operator import getitem, is_
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,10 @@ import numpy as np
 from lanewise.frontend.captured_views import is_row
 from lanewise.frontend.conversion import NUMERIC, as_value, cast_value, derive, truth
 from lanewise.frontend.errors import KernelError, instead_of
+from lanewise.frontend.flow import same_view
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import replace, write
-from lanewise.frontend.structure import own
+from lanewise.frontend.structure import freeze, own
 from lanewise.frontend.trace import current, invoke, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.frontend.whole_arrays import WholeArray, refuse_array
@@ -69,6 +70,14 @@ class ShortArray(WholeArray):
         """In C order, once broadcast to a shape."""
         return [self.cells[i] for i in np.broadcast_to(self.places, shape or self.shape).flat]
 
+    def view(self, places: Any) -> ShortArray:
+        """Some of its entries, in any shape. Under `no_grad` they may need cells of their own."""
+        cells = list(map(same_view, self.cells)) if current().reading.no_grad else self.cells
+        if cells is self.cells or all(map(is_, cells, self.cells)):
+            return ShortArray(self.cells, places)
+        freeze(self.cells)
+        return ShortArray(freeze(own(cells)), places)
+
     def attribute(self, name: str) -> Any:
         is_torch = current().rules.library == "PyTorch"
         if name in ("shape", "dtype"):
@@ -76,13 +85,13 @@ class ShortArray(WholeArray):
         if name == "ndim" or (name == "size" and not is_torch):
             return getattr(self.places, name)
         if name == "T":
-            return ShortArray(self.cells, self.places.T)
+            return self.view(self.places.T)
         if name in ("sum", "mean", "prod", "amax", "amin") or (
             name in ("max", "min") and not is_torch
         ):
             return partial(getattr(np, name), self)
         if name in ("copy", "clone"):
-            return keeps_identity(lambda: ShortArray.of(self.entries(), self.shape))
+            return keeps_identity(lambda: ShortArray.of(map(same_view, self.entries()), self.shape))
         if (method := current().resolver.attribute(self, name)) is not MISSING:
             return method
         raise KernelError(f"inside a kernel an array of several numbers has no `{name}`")
@@ -103,7 +112,7 @@ class ShortArray(WholeArray):
         first = next((i for i, x in enumerate(indices) if isinstance(x, Value)), None)
         if first is None:
             places = self._part(index)
-            return ShortArray(self.cells, places) if places.ndim else _taken(self.cells[places])
+            return self.view(places) if places.ndim else _taken(same_view(self.cells[places]))
         position = indices[first]
         if first >= self.places.ndim or not position.dtype.is_integer:
             raise KernelError(f"these indices do not suit an array of shape {self.shape}")

@@ -157,7 +157,11 @@ def require_all_read(captured: Sequence[Captured], returned: Any) -> None:
     if not captured:
         return
     if (trace := current()).unread:
-        raise NeedsCall(_CHANGED, captured=())
+        raise NeedsCall(
+            f"{_CHANGED}, or one is used both with no view and in a result that is then viewed; "
+            "take the view first, as in w.view(1, -1, 1, 1).exp()",
+            captured=(),
+        )
     values = [x for x in leaves(returned) if isinstance(x, Value)]
     used = inputs_of(x.node for x in values).union(*(x.inputs for x in values))
     for each in captured:

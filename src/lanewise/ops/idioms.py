@@ -14,7 +14,7 @@ import numpy as np
 
 from lanewise.frontend.conversion import NUMERIC, Quantified, as_value, cast_value, derive, truth
 from lanewise.frontend.errors import KernelError
-from lanewise.frontend.flow import Unreachable, entangle
+from lanewise.frontend.flow import Unreachable, entangle, same_view
 from lanewise.frontend.modes import Setting
 from lanewise.frontend.objects.arrays import (
     broadcast_shape,
@@ -120,7 +120,7 @@ def _with_an_axis(x: Any) -> Any:
     frame = isinstance(array, Value) and current().frames.padded(array.node, array.inputs, 1)
     if not frame:
         return array
-    view = viewed(array, frame)
+    view = viewed(same_view(array), frame)
     view.strength = view.strength and Strength.STRONG
     return view
 
@@ -190,7 +190,7 @@ def _filled(fill: float, make: Callable[..., Value]) -> Callable[..., Value]:
 
 def spread(x: Any, inputs: frozenset[int]) -> Value:
     """A view of an array, broadcast with some inputs."""
-    source = as_value(as_array(x))
+    source = same_view(as_value(as_array(x)))
     if inputs <= source.inputs:
         return source
     view = source.duplicate()
@@ -202,7 +202,9 @@ def spread(x: Any, inputs: frozenset[int]) -> Value:
 @keeps_identity
 def _broadcast(*arrays: Any) -> tuple[Value, ...]:
     inputs = reduce(frozenset.union, (as_value(x).inputs for x in arrays), NO_INPUTS)
-    views = tuple(spread(x, inputs) for x in arrays)
+    # PyTorch gives back the very tensors if their shapes agree, so they keep their gradients.
+    with current().reading.setting(no_grad=False):
+        views = tuple(spread(x, inputs) for x in arrays)
     for view in views if any(x.strength is Strength.STRONG for x in views) else ():
         view.strength = view.strength and Strength.STRONG
     return views

@@ -15,7 +15,7 @@ import numpy as np
 
 from lanewise.frontend.conversion import as_value, derive, weaken
 from lanewise.frontend.errors import KernelError, final
-from lanewise.frontend.flow import entangle
+from lanewise.frontend.flow import entangle, same_view
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import store, write
 from lanewise.frontend.objects.arrays import (
@@ -108,7 +108,7 @@ def _view(x: Value, *target: Any) -> Value:
         return _reshape(x, *target)
     own = _stored_dtype(x)
     if dtype is own:
-        return x
+        return same_view(x)
     if dtype.itemsize != own.itemsize or not {dtype.kind, own.kind} <= set("iuf"):
         raise KernelError(f"a kernel can view {own} only as another real dtype of that size")
     bits = cast(lw.detach(x).node, own)
@@ -122,7 +122,7 @@ def _view(x: Value, *target: Any) -> Value:
 def _reshape(x: Value, *sizes: Any) -> Value:
     wanted = [as_value(n).node for n in listed(sizes)]
     if current().shapes is not None and wanted == [as_value(n).node for n in shape_of(x)]:
-        return x
+        return same_view(x)
     return _reshaping("reshape", x, *sizes)
 
 

@@ -74,9 +74,10 @@ def _ravel(x: Value, order: Any = "C") -> Value:
 
 
 def _flatten(x: Value, *args: Any, **options: Any) -> Value:
-    """PyTorch's is a view of some axes, and NumPy's a copy of all."""
+    """PyTorch's is a view of some axes, or the tensor itself for one axis. NumPy's is a copy."""
     if current().rules.library == "PyTorch":
-        return _merge(x, *args, **options)
+        view = _merge(x, *args, **options)
+        return x if frame_of(view) == frame_of(x) else view
     return new_array(_ravel(x, *args, **options))
 
 

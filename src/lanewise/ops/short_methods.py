@@ -28,8 +28,8 @@ def _converted(x: ShortArray, name: str, /, *args: Any, **options: Any) -> Short
 def _reshaped(x: ShortArray, name: str, /, *given: Any) -> ShortArray:
     sizes = require_constants(name, *listed(given))
     if name == "unsqueeze":
-        return ShortArray(x.cells, np.expand_dims(x.places, sizes))
-    return ShortArray(x.cells, x.places.reshape(sizes))
+        return x.view(np.expand_dims(x.places, sizes))
+    return x.view(x.places.reshape(sizes))
 
 
 def attribute(x: ShortArray | LastStack, name: str) -> Any:

@@ -14,6 +14,7 @@ import numpy as np
 from lanewise.axes import Frame, joint_frame, span
 from lanewise.frontend.conversion import Quantified, as_value, choose, truth
 from lanewise.frontend.errors import KernelError, NeedsCall
+from lanewise.frontend.flow import same_view
 from lanewise.frontend.frames import sources_of
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import NO_INPUTS, Value
@@ -179,6 +180,7 @@ def reshaped(x: Value, frame: Frame) -> Value:
         if current().reading.as_elements or frames.labelled_by:
             raise KernelError("a kernel cannot change this array's shape; do so before the call")
         note_array_code()
+    x = same_view(x)
     if frame == own:
         return x
     frames.has_views |= not is_reduced(x) or span(frame) != span(own) or not joint_frame([frame])

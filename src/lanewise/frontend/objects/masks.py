@@ -11,6 +11,7 @@ from typing import Any
 
 from lanewise.frontend.conversion import as_value, truth
 from lanewise.frontend.errors import KernelError
+from lanewise.frontend.flow import same_view
 from lanewise.frontend.mutation import write
 from lanewise.frontend.objects.arrays import (
     broadcast_shape,
@@ -98,7 +99,7 @@ def selection(x: Any, index: Any) -> Any:
     """The value of `x[index]`."""
     if _is_everything(index) and isinstance(x, Value):
         note_array_code()
-        return x
+        return same_view(x)
     entries = index if isinstance(index, tuple) else (index,)
     others = [each for each in entries if not (each is None or _is_everything(each))]
     if isinstance(x, Value) and (
@@ -108,7 +109,7 @@ def selection(x: Any, index: Any) -> Any:
     mask = _mask(x, index)
     note_array_code()
     current().reading.has_selections = True
-    selected = Value(node("selected", x.node.dtype, (x.node, mask)), *x.typed)
+    selected = Value(node("selected", x.node.dtype, (same_view(x).node, mask)), *x.typed)
     selected.inputs = x.inputs
     return selected
 

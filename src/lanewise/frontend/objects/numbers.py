@@ -140,13 +140,14 @@ def _int(x: Any = 0) -> Any:
 
 def _bool(x: Any = False) -> Any:
     if isinstance(x, Quantified):
-        return x
+        return _not(_not(x))
     return Value(truth(x), BOOL, x.strength if isinstance(x, Value) else Strength.WEAK)
 
 
 def _not(x: Any) -> Any:
     if isinstance(x, Quantified):
-        return Quantified(not x.every, negate(x.condition), x.inputs)
+        choice = (*x.choice[:1], *map(_not, x.choice[1:]))
+        return Quantified(not x.every, negate(x.condition), x.inputs, choice)
     return Value(negate(truth(x)), BOOL, x.strength if isinstance(x, Value) else Strength.WEAK)
 
 

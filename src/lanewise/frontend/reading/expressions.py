@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from operator import not_
 from typing import Any
@@ -12,6 +13,7 @@ from lanewise.frontend.captures import assign_global
 from lanewise.frontend.conversion import Quantified, truth, unwrap
 from lanewise.frontend.errors import KernelError, instead_of, original, rename
 from lanewise.frontend.flow import Outcome, Unreachable
+from lanewise.frontend.guards import MISSING
 from lanewise.frontend.objects.attributes import read_attribute, set_attribute
 from lanewise.frontend.objects.sequences import entries, items, set_item, subscript
 from lanewise.frontend.operators import require_short
@@ -21,7 +23,8 @@ from lanewise.frontend.reading.symbols import apply, compare, join_quantified
 from lanewise.frontend.source import Tree
 from lanewise.frontend.structure import own
 from lanewise.frontend.trace import invoke, keeps_identity
-from lanewise.ir.node import FALSE, TRUE
+from lanewise.ir.dtypes import BOOL
+from lanewise.ir.node import FALSE, TRUE, fresh, postorder
 from lanewise.ir.simplify import negate
 
 
@@ -126,7 +129,7 @@ class Expressions(Frame):
     def _Slice(self, tree: ast.Slice) -> slice:
         return slice(*(x and self.evaluate(x) for x in (tree.lower, tree.upper, tree.step)))
 
-    def _Tuple(self, tree: ast.Tuple | ast.Set) -> tuple[Any, ...]:
+    def _Tuple(self, tree: ast.Tuple) -> tuple[Any, ...]:
         return tuple(self._spread(tree.elts))
 
     def _Set(self, tree: ast.Set) -> set[Any]:
@@ -185,10 +188,31 @@ class Expressions(Frame):
         first = operands[0]()
         if len(operands) == 1:
             return first
-        if isinstance(first, Quantified):
-            return join_quantified(go_on_if, first, self._short_circuit(go_on_if, operands[1:]))
-        sides = (lambda: self._short_circuit(go_on_if, operands[1:])), (lambda: first)
+        rest = partial(self._short_circuit, go_on_if, operands[1:])
+        if isinstance(first, Quantified) and (value := self._if_pure(rest)) is not MISSING:
+            return join_quantified(go_on_if, first, value)
+        sides = rest, lambda: first
         return self.pick(truth(first), *(sides if go_on_if else reversed(sides)))
+
+    def _if_pure(self, read: Callable[[], Any]) -> Any:
+        """The value of an expression that Python may skip, or MISSING if skipping it would show."""
+        trace, before = self.trace, self.variables
+        undo, raised, changes = trace.checkpoint(), trace.scopes[-1].raised, len(trace.journal)
+        is_reached = fresh("variable", BOOL, per_element=True)
+        self.variables = dict(before)
+        with suppress(Unreachable), trace.under(is_reached):
+            value = read()
+            condition = value.condition if isinstance(value, Quantified) else truth(value)
+            if (
+                trace.scopes[-1].raised is raised
+                and len(trace.journal) == changes
+                and all(x is before.get(name) for name, x in self.variables.items())
+                and is_reached not in postorder([condition])
+            ):
+                return value
+        undo()
+        self.variables = before
+        return MISSING
 
     def _Compare(self, tree: ast.Compare) -> Any:
         operands = [self.evaluate(tree.left)]

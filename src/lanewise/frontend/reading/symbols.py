@@ -82,7 +82,9 @@ def join_quantified(is_and: bool, first: Quantified, rest: Any) -> Any:
     """`all(a) and all(b)` is `all(a & b)`, and so for `any` with `or`, or with a Python number."""
     second = rest.condition if isinstance(rest, Quantified) else truth(rest)
     is_alike = isinstance(rest, Quantified) and first.every == rest.every == is_and
+    sides = (rest, first) if is_and else (first, rest)
     if second.per_element and not is_alike:
-        total, other = first.reduced(), as_value(rest)
-        return merge(total.node, *((other, total) if is_and else (total, other)))
-    return Quantified(first.every, (both if is_and else either)(first.condition, second))
+        return merge(truth(first), *map(as_value, sides))
+    choice = (first, *sides) if not is_alike or first.choice or rest.choice else ()
+    condition = (both if is_and else either)(first.condition, second)
+    return Quantified(first.every, condition, choice=choice)
