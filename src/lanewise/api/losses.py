@@ -10,7 +10,7 @@ import numpy as np
 from lanewise.api.arguments import check_reduction, library_of, shape_of
 from lanewise.api.loss_steps import run_loss, widened, widening
 from lanewise.api.naming import kernel_named
-from lanewise.frontend.calls import native
+from lanewise.frontend.trace import native
 from lanewise.frontend.value import Value
 from lanewise.kernel.kernel import kernel
 from lanewise.ops.catalogue import OPS

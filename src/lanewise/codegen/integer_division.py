@@ -106,7 +106,7 @@ def _by_instruction(f: Function, a: Val, b: Val, signed: bool) -> Division:
         return Division(f.binary("udiv", a, b), f.binary("urem", a, b))
     # The least integer over -1 would trap.
     negates = f.compare("eq", b, -1)
-    a = f.select(negates, f.binary("sub", constant(a.type, 0), a), a)
+    a = f.select(negates, f.negated(a), a)
     b = f.select(negates, constant(b.type, 1), b)
     return _floored(f, f.binary("sdiv", a, b), f.binary("srem", a, b), b)
 
@@ -151,6 +151,4 @@ def by_estimate(f: Function, a: Val, b: Val) -> Division:
     rest = f.binary("add", f.binary("mul", coarse, b), a)
     fine = f.binary("sub", nearest(rest, reciprocal), to_bits(_ROUNDER32, FLOAT32))
     rest = f.binary("add", f.binary("mul", fine, b), rest)
-    return _floored(
-        f, f.binary("sub", constant(integers, 0), f.binary("add", coarse, fine)), rest, b
-    )
+    return _floored(f, f.negated(f.binary("add", coarse, fine)), rest, b)

@@ -32,7 +32,6 @@ from lanewise.frontend.origins import home, is_library, is_ours, is_random
 from lanewise.frontend.short_arrays import ShortArray, as_operands, as_short
 from lanewise.frontend.structure import holds_values, is_own
 from lanewise.frontend.trace import current
-from lanewise.frontend.trace import native as native
 from lanewise.frontend.whole_arrays import Postponed
 from lanewise.ir.dtypes import DType
 from lanewise.ir.node import TRUE

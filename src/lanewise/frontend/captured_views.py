@@ -17,7 +17,7 @@ from lanewise.frontend.conversion import NUMBER, derive, unwrap
 from lanewise.frontend.guards import Guard, ItemGuard, Place
 from lanewise.frontend.observation import observe
 from lanewise.frontend.trace import current, invoke, keeps_identity
-from lanewise.frontend.value import NO_INPUTS, Value
+from lanewise.frontend.value import NO_INPUTS, Value, builtin
 from lanewise.frontend.whole_arrays import (
     Pending,
     Postponed,
@@ -205,7 +205,7 @@ def as_plain(x: Any) -> Any:
     trace = current()
     operands = (y.inputs for y in trace.captured.values() if isinstance(y, Value))
     if isinstance(x, Value) and x.inputs and x.inputs <= NO_INPUTS.union(*operands):
-        return derive(trace.resolver.builtin("detach")(x), [x])
+        return derive(builtin("detach", x), [x])
     return x
 
 

@@ -11,7 +11,7 @@ from lanewise.frontend.errors import KernelError, instead_of
 from lanewise.frontend.observation import ask, special
 from lanewise.frontend.structure import is_own
 from lanewise.frontend.trace import current, invoke
-from lanewise.frontend.value import NO_INPUTS, Value
+from lanewise.frontend.value import NO_INPUTS, Value, builtin
 from lanewise.frontend.whole_arrays import refuse_array
 from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64, DType
 from lanewise.ir.node import FALSE, TRUE, Node, postorder
@@ -64,7 +64,7 @@ class Quantified:
         note_whole_reduction()
         array = Value(self.condition, BOOL)
         array.inputs = self.inputs
-        return as_value(current().resolver.builtin("all" if self.every else "any")(array))
+        return builtin("all" if self.every else "any", array)
 
 
 ARRAY_OR_ELEMENT = (
@@ -276,8 +276,7 @@ def derive(result: Any, operands: Sequence[Any]) -> Any:
             result = x.duplicate()
         if isinstance(x, Value) and x.inputs is not inputs and not is_reduced:
             inputs = inputs | x.inputs if inputs else x.inputs
-    trace = current()
-    if trace.reading.no_grad:
-        result = trace.resolver.builtin("detach")(result)
+    if current().reading.no_grad:
+        result = builtin("detach", result)
     result.inputs = inputs
     return result

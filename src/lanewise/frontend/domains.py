@@ -8,7 +8,7 @@ from typing import Any
 
 from lanewise.frontend.conversion import NUMERIC, as_value, truth
 from lanewise.frontend.trace import current
-from lanewise.frontend.value import Value
+from lanewise.frontend.value import Value, builtin
 from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.simplify import both, either, negate
 
@@ -20,7 +20,7 @@ _NEVER_RAISE = ("hypot", "degrees", "radians", "copysign", "nextafter", "fabs", 
 
 
 def _test(name: str, x: Any) -> Node:
-    return truth(current().resolver.builtin(name)(x))
+    return truth(builtin(name, x))
 
 
 def _all(name: str, operands: Sequence[Value]) -> Node:

@@ -9,6 +9,7 @@ from lanewise.tuples import NamedTuple
 E = TypeVar("E", bound=Exception)
 
 ASSIGNS_OUTSIDE = "a kernel can assign only to its own variables and objects; return its results"
+IS_NO_KEY = "a run-time value cannot be a key; compare it, or make it `static`"
 IS_UNKNOWN = (
     "; work it out before the call and pass the result as an argument, or write it with "
     "lanewise's built-ins"

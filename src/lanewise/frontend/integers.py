@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from lanewise.frontend import exact
 from lanewise.frontend.conversion import exact_of, is_weak_integer, known
 from lanewise.frontend.trace import current
-from lanewise.frontend.value import Value
+from lanewise.frontend.value import Value, builtin
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
 from lanewise.ir.node import Node
 from lanewise.ir.promotion import Strength
@@ -72,10 +72,8 @@ def _is_mask(x: Node) -> bool:
 
 def compute(name: str, values: Sequence[Value]) -> Value:
     """An operator on Python's integers: its wrapped result, and the true one if need be."""
-    builtin = current().resolver.builtin(name)
     if not _may_overflow(name, values):
-        fits: Value = builtin(*values)
-        return fits
+        return builtin(name, *values)
     true = exact.apply(name, *map(exact_of, values))
     is_huge = any(x.node.dtype not in (INT64, BOOL) for x in values)
     is_rough = any(x.node.dtype is FLOAT64 and not x.exact for x in values)
@@ -83,7 +81,7 @@ def compute(name: str, values: Sequence[Value]) -> Value:
         # Like a constant beyond 64 bits, this is held in a float, which no integer can join.
         result = Value(true.near, INT64, Strength.WEAK)
     else:
-        result = builtin(*values)
+        result = builtin(name, *values)
     result.exact = true
     if name == "mul" and not (true.near.is_uniform or is_huge or any(x.exact for x in values)):
         # Below 2**53 the factors are exact floats, so this one product is correctly rounded.

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise.frontend.conversion import as_value, cast_value, choose, common, convert_all, truth
-from lanewise.frontend.trace import current, native
-from lanewise.frontend.value import Value
+from lanewise.frontend.trace import native
+from lanewise.frontend.value import Value, builtin
 from lanewise.ir.dtypes import BOOL, DType, of_kind
 from lanewise.ir.evaluate import convert
 from lanewise.ir.simplify import build
@@ -16,11 +16,7 @@ Operand = Value | complex
 
 
 def _builtin(name: str) -> Callable[..., Value]:
-    def apply(*operands: Operand) -> Value:
-        outcome: Value = current().resolver.builtin(name)(*operands)
-        return outcome
-
-    return native(apply)
+    return native(lambda *operands: builtin(name, *operands))
 
 
 def _primitive(name: str) -> Callable[..., Value]:

@@ -17,7 +17,7 @@ from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import Tentative, merge, merge_variables
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.trace import current
-from lanewise.frontend.value import Value
+from lanewise.frontend.value import Value, builtin
 from lanewise.ir.node import FALSE, TRUE, Node
 from lanewise.ir.promotion import Strength, can_cast_same_kind
 from lanewise.ir.simplify import both, negate, select
@@ -93,7 +93,7 @@ def write(x: Any, new: Any, where: Node = TRUE, *, to_argument: bool = False) ->
         new = cast_value(new, x.dtype)
     node = select(reduce(both, path_conditions(), where), convert(new, held), convert(x, held))
     if trace.reading.no_grad and node.dtype.is_inexact:
-        node = trace.resolver.builtin("detach")(Value(node, node.dtype)).node
+        node = builtin("detach", Value(node, node.dtype)).node
     trace.journal += [partial(setattr, x, name, getattr(x, name)) for name in ("exact", "inputs")]
     trace.journal.append(partial(setattr, x, "node", old))
     x.node, x.exact, x.inputs = node, None, x.inputs | new.inputs

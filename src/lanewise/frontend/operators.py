@@ -33,7 +33,7 @@ from lanewise.frontend.observation import ask, observe, special
 from lanewise.frontend.short_arrays import ShortArray, as_operands, as_short
 from lanewise.frontend.structure import holds_values, own, parts
 from lanewise.frontend.trace import MOST_STEPS, current, invoke
-from lanewise.frontend.value import Value
+from lanewise.frontend.value import Value, builtin
 from lanewise.frontend.whole_arrays import Postponed, refuse_array
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
 from lanewise.ir.evaluate import round_ratio
@@ -136,8 +136,7 @@ def apply_builtin(name: str, *values: Value) -> Value:
     """A built-in, but with Python's arithmetic where all its operands are Python's integers."""
     if integers.are_python_integers(name, values):
         return integers.compute(name, values)
-    result: Value = current().resolver.builtin(name)(*values)
-    return result
+    return builtin(name, *values)
 
 
 def update(name: str, old: Any, other: Any) -> Any:
@@ -283,7 +282,7 @@ def _check_length(name: str, operands: tuple[Any, ...]) -> None:
     _charge(PYTHON[name](*sizes))
 
 
-def require_short(text: str) -> str:
+def require_short_text(text: str) -> str:
     _charge(len(text))
     return text
 
@@ -324,9 +323,8 @@ def _by_own_method(name: str, operands: tuple[Any, ...]) -> Any:
 
 
 def _power(x: Value, exponent: Any) -> Any:
-    builtin = current().resolver.builtin
     if type(exponent) is float and exponent == 0.5:
-        return builtin("sqrt")(x if x.dtype.is_inexact else x * 1.0)
+        return builtin("sqrt", x if x.dtype.is_inexact else x * 1.0)
     literal = type(exponent) is int and abs(exponent) <= MOST_MULTIPLICATIONS
     # Between Python integers, a power that is written as negative is a float, as in `2**-k`.
     negative = exponent < 0 if isinstance(exponent, int) else as_value(exponent).node.op == "neg"
@@ -339,4 +337,4 @@ def _power(x: Value, exponent: Any) -> Any:
     )
     for _ in range(abs(exponent) - 1):
         power = apply_builtin("mul", power, x)
-    return power if exponent >= 0 else builtin("div")(1, power)
+    return power if exponent >= 0 else builtin("div", 1, power)

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from lanewise.frontend.errors import KernelError
+from lanewise.frontend.errors import IS_NO_KEY, KernelError
 from lanewise.frontend.exact import Exact
 from lanewise.frontend.trace import current, invoke
 from lanewise.ir.dtypes import BOOL, DType
@@ -46,7 +46,8 @@ def _reflected(name: str) -> Operator:
     return lambda a, b: _operate(name, b, a)
 
 
-def _builtin(name: str, *operands: Any) -> Value:
+def builtin(name: str, *operands: Any) -> Value:
+    """Applies the built-in of this name."""
     outcome: Value = current().resolver.builtin(name)(*operands)
     return outcome
 
@@ -114,14 +115,14 @@ class Value:
 
     @property
     def real(self) -> Value:
-        return _builtin("real", self)
+        return builtin("real", self)
 
     @property
     def imag(self) -> Value:
-        return _builtin("imag", self)
+        return builtin("imag", self)
 
     def conjugate(self) -> Value:
-        return _builtin("conj", self)
+        return builtin("conj", self)
 
     __add__ = _binary("add")
     __radd__ = _reflected("add")
@@ -173,7 +174,7 @@ class Value:
         return _operate("ne", self, other)
 
     def __hash__(self) -> NoReturn:
-        raise KernelError("a run-time value cannot be a key; compare it, or make it `static`")
+        raise KernelError(IS_NO_KEY)
 
     def __neg__(self) -> Value:
         return _operate("neg", self)
@@ -185,12 +186,12 @@ class Value:
         return _operate("bitwise_not", self)
 
     def __abs__(self) -> Value:
-        return _builtin("abs", self)
+        return builtin("abs", self)
 
     def __round__(self, ndigits: Any = None) -> Value:
         if ndigits is None:
-            return _builtin("round", self)
-        return _builtin("round_exactly", self, ndigits)
+            return builtin("round", self)
+        return builtin("round_exactly", self, ndigits)
 
     def __bool__(self) -> bool:
         """Only code that Python itself runs asks this, such as a function with no source."""

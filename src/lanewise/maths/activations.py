@@ -18,9 +18,9 @@ from lanewise.maths.exponential_core import (
     normal_limit,
     reduce,
     round_to_power,
-    rounded_remainder,
     saturation_limit,
     secant_slope,
+    split_exp,
 )
 from lanewise.maths.floats import FORMATS, exact_power_of_two, scale
 from lanewise.maths.polynomial import horner, shallow_horner
@@ -124,13 +124,6 @@ def stretch(x: Value) -> Value:
     return x * fma(x * x, 3 * CUBIC[x.dtype].factor, 2 * ROOT_TWO_OVER_PI)
 
 
-def _exp_parts(x: Value) -> tuple[Value, Value, Value]:
-    """(E, 2^n, n) with e^x = E·2^n."""
-    reduction = reduce(x)
-    r = rounded_remainder(reduction)
-    return fma(r, secant_slope(r), 1.0), reduction.power, reduction.n
-
-
 def mish(x: Value) -> Value:
     """x·tanh(softplus(x)) = b·(1 − q/(q + e + c)), where e = e^-|x|.
 
@@ -141,9 +134,9 @@ def mish(x: Value) -> Value:
     """
     if rare(x < -normal_limit(x.dtype)):
         x = maximum(x, -saturation_limit(x.dtype))
-        significand, _, n = _exp_parts(x)
+        significand, _, n = split_exp(x)
         return scale(x * significand, n)
-    significand, power, _ = _exp_parts(where(x < 0, x, -minimum(x, MISH_LINEAR)))
+    significand, power, _ = split_exp(where(x < 0, x, -minimum(x, MISH_LINEAR)))
     e = significand * power
     q = fma(e, e, where(x < 0, e, 0.0))
     # A quotient below the range of `bounded_div` is too small to change the result.
@@ -155,9 +148,9 @@ def mish_slope(x: Value) -> Value:
     """m/(m + 2) + 4x·e·(e + 1)/(m + 2)², where e = e^x and m = e·(e + 2)."""
     if rare(x < -normal_limit(x.dtype)):
         x = maximum(x, -saturation_limit(x.dtype))
-        significand, _, n = _exp_parts(x)
+        significand, _, n = split_exp(x)
         return scale((1.0 + x) * significand, n)
-    significand, power, _ = _exp_parts(x)
+    significand, power, _ = split_exp(x)
     e = significand * power
     inverse = bounded_div(1.0, fma(e, e + 2.0, 2.0))
     slope = e * inverse * fma(x, fma(e, 4.0, 4.0) * inverse, e + 2.0)
@@ -171,7 +164,7 @@ def tanhshrink(x: Value) -> Value:
     """
     a = abs(x)
     b = minimum(a, 1.0)
-    significand, power, _ = _exp_parts(2.0 * minimum(a, TANH_SATURATED))
+    significand, power, _ = split_exp(2.0 * minimum(a, TANH_SATURATED))
     far = fma(significand, 0.5 * power, 0.5)
     divisor = where(a < 1.0, horner(b * b, SHRINK_DIVISOR[x.dtype]), far)
     return copysign(fma(b, b * b / divisor, a - b), x)

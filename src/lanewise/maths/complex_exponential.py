@@ -33,8 +33,7 @@ from lanewise.maths.exponential_core import (
     exp_reduced,
     normal_limit,
     reduce,
-    rounded_remainder,
-    secant_slope,
+    split_exp,
 )
 from lanewise.maths.floats import FORMATS, INF, exact_power_of_two, nearest_multiple
 from lanewise.maths.inverse_trigonometric import atan2
@@ -65,9 +64,8 @@ def exp(z: Value) -> Value:
     sine, cosine = sincos(y)
     if rare(is_extreme(x, y)):
         return _extreme_exp(x, sine, cosine)
-    reduction = reduce(x)
-    r = rounded_remainder(reduction)
-    size = fma(r, secant_slope(r), 1.0) * reduction.power
+    significand, power, _ = split_exp(x)
+    size = significand * power
     return make_complex(size * cosine, size * sine)
 
 

@@ -12,20 +12,20 @@ from lanewise.frontend.intrinsics import (
     where,
 )
 from lanewise.frontend.value import Value
-from lanewise.ir.dtypes import FLOAT64, UINT8, UINT16, UINT32, UINT64
+from lanewise.ir.dtypes import FLOAT64, UINT32, UINT64
+from lanewise.maths.integers import unsigned
 
 # A count that does not fit int64 comes out as this or more.
 TOO_MANY = 2**63
 # An estimate above this belongs to such a count, and one below it to a count that fits uint64.
 ESTIMATE_LIMIT = 1.5 * TOO_MANY
 
-_UNSIGNED = {1: UINT8, 2: UINT16, 4: UINT32, 8: UINT64}
 _FACTORIALS = tuple(min(math.factorial(n), TOO_MANY) for n in range(22))
 
 
 def _size(x: Value) -> Value:
     """|x| as an unsigned integer, which holds that of the least integer too."""
-    return reinterpret(abs(x), _UNSIGNED[x.dtype.itemsize])
+    return unsigned(abs(x))
 
 
 def _euclid(a: Value, b: Value) -> Value:

@@ -3,8 +3,8 @@
 import math
 from fractions import Fraction
 
-from lanewise.frontend.calls import native
 from lanewise.frontend.intrinsics import bounded_div, copysign, fma, rare, rint, where
+from lanewise.frontend.trace import native
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT32
 from lanewise.maths.coefficients.elementary import CUBE_ROOT, SINC

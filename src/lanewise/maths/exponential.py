@@ -9,9 +9,8 @@ from lanewise.maths.exponential_core import (
     normal_limit,
     reduce,
     round_to_power,
-    rounded_remainder,
     scale_or_saturate,
-    secant_slope,
+    split_exp,
 )
 from lanewise.maths.floats import FORMATS, exact_power_of_two, scale
 from lanewise.maths.polynomial import shallow_horner
@@ -22,12 +21,10 @@ def exp(x: Value) -> Value:
 
     Worst error: float32 0.90 ULP at 26.722153; float64 0.91 ULP at -708.746528707297.
     """
-    reduction = reduce(x)
-    r = rounded_remainder(reduction)
-    significand = fma(r, secant_slope(r), 1.0)
+    significand, power, n = split_exp(x)
     if rare(abs(x) > normal_limit(x.dtype)):
-        return scale_or_saturate(significand, reduction.n, x)
-    return significand * reduction.power
+        return scale_or_saturate(significand, n, x)
+    return significand * power
 
 
 def exp2(x: Value) -> Value:

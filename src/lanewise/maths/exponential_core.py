@@ -70,6 +70,13 @@ def secant_slope(r: Value) -> Value:
     return shallow_horner(r, (1.0, *EXPONENTIAL[r.dtype].exp))
 
 
+def split_exp(x: Value) -> tuple[Value, Value, Value]:
+    """(E, 2^n, n) with e^x = E·2^n, where E is one float."""
+    reduction = reduce(x)
+    r = rounded_remainder(reduction)
+    return fma(r, secant_slope(r), 1.0), reduction.power, reduction.n
+
+
 def curvature(r: Value) -> Value:
     """(e^r − 1 − r)/r² for a reduced r."""
     return shallow_horner(r, EXPONENTIAL[r.dtype].expm1)

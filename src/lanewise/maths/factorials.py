@@ -29,8 +29,6 @@ from lanewise.maths.logarithm_core import reduce as reduce_normal
 from lanewise.maths.reflection import cotangent, sine_magnitude
 from lanewise.maths.stirling import (
     digamma_excess,
-    divided,
-    exact,
     exp_times,
     long_log_of,
     remainder,
@@ -39,6 +37,8 @@ from lanewise.maths.stirling import (
 from lanewise.maths.twofloat import (
     TwoFloat,
     add,
+    divided,
+    exact,
     fast_two_sum,
     multiply,
     multiply_float,

@@ -15,8 +15,6 @@ from lanewise.maths.floats import INF, NAN
 from lanewise.maths.jets import Jet
 from lanewise.maths.stirling import (
     digamma_excess,
-    divided,
-    exact,
     exp_times,
     log1p_excess,
     log_gamma_rise,
@@ -41,6 +39,8 @@ from lanewise.maths.tails import (
 from lanewise.maths.twofloat import (
     TwoFloat,
     add,
+    divided,
+    exact,
     fast_two_fma,
     fast_two_sum,
     multiply,

@@ -11,7 +11,6 @@ from lanewise.maths.floats import INF, NAN
 from lanewise.maths.jets import Jet
 from lanewise.maths.stirling import (
     digamma_excess,
-    exact,
     exp_times,
     remainder,
     small_log_factorial,
@@ -33,6 +32,7 @@ from lanewise.maths.tails import (
 from lanewise.maths.twofloat import (
     TwoFloat,
     add,
+    exact,
     fast_two_fma,
     multiply_float,
     negated,

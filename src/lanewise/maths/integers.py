@@ -21,7 +21,7 @@ from lanewise.ir.dtypes import UINT8, UINT16, UINT32, UINT64
 _UNSIGNED = {1: UINT8, 2: UINT16, 4: UINT32, 8: UINT64}
 
 
-def _unsigned(x: Value) -> Value:
+def unsigned(x: Value) -> Value:
     return reinterpret(x, _UNSIGNED[x.dtype.itemsize])
 
 
@@ -62,7 +62,7 @@ def trunc_divide(a: Value, b: Value) -> Value:
     """Divides the sizes, so the least integer over -1 wraps to itself and does not trap."""
     if a.dtype.kind == "u":
         return floor_divide(a, b)
-    top, bottom = _unsigned(abs(a)), _unsigned(abs(b))
+    top, bottom = unsigned(abs(a)), unsigned(abs(b))
     if _needs_multiplier(a, b):
         size = reinterpret(_divide(top, bottom), a.dtype)
     else:
@@ -82,7 +82,7 @@ def _floor_by_multiplier(a: Value, b: Value) -> Value:
         return _divide(a, b)
     opposed = ((a ^ b) < 0) & (a != 0) & (b != 0)
     flip = where(opposed, -1, cast(0, a.dtype))
-    return reinterpret(_divide(_unsigned(abs(a) + flip), _unsigned(abs(b))), a.dtype) ^ flip
+    return reinterpret(_divide(unsigned(abs(a) + flip), unsigned(abs(b))), a.dtype) ^ flip
 
 
 def fmod(a: Value, b: Value) -> Value:
@@ -97,7 +97,7 @@ def remainder(a: Value, b: Value) -> Value:
 
 def power(base: Value, exponent: Value) -> Value:
     """By squaring. A negative power is a fraction, and so 0, unless the base is 1 or -1."""
-    product, square, rest = cast(1, base.dtype), base, _unsigned(abs(exponent))
+    product, square, rest = cast(1, base.dtype), base, unsigned(abs(exponent))
     while rest != 0:
         product = where((rest & 1) != 0, product * square, product)
         square = square * square
@@ -106,11 +106,11 @@ def power(base: Value, exponent: Value) -> Value:
 
 
 def left_shift(x: Value, count: Value) -> Value:
-    return where(_unsigned(count) < x.dtype.bits, shift_left(x, count), 0)
+    return where(unsigned(count) < x.dtype.bits, shift_left(x, count), 0)
 
 
 def right_shift(x: Value, count: Value) -> Value:
-    within = _unsigned(count) < x.dtype.bits
+    within = unsigned(count) < x.dtype.bits
     if x.dtype.kind == "i":
         return shift_right(x, where(within, count, x.dtype.bits - 1))
     return where(within, shift_right(x, count), 0)

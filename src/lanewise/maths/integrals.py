@@ -11,8 +11,17 @@ from lanewise.maths.exponential_core import normal_limit
 from lanewise.maths.floats import INF, NAN
 from lanewise.maths.logarithm_core import log_of, log_of_any
 from lanewise.maths.polynomial import horner, shallow_horner
-from lanewise.maths.stirling import divided, exact, exp_times
-from lanewise.maths.twofloat import TwoFloat, constant, multiply, negated, rounded, two_sum
+from lanewise.maths.stirling import exp_times
+from lanewise.maths.twofloat import (
+    TwoFloat,
+    constant,
+    divided,
+    exact,
+    multiply,
+    negated,
+    rounded,
+    two_sum,
+)
 
 # Up to these sizes a derivative is summed from its Taylor series, with this many terms.
 _EXPREL_REACH, _EXPREL_TERMS = 2.0, 25

@@ -12,7 +12,7 @@ from functools import reduce
 from typing import Any
 
 from lanewise.frontend import intrinsics
-from lanewise.frontend.calls import native
+from lanewise.frontend.trace import native
 from lanewise.frontend.value import Value
 
 Jet = tuple[Any, ...]

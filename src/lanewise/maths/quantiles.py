@@ -18,9 +18,9 @@ from lanewise.maths.incomplete_beta import beta_tail, point_at_offset
 from lanewise.maths.incomplete_gamma import gamma_tail
 from lanewise.maths.logarithm_core import log1p_of
 from lanewise.maths.polynomial import horner
-from lanewise.maths.stirling import exact, long_log_of
+from lanewise.maths.stirling import long_log_of
 from lanewise.maths.tails import PRECISIONS, Tail
-from lanewise.maths.twofloat import TwoFloat, add, fast_two_sum, negated, rounded, scaled
+from lanewise.maths.twofloat import TwoFloat, add, exact, fast_two_sum, negated, rounded, scaled
 
 # Two or three steps are usual, and no input is known to need a third of these.
 MOST_STEPS = 100.0

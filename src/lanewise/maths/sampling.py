@@ -12,8 +12,8 @@ from lanewise.frontend.intrinsics import (
     to_bits,
     where,
 )
-from lanewise.frontend.trace import current, native
-from lanewise.frontend.value import Value
+from lanewise.frontend.trace import native
+from lanewise.frontend.value import Value, builtin
 from lanewise.ir.dtypes import FLOAT32, INT32, INT64, UINT64, DType, Format
 
 # A first word below this leaves a float32 normal too coarse, so the second is computed as well.
@@ -22,8 +22,7 @@ _FAR_TAIL = 1 << 16
 
 @native
 def _ndtri(p: Value) -> Value:
-    quantile: Value = current().resolver.builtin("ndtri")(p)
-    return quantile
+    return builtin("ndtri", p)
 
 
 def _small(word: Value, dtype: DType) -> Value:

@@ -15,18 +15,7 @@ from lanewise.maths.exponential_core import exp_reduced, reduce, saturation_limi
 from lanewise.maths.floats import INF, scale
 from lanewise.maths.logarithm_core import log_of, long_log, reduce_any, tail_factors
 from lanewise.maths.polynomial import shallow_horner
-from lanewise.maths.twofloat import TwoFloat, multiply, rounded, two_product, two_sum
-
-
-def exact(x: Value) -> TwoFloat:
-    """One float as two."""
-    return TwoFloat(x, cast(0.0, x.dtype))
-
-
-def divided(a: TwoFloat, b: TwoFloat) -> TwoFloat:
-    """a/b, for a normalised b."""
-    high = a.high / b.high
-    return TwoFloat(high, fma(-high, b.low, fma(-high, b.high, a.high) + a.low) / b.high)
+from lanewise.maths.twofloat import TwoFloat, exact, multiply, rounded, two_product, two_sum
 
 
 def long_log_of(x: TwoFloat) -> TwoFloat:

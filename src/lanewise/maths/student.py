@@ -5,10 +5,11 @@ from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import FLOAT64
 from lanewise.maths.floats import INF, NAN, split_exponent
 from lanewise.maths.incomplete_beta import Point, beta_tail, by_shapes, log_density_slope, point_at
-from lanewise.maths.stirling import exact, exp_times
+from lanewise.maths.stirling import exp_times
 from lanewise.maths.tails import PRECISIONS, probability
 from lanewise.maths.twofloat import (
     add,
+    exact,
     multiply,
     multiply_float,
     normalised,

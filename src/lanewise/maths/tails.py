@@ -19,13 +19,22 @@ from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32
 from lanewise.maths import jets
 from lanewise.maths.coefficients.logarithm import LOGARITHM
 from lanewise.maths.coefficients.tails import DOUBLE_RULE, SINGLE_RULE, Rule
-from lanewise.maths.exponential_core import reduce, rounded_remainder, secant_slope
+from lanewise.maths.exponential_core import split_exp
 from lanewise.maths.floats import INF, exact_power_of_two, scale
 from lanewise.maths.jets import Jet
 from lanewise.maths.logarithm_core import long_log, reduce_any, tail_factors
 from lanewise.maths.polynomial import horner
-from lanewise.maths.stirling import divided, exact, exp_parts
-from lanewise.maths.twofloat import TwoFloat, add, multiply, multiply_float, negated, rounded
+from lanewise.maths.stirling import exp_parts
+from lanewise.maths.twofloat import (
+    TwoFloat,
+    add,
+    divided,
+    exact,
+    multiply,
+    multiply_float,
+    negated,
+    rounded,
+)
 
 # From this shape on, the quadrature's interval keeps log(1 + f) within its fitted range.
 LARGE_SHAPE = 1024.0
@@ -152,9 +161,8 @@ def quadrature(
         for exponent, rate in powers:
             a, b = tail_factors(rate * v, LOGARITHM[FLOAT64].series)
             log = jets.fma(exponent, a * b, log)
-        reduction = reduce(log[0])
-        r = rounded_remainder(reduction)
-        height = fma(r, secant_slope(r), 1.0) * reduction.power
+        significand, scaling, _ = split_exp(log[0])
+        height = significand * scaling
         total = jets.fma(jets.exp(log, height), lookup(weights, index, FLOAT64), total)
     return jets.multiply(total, deviation)
 

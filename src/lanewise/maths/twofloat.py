@@ -24,6 +24,11 @@ def constant(parts: tuple[float, ...], dtype: DType) -> TwoFloat:
     return TwoFloat(cast(parts[0], dtype), cast(parts[1], dtype))
 
 
+def exact(x: Value) -> TwoFloat:
+    """One float as two."""
+    return TwoFloat(x, cast(0.0, x.dtype))
+
+
 def rounded(a: TwoFloat) -> Value:
     """The nearest single float."""
     return a.high + a.low
@@ -97,6 +102,12 @@ def reciprocal(a: TwoFloat) -> TwoFloat:
     """1/a by one division, for a normalised a."""
     high = 1.0 / a.high
     return TwoFloat(high, high * fma(-high, a.low, fma(-high, a.high, 1.0)))
+
+
+def divided(a: TwoFloat, b: TwoFloat) -> TwoFloat:
+    """a/b, for a normalised b."""
+    high = a.high / b.high
+    return TwoFloat(high, fma(-high, b.low, fma(-high, b.high, a.high) + a.low) / b.high)
 
 
 def square_root(a: TwoFloat) -> TwoFloat:

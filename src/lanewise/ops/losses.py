@@ -7,11 +7,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from lanewise.frontend.calls import native
 from lanewise.frontend.conversion import derive, unwrap
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.objects.arrays import shape_of
-from lanewise.frontend.trace import keeps_identity
+from lanewise.frontend.trace import keeps_identity, native
 from lanewise.frontend.value import Value
 from lanewise.ops.parameters import refuse
 from lanewise.ops.record import Op, Typing, lw

@@ -46,7 +46,7 @@ from lanewise.frontend.origins import home, is_ours
 from lanewise.frontend.source import signature_of
 from lanewise.frontend.structure import holds_values, is_own, like, own, parts
 from lanewise.frontend.trace import current, invoke
-from lanewise.frontend.value import PLACEHOLDER, Value
+from lanewise.frontend.value import PLACEHOLDER, Value, builtin
 from lanewise.frontend.whole_arrays import is_array, refuse_postponed, stands_for_array
 from lanewise.ir.dtypes import BOOL, DType
 from lanewise.ir.node import FALSE, TRUE
@@ -64,7 +64,7 @@ def _quantifier(every: bool, values: Any) -> Any:
 def _isinstance(x: Any, classes: Any) -> Any:
     if isinstance(x, Maybe):
         answers = (_isinstance(y, classes) for y in (None, x.value))
-        return current().resolver.builtin("where")(Value(x.is_none, BOOL, Strength.WEAK), *answers)
+        return builtin("where", Value(x.is_none, BOOL, Strength.WEAK), *answers)
     if isinstance(x, Value):
         return arrays.is_instance(x, classes)
     if stands_for_array(x):

@@ -23,7 +23,7 @@ from lanewise.frontend.objects.sequences import (
 )
 from lanewise.frontend.objects.views import view
 from lanewise.frontend.observation import observe
-from lanewise.frontend.operators import require_short
+from lanewise.frontend.operators import require_short_text
 from lanewise.frontend.structure import holds_values, is_own, own
 from lanewise.frontend.trace import invoke
 from lanewise.frontend.value import Value
@@ -132,7 +132,7 @@ def _ask(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
         raise KernelError(f"`{name}` takes only constants inside a kernel; compare in a loop")
     answer = observe(_call_method, owner, name, args, tuple(kwargs.items()))
     if isinstance(answer, str):
-        return require_short(answer)
+        return require_short_text(answer)
     return own(answer.copy()) if isinstance(answer, list | set) else answer
 
 

@@ -10,23 +10,17 @@ from typing import Any
 from lanewise.frontend import exact, integers
 from lanewise.frontend.conversion import as_value, choose, exact_of, is_weak_integer, truth
 from lanewise.frontend.operators import PYTHON, apply_builtin, operate
-from lanewise.frontend.trace import current
-from lanewise.frontend.value import Value
+from lanewise.frontend.value import Value, builtin
 from lanewise.ir.dtypes import FLOAT64, INT64
-from lanewise.ir.node import FALSE
+from lanewise.ir.node import FALSE, Node
 from lanewise.ir.simplify import build, either, select
-
-
-def _builtin(name: str, *operands: Any) -> Value:
-    result: Value = current().resolver.builtin(name)(*operands)
-    return result
 
 
 def extreme(name: str, a: Any, b: Any) -> Value:
     values = as_value(a), as_value(b)
     if all(map(is_weak_integer, values)) and any(x.exact for x in values):
         return choose(truth(operate("gt" if name == "maximum" else "lt", b, a)), b, a)
-    return _builtin(name, *values)
+    return builtin(name, *values)
 
 
 def rounded(name: str, x: Value) -> Value:
@@ -42,7 +36,7 @@ def rounded(name: str, x: Value) -> Value:
 def round_to(x: Value, digits: Any) -> Value:
     """Python's `round` of an integer, with a tie going to the even multiple."""
     if not isinstance(digits, int) or (x.exact and x.exact.is_float is not FALSE):
-        return _unless_overflowed(_builtin("round_exactly", x, digits), [x])
+        return _unless_overflowed(builtin("round_exactly", x, digits), [x])
     if digits >= 0:
         return x
     step = operate("pow", 10, -digits)
@@ -52,13 +46,17 @@ def round_to(x: Value, digits: Any) -> Value:
 
 def _lcm(a: Value, b: Value) -> Value:
     a, b = (apply_builtin("abs", x) for x in (a, b))
-    divisor = _unless_overflowed(_builtin("gcd", a, b), [a, b])
+    divisor = _unless_overflowed(builtin("gcd", a, b), [a, b])
     return a // extreme("maximum", divisor, 1) * b
+
+
+def _any_overflows(operands: Sequence[Value]) -> Node:
+    return reduce(either, (exact.overflows(x.exact) for x in operands if x.exact), FALSE)
 
 
 def _unless_overflowed(result: Value, operands: Sequence[Value]) -> Value:
     """A result that was worked out in int64 has no known value where an operand was beyond that."""
-    beyond = reduce(either, (exact.overflows(x.exact) for x in operands if x.exact), FALSE)
+    beyond = _any_overflows(operands)
     if beyond is not FALSE and not result.exact:
         result.exact = exact.choose(beyond, exact.UNKNOWN, exact_of(result))
     return result
@@ -70,7 +68,7 @@ def _counted(name: str, result: Value, n: Value) -> exact.Exact:
     if name == "factorial":
         table = (*(float(math.factorial(k)) for k in range(171)), math.inf)
         beyond = exact.of_rounded(build("lookup", FLOAT64, n.node, attr=table))
-    has_stopped = truth(_builtin("eq", Value(result.node, INT64), INT64.max))
+    has_stopped = truth(builtin("eq", Value(result.node, INT64), INT64.max))
     return exact.choose(has_stopped, beyond, exact_of(result))
 
 
@@ -111,6 +109,5 @@ def apply(
             return integers.compute(name, values)
         if name in ("factorial", "comb", "perm") and not result.node.is_uniform:
             true = _counted(name, result, values[0])
-            beyond = reduce(either, (exact.overflows(x.exact) for x in values if x.exact), FALSE)
-            result.exact = exact.choose(beyond, exact.UNKNOWN, true)
+            result.exact = exact.choose(_any_overflows(values), exact.UNKNOWN, true)
     return _unless_overflowed(result, values)

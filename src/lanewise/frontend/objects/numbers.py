@@ -31,7 +31,7 @@ from lanewise.frontend.observation import ask, observe, special
 from lanewise.frontend.operators import PYTHON, apply_builtin, operate, require_small, update
 from lanewise.frontend.structure import holds_values
 from lanewise.frontend.trace import current, invoke
-from lanewise.frontend.value import NO_INPUTS, Value
+from lanewise.frontend.value import NO_INPUTS, Value, builtin
 from lanewise.frontend.whole_arrays import refuse_array
 from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64
 from lanewise.ir.promotion import Strength
@@ -44,8 +44,8 @@ EXACT: tuple[Callable[..., Any], ...] = (
 )
 
 
-def _builtin(name: str, *operands: Any) -> Any:
-    return derive(current().resolver.builtin(name)(*operands), operands)
+def _derived(name: str, *operands: Any) -> Any:
+    return derive(builtin(name, *operands), operands)
 
 
 def as_number(x: Any) -> Any:
@@ -104,9 +104,9 @@ def _round(x: Any, ndigits: Any = None) -> Any:
         digits = as_index(ndigits)
         if is_pythons and (x.exact or x.node.is_uniform):
             return derive(round_to(x, digits), [x])
-        return _builtin("round_exactly", x, digits)
+        return _derived("round_exactly", x, digits)
     check_function("round", [x], x)
-    return derive(rounded("round", x), [x]) if is_pythons else _builtin("round", x)
+    return derive(rounded("round", x), [x]) if is_pythons else _derived("round", x)
 
 
 def _real(x: Any, name: str) -> Value:
@@ -119,7 +119,7 @@ def _real(x: Any, name: str) -> Value:
 def _float(x: Any = 0.0) -> Any:
     value, trace = _real(as_plain(x), "float"), current()
     if trace.rules.library == "PyTorch" and trace.reading.uses_arrays and is_reduced(value):
-        value = _builtin("detach", value)  # as `item` does
+        value = _derived("detach", value)  # as `item` does
     return as_number(value if value.dtype.kind == "f" else weaken(value, FLOAT64))
 
 
@@ -133,7 +133,7 @@ def _int(x: Any = 0) -> Any:
     whole = Value(weaken(value, INT64).node, INT64, Strength.WEAK, value.node.per_element)
     whole.exact = value.exact
     if value.dtype.kind == "f" and value.node.is_uniform:
-        finite = _builtin("where", _builtin("isfinite", value), _builtin("trunc", value), whole)
+        finite = _derived("where", _derived("isfinite", value), _derived("trunc", value), whole)
         whole.exact = exact.of_node(finite.node)
     return whole
 
@@ -157,7 +157,7 @@ def _complex(real: Any = 0.0, imag: Any = None) -> Any:
     parts = (as_value(real), as_value(0.0 if imag is None else imag))
     if any(x.dtype.kind == "c" for x in parts):
         return parts[0] + parts[1] * 1j
-    return _builtin("complex", *(x if x.dtype.is_inexact else weaken(x, FLOAT64) for x in parts))
+    return _derived("complex", *(x if x.dtype.is_inexact else weaken(x, FLOAT64) for x in parts))
 
 
 def _fold(name: str, values: Any, start: Any) -> Any:

@@ -16,7 +16,7 @@ from lanewise.frontend.objects.attributes import read_attribute
 from lanewise.frontend.observation import observe
 from lanewise.frontend.structure import is_own, own
 from lanewise.frontend.trace import GradState, current, invoke, keeps_identity
-from lanewise.frontend.value import Value
+from lanewise.frontend.value import Value, builtin
 from lanewise.ir.node import Node, fresh, postorder
 from lanewise.ir.simplify import build, cast, const, rewrite
 
@@ -169,7 +169,7 @@ def apply_function(kind: Any, /, *args: Any) -> Any:
             invoke(setup, context, args, result := invoke(forward, *args))
     if not isinstance(result, Value) or result.dtype.kind == "c":
         raise KernelError(f"in a kernel, `{kind.__name__}` must return one real tensor")
-    value = derive(trace.resolver.builtin("detach")(result), [result, *args])
+    value = derive(builtin("detach", result), [result, *args])
     if any(is_whole(x) and x.inputs != value.inputs for x in args):
         shape_of(value)  # a mask in `backward` needs the shapes, which only this pass can ask for
     if not trace.reading.no_grad:

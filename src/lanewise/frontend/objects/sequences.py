@@ -27,7 +27,7 @@ from lanewise.frontend.conversion import (
     unwrap,
     weaken,
 )
-from lanewise.frontend.errors import KernelError, instead_of, original
+from lanewise.frontend.errors import IS_NO_KEY, KernelError, instead_of, original
 from lanewise.frontend.flow import Choice, describe, merge, no_value, over_choices
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.mutation import replace, reshape
@@ -276,7 +276,7 @@ def _indices(index: Any) -> tuple[Any, ...]:
 
 def _item(container: Any, key: Any) -> Any:
     if holds_values(key) and not special(container, "__getitem__"):
-        raise KernelError("a run-time value cannot be a key; compare it, or make it `static`")
+        raise KernelError(IS_NO_KEY)
     if type(container) is dict and type(key) in (str, int) and not is_own(container):
         if (found := read_item(container, key)) is MISSING:
             raise instead_of(KeyError(key))

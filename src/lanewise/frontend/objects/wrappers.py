@@ -176,7 +176,7 @@ def _jitted(wrapper: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _declared(wrapper: Any, is_ufunc: bool) -> list[list[str]]:
-    """The dtypes of each signature, with the result's last. None if Numba compiles on demand."""
+    """The dtypes of each signature, with the result's last. Empty if Numba compiles on demand."""
     if is_ufunc:
         loops = wrapper.types if wrapper._frozen else ()
         return [[np.dtype(code).name for code in loop.replace("->", "")] for loop in loops]

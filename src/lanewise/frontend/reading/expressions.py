@@ -16,7 +16,7 @@ from lanewise.frontend.flow import Outcome, Unreachable
 from lanewise.frontend.guards import MISSING
 from lanewise.frontend.objects.attributes import read_attribute, set_attribute
 from lanewise.frontend.objects.sequences import entries, items, set_item, subscript
-from lanewise.frontend.operators import require_short
+from lanewise.frontend.operators import require_short_text
 from lanewise.frontend.reading.frame import Frame, assigned_names, nested
 from lanewise.frontend.reading.parameters import bind, name_defaults
 from lanewise.frontend.reading.symbols import apply, compare, join_quantified
@@ -147,7 +147,7 @@ class Expressions(Frame):
         return own(made)
 
     def _JoinedStr(self, tree: ast.JoinedStr) -> str:
-        return require_short("".join(self._spread(tree.values)))
+        return require_short_text("".join(self._spread(tree.values)))
 
     def _FormattedValue(self, tree: ast.FormattedValue) -> str:
         try:

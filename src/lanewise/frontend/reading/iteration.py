@@ -16,6 +16,7 @@ from lanewise.frontend.objects.views import require_current, view
 from lanewise.frontend.operators import operate
 from lanewise.frontend.reading.expressions import Expressions
 from lanewise.frontend.reading.frame import Step, assigned_names
+from lanewise.frontend.value import builtin
 from lanewise.ir.node import FALSE, TRUE
 from lanewise.ir.simplify import negate
 from lanewise.locks import imported
@@ -145,7 +146,7 @@ class Iteration(Expressions):
             if as_value(now).exact:
                 following = now + step
             else:
-                following = unwrap(self.trace.resolver.builtin("add")(now, step))
+                following = unwrap(builtin("add", now, step))
                 if not (isinstance(step, int) and abs(step) == 1):
                     # A step that wraps round has passed the end.
                     following = merge(truth(is_before(now, following)), following, stop)
