@@ -132,6 +132,23 @@ def test_sums_across_rows_in_a_backward_pass(fused, shape):
     assert all(fused)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_long_rows_in_strips(fused, dtype):
+    """Groups lack rows, strips lack steps, and last steps reach back into the strip before."""
+    torch, rng = pytest.importorskip("torch"), np.random.default_rng(0)
+    kernel = lw.kernel(lambda x, w, b: (x - lw.sum(x * x, -1, keepdims=True)) * w + b)
+    for rows, n in ((2, 2048), (3, 2049), (4, 2048 + 65), (5, 2048 + 127), (14, 4100)):
+        (x, g), (w, b) = (rng.normal(size=(2, *s)).astype(dtype) for s in ((rows, n), (n,)))
+        d, leaves = x - total(x * x), [torch.tensor(each, requires_grad=True) for each in (w, b)]
+        kernel(torch.tensor(x), *leaves).backward(torch.tensor(g))
+        assert np.array_equal(leaves[0].grad, total(g * d, 0)[0])
+        assert np.array_equal(leaves[1].grad, total(g, 0)[0])
+        assert np.array_equal(kernel(x, w, b), d * w + b)
+        assert np.array_equal(kernel(x, w, b, out=x), d * w + b)
+    assert fused
+    assert all(fused)
+
+
 def looping(x, axis):
     """Ends only for a position within the row, and a value that is in the array."""
     top, turns, i = lw.amax(x, axis, keepdims=True), 0, lw.index(axis)
@@ -218,7 +235,7 @@ def test_the_code_for_narrower_vectors(monkeypatch, machine):
     for dtype in ("f4", "f8"):
         x, w = np.random.default_rng(0).normal(size=(2, 70, 5003)).astype(dtype)
         for n in (3, 21, 5003):
-            check_centred(x[:, :n], w[:, :n], 1)
+            check_centred(x[:, :n], w[0, :n], 1)
             for axis in (0, 1):
                 sums = lw.kernel(lambda x: x).sum(x[:, :n], axis=axis, keepdims=True)
                 assert np.array_equal(sums, total(x[:, :n], axis))

@@ -29,14 +29,15 @@ _MANY_OUTPUTS = 16
 _PREFETCH_DISTANCE = 256
 
 
-def loop_width(program: Program, target: Target) -> int:
-    """How many elements one turn of the loop takes."""
+def loop_width(program: Program, target: Target, unloaded: int = 0) -> int:
+    """How many elements one turn of the loop takes, if this many of its inputs need no loads."""
     nodes = [x for x in program.usual if x.op != "const"]
     # Positions and counts of draws are int64, but little of the work is on them.
     counted = [x for x in nodes if not (program.axes and x.dtype is INT64)]
     widest = max(x.dtype.itemsize for x in counted or program.results)
     registers = next((n for size, n in _REGISTERS_A_TURN if len(nodes) <= size), 1)
-    if any(x.op == "loop" for x in nodes) or sum(x.op == "input" for x in nodes) >= _MANY_LOADS:
+    loads = sum(x.op == "input" for x in nodes) - unloaded
+    if any(x.op == "loop" for x in nodes) or loads >= _MANY_LOADS:
         registers = min(registers, 2)
     # A block of random words is one long chain, and may have fewer registers than the rest.
     if any(x.op == "draw" for x in nodes) or (program.has_draws and widest == 8):

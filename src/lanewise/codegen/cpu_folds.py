@@ -22,6 +22,11 @@ FOLDS = ("rows", "short_rows", *(f"columns{n + 1}" for n in range(RADIX)))
 """In the order of `Folds` in fold.h."""
 
 
+def is_ordered(combiner: str, dtype: DType) -> bool:
+    """Whether the order of combining can change a total."""
+    return dtype.kind == "f" and combiner in ("add", "mul")
+
+
 class Tree:
     """Emits the levels of one combiner's tree."""
 
@@ -30,7 +35,7 @@ class Tree:
         self._operations = Operations(f)
         self._node = node(combiner, dtype, (element(0, dtype), element(1, dtype)))
         self._identity = IDENTITIES[combiner](dtype)
-        self.is_ordered = dtype.kind == "f" and combiner in ("add", "mul")
+        self.is_ordered = is_ordered(combiner, dtype)
         self.size = dtype.itemsize
         self.lanes = f.target.vector_bytes // self.size
         self.type = register_type(dtype, self.lanes)

@@ -6,31 +6,23 @@ one row, or one place in each of several rows. Its last step overlaps the one be
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial, reduce
+from collections.abc import Mapping, Sequence
+from math import gcd
 from typing import NamedTuple
 
-from lanewise.codegen.builder import (
-    I32,
-    I64,
-    PTR,
-    VOID,
-    Function,
-    Module,
-    Val,
-    constant,
-    integer,
-    raw_type,
-)
+from lanewise.codegen.builder import I32, I64, PTR, VOID, Function, Module, Val, constant, raw_type
 from lanewise.codegen.cpu import add_prologue, load_parts, position_at, slot_at, store_parts
-from lanewise.codegen.cpu_folds import Tree, first_lanes
+from lanewise.codegen.cpu_folds import RADIX
+from lanewise.codegen.cpu_prefetch import CACHE_LINE, PARTS, Prefetch, share_prefetches
 from lanewise.codegen.cpu_stages import Stage, Staged, cut_stages, reducing_stage
+from lanewise.codegen.cpu_terms import Across, Pairwise, Running, is_running
 from lanewise.codegen.element import emit_elements
 from lanewise.codegen.target import Target
-from lanewise.ir.dtypes import DType
 from lanewise.ir.program import Program
 
-CACHE_LINE = 64
+# Rows that go together take turns after this many elements. Longer strips give memory less to do at
+# once, and shorter ones do not repay finding each row's operands.
+_STRIP = 128
 
 
 class RowsKind(NamedTuple):
@@ -39,11 +31,16 @@ class RowsKind(NamedTuple):
     along: bool
     """Whether a run is a row."""
     routes: str
-    """As in devices/cpu.py, or "r" for one value a row, or "p" for a broadcast position."""
+    """As in devices/cpu.py, or "r" for one value a row, "p" for a broadcast position, or "w" for
+    adjacent elements that every row shares, as it does a weight's."""
     widths: tuple[int, ...]
     """How many elements a step of each stage takes."""
     combiners: tuple[str | None, ...] = ()
     """For a program that has terms as outputs, and no `reduce` nodes."""
+    in_strips: bool = False
+    """Whether the stages take `RADIX` rows together, a strip of each in turn."""
+    across: tuple[str | None, ...] = ()
+    """The combiners of the outputs that a stage reduces across each `RADIX` rows."""
 
     def staged(self, program: Program) -> Staged:
         if self.combiners:
@@ -51,120 +48,159 @@ class RowsKind(NamedTuple):
         return cut_stages(program, tuple([route not in "ur" for route in self.routes]))
 
 
-def partial_lanes(dtype: DType, width: int, target: Target) -> int:
-    """Along a row, a step combines its terms into this many."""
-    return min(width, target.vector_bytes // dtype.itemsize)
-
-
-def is_running(combiner: str) -> bool:
-    """Whether the order cannot matter, so that a row leaves only one step's worth of terms."""
-    return combiner in ("maximum", "minimum")
-
-
 def rows_module(program: Program, kind: RowsKind, target: Target) -> str:
     """Defines `stage0` and so on, and `prologue` if the program has one."""
     module = Module(target)
     staged = kind.staged(program)
-    routes = kind.routes + "".join("r" if x.per_row else "s" for x in staged.temporaries)
-    ahead = _prefetches(program, staged.stages, routes)
+    routes = staged.routes(kind.routes)
+    ahead = share_prefetches(program, staged.stages, routes)
+    across = {slot: x for slot, x in enumerate(kind.across, len(program.inputs)) if x}
+    temporaries = enumerate(staged.temporaries, len(kind.routes))
+    known = {slot: x.dtype.itemsize for slot, x in temporaries if x.per_row}
+    known |= {slot: 0 for slot, route in enumerate(routes) if route == "w"}
     for i, (stage, width) in enumerate(zip(staged.stages, kind.widths, strict=True)):
         f = module.function(f"stage{i}", [PTR, PTR, I64, I64, PTR, PTR])
         along = kind.along and not stage.per_row
-        _Loop(f, stage, routes.replace("r", "b" if along else "s"), width, along).emit(ahead[i])
+        slots = _Slots(routes.replace("r", "b" if along else "s"), along, known if along else {})
+        loop = _Loop(f, stage, slots, width, ahead[i])
+        if along and kind.in_strips and not any(is_running(x.combiner) for x in stage.totals):
+            loop.emit_strips(across)
+        else:
+            loop.emit_runs()
     if program.has_prologue:
         add_prologue(module, program)
     return str(module)
 
 
-class _Prefetch(NamedTuple):
-    slot: int
-    itemsize: int
-    is_of_next_block: bool
+class _Slots(NamedTuple):
+    """How a stage reaches its slots."""
 
-
-def _prefetches(program: Program, stages: Sequence[Stage], routes: str) -> list[list[_Prefetch]]:
-    """Memory would be idle in a stage that finds its data in cache, so that asks for more."""
-    found: list[list[_Prefetch]] = [[] for _ in stages]
-    costs = {i: stage.program.cost for i, stage in enumerate(stages) if not stage.per_row}
-    for slot, dtype in enumerate(program.inputs + program.outputs):
-        users = [i for i in costs if slot in _slots_used(stages[i])]
-        others = [i for i in costs if users and i != users[0]]
-        if routes[slot] == "d" and others:
-            chosen = max(others, key=costs.__getitem__)
-            found[chosen].append(_Prefetch(slot, dtype.itemsize, chosen > users[0]))
-    return found
-
-
-def _slots_used(stage: Stage) -> list[int]:
-    read = [
-        slot for slot, is_used in zip(stage.sources, stage.program.used, strict=True) if is_used
-    ]
-    return [*read, *stage.targets]
+    routes: str
+    along: bool
+    known_steps: Mapping[int, int]
+    """The bytes from one run to the next, where no layout can change them."""
 
 
 class _Loop:
-    def __init__(self, f: Function, stage: Stage, routes: str, lanes: int, along: bool) -> None:
-        self._f, self._stage, self._routes, self._lanes = f, stage, routes, lanes
-        self._length, self._along = f.parameters[2], along
-        dtypes = dict(zip(stage.targets, stage.program.outputs, strict=True))
+    """One stage's function."""
+
+    def __init__(
+        self, f: Function, stage: Stage, slots: _Slots, lanes: int, prefetches: Sequence[Prefetch]
+    ) -> None:
+        self._f, self._stage, self._lanes, self._prefetches = f, stage, lanes, prefetches
+        self._routes, self._along, self._known_steps = slots
+        pointers, _, self._length, self._runs, numbers, self._watch = f.parameters
+        program = stage.program
+        self._dtypes = dict(zip(stage.targets, program.outputs, strict=True))
         self._terms = {
-            slot: (_Running if is_running(name) else _Pairwise)(f, name, dtypes[slot], lanes)
-            for name, slot, _ in (stage.totals if along else ())
+            slot: (Running if is_running(name) else Pairwise)(f, name, self._dtypes[slot], lanes)
+            for name, slot, _ in (stage.totals if self._along else ())
         }
+        self._uniforms = [slot_at(f, numbers, i) for i in range(len(program.uniforms))]
+        self._uniforms += [slot_at(f, pointers, operand) for operand in program.tables]
+        self._last = f.overloaded("smax", f.binary("sub", self._length, lanes), constant(I64, 0))
 
-    def emit(self, prefetches: Sequence[_Prefetch]) -> None:
-        f, stage, program, lanes = self._f, self._stage, self._stage.program, self._lanes
-        pointers, steps, length, runs, numbers, watch = f.parameters
-        uniforms = [slot_at(f, numbers, i) for i in range(len(program.uniforms))]
-        uniforms += [slot_at(f, pointers, operand) for operand in program.tables]
-        last = f.overloaded("smax", f.binary("sub", length, lanes), constant(I64, 0))
-
-        def start(slot: int, run: Val) -> Val:
-            base = f.load(PTR, f.offset(pointers, 8 * slot), 8)
-            return f.offset(base, f.binary("mul", run, slot_at(f, steps, slot)))
-
-        def prefetched(x: _Prefetch, run: Val) -> Val:
-            if not x.is_of_next_block:
-                return start(x.slot, run)
-            if self._along:
-                return start(x.slot, f.binary("add", run, runs))
-            return f.offset(start(x.slot, run), f.binary("mul", length, x.itemsize))
-
-        with f.counting(runs) as run:
-            starts = {slot: start(slot, run) for slot in _slots_used(stage)}
-            ahead = [(prefetched(x, run), x) for x in prefetches]
-            inputs = [self._input(i, starts, None) for i in range(len(program.inputs))]
-            for terms in self._terms.values():
-                terms.open()
-            entry, body, done = f.block, f.label(), f.label()
-            f.jump(body)
-            f.begin(body)
-            index = f.phi(I64, (constant(I64, 0), entry))
-            for terms in self._terms.values():
-                terms.enter(entry)
-            at = f.overloaded("smin", index.value, last)
-            for pointer, each in ahead:
-                self._prefetch(f.offset(pointer, f.binary("mul", at, each.itemsize)), each.itemsize)
-            inputs = [x or self._input(i, starts, at) for i, x in enumerate(inputs)]
-            counting = [i for i, slot in enumerate(stage.sources) if self._routes[slot] == "c"]
-            outputs = emit_elements(
-                f, program, inputs, uniforms, lanes, watch, dict.fromkeys(counting, False)
-            )
-            for slot, parts in zip(stage.targets, outputs, strict=True):
-                if slot in self._terms:
-                    self._terms[slot].take(parts[0], starts[slot], index.value, at, length)
-                else:
-                    place = f.offset(starts[slot], at, parts[0].type.by(len(parts)))
-                    store_parts(f, place, parts, range(lanes))
-            following = f.binary("add", index.value, lanes)
-            index.add(following, f.block)
-            for terms in self._terms.values():
-                terms.repeat()
-            f.branch(f.compare("slt", following, length), body, done)
-            f.begin(done)
-            for slot, terms in self._terms.items():
-                terms.close(starts[slot])
+    def emit_runs(self) -> None:
+        """Takes one run after another."""
+        f = self._f
+        with f.counting(self._runs) as run:
+            ahead = [self._swept(x, run) for x in self._prefetches]
+            self._steps(run, constant(I64, 0), self._length, ahead, {})
         f.finish()
+
+    def emit_strips(self, combiners: Mapping[int, str]) -> None:
+        """Takes `RADIX` rows together, a strip of each in turn.
+
+        What they share is then read once for all, and their terms are combined while in cache.
+        """
+        f, length, lanes = self._f, self._length, self._lanes
+        strip = max(_STRIP, lanes)
+        across = {
+            slot: Across(f, combiners[slot], dtype, lanes, strip)
+            for slot, dtype in self._dtypes.items()
+            if slot in combiners
+        }
+        with f.counting(self._runs, RADIX) as top:
+            rows = f.overloaded("smin", f.binary("sub", self._runs, top), constant(I64, RADIX))
+            for each in across.values():
+                each.open(rows)
+            with f.counting(length, strip) as first:
+                end = f.overloaded("smin", f.binary("add", first, strip), length)
+                with f.repeat(rows) as row:
+                    run = f.binary("add", top, row)
+                    ahead = [self._ahead(x, run, constant(I64, x.first)) for x in self._prefetches]
+                    held = {slot: each.start(row, first) for slot, each in across.items()}
+                    self._steps(run, first, end, ahead, held)
+                for slot, each in across.items():
+                    totals = self._start(slot, f.binary("udiv", top, RADIX))
+                    each.combine(totals, first, self._last)
+        f.finish()
+
+    def _start(self, slot: int, run: Val) -> Val:
+        f, (pointers, steps, *_) = self._f, self._f.parameters
+        step = self._known_steps[slot] if slot in self._known_steps else slot_at(f, steps, slot)
+        return f.offset(f.load(PTR, f.offset(pointers, 8 * slot), 8), f.binary("mul", run, step))
+
+    def _ahead(self, x: Prefetch, run: Val, part: Val) -> Val:
+        """Where one of a run's `PARTS` starts, in the block that is asked for."""
+        f, length = self._f, self._length
+        place = f.binary("udiv", f.binary("mul", part, length), PARTS)
+        if x.is_of_next_block and self._along:
+            run = f.binary("add", run, self._runs)
+        elif x.is_of_next_block:
+            place = f.binary("add", place, length)
+        return f.offset(self._start(x.slot, run), f.binary("mul", place, x.itemsize))
+
+    def _swept(self, x: Prefetch, run: Val) -> Val:
+        """Where a run starts to ask, if the runs together sweep the stage's parts in order."""
+        f = self._f
+        if x.parts == PARTS:
+            return self._ahead(x, run, constant(I64, 0))
+        part = f.binary("add", f.binary("mul", self._runs, x.first), f.binary("mul", run, x.parts))
+        return self._ahead(x, f.binary("udiv", part, PARTS), f.binary("urem", part, PARTS))
+
+    def _steps(
+        self, run: Val, first: Val, end: Val, ahead: Sequence[Val], held: Mapping[int, Val]
+    ) -> None:
+        """The loop over a run's elements from `first` to `end`.
+
+        The outputs that are `held` go to those places, where a last step does not move back.
+        """
+        f, stage, program, lanes = self._f, self._stage, self._stage.program, self._lanes
+        starts = {slot: self._start(slot, run) for slot in stage.slots if slot not in held}
+        inputs = [self._input(i, starts, None) for i in range(len(program.inputs))]
+        for terms in self._terms.values():
+            terms.open()
+        entry, body, done = f.block, f.label(), f.label()
+        f.jump(body)
+        f.begin(body)
+        counter = f.phi(I64, (first, entry))
+        index = counter.value
+        for terms in self._terms.values():
+            terms.enter(entry)
+        at = f.overloaded("smin", index, self._last)
+        for pointer, each in zip(ahead, self._prefetches, strict=True):
+            self._prefetch(pointer, index, each.itemsize * each.parts)
+        inputs = [x or self._input(i, starts, at) for i, x in enumerate(inputs)]
+        counting = [i for i, slot in enumerate(stage.sources) if self._routes[slot] == "c"]
+        outputs = emit_elements(
+            f, program, inputs, self._uniforms, lanes, self._watch, dict.fromkeys(counting, False)
+        )
+        for slot, parts in zip(stage.targets, outputs, strict=True):
+            if slot in self._terms:
+                self._terms[slot].take(parts[0], starts[slot], index, at, self._length)
+            else:
+                start, place = (held[slot], index) if slot in held else (starts[slot], at)
+                place = f.offset(start, place, parts[0].type.by(len(parts)))
+                store_parts(f, place, parts, range(lanes))
+        following = f.binary("add", index, lanes)
+        counter.add(following, f.block)
+        for terms in self._terms.values():
+            terms.repeat()
+        f.branch(f.compare("slt", following, end), body, done)
+        f.begin(done)
+        for slot, terms in self._terms.items():
+            terms.close(starts[slot])
 
     def _input(self, i: int, starts: dict[int, Val], at: Val | None) -> list[Val] | None:
         """Its elements at a place in a run; with no place, its one value if it is broadcast."""
@@ -184,95 +220,11 @@ class _Loop:
             steps = f.select(f.compare("slt", steps, f.splat(self._length, self._lanes)), steps, 0)
         return [f.binary("add", f.splat(position_at(f, place), self._lanes), steps)]
 
-    def _prefetch(self, pointer: Val, itemsize: int) -> None:
-        into_second_level = [constant(I32, option) for option in (0, 2, 1)]
-        for line in range(0, self._lanes * itemsize, CACHE_LINE):
-            self._f.intrinsic(
-                "prefetch.p0", VOID, self._f.offset(pointer, line), *into_second_level
-            )
-
-
-class _Terms:
-    """Takes a row's terms a step at a time, and leaves fewer for the launcher to combine."""
-
-    def __init__(self, f: Function, combiner: str, dtype: DType, lanes: int) -> None:
-        self._f = f
-        self._tree = Tree(f, combiner, dtype)
-        self._type = self._tree.type.by(lanes)
-        self._partial = partial_lanes(dtype, lanes, f.target)
-
-    def open(self) -> None:
-        """Before a row's loop."""
-
-    def enter(self, entry: str) -> None:
-        """At the top of a step."""
-
-    def take(self, raw: Val, start: Val, index: Val, at: Val, length: Val) -> None:
-        """The step for `index` on has these terms from `at` on."""
-
-    def repeat(self) -> None:
-        """At the end of a step."""
-
-    def close(self, start: Val) -> None:
-        """After the loop."""
-
-
-class _Pairwise(_Terms):
-    def __init__(self, f: Function, combiner: str, dtype: DType, lanes: int) -> None:
-        super().__init__(f, combiner, dtype, lanes)
-        self._spare = f.emit(PTR, f"alloca {self._type.by(2 * lanes)}, align {CACHE_LINE}")
-
-    def take(self, raw: Val, start: Val, index: Val, at: Val, length: Val) -> None:
-        f, lanes, scalar = self._f, self._type.lanes, self._type.by(1)
-        x, left = f.bitcast(raw, self._type), f.binary("sub", length, index)
-        with f.when(f.compare("slt", left, lanes), unlikely=True) as ragged:
-            f.store(x, self._spare, CACHE_LINE)
-            moved = f.load(self._type, f.offset(self._spare, f.binary("sub", index, at), scalar), 1)
-            padded = self._tree.padded(moved, first_lanes(f, left, lanes, scalar.bits))
-        totals = self._tree.along(f.split(ragged.merge(padded, x), self._partial))
-        f.store(totals, f.offset(start, f.binary("udiv", index, lanes // self._partial), scalar), 1)
-
-
-class _Running(_Terms):
-    """An extreme, which terms that come twice do not change.
-
-    On x86 the extreme of floats takes six instructions. But whatever their signs and NaNs, it is
-    one of three that are extreme as integers, and each of those takes one.
-    """
-
-    def __init__(self, f: Function, combiner: str, dtype: DType, lanes: int) -> None:
-        super().__init__(f, combiner, dtype, lanes)
-        has_instructions = f.target.family == "x86" and (
-            dtype.bits == 32 or f.target.mask_registers
-        )
-        self._orders = ("smax", "umax", "umin") if dtype.kind == "f" and has_instructions else ()
-        self._held = integer(dtype.bits, self._partial)
-
-    def open(self) -> None:
-        identity = self._f.bitcast(self._tree.identity(self._partial), self._held)
-        self._values = [identity] * (len(self._orders) or 1)
-
-    def enter(self, entry: str) -> None:
-        self._phis = [self._f.phi(self._held, (x, entry)) for x in self._values]
-
-    def take(self, raw: Val, start: Val, index: Val, at: Val, length: Val) -> None:
-        f, lanes = self._f, self._type.lanes
-        with f.when(f.compare("slt", length, lanes), unlikely=True) as short:
-            present = first_lanes(f, length, lanes, self._type.bits)
-            padded = f.bitcast(self._tree.padded(f.bitcast(raw, self._type), present), raw.type)
-        pieces = f.split(short.merge(padded, raw), self._partial)
-        self._values = [
-            reduce(partial(f.overloaded, order), [*pieces, phi.value])
-            for order, phi in zip(self._orders, self._phis, strict=False)
-        ] or [self._extreme([*pieces, self._phis[0].value])]
-
-    def repeat(self) -> None:
-        for phi, x in zip(self._phis, self._values, strict=True):
-            phi.add(x, self._f.block)
-
-    def close(self, start: Val) -> None:
-        self._f.store(self._extreme(self._values), start, 1)
-
-    def _extreme(self, raws: Sequence[Val]) -> Val:
-        numbers = [self._f.bitcast(x, self._type.by(self._partial)) for x in raws]
-        return self._f.bitcast(self._tree.down(numbers), self._held)
+    def _prefetch(self, start: Val, index: Val, size: int) -> None:
+        """Asks for `size` bytes for every `PARTS` elements of a step."""
+        f, into_second_level = self._f, [constant(I32, option) for option in (0, 2, 1)]
+        shared = gcd(size, PARTS)
+        groups = f.binary("udiv", index, PARTS // shared)
+        pointer = f.offset(start, f.binary("mul", groups, size // shared))
+        for line in range(0, self._lanes * size // PARTS, CACHE_LINE):
+            f.intrinsic("prefetch.p0", VOID, f.offset(pointer, line), *into_second_level)

@@ -44,10 +44,20 @@ class Stage(NamedTuple):
     per_row: bool
     totals: tuple[Total, ...]
 
+    @property
+    def slots(self) -> list[int]:
+        """Those that it reads, and then those that it writes."""
+        pairs = zip(self.sources, self.program.used, strict=True)
+        return [*[slot for slot, is_used in pairs if is_used], *self.targets]
+
 
 class Staged(NamedTuple):
     stages: tuple[Stage, ...]
     temporaries: tuple[Temporary, ...]
+
+    def routes(self, operands: str) -> str:
+        """The routes of all the slots, from those of the operands."""
+        return operands + "".join("r" if x.per_row else "s" for x in self.temporaries)
 
 
 @lru_cache(maxsize=256)

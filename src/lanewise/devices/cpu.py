@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
     _Kind = str | RowsKind | None
     """Selects a program's code: a letter for each input, a `RowsKind`, or None for its prologue."""
+    _Folds = tuple[int, int, bool, tuple[int, ...]]
 
 # Loops kept ready in memory. A plan holds on to its own, so eviction never frees code in use.
 MAX_LOOPS = 2048
@@ -156,15 +157,18 @@ class CpuDevice:
         code = self._code(program, None, Counters())
         return code.prologue, code.owner
 
-    def _combiner(self, name: str, term: DType) -> tuple[tuple[int, int, tuple[int, ...]], ...]:
+    def _combiner(self, name: str, term: DType) -> tuple[_Folds, ...]:
         """The `Combiner` of runtime/native/cpu/fold.h. Its code is never freed."""
+        from lanewise.codegen.cpu_folds import is_ordered
+
         dtypes = term, accumulator(name, term)
         for dtype in dtypes:
             if (name, dtype) not in self._folds:
                 self._folds[name, dtype] = self._load_folds(name, dtype)
-        vector = self._target.vector_bytes
+        vector, ordered = self._target.vector_bytes, is_ordered(name, term)
         return tuple(
-            [(x.itemsize, vector // x.itemsize, self._folds[name, x].addresses) for x in dtypes]
+            (x.itemsize, vector // x.itemsize, ordered, self._folds[name, x].addresses)
+            for x in dtypes
         )
 
     def _load_folds(self, name: str, dtype: DType) -> llvm.Loaded:

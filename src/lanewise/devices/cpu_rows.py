@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from lanewise.codegen.cpu import loop_width
 from lanewise.codegen.cpu_folds import RADIX
-from lanewise.codegen.cpu_rows import CACHE_LINE, RowsKind, is_running, partial_lanes
+from lanewise.codegen.cpu_prefetch import CACHE_LINE
+from lanewise.codegen.cpu_rows import RowsKind
 from lanewise.codegen.cpu_stages import Stage, Staged, cut_stages, reducing_stage
+from lanewise.codegen.cpu_terms import is_running, partial_lanes
 from lanewise.codegen.target import Target
 from lanewise.ir.dtypes import DType
 from lanewise.ir.program import Program
@@ -18,6 +20,9 @@ from lanewise.runtime.threads import get_num_threads
 
 # A block whose operands and temporaries have this size stays in cache, and hides its calls.
 _BLOCK_BYTES = 64 << 10
+# Long rows that share a weight go several to a block, up to this size. The second-level cache must
+# hold the next block too.
+_SHARING_BYTES = 256 << 10
 # Past this size a block is in no cache of a core's own, and separate passes need less memory.
 _MOST_BLOCK_BYTES = 8 << 20
 # Strided rows come from memory in short pieces, which pays only while the second-level cache holds
@@ -87,15 +92,27 @@ def choose_blocks(
     held += [x.dtype for slot, x in temporaries if not x.per_row and slot not in terms]
     row_bytes = length * sum(dtype.itemsize for dtype in held)
     routes = "".join(_route(program, layout, i, varies[i], reduced[i]) for i in range(len(varies)))
+    if along and count > 1:
+        pairs = zip(routes, layout.strides, strict=True)
+        routes = "".join("w" if x == "d" and not steps[1] else x for x, steps in pairs)
     # Across rows, a stage does not know which lanes are spare, and a loop must not count in them.
     kind = RowsKind(
         along,
         routes if along or not program.has_loops else routes.replace("c", "s"),
-        _widths(staged, target, layout.shape[0], along),
+        _widths(staged, target, routes, layout.shape[0], along),
     )
     fitting = _power_of_two(_BLOCK_BYTES // max(row_bytes, length))
-    least = (RADIX if any(combiners) else 1) if along else max(_LEAST_STRIP, *kind.widths)
+    # A block's sums across rows are then joined to the others', which takes more rows to repay.
+    summed = max(RADIX, 2 * fitting) if any(combiners) else 1
+    least = summed if along else max(_LEAST_STRIP, *kind.widths)
+    shared = length * sum(x.itemsize for x, y in zip(dtypes, routes, strict=True) if y == "w")
+    if shared:
+        own = max(row_bytes - shared, 1)
+        least = max(least, min(RADIX, _power_of_two(_SHARING_BYTES // own)))
     rows = min(count, max(fitting, least))
+    # Taken whole, each of these rows would push what they share out of the first-level cache.
+    if along and rows > 1 and fitting < RADIX and (shared or any(combiners)):
+        kind = kind._replace(in_strips=True, across=tuple(combiners) if any(combiners) else ())
     is_strided = not along or _adjacent_bytes(layout, arrays, 1) > _adjacent_bytes(
         layout, arrays, 0
     )
@@ -123,7 +140,7 @@ def choose_reducing_blocks(
     if "s" in routes or _is_scattered(layout):
         return None
     staged = reducing_stage(program, combiners)
-    kind = RowsKind(True, routes, _widths(staged, target, layout.shape[0], True), combiners)
+    kind = RowsKind(True, routes, _widths(staged, target, routes, layout.shape[0], True), combiners)
     volume = _power_of_two(min(max(_BLOCK_COST // program.cost, _LEAST_TERMS), _MOST_TERMS))
     length = min(layout.shape[0], volume)
     return RowBlocks(
@@ -192,15 +209,20 @@ def _route(program: Program, layout: Layout, i: int, varies: bool, combiner: str
 
 
 @lru_cache(maxsize=256)
-def _usual_widths(staged: Staged, target: Target) -> list[int]:
-    widths = [loop_width(stage.program, target) for stage in staged.stages]
+def _usual_widths(staged: Staged, target: Target, unloaded: frozenset[int]) -> list[int]:
+    widths = []
+    for stage in staged.stages:
+        inputs = [stage.sources[x.attr[0]] for x in stage.program.usual if x.op == "input"]
+        widths.append(loop_width(stage.program, target, sum(x in unloaded for x in inputs)))
     pairs = zip(staged.stages, widths, strict=True)
     return [min(n, target.native_lanes) if stage.per_row else n for stage, n in pairs]
 
 
-def _widths(staged: Staged, target: Target, run: int, along: bool) -> tuple[int, ...]:
+def _widths(staged: Staged, target: Target, routes: str, run: int, along: bool) -> tuple[int, ...]:
     """The width of each stage's step, narrowed where a run is too short for the usual one."""
-    usual = _usual_widths(staged, target)
+    # Along a row, its own values and its positions stay in registers.
+    slots = enumerate(staged.routes(routes) if along else "")
+    usual = _usual_widths(staged, target, frozenset([slot for slot, x in slots if x in "rbpc"]))
     least, widths = min(*usual, target.native_lanes), []
     for stage, width in zip(staged.stages, usual, strict=True):
         while width > least and not (along and stage.per_row) and _is_too_wide(width, run, stage):
@@ -244,7 +266,7 @@ def describe_blocks(
         for size in [x.dtype.itemsize]
     ]
     calls = [(loop, x.per_row, len(x.totals)) for loop, x in zip(loops, stages, strict=True)]
-    sizes = int(not along), length, blocks.rows, blocks.width(True)
+    sizes = int(not along), length, blocks.rows, blocks.width(True), bool(blocks.kind.across)
     return *sizes, blocks.kind.routes, tuple(calls), tuple(totals), tuple(buffers)
 
 

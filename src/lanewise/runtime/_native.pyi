@@ -47,7 +47,7 @@ class CpuPlan(Plan):
         loop: int,
         prologue: int,
         finish: int = 0,
-        combiners: tuple[tuple[tuple[int, int, tuple[int, ...]], ...], ...] = (),
+        combiners: tuple[tuple[tuple[int, int, bool, tuple[int, ...]], ...], ...] = (),
         /,
     ) -> None: ...
 

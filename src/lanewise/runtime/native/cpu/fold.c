@@ -5,8 +5,9 @@
 static int read_folds(PyObject *description, void *address) {
     Folds *folds = address;
     unsigned long long code[2 + RADIX];
-    if (!PyArg_ParseTuple(description, "ii(KKKKKK)", &folds->size, &folds->lanes, &code[0],
-                          &code[1], &code[2], &code[3], &code[4], &code[5]))
+    if (!PyArg_ParseTuple(description, "iip(KKKKKK)", &folds->size, &folds->lanes,
+                          &folds->is_ordered, &code[0], &code[1], &code[2], &code[3], &code[4],
+                          &code[5]))
         return 0;
     folds->rows = (FoldRows)(uintptr_t)code[0];
     folds->short_rows = (FoldRows)(uintptr_t)code[1];
@@ -100,7 +101,11 @@ void fold(const Combiner *combiner, char *to, int height, Terms terms, char *con
         if (is_short) {
             folds->short_rows(results, terms.values, terms.planes, stride, terms.length);
         } else if (terms.width == 1 && levels == height_of(RADIX)) {
-            folds->rows(results, terms.values, terms.planes, stride, terms.length);
+            /* Rows of whole groups with no gaps go as one row, which wastes no lanes. */
+            if (folds->is_ordered && terms.room == terms.length && terms.length % RADIX == 0)
+                folds->rows(results, terms.values, 1, 0, terms.planes * terms.length);
+            else
+                folds->rows(results, terms.values, terms.planes, stride, terms.length);
             terms.length = (terms.length + RADIX - 1) / RADIX;
         } else {
             fold_columns(folds, results, &terms, levels);

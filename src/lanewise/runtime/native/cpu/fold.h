@@ -25,6 +25,7 @@ typedef struct {
     FoldRows short_rows;        /* one result for each row, which fits in a vector */
     FoldColumns columns[RADIX]; /* one row from a group of 1 to RADIX rows */
     int size, lanes;
+    int is_ordered; /* if not, `rows` may group a row's terms in any way */
 } Folds;
 
 typedef struct {

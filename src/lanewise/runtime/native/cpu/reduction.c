@@ -38,9 +38,11 @@ static void choose_slices(CpuReduction *reduction, const Walk *walk) {
     }
 }
 
-/* Whether a block's stages leave totals along an axis, in place of terms. */
-static bool is_folded(const Walk *walk, int axis) {
-    return walk->rows && walk->rows->axis == axis && is_reduced_axis(walk, axis);
+/* How many levels of the tree along a reduced axis a block's stages have combined themselves. */
+static int folded_levels(const Walk *walk, int axis) {
+    if (!walk->rows || !is_reduced_axis(walk, axis)) return 0;
+    if (walk->rows->axis == axis) return height_of(walk->tile[axis]);
+    return walk->rows->folds_across && axis == 1 ? height_of(lesser(walk->tile[1], RADIX)) : 0;
 }
 
 void plan_reduction(CpuReduction *reduction, Walk *walk) {
@@ -52,7 +54,7 @@ void plan_reduction(CpuReduction *reduction, Walk *walk) {
         sizes += output->total_size;
         largest = greater(largest, output->total_size);
     }
-    int64_t terms = is_folded(walk, 0) ? box / walk->tile[0] : box;
+    int64_t terms = folded_levels(walk, 0) ? box / walk->tile[0] : box;
     for (int i = 0; i < 2; i++)
         reduction->scratch[i] = reserve(workspace, terms * largest + FOLD_SLACK);
     reduction->term_count = 1;
@@ -65,7 +67,7 @@ void plan_reduction(CpuReduction *reduction, Walk *walk) {
         ReducedAxis *along = &reduction->axes[reduction->axis_count++];
         *along = (ReducedAxis){axis, width, box / width, reduction->height};
         along->block_height = reduction->height + height_of(walk->tile[axis]);
-        if (is_folded(walk, axis)) along->term_height = along->block_height;
+        along->term_height += folded_levels(walk, axis);
         /* No total is under four bytes, so every box is whole cache lines, with one to spare. */
         along->capacity = (divide_up(box, CACHE_LINE / 4) + 1) * (CACHE_LINE / 4);
         along->entry_bytes = along->capacity * sizes;
@@ -121,7 +123,9 @@ static void push_block(const Task *task, int level, int64_t index, int depth) {
     char *scratch[] = {workspace + reduction->scratch[0], workspace + reduction->scratch[1]};
     int64_t tile = walk->tile[along->axis];
     int64_t length = lesser(tile, walk->shape[along->axis] - index * tile);
-    if (is_folded(walk, along->axis)) length = tile = 1;
+    int folded = folded_levels(walk, along->axis);
+    length = ((length - 1) >> folded) + 1;
+    tile = ((tile - 1) >> folded) + 1;
     for (int i = 0; i < reduction->output_count; i++) {
         const Reduced *output = &reduction->outputs[i];
         Terms terms = {reduced_so_far(task, level, output), along->planes, length,

@@ -16,10 +16,10 @@ static int read_description(Rows *rows, Walk *walk, PyObject *description) {
     PyObject *stages, *totals, *temporaries;
     const char *routes;
     Py_ssize_t route_count;
-    if (!PyArg_ParseTuple(description, "iLLLs#O!O!O!:CpuPlan", &rows->axis, &rows->length,
-                          &rows->count,
-                          &rows->row_width, &routes, &route_count, &PyTuple_Type, &stages,
-                          &PyTuple_Type, &totals, &PyTuple_Type, &temporaries))
+    if (!PyArg_ParseTuple(description, "iLLLps#O!O!O!:CpuPlan", &rows->axis, &rows->length,
+                          &rows->count, &rows->row_width, &rows->folds_across, &routes,
+                          &route_count, &PyTuple_Type, &stages, &PyTuple_Type, &totals,
+                          &PyTuple_Type, &temporaries))
         return -1;
     if (walk->axis_count < 2 || route_count != walk->operand_count) {
         PyErr_SetString(PyExc_ValueError, "the rows are not the layout's");
@@ -77,7 +77,8 @@ static void lay_out_buffer(const Rows *rows, Walk *walk, Operand *operand) {
     } else if (operand->route == REDUCED) {
         operand->steps[0] = operand->itemsize;
         operand->steps[1] = walk->tile[0] * operand->itemsize;
-        bytes = (walk->tile[1] - 1) * operand->steps[1] + run + FOLD_SLACK;
+        int64_t runs = divide_up(walk->tile[1], rows->folds_across ? RADIX : 1);
+        bytes = (runs - 1) * operand->steps[1] + run + FOLD_SLACK;
     } else {
         /* An odd number of cache lines spreads the runs over the cache's sets. */
         int64_t pitch = (divide_up(run + BUFFER_SLACK, CACHE_LINE) | 1) * CACHE_LINE;

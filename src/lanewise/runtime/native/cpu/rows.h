@@ -35,6 +35,7 @@ struct Rows {
     int64_t length;    /* of a row, or of a block's part of it if the totals are only stored */
     int64_t count;     /* of rows in a whole block */
     int64_t row_width; /* the widest step of a stage that is `per_row` */
+    int folds_across;  /* a reduced output gets one run of totals for every RADIX rows */
     int stage_count, total_count, temporary_count;
     Stage *stages; /* the allocation that the other two share */
     RowTotal *totals;
