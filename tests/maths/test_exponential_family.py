@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.ops.expansion import SIMPLE_EXPONENTS
 from tests.support import elementary
 from tests.support.floats import every_binade, neighbours, special_values
+from tests.support.gpu_launch import variant_of
 
 gmpy2 = pytest.importorskip("gmpy2")
 
@@ -112,6 +114,36 @@ def test_pow_keeps_its_bound_where_the_exponent_magnifies_the_logarithms_error(d
     x = np.concatenate([x, neighbours([1 - 40 * info.eps, 1 + 40 * info.eps], dtype, reach=39)])
     for binade in (info.minexp - info.nmant, info.minexp - 1, info.minexp, info.maxexp):
         assert_accurate("pow", x, (binade / np.log2(x)).astype(dtype))
+
+
+@pytest.mark.parametrize("exponent", SIMPLE_EXPONENTS)
+def test_a_simple_constant_exponent_keeps_the_bound_and_the_special_values(exponent, dtype):
+    info, rng = np.finfo(dtype), np.random.default_rng(3)
+    edges = [
+        rng.uniform(info.minexp - 4, info.minexp + 4, 600),
+        np.linspace(-1, 1, 99) + info.maxexp,
+    ]
+    x = np.concatenate([every_binade(dtype), np.exp2(np.concatenate(edges) / 3).astype(dtype)])
+    elementary.assert_accurate(
+        "pow",
+        np.concatenate([x, -x, special_values(dtype)]),
+        oracle=lambda x: x ** gmpy2.mpfr(exponent),
+        kernel=lw.kernel(lambda x: lw.pow(x, exponent)),
+    )
+
+
+@pytest.mark.parametrize(
+    "power", [lambda x: x.pow(2), lambda x: np.power(x, 3.0), lambda x: x**2.0, lambda x: x**-1.0]
+)
+def test_a_simple_power_takes_few_operations(power, dtype):
+    assert variant_of(power, [np.ones(3, dtype)]).program().cost < 12
+
+
+def test_exp_of_masked_entries_beside_others(dtype):
+    info, rng = np.finfo(dtype), np.random.default_rng(4)
+    masked, others = [-np.inf, info.min, -1e4, 0.5], [np.nan, 1e4, math.log(info.tiny) - 3]
+    for values in (masked, masked * 20 + others):
+        assert_accurate("exp", rng.choice(values, 500).astype(dtype))
 
 
 def test_hypot_neither_overflows_nor_underflows_before_its_result(dtype):

@@ -25,9 +25,9 @@ def is_right(result, exact, bound, info):
     return abs(size - abs(exact)) < bound * ulp
 
 
-def assert_accurate(name, *arguments, oracle=None, bound=1):
-    """The oracle is MPFR's function of the same name, unless one is given."""
-    results = getattr(lw, name)(*arguments)
+def assert_accurate(name, *arguments, oracle=None, bound=1, kernel=None):
+    """The kernel and the oracle are our function and MPFR's of this name, unless they are given."""
+    results = (kernel or getattr(lw, name))(*arguments)
     assert results.dtype == arguments[0].dtype
     info, oracle = np.finfo(results.dtype), oracle or getattr(gmpy2, name)
     rows = zip(results.tolist(), *(argument.tolist() for argument in arguments), strict=True)

@@ -19,8 +19,9 @@ from lanewise.codegen.outlining import Arm, outline
 from lanewise.codegen.scopes import Placement, Scope
 from lanewise.ir.dtypes import BOOL
 from lanewise.ir.loops import carry_products
-from lanewise.ir.node import Node, postorder
+from lanewise.ir.node import Node, node, postorder
 from lanewise.ir.program import Program
+from lanewise.ir.simplify import const, negate
 from lanewise.locks import imported
 
 Stored = Val | Sequence[Val]
@@ -150,24 +151,45 @@ class Emitter:
         return self._masks.fit(value, type) if x.dtype is BOOL else self._f.splat(value, lanes)
 
     def _outlined(self, call: Node) -> None:
-        """If any lane needs a rare arm, calls it on one register's worth of lanes at a time."""
+        """Takes the usual values, unless some lane needs the rare arm."""
         f, arm, results = self._f, call.attr, self.results[call]
-        count = len(arm.selects)
         lanes = max(self.values[arg].type.lanes for arg in call.args)
-        widest = max(x.dtype.itemsize for x in postorder(arm.selects, arm.parameters))
-        step = 1 if f.target.is_gpu else min(lanes, f.target.vector_bytes // max(widest, 4))
-        usual = [self.fitted(x, lanes) for x in call.args[1 : 1 + count]]
-        name, returns = self._arm_function(arm, step)
+        usual = [self.fitted(x, lanes) for x in call.args[1 : 1 + len(arm.selects)]]
         with f.when(self._masks.any(self.values[call.args[0]]), unlikely=True) as test:
-            passed = call.args[1 + count :]
-            pieces = [f.split(self.fitted(x, lanes), step) for x in passed]
-            returned = [f.call(f"@{name}", returns, args) for args in zip(*pieces, strict=True)]
-            chosen = {
-                i: f.join([f.emit(self._type(x, step), f"extractvalue {r}, {i}") for r in returned])
-                for i, x in results.items()
-            }
+            passed = zip(arm.parameters, call.args[1 + len(arm.selects) :], strict=True)
+            given = {x: self.fitted(arg, lanes) for x, arg in passed}
+            take = self._zero_or_call if arm.vanishes else self._call
+            chosen = take(call, given, lanes)
         for i, x in results.items():
             self.define(x, test.merge(chosen[i], usual[i]))
+
+    def _zero_or_call(self, call: Node, given: dict[Node, Val], lanes: int) -> dict[int, Val]:
+        """Makes no call if all the rare lanes give 0."""
+        (select,) = call.attr.selects
+        is_rare, _, usual = select.args
+        roots = [
+            node("select", select.dtype, (is_rare, const(0, select.dtype), usual)),
+            node("bitwise_and", BOOL, (is_rare, negate(call.attr.vanishes))),
+        ]
+        inner = Emitter(self._f, self.operations, roots, given, lanes)
+        _, is_left = inner.emit()
+        zeroed = inner.fitted(roots[0], lanes)
+        with self._f.when(self._masks.any(is_left), unlikely=True) as test:
+            chosen = self._call(call, given | {usual: zeroed}, lanes)
+        return {0: test.merge(chosen[0], zeroed)}
+
+    def _call(self, call: Node, given: dict[Node, Val], lanes: int) -> dict[int, Val]:
+        """Calls a rare arm on one register's worth of lanes at a time."""
+        f, arm = self._f, call.attr
+        widest = max(x.dtype.itemsize for x in postorder(arm.selects, arm.parameters))
+        step = 1 if f.target.is_gpu else min(lanes, f.target.vector_bytes // max(widest, 4))
+        name, returns = self._arm_function(arm, step)
+        pieces = [f.split(given[x], step) for x in arm.parameters]
+        returned = [f.call(f"@{name}", returns, args) for args in zip(*pieces, strict=True)]
+        return {
+            i: f.join([f.emit(self._type(x, step), f"extractvalue {r}, {i}") for r in returned])
+            for i, x in self.results[call].items()
+        }
 
     def _arm_function(self, arm: Arm, lanes: int) -> tuple[str, Type]:
         """A rare arm's function. It returns each select's value, at once if no lane is rare."""

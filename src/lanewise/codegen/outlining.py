@@ -8,6 +8,7 @@ from itertools import groupby
 from lanewise.ir.dtypes import BOOL
 from lanewise.ir.node import Node, node, postorder
 from lanewise.ir.primitives import cost, is_rare_select, usual_arguments
+from lanewise.ir.simplify import const
 from lanewise.tuples import NamedTuple
 
 # An arm this cheap costs less to compute and select than to test for.
@@ -24,6 +25,23 @@ class Arm(NamedTuple):
 
     parameters: tuple[Node, ...]
     selects: tuple[Node, ...]
+
+    @property
+    def vanishes(self) -> Node | None:
+        """The comparison of a parameter under which a lone select's arm opens by giving 0.
+
+        That is an underflow, which masks and tails make too common for a call. The arm must not
+        read the usual value, which is overwritten with the 0.
+        """
+        (is_rare, arm, usual), given = self.selects[0].args, set(self.parameters)
+        if self.selects[1:] or arm.op != "select" or arm.args[1] is not const(0, arm.dtype):
+            return None
+        read, test = (
+            postorder([is_rare, arm], edges=lambda x: () if x in given else x.args),
+            arm.args[0],
+        )
+        is_plain = test.op == "lt" and all(x in given or x.op == "const" for x in test.args)
+        return test if is_plain and usual not in read and arm not in given else None
 
 
 def outline(roots: Sequence[Node], *, retest: bool) -> list[Node]:

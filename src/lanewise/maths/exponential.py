@@ -1,6 +1,6 @@
 """exp, exp2 and expm1 of real numbers."""
 
-from lanewise.frontend.intrinsics import fma, maximum, minimum, rare
+from lanewise.frontend.intrinsics import cast, fma, maximum, minimum, rare
 from lanewise.frontend.value import Value
 from lanewise.maths.coefficients.exponential import EXPONENTIAL
 from lanewise.maths.exponential_core import (
@@ -11,6 +11,7 @@ from lanewise.maths.exponential_core import (
     round_to_power,
     scale_or_saturate,
     split_exp,
+    underflow_limit,
 )
 from lanewise.maths.floats import FORMATS, exact_power_of_two, scale
 from lanewise.maths.polynomial import shallow_horner
@@ -23,6 +24,8 @@ def exp(x: Value) -> Value:
     """
     significand, power, n = split_exp(x)
     if rare(abs(x) > normal_limit(x.dtype)):
+        if x < -underflow_limit(x.dtype):  # As under a mask. A leading 0 needs no call.
+            return cast(0.0, x.dtype)
         return scale_or_saturate(significand, n, x)
     return significand * power
 

@@ -35,6 +35,12 @@ def normal_limit(dtype: DType) -> float:
     return float(math.floor((FORMATS[dtype].bias - 1) * EXPONENTIAL[dtype].ln2[0]))
 
 
+def underflow_limit(dtype: DType) -> float:
+    """Beyond this x, e^-x rounds to 0: 104 in float32 and 746 in float64."""
+    format = FORMATS[dtype]
+    return float(math.ceil((format.bias + format.fraction_bits) * EXPONENTIAL[dtype].ln2[0]))
+
+
 def saturation_limit(dtype: DType) -> float:
     """Beyond this |x|, e^x is out of range even after a factor of 2^±30: 130 and 1062."""
     return 1.5 * normal_limit(dtype)

@@ -41,6 +41,24 @@ def pow(x: Value, y: Value) -> Value:
     return significand * reduction.power
 
 
+def pow_by_constant(y: float, x: Value) -> Value:
+    """x^y for one of the `SIMPLE_EXPONENTS` of `ops/expansion.py`, with the same special values.
+
+    Only a subnormal cube is rounded twice, and is then within 1 ULP.
+    """
+    if y == 0:
+        return cast(1.0, x.dtype)
+    if y == 3:
+        square, low = two_product(x, x)
+        overflowing = 2.0 ** (FORMATS[x.dtype].bias // 3 + 2)
+        return fma(square, x, where(abs(x) < overflowing, low * x, 0.0))
+    if y == 0.5 or y == -0.5:
+        # Unlike the roots, the power ignores the sign of a zero or an infinity.
+        base = where(x == -INF, INF, x + 0.0)
+        return sqrt(base) if y > 0 else rsqrt(base)
+    return x if y == 1 else x * x if y == 2 else 1.0 / x
+
+
 def _pow_special(x: Value, y: Value, size: Value) -> Value:
     """x^y for any operands, given |x|^y for those where x is finite and not 0."""
     if (x == 0) | isinf(x):

@@ -24,6 +24,9 @@ from lanewise.tuples import NamedTuple
 # Beyond this, compiling would take more than about half a minute.
 MOST_NODES = 100_000
 
+# A real `pow` with one of these as a constant takes a few operations in place of a hundred.
+SIMPLE_EXPONENTS = (-1, -0.5, 0, 0.5, 1, 2, 3)
+
 # These only tell the front end or the differentiator something about their first argument.
 _MARKS = ("seed", "custom", "framed")
 
@@ -62,7 +65,7 @@ def expand(roots: Sequence[Node], level: int = 0) -> list[Node]:
         if old not in bodies:
             return rebuild(old, args)
         parameters, result, _ = bodies[old]
-        return rewrite([result], replacements=dict(zip(parameters, args, strict=True)))[0]
+        return rewrite([result], replacements=dict(zip(parameters, args, strict=False)))[0]
 
     return rewrite(roots, change)
 
@@ -70,6 +73,8 @@ def expand(roots: Sequence[Node], level: int = 0) -> list[Node]:
 def _body_of(x: Node, level: int) -> _Body | None:
     if x.op in STRUCTURE or x.op in DATA_MOVES:
         return None
+    if x.op == "pow" and x.dtype.kind == "f" and _is_simple(exponent := x.args[1]):
+        return _trace_body("power.pow_by_constant", (exponent.attr,), x.dtype, ((x.dtype, False),))
     version = cheapest(x, level)
     if version is None and is_primitive(x.op, x.args[-1].dtype.kind):
         return None
@@ -82,6 +87,10 @@ def _body_of(x: Node, level: int) -> _Body | None:
     # Integer bodies may do their work on a uniform operand once. Floating ones must not know.
     operands = tuple((arg.dtype, arg.dtype.is_integer and arg.is_uniform) for arg in x.args)
     return _trace_body(path, options, x.dtype, operands)
+
+
+def _is_simple(exponent: Node) -> bool:
+    return exponent.op == "const" and exponent.attr in SIMPLE_EXPONENTS
 
 
 @cache
