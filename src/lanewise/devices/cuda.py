@@ -103,7 +103,7 @@ class CudaDevice:
         placement = place(layout, pointers, program.used, [bool(each) for each in combiners])
         grids = plan_reduction_grid(placement, totals, resources.most_lanes(program))
         uniforms = range(len(pointers), len(pointers) + len(program.uniforms))
-        grid, offsets, _ = grids.passes[0]
+        grid, offsets, *_ = grids.passes[0]
         first = self._launch(
             kernels.first_kernel(program, finish, outputs, grid, batched),
             grid,
@@ -171,9 +171,12 @@ class CudaDevice:
         scratch = [program.pointer_count + len(program.uniforms)] * len(outputs)
         sources = [*scratch, *[each.operand - len(program.axes) for each in outputs], *scratch]
         launches = []
-        for grid, following, level in grids.passes:
+        for grid, following, level, top in grids.passes:
             is_wide = not grid.kind.kept.rank and (not grids.needed or 1 << level >= NARROW_RUN)
-            kernel = kernels.later_kernel(finish, outputs, grid, batched, is_wide, stored)
+            if list(stored) != list(finish.inputs) and 1 << top <= NARROW_RUN:
+                kernel = kernels.narrow_kernel(finish, outputs, grid)
+            else:
+                kernel = kernels.later_kernel(finish, outputs, grid, batched, is_wide, stored)
             words = [*offsets, *[0] * len(outputs), *following, _word(grids.term_count)]
             launches.append(self._launch(kernel, grid, words, sources, Counters("totals")))
             offsets, stored = following, finish.inputs

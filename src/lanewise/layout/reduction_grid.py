@@ -18,6 +18,7 @@ from typing import NamedTuple
 from lanewise.layout.grid import Grid
 from lanewise.layout.iteration import Layout, dense_strides
 from lanewise.layout.reduction_kind import (
+    REGISTER_LEVELS,
     Axes,
     ReductionKind,
     Total,
@@ -30,6 +31,7 @@ from lanewise.layout.walk import (
     VECTOR_BYTES,
     WARP,
     Placement,
+    Rows,
     ceil_div,
     divisor,
     log2,
@@ -40,10 +42,12 @@ from lanewise.layout.walk import (
 
 # Enough blocks to fill a large GPU a few times over, so that its last round is a small share.
 WANTED_BLOCKS = 4096
+# So many blocks all run at once, and keep memory busy with whole packs. That saves a few
+# microseconds, unless the job is so long that blocks drift apart.
+ONE_ROUND, MOST_ONE_ROUND_TURNS = range(432, 528), 64
 # Tiles and costly programs leave room for few blocks at a time, which hide little of each other's
-# start and end. Deferred axes multiply the partial totals.
+# start and end.
 WANTED_LARGE_BLOCKS = 2048
-WANTED_DEFERRING_BLOCKS = 1024
 COSTLY_LANES = 16
 # Large teams make no partial totals, so they are kept until there are this many times the blocks.
 TEAM_SURPLUS = 4
@@ -62,6 +66,8 @@ class Pass(NamedTuple):
     offsets: tuple[int, ...]
     level: int
     """The height in the tree of what it is given: each stands for 2^level places."""
+    top: int
+    """The height at which totals leave a thread's registers."""
 
 
 class ReductionGrids(NamedTuple):
@@ -97,12 +103,13 @@ def plan_reduction_grid(
     term_count = prod(placement.shape[axis] for axis in part_axes(placement, totals).reduced)
     axes, kind = first_kind(placement, totals, most_lanes)
     wanted = WANTED_LARGE_BLOCKS if kind.turning or most_lanes <= COSTLY_LANES else WANTED_BLOCKS
-    wanted = WANTED_DEFERRING_BLOCKS if axes.deferred else wanted
     passes: list[Pass] = []
     end = needed = 0
     while not needed or len(passes) < 2:
         walked = padded(placement, axes.reduced)
         kept, places = (prod(walked.shape[axis] for axis in each) for each in axes[:2])
+        if wanted == WANTED_BLOCKS and _fills_one_round(kind, kept, places):
+            wanted = ONE_ROUND.stop
         shares = _share_out(kind, kept, places, wanted)
         total_bytes = kept * sum(each.size for each in totals)
         while kind.teams > 1 and (shares.splits - 1) * total_bytes > MOST_PARTIAL_BYTES:
@@ -122,7 +129,8 @@ def plan_reduction_grid(
         ]
         count = 0 if is_last else kept * shares.splits
         offsets, end = scratch_areas(count, [each.size for each in totals], end)
-        passes.append(Pass(Grid(kind, kept_blocks * shares.splits, values), offsets, level))
+        top = level + kind.turn_bits + log2(shares.near) + REGISTER_LEVELS
+        passes.append(Pass(Grid(kind, kept_blocks * shares.splits, values), offsets, level, top))
         if is_last and not needed:
             needed = len(passes)
         level += log2(next_power_of_two(places) // next_power_of_two(shares.splits))
@@ -133,6 +141,12 @@ def plan_reduction_grid(
 
 def _kept_blocks(kind: ReductionKind, kept: int, team: int) -> int:
     return ceil_div(ceil_div(kept, kind.kept.width) * team, kind.threads)
+
+
+def _fills_one_round(kind: ReductionKind, kept: int, places: int) -> bool:
+    near, far, turns, splits = _share_out(kind, kept, places, ONE_ROUND.stop)
+    suits = turns <= MOST_ONE_ROUND_TURNS and (kind.along_rows or kind.kept.rows is Rows.WHOLE)
+    return suits and splits > 1 and _kept_blocks(kind, kept, near * far) * splits in ONE_ROUND
 
 
 def _share_out(kind: ReductionKind, kept: int, places: int, wanted: int) -> _Shares:

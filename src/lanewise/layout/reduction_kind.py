@@ -30,10 +30,13 @@ BYTES_IN_FLIGHT = 64
 COLUMN_ELEMENTS = 64
 # Partial totals are few and still in the cache, so larger teams matter more than whole lines.
 PARTIAL_COLUMN_ELEMENTS = 8
-# A warp reads whole cache lines of a turned operand, and a block's warps do so of the others.
-TILE_TEAMS = 4
+# A warp reads two cache lines at a time of a turned operand, and a block's warps one of the others.
+TILE_TEAMS = 2
 # In shorter rows, one turn of a warp takes whole sectors of a transposed operand as it is.
 SHORTEST_TILED_ROW = 64
+
+# A cache line. A thread takes fewer packs if a row is too short for its team to read that at once.
+LINE_PACKS = 8
 
 # Of a pack along the kept walk, each of whose lanes holds a total at every level of the tree.
 MOST_KEPT_WIDTH = 4
@@ -194,6 +197,11 @@ def _flat_kind(
     row_packs = next_power_of_two(ceil_div(placement.shape[0], width))
     if axes.kept and len(axes.reduced) == 1 and row_packs <= packs:
         kind = kind._replace(packs=row_packs, is_short=True)
+    elif axes.kept and len(axes.reduced) == 1 and LINE_PACKS <= row_packs < LINE_PACKS * packs:
+        kind = kind._replace(packs=packs // 2)
+    elif axes.reduced[1:] and width >= 8 and not any(reduced.vectors[x] for x in placement.inputs):
+        # Finding padded rows and loading them piecemeal leaves few registers.
+        kind = kind._replace(packs=ceil_div(packs, 2))
     return axes, kind
 
 

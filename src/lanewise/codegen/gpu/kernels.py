@@ -115,6 +115,16 @@ def later_kernel(
     return _pass_kernel(program, finish, outputs, grid, batched, is_first=False)
 
 
+def narrow_kernel(
+    finish: Program, outputs: tuple[Reduced, ...], grid: Grid[ReductionKind]
+) -> GpuKernel:
+    """A pass over partial totals that are stored as terms, and so low that it is like a first."""
+    terms = [each.term for each in outputs]
+    program = Program(terms, terms, [element(at, x) for at, x in enumerate(terms)])
+    outputs = tuple(each._replace(operand=at) for at, each in enumerate(outputs, len(outputs)))
+    return _pass_kernel(program, finish, outputs, grid, False, is_first=True)
+
+
 def _pass_kernel(
     program: Program,
     finish: Program,

@@ -9,8 +9,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from copy import copy
 from functools import reduce
+from itertools import pairwise
 
-from lanewise.codegen.builder import I64, Type, Val, raw_type
+from lanewise.codegen.builder import I32, I64, Type, Val, constant, integer, raw_type
 from lanewise.codegen.gpu.argument import NO_MEMORY
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.gpu.walker import Offsets, Walker
@@ -64,6 +65,28 @@ class Operands:
             return self.function.pack([self.function.binary("or", first, i) for i in range(count)])
         type = memory_type(self.dtypes[operand], count)
         return self.thread.load(type, address, self._alignment(operand, count))
+
+    def has_halves(self, operand: int) -> bool:
+        """Whether its elements are aligned halves of 32-bit words."""
+        return self.itemsizes[operand] == self._alignments[operand] == 2
+
+    def load_halves(self, address: Val, count: int) -> Val:
+        """An even number of them from any address, in fewer loads than one for each.
+
+        The aligned words among them leave the last element, and the first or the last but one.
+        """
+        function, load, half = self.function, self.thread.load, integer(16)
+        skew = function.binary("and", function.convert("ptrtoint", address, I32), 2)
+        is_skewed, inner = function.compare("ne", skew, 0), function.offset(address, skew)
+        words = [load(I32, function.offset(inner, 4 * at), 4) for at in range(count // 2 - 1)]
+        places = function.select(is_skewed, constant(I32, 0), 2 * count - 4), 2 * count - 2
+        spare, last = (load(half, function.offset(address, at), 2) for at in places)
+        ends = [function.select(is_skewed, last, spare), last]
+        before, after = (function.bitcast(function.pack(x), I32) for x in ([spare, spare], ends))
+        shift = function.binary("shl", skew, 3)
+        pairs = pairwise([before, *words, after])
+        shifted = [function.overloaded("fshl", high, low, shift) for low, high in pairs]
+        return function.bitcast(function.pack(shifted), half.by(count))
 
     def store(self, operand: int, address: Val, value: Val, count: int = 1) -> None:
         self.thread.store(value, address, self._alignment(operand, count))
@@ -137,6 +160,8 @@ class Pack:
             end = operands.address(operand, self._lane_offsets[0][operand])
             first, last = operands.load(operand, start), operands.load(operand, end)
             return function.join([function.select(way, first, last) for way in self._in_first_row])
+        if step is Step.DENSE and walk.width >= 8 and operands.has_halves(operand):
+            return operands.load_halves(start, walk.width)
         addresses = [self._address(operand, lane) for lane in range(walk.width)]
         return function.join([operands.load(operand, address) for address in addresses])
 
