@@ -19,6 +19,7 @@ import lanewise as lw
 from lanewise.devices.cuda import cuda_device
 from lanewise.devices.device import Counters
 from lanewise.devices.memo import MemoisingDevice
+from lanewise.frontend.intrinsics import rare
 from lanewise.kernel.job import job_for
 from lanewise.ops.reducers import SUM
 from lanewise.planning.tables import table_slots
@@ -268,6 +269,13 @@ def normaliser(x, weight):
     return lw.logsumexp(x * weight, -1), lw.amax(x, -1)
 
 
+def picking(x, weight):
+    """Picks from beyond the row too, and runs again for the first row's infinities."""
+    own = lw.sum(lw.where(lw.index(-1) == lw.index(0) * 1000, x * weight, 0), -1, keepdims=True)
+    y = (x + own) / (lw.amax(x, -1, keepdims=True) * lw.index(0))
+    return 7 if rare(not abs(y) < np.inf) else y, own
+
+
 def scaled(x, total):
     return lw.cast(x * (1 / total), "bfloat16")
 
@@ -282,12 +290,17 @@ def check_segments(gpu: Any) -> None:
 def check_rows(gpu: Any) -> None:
     """Teams within a warp and of a block, rows that are read again, and runs of rows."""
     cases = [(softmax, shape) for shape in ((131, 24), (3, 1001), (3, 5120), (2, 40_000))]
-    for function, shape in [*cases, (normaliser, (3, 1001))]:
+    for function, shape in [
+        *cases,
+        (normaliser, (3, 1001)),
+        (picking, (3, 1001)),
+        (picking, (3, 4096)),
+    ]:
         kernel = lw.kernel(function)
         x, weight = (filled(laid_out(each, "bfloat16")) for each in (shape, shape[1:]))
         for pair in zip(run_kernel(gpu, kernel, x, weight)[0], kernel(x, weight), strict=True):
             assert_same_bits(*pair)
-    for shape in ((301, 24), (37, 1030)):
+    for shape in ((301, 24), (37, 1030), (37, 32), (37, 1024)):
         check_columns(gpu, filled(laid_out(shape, "float32")))
 
 

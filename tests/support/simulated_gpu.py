@@ -16,7 +16,17 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from lanewise.codegen.builder import I32, PTR, SHARED_PTR, VOID, Module, Type, Val, constant
+from lanewise.codegen.builder import (
+    I32,
+    PTR,
+    SHARED_PTR,
+    VOID,
+    Function,
+    Module,
+    Type,
+    Val,
+    constant,
+)
 from lanewise.codegen.gpu.kernels import GpuKernel
 from lanewise.codegen.gpu.thread import ENTRY, Thread
 from lanewise.codegen.target import cpu_target
@@ -28,8 +38,11 @@ from lanewise.runtime.cuda import Driver, Gpu
 
 class HostThread(Thread):
     def __init__(self, module: Module, argument_bytes: int, threads: int, registers: int) -> None:
-        self.function = module.function(ENTRY, [PTR, I32, I32, SHARED_PTR, PTR, PTR, PTR])
-        self.argument, self.index, self.block, *hooks = self.function.parameters
+        self._enter(module.function(ENTRY, [PTR, I32, I32, SHARED_PTR, PTR, PTR, PTR]))
+
+    def _enter(self, function: Function) -> None:
+        self.function = function
+        self.argument, self.index, self.block, *hooks = function.parameters
         self._shared, self._barrier, self._exchange, self._check = hooks
         self._shared_bytes = 0
 

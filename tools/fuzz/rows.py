@@ -12,11 +12,19 @@ from tests.support.saved import run_decomposed, run_saved
 from tools.fuzz.operands import SPECIAL, irregular
 from tools.fuzz.programs import define
 
-LENGTHS = (1, 2, 3, 7, 16, 33, 128, 250, 1000, 1024, 4097, 8200, 9001)
+LENGTHS = (1, 2, 3, 7, 16, 33, 128, 250, 768, 1000, 1024, 4097, 8200, 9001)
 LONG = (40_003, 2**17, 1_000_003)
 MOST_ELEMENTS = 2**21
 
-_UNARY = ("{}.sin()", "{}.tanh()", "(-{}.abs()).exp()", "(1 + {}.square()).rsqrt()", "({} * a)")
+_UNARY = (
+    "{}.sin()",
+    "{}.tanh()",
+    "(-{}.abs()).exp()",
+    "(1 + {}.square()).rsqrt()",
+    "({} * a)",
+    "{}.cos().pow(3.0)",
+    "torch.where(y > 1, -1e4, -{}.abs()).exp()",
+)
 _BINARY = (
     "({} + {})",
     "({} - {})",
@@ -39,6 +47,7 @@ _ALONG_ONE_AXIS = (
     "{}.max(D, keepdim=True).values",
     "({}.mean(D).unsqueeze(D) + x.argmin(D, keepdim=True).to(x.dtype) / N)",
     "{}.softmax(D)",
+    "({}.gather(D, (x > 0).sum(D, True) % N) + (x * (x > 0).any(D, True)).mean(D, True))",
 )
 
 

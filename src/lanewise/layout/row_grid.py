@@ -57,6 +57,10 @@ LEAST_TEAM_BYTES = 64
 FEWEST_PREFETCHING_THREADS, LEAST_PREFETCHING_COST = 512, 20
 ROWS_AHEAD = 132
 
+# Smaller teams hide each other's loads, and compute less that is the same along the row. That is
+# worth reading a row again if nothing is stored, while rows are enough and stay in the cache.
+REREADING_THREADS, MANY_ROWS, MOST_CACHED_CHUNKS = 256, 512, 4
+
 # A launch for each stage spreads a row over the whole GPU. That wins if rows are this few and long.
 FEW_ROWS, LONG_ROW = 64, 2**16
 # Up to this, further launches cost more than scattered accesses do.
@@ -91,6 +95,7 @@ class RowDemand(NamedTuple):
     """The same if costly values are held too."""
     columns: dict[int, int]
     """The size of a term, for each operand that is reduced down the columns."""
+    has_loops: bool
 
 
 class RowKind(NamedTuple):
@@ -107,6 +112,8 @@ class RowKind(NamedTuple):
     registers: int
     total_count: int
     prefetches: bool
+    is_full: bool
+    """Whether the row fills its team's packs, which then need no test. Spare teams read row 0."""
     stack_bytes: int = 0
     """A thread's shared memory for its columns."""
     in_segments: bool = False
@@ -223,9 +230,15 @@ def _plan_kind(placement: Placement, demand: RowDemand) -> RowKind | None:
             lanes = padded
         elif prod(placement.shape) > FEW_ELEMENTS:
             return None
+    if columns and padded == 2 * WARP * lanes and 4 * length <= 3 * padded:
+        # Of two warps, one would wait for the other half the time.
+        lanes = max(lanes // 2, row.width)
     chunks = ceil_div(padded, lanes * MOST_THREADS)
     if chunks > (1 if columns else WARP):
         return None
+    if not (columns or (stored and holds)) and prod(others) >= MANY_ROWS:
+        chunks = max(chunks, min(padded // (lanes * REREADING_THREADS), MOST_CACHED_CHUNKS))
+        holds &= chunks == 1
     threads = padded // (lanes * chunks)
     # Two registers for four bytes of a level: its own, and the terms on their way to it.
     registers = REGISTERS + lanes * sum(columns.values()) // 2
@@ -243,6 +256,8 @@ def _plan_kind(placement: Placement, demand: RowDemand) -> RowKind | None:
         min(registers, BLOCK_REGISTERS // threads),
         demand.total_count,
         is_lone and demand.cost >= LEAST_PREFETCHING_COST,
+        # In place, a spare team may meet the first row's results, on which a loop might not end.
+        length % (min(threads, WARP) * lanes * chunks) == 0 and not demand.has_loops,
     )
 
 

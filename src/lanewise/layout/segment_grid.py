@@ -70,6 +70,7 @@ def plan_segment_grid(placement: Placement, row: Walk, demand: RowDemand) -> Row
         registers=REGISTERS,
         total_count=0,
         prefetches=False,
+        is_full=False,
         in_segments=True,
     )
     values = team_values(placement, kind, TEAMS_THREADS)

@@ -6,6 +6,7 @@ import torch
 
 import lanewise as lw
 from lanewise.codegen.gpu import kernels
+from lanewise.codegen.gpu.row_body import RowBody
 from lanewise.codegen.gpu.row_stages import cut
 from lanewise.devices.cuda import CudaDevice
 from lanewise.devices.cuda_code import CAPABILITIES, compile_ptx
@@ -17,7 +18,7 @@ from tests.support.gpu_launch import laid_out, on_each_gpu
 from tests.support.gpu_rows import check_columns, run_kernel
 from tests.support.libraries import assert_same_bits
 from tests.support.pairwise import pairwise
-from tests.support.simulated_gpu import simulated_gpu
+from tests.support.simulated_gpu import SimulatedGpu, simulated_gpu
 
 
 def random(shape, dtype="float32", **layout):
@@ -79,6 +80,8 @@ def test_a_rows_total_is_in_the_promised_order(gpu, shape, layout):
         ((9001, 24), "float32", "add", {}),
         ((3, 1500, 3), "float32", "add", {"steps": (2, 1, 1)}),
         ((70, 1030), "float32", "add", {}),
+        ((3, 43, 64), "float32", "add", {"steps": (2, 1, 1)}),
+        ((37, 1024), "float32", "add", {}),
         ((37, 40), "float64", "mul", {}),
         ((37, 77), "int32", "minimum", {"shift": 4}),
     ],
@@ -124,6 +127,55 @@ def loss(x, label, weight):
 def test_rows_that_store_nothing_end_within_a_pack(gpu, length, dtype):
     x, labels = random((3, length), dtype), np.array([[0], [length - 1], [length]])
     assert_fused_as_on_cpu(gpu(), loss, x, labels, random((length,), dtype))
+
+
+def picking(x, label):
+    """Only the first two sums are picks. The third is the only total of its stage."""
+    shifted, at = x - lw.amax(x, -1, keepdims=True), lw.index(-1)
+    own = lw.sum(lw.where(at == label, shifted * at, 0), -1, keepdims=True)
+    next_one = lw.sum(lw.where(label + 1 == at, lw.cast(x, "int32"), 0), -1, keepdims=True)
+    scale = lw.amin(shifted, -1, keepdims=True)
+    alone = lw.sum(lw.where(at == label, x + scale, 0), -1, keepdims=True)
+    whole_row = lw.amax(lw.where(lw.index(0) == label, x, 0), -1, keepdims=True)
+    return x * own, own, next_one, alone, whole_row
+
+
+@on_each_gpu
+@pytest.mark.parametrize(
+    ("length", "layout"), [(32, {}), (301, {"steps": (1, -2)}), (33_000, {"padding": 8})]
+)
+def test_a_sum_of_one_labelled_element(gpu, length, layout):
+    labels = np.array([0, length - 1, 2, length, -1, 2**32 + 1, -(2**63)])[:, None]
+    x, rows = random((7, length), **layout), np.arange(7)[:, None]
+
+    def at(values, index):
+        return np.where((index >= 0) & (index < length), values[rows, index % length], 0)
+
+    shifted = x - x.max(-1, keepdims=True)
+    own = at(shifted * np.arange(length, dtype=np.float32), labels)
+    alone = at(x + shifted.min(-1, keepdims=True), labels)
+    found, fused = run_kernel(gpu(), lw.kernel(picking), x, labels)
+    assert fused == [True]
+    for pair in zip(found, (x * own, own, at(x.astype(int), labels + 1), alone), strict=False):
+        np.testing.assert_allclose(*pair, rtol=1e-6)
+    assert_fused_as_on_cpu(gpu(), picking, x, labels)
+
+
+def test_a_loss_reads_the_labelled_element_and_sums_no_zeros(monkeypatch):
+    stages, run = [], RowBody.run
+    monkeypatch.setattr(RowBody, "run", lambda self, x: stages.extend(x) or run(self, x))
+    run_kernel(
+        SimulatedGpu(), lw.kernel(loss), random((3, 72)), np.ones((3, 1), int), random((72,))
+    )
+    assert [(len(x.totals), len(x.picks)) for x in stages] == [(1, 0), (1, 1), (0, 0)]
+
+
+@on_each_gpu
+@pytest.mark.parametrize("length", [16_384, 20_001])
+def test_many_long_rows_are_read_again_by_smaller_teams(gpu, length, monkeypatch):
+    monkeypatch.setattr(row_grid, "MANY_ROWS", 3)
+    x, labels = random((3, length), "bfloat16"), np.array([[0], [length - 1], [length]])
+    assert_fused_as_on_cpu(gpu(), loss, x, labels, random((length,), "bfloat16"))
 
 
 def steps_to_one(x):
@@ -185,7 +237,7 @@ def gradients_on_gpu(request):
     return simulated if request.param == "simulated" else lambda *x: gradients("cuda", *x)
 
 
-@pytest.mark.parametrize("shape", [(37, 24), (5, 1100), (3, 20_000)])
+@pytest.mark.parametrize("shape", [(37, 24), (37, 32), (5, 1100), (5, 768), (3, 20_000)])
 def test_gradients_have_the_cpus_bits_when_values_are_not_finite_too(gradients_on_gpu, shape):
     x, cotangent = random(shape), random(shape)[::-1].copy()
     weight, bias = random((2, shape[-1]))

@@ -12,8 +12,8 @@ from lanewise.codegen.gpu.compute import compute
 from lanewise.codegen.gpu.packs import memory_type
 from lanewise.codegen.gpu.resources import lanes_in_step_in_row
 from lanewise.codegen.gpu.row_columns import Columns
-from lanewise.codegen.gpu.row_stages import Part, Stage
-from lanewise.codegen.gpu.row_team import Chunk, RowTeam, chunk_of
+from lanewise.codegen.gpu.row_stages import Part, Pick, Stage
+from lanewise.codegen.gpu.row_team import Chunk, RowTeam
 from lanewise.codegen.gpu.totals import Combiner
 from lanewise.codegen.lookups import addresses
 from lanewise.ir.node import Node
@@ -21,7 +21,7 @@ from lanewise.ir.program import Program
 from lanewise.layout.walk import WARP, Step, log2
 
 # For each group of a chunk, the packs of each operand.
-_Loaded = Sequence[dict[int, list[Val]]]
+Loaded = Sequence[dict[int, list[Val]]]
 
 
 class RowLaunch(NamedTuple):
@@ -41,29 +41,38 @@ class RowLaunch(NamedTuple):
         return [each for each in every if (steps[each] is not Step.STILL) == moving]
 
     @property
+    def weights(self) -> list[int]:
+        """The inputs that are the same in every row, and so are in the cache."""
+        rows = self.team.kind.rows
+        return [each for each in self._arrays if rows.rank and rows.steps[each] is Step.STILL]
+
+    @property
     def streamed(self) -> list[int]:
-        """The inputs that are asked for early. Weights are in the cache, and loaded where used."""
-        rows, moving = self.team.kind.rows, self.operands(outputs=False, moving=True)
-        arrays = [each for each in moving if each not in self.program.positions]
-        return [each for each in arrays if not rows.rank or rows.steps[each] is not Step.STILL]
+        """The inputs that come from memory, and are asked for early."""
+        return [each for each in self._arrays if each not in self.weights]
+
+    @property
+    def _arrays(self) -> list[int]:
+        moving = self.operands(outputs=False, moving=True)
+        return [each for each in moving if each not in self.program.positions]
 
 
 class RowBody:
-    """Starts to load a row. A team whose row is not `present` only takes part in the exchanges.
+    """A team whose row is not `present` only takes part in the exchanges.
 
-    If the launch has columns, this is the row for a `turn` of the team's run.
+    What is not `loaded` already is loaded where it is used. If the launch has columns, this is the
+    row for a `turn` of the team's run.
     """
 
     def __init__(
-        self, launch: RowLaunch, row: Val, present: Val | None, turn: Val | None = None
+        self, launch: RowLaunch, chunk: Chunk, loaded: Loaded, turn: Val | None = None
     ) -> None:
         self._launch = launch
         self._team = team = launch.team
         self._thread = team.operands.thread
         self._function = team.operands.function
-        self._present, self._turn = present, turn
-        self._chunk = chunk = chunk_of(team, row, present)
-        self._loaded = chunk.load(launch.streamed if team.kind.chunks == 1 else [])
+        self._chunk, self._loaded = chunk, loaded
+        self._present, self._turn = chunk.present, turn
         inputs = launch.operands(outputs=False, moving=False)
         self._inputs = {each: chunk.first.load(each) for each in inputs}
         self._shared: dict[Node, Val] = {}
@@ -73,6 +82,8 @@ class RowBody:
         function, team, slot = self._function, self._team, 0
         for number, stage in enumerate(stages):
             once = self._row_part(stage.row)
+            for pick in stage.picks:
+                self._pick(pick)
             if not stage.elements.gives:
                 continue
             combiners = [Combiner(self._thread, x.attr[0], x.args[0].dtype) for x in stage.totals]
@@ -85,8 +96,7 @@ class RowBody:
             values = team.across_warps(combiners, values, slot, self._turn)
             slot += len(values)
             for total, combiner, value in zip(stage.totals, combiners, values, strict=True):
-                value = value if total.dtype is combiner.term else combiner.widen(value)
-                self._shared[total] = function.bitcast(value, memory_type(total.dtype))
+                self._keep(total, combiner, value)
         if outputs := self._launch.operands(outputs=True, moving=False):
             is_first = function.compare("eq", team.start, 0)
             with function.when(function.binary("and", is_first, self._chunk.has(0))):
@@ -117,6 +127,27 @@ class RowBody:
         given = zip(part.gives, part.program.outputs, values, strict=True)
         self._shared |= {x: value for x, dtype, value in given if x.dtype is dtype}
         return values
+
+    def _pick(self, pick: Pick) -> None:
+        function, chunk, total = self._function, self._chunk, pick.total
+        count, (label,) = self._team.row.count, self._compute(pick.label, {}, {}, 1)
+        place = function.binary("sub", label, chunk.element(pick.position, constant(count.type, 0)))
+        is_inside = function.compare("ult", place, function.resize(count, place.type.bits))
+        place = function.select(is_inside, function.resize(place, count.type.bits), 0)
+        inputs = {each: chunk.element(each, place) for each in self._used(pick.term)}
+        (term,) = self._compute(pick.term, inputs, {}, 1)
+        combiner = Combiner(self._thread, "add", total.args[0].dtype)
+        self._keep(total, combiner, combiner.padded(self._typed(combiner, term), is_inside))
+
+    def _keep(self, total: Node, combiner: Combiner, value: Val) -> None:
+        value = value if total.dtype is combiner.term else combiner.widen(value)
+        self._shared[total] = self._function.bitcast(value, memory_type(total.dtype))
+
+    def _used(self, part: Part) -> list[int]:
+        """Its inputs that vary along the row."""
+        return [
+            x for x in self._launch.operands(outputs=False, moving=True) if part.program.used[x]
+        ]
 
     def _across_members(self, combiner: Combiner, packs: Sequence[Val]) -> Val:
         kind = self._team.kind
@@ -152,7 +183,7 @@ class RowBody:
         ]
 
     def _groups(
-        self, stage: Stage, combiners: Sequence[Combiner], chunk: Chunk, loaded: _Loaded
+        self, stage: Stage, combiners: Sequence[Combiner], chunk: Chunk, loaded: Loaded
     ) -> list[list[Val]]:
         """Runs a stage on a chunk. Returns, for each of its totals, that of each pack."""
         terms: list[list[Val]] = [[] for _ in combiners]
@@ -160,7 +191,7 @@ class RowBody:
             if not combiners:
                 self._store(stage, chunk, group, packs)
                 continue
-            with self._function.when(chunk.has(group[0])) as inside:
+            with self._function.when(chunk.reads(group[0])) as inside:
                 values = self._elements(stage, chunk, group, packs)
                 pairs = zip(combiners, values, strict=False)
                 totals = [chunk.totals(x, self._typed(x, raw), group) for x, raw in pairs]
@@ -178,7 +209,7 @@ class RowBody:
     ) -> list[Val]:
         """What a stage gives for a group that is present, less the values that it watches."""
         function, launch, part = self._function, self._launch, stage.elements
-        used = [x for x in launch.operands(outputs=False, moving=True) if part.program.used[x]]
+        used = self._used(part)
         loaded = loaded | chunk.load_group(
             [x for x in used if x not in loaded], group, is_present=True
         )
@@ -187,7 +218,7 @@ class RowBody:
             first, *rest = loaded[each]
             if stage.needs_real_data:
                 pairs = zip(group[1:], rest, strict=True)
-                rest = [function.select(chunk.has(number), x, first) for number, x in pairs]
+                rest = [function.select(chunk.reads(number), x, first) for number, x in pairs]
             inputs[each] = function.join([first, *rest])
             if each not in launch.program.positions:
                 inputs[each] = self._thread.disguised(inputs[each])

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Container, Sequence
 from functools import lru_cache
+from itertools import permutations
 from typing import NamedTuple
 
 from lanewise.codegen.gpu.row_hopes import Hope, assume_finite
@@ -17,7 +18,7 @@ from lanewise.ir.node import Node, node, postorder
 from lanewise.ir.primitives import cost, usual_arguments
 from lanewise.ir.program import Program
 from lanewise.ir.reductions import stages
-from lanewise.ir.simplify import rewrite
+from lanewise.ir.simplify import const, rewrite
 
 # A value is held for a later stage if computing it again would cost this much.
 LEAST_HELD_COST = 8
@@ -31,6 +32,18 @@ class Part(NamedTuple):
     gives: tuple[Node, ...]
 
 
+class Pick(NamedTuple):
+    """A sum of zeros but for the `term` where an operand's `position` equals the `label`.
+
+    So one element is read for it, as for `gather` or the label's logit in a loss.
+    """
+
+    total: Node
+    position: int
+    label: Part
+    term: Part
+
+
 class Stage(NamedTuple):
     """`elements` gives the terms of the `totals`, the values to hold, and some that are `watched`.
 
@@ -41,6 +54,7 @@ class Stage(NamedTuple):
     row: Part
     elements: Part
     totals: tuple[Node, ...]
+    picks: tuple[Pick, ...]
     held: tuple[Node, ...]
     watched: int
     watched_sums: frozenset[Node | int]
@@ -51,12 +65,17 @@ class Stage(NamedTuple):
 
 @lru_cache(maxsize=64)
 def cut(
-    program: Program, moving: frozenset[int], summed: frozenset[int], holds: bool, hopes: bool
+    program: Program,
+    moving: frozenset[int],
+    summed: frozenset[int],
+    holds: bool,
+    hopes: bool,
+    counting: frozenset[int] = frozenset(),
 ) -> list[Stage]:
     """`moving` has the operands that vary along the row, and `summed` the sums down the columns.
 
     Unless it `holds`, a stage starts anew. If it `hopes`, the results are right only if all that is
-    watched is finite (`row_hopes.py`).
+    watched is finite (`row_hopes.py`). `counting` has the positions that go up by one in a row.
     """
     hope = Hope(list(program.results), [], frozenset())
     if hopes and not program.has_loops:
@@ -72,6 +91,8 @@ def cut(
     groups = stages([*results, *tested])
     watched = [[x for x in tested if len(stages([x])) == at] for at in range(len(groups) + 1)]
     groups = _postponed(groups, watched)
+    picked = [_picks(program, group, counting, varying, sums) for group in [*groups, []]]
+    groups = [[x for x in group if x not in picked[at]] for at, group in enumerate(groups)]
     wanted = [_plain([total.args[0] for total in group]) for group in groups]
     wanted.append([output for operand, output in numbered if operand in moving])
     roots = [_roots(each) + more for each, more in zip(wanted, watched, strict=True)]
@@ -82,15 +103,46 @@ def cut(
         shared = _row_values(roots[at], varying, known)
         row = _part(program, ([] if totals else once) + _plain(shared), known)
         known.update(shared)
+        picks = tuple(
+            Pick(total, position, *(_part(program, _plain([x]), known - varying) for x in nodes))
+            for total, (position, *nodes) in picked[at].items()
+        )
         later = [x for each in roots[at + 1 :] for x in each]
         held = _worth_holding(roots[at], later, varying, known) if holds else []
         elements = _part(program, wanted[at] + _plain(held + watched[at]), known)
         is_fussy = program.has_loops or bool(tested or sums)
         made.append(
-            Stage(row, elements, tuple(totals), tuple(held), len(watched[at]), sums, is_fussy)
+            Stage(
+                row, elements, tuple(totals), picks, tuple(held), len(watched[at]), sums, is_fussy
+            )
         )
-        known.update(held, totals)
+        known.update(held, totals, picked[at])
     return made
+
+
+def _picks(
+    program: Program,
+    totals: Sequence[Node],
+    counting: Container[int],
+    varying: Container[Node],
+    watched: Container[Node | int],
+) -> dict[Node, tuple[int, Node, Node]]:
+    """The position, label and term of each `Pick` among a stage's totals.
+
+    Some total must remain, since its exchange puts all the team's picks ahead of any store.
+    """
+    found = {}
+    for total in totals:
+        term = total.args[0]
+        if total.attr[0] != "add" or term.op != "select" or total in watched:
+            continue
+        test, chosen, other = term.args
+        is_lone = test.op == "eq" and other is const(0, term.dtype)
+        for x, label in permutations(test.args if is_lone else (), 2):
+            operand = x.attr[0] % len(program.inputs) if x.op == "input" else -1
+            if operand in counting and label not in varying:
+                found[total] = operand, label, chosen
+    return found if len(found) < len(totals) and not program.has_loops else {}
 
 
 def _postponed(groups: list[list[Node]], watched: Sequence[list[Node]]) -> list[list[Node]]:

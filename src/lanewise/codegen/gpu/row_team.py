@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from lanewise.codegen.builder import Val, constant
+from lanewise.codegen.builder import I1, Val, constant
 from lanewise.codegen.gpu.argument import Reader
 from lanewise.codegen.gpu.packs import Operands, Pack, Share
 from lanewise.codegen.gpu.totals import Combiner, across_block
 from lanewise.codegen.gpu.walker import Divisor, Offsets, Walker, spread
 from lanewise.layout.row_grid import TEAMS_THREADS, TOTAL_BYTES, RowKind
 from lanewise.layout.walk import Rows, Step, log2
+
+_ALWAYS = constant(I1, 1)
 
 
 class RowTeam:
@@ -68,12 +70,16 @@ class RowTeam:
 
 
 class Chunk:
-    """A thread's packs from `start` on, in the row at `bases`. Those past `length` are absent."""
+    """A thread's packs from `start` on, in the row at `bases`.
 
-    def __init__(self, team: RowTeam, bases: Offsets, start: Val, length: Val) -> None:
+    Those past the row's end are absent, and so are all of a row that is not `present`.
+    """
+
+    def __init__(self, team: RowTeam, bases: Offsets, start: Val, present: Val | None) -> None:
         self._team = team
         self._function = function = team.operands.function
-        self._bases, self._start, self._length = bases, start, length
+        self._bases, self._start, self.present = bases, start, present
+        length = function.select(present, team.row.count, 0) if present else team.row.count
         self._is_ragged = team.kind.row.rows is not Rows.WHOLE
         """If so the last pack may be partial, each group is one pack, and nothing is stored."""
         self._left = function.binary("sub", length, start)
@@ -85,10 +91,21 @@ class Chunk:
         function, team = self._function, self._team
         skipped = function.binary("mul", chunks, team.chunk_length)
         start = function.binary("add", self._start, function.resize(skipped, self._start.type.bits))
-        return Chunk(team, self._bases, start, self._length)
+        return Chunk(team, self._bases, start, self.present)
 
     def has(self, pack: int) -> Val:
+        if self._team.kind.is_full:
+            return self.present or _ALWAYS
         return self._function.compare("sgt", self._left, pack * self._team.pack_step)
+
+    def reads(self, pack: int) -> Val:
+        """Whether a pack is loaded, and counts in the row's totals. It does if it is present."""
+        return _ALWAYS if self._team.kind.is_full else self.has(pack)
+
+    def element(self, operand: int, position: Val) -> Val:
+        """Loads one element from anywhere in the row."""
+        operands, offsets = self._team.operands, self._team.row.offsets(position, self._bases)
+        return operands.load(operand, operands.address(operand, offsets[operand]))
 
     def _pack(self, pack: int) -> Pack:
         function, team, elements = self._function, self._team, pack * self._team.pack_step
@@ -97,7 +114,7 @@ class Chunk:
                 team.operands, team.row, function.binary("add", self._start, elements), self._bases
             )
         distances = [x and function.binary("mul", x, elements) for x in self._strides]
-        return self.first.moved(distances, self.has(pack))
+        return self.first.moved(distances, self.reads(pack))
 
     def load(self, wanted: Sequence[int]) -> list[dict[int, list[Val]]]:
         """For each group, each operand's packs. An absent one after a group's first is zeros."""
@@ -121,7 +138,7 @@ class Chunk:
             if is_present and is_first:
                 packs = {each: [x] for each, x in share.load(wanted).items()}
                 continue
-            with self._function.when(self.has(number)) as inside:
+            with self._function.when(self.reads(number)) as inside:
                 values = share.load(wanted)
             for each, x in values.items():
                 packs[each].append(inside.merge(x, None if is_first else constant(x.type, 0)))
@@ -138,12 +155,12 @@ class Chunk:
             terms = last.merge(padded, terms)
         packs = function.split(terms, width)
         first, *rest = [combiner.pairwise(function.split(pack, 1)) for pack in packs]
-        return [first, *map(combiner.padded, rest, map(self.has, group[1:]))]
+        return [first, *map(combiner.padded, rest, map(self.reads, group[1:]))]
 
     def prefetch(self, wanted: Sequence[int]) -> None:
         for number in range(self._team.kind.packs):
             pack = self._pack(number)
-            with self._function.when(self.has(number)):
+            with self._function.when(self.reads(number)):
                 for each in wanted:
                     self._team.operands.thread.prefetch(pack.starts[each])
 
@@ -154,13 +171,11 @@ class Chunk:
         self._pack(group[0]).store({each: x[0] for each, x in pieces.items()})
         for at, number in enumerate(group[1:] if values else (), 1):
             pack = self._pack(number)
-            with self._function.when(self.has(number)):
+            with self._function.when(self.reads(number)):
                 pack.store({each: x[at] for each, x in pieces.items()})
 
 
 def chunk_of(team: RowTeam, row: Val, present: Val | None) -> Chunk:
-    """The thread's first chunk of a row. A row that is not `present` has only absent packs."""
-    function, length = team.operands.function, team.row.count
-    if present:
-        row, length = function.select(present, row, 0), function.select(present, length, 0)
-    return Chunk(team, team.rows.offsets(row), team.start, length)
+    """The thread's first chunk of a row."""
+    row = team.operands.function.select(present, row, 0) if present else row
+    return Chunk(team, team.rows.offsets(row), team.start, present)

@@ -2,7 +2,20 @@
 
 from __future__ import annotations
 
-from lanewise.codegen.builder import I32, PTR, SHARED_PTR, VOID, Module, Type, Val, constant
+from collections.abc import Callable
+from copy import copy
+
+from lanewise.codegen.builder import (
+    I32,
+    PTR,
+    SHARED_PTR,
+    VOID,
+    Function,
+    Module,
+    Type,
+    Val,
+    constant,
+)
 from lanewise.layout.walk import WARP
 
 ENTRY = "lanewise_kernel"
@@ -19,15 +32,26 @@ class Thread:
 
     def __init__(self, module: Module, argument_bytes: int, threads: int, registers: int) -> None:
         by_value = Type(f"ptr byval([{argument_bytes} x i8]) align 8")
-        self.function = module.function(ENTRY, [by_value], prefix="ptx_kernel")
-        self.function.attributes += ["convergent"]
+        self._enter(module.function(ENTRY, [by_value], prefix="ptx_kernel"))
         # LLVM 20 reads these only as annotations, which later releases turn into attributes.
         limit = f'!"maxnreg", i32 {registers}' if registers else f'!"maxntidx", i32 {threads}'
         module.declare("!nvvm.annotations = !{!0}")
         module.declare(f'!0 = !{{ptr @{ENTRY}, {limit}, !"grid_constant", !{{i32 1}}}}')
-        self.argument = Val(self.function.parameters[0].ref, PTR)
-        self.index = self.function.intrinsic("nvvm.read.ptx.sreg.tid.x", I32)
-        self.block = self.function.intrinsic("nvvm.read.ptx.sreg.ctaid.x", I32)
+
+    def _enter(self, function: Function) -> None:
+        self.function = function
+        function.attributes += ["convergent"]
+        self.argument = Val(function.parameters[0].ref, PTR)
+        self.index = function.intrinsic("nvvm.read.ptx.sreg.tid.x", I32)
+        self.block = function.intrinsic("nvvm.read.ptx.sreg.ctaid.x", I32)
+
+    def call(self, emit: Callable[[Thread], None]) -> None:
+        """Runs what `emit` writes as a function, so that it takes no registers from its caller."""
+        caller, inner = self.function, copy(self)
+        inner._enter(Function(caller.module, [each.type for each in caller.parameters]))
+        inner.function.attributes += ["noinline"]
+        emit(inner)
+        caller.call(f"@{caller.module.private(inner.function)}", VOID, caller.parameters)
 
     def shared_memory(self, size: int) -> Val:
         """The block's shared memory, aligned to 16 bytes. A kernel asks once."""
