@@ -78,6 +78,8 @@ def eager(case, bases):
 
 def compile_afresh(function):
     torch.compiler.reset()
+    # Launch settings that it chose while other processes shared the GPU must not be reused.
+    torch._inductor.config.autotune_local_cache = False
     return torch.compile(function, dynamic=False, fullgraph=True)
 
 

@@ -101,7 +101,7 @@ SUITES = {
         _SHARE,
         "Rows",
         "bfloat16, 2^27 elements in rows of the length shown; device time alone. Both passes of a "
-        "norm count five arrays, and of cross-entropy three. The float8 rows and the sums are "
+        "norm count five arrays, and of cross-entropy three. The rows from float8 to the sums are "
         "PyTorch functions, given unchanged to `lw.kernel`.",
     ),
     "gpu-small-rows": Suite(

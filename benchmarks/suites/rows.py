@@ -118,6 +118,19 @@ def add_norm_quantise(x, residual, weight):
     return total.to(x.dtype), *to_float8(y)
 
 
+def norm_by_hand(x, weight):
+    y = x.to(torch.float32)
+    return weight * (y * torch.rsqrt(y.pow(2).mean(-1, keepdim=True) + EPS)).to(x.dtype)
+
+
+def masked_softmax(scores, mask):
+    return torch.softmax(scores * 0.125 + mask, -1)
+
+
+def _causal(scores, mask):
+    return scores, mask.fill_(-torch.inf).triu(1)
+
+
 def sum_of_product(a, b):
     return (a * b).sum()
 
@@ -146,6 +159,15 @@ def on_gpu(device, size=2**27):
         partial(_written, "float8 in blocks of 128, with scales", to_float8, (size // 128, 128)),
         partial(
             _written, "residual, RMSNorm and float8, 4,096", add_norm_quantise, wide, wide, (4096,)
+        ),
+        partial(_written, "RMSNorm written with `pow(2)`, 4,096", norm_by_hand, wide, (4096,)),
+        partial(
+            _written,
+            "softmax with a causal mask, 1,024",
+            masked_softmax,
+            (size // 2**20, 1024, 1024),
+            (1024, 1024),
+            view=_causal,
         ),
         partial(
             _written, "sum of `a * b.T`", sum_of_product, square, square, view=lambda a, b: (a, b.T)
