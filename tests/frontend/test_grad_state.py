@@ -68,6 +68,8 @@ WEIGHT = torch.tensor([1.0, 2.0, 3.0], dtype=torch.float64, requires_grad=True)
         lambda x, pair: x.expand_as(x),
         lambda x, pair: x.flatten(1),
         lambda x, pair: x.contiguous(),
+        lambda x, pair: torch.nn.functional.dropout(x, training=False),
+        lambda x, pair: torch.nn.functional.dropout(WEIGHT, 0.0),
         lambda x, pair: pair[1],
         lambda x, pair: WEIGHT.view(1, -1),
         lambda x, pair: WEIGHT[1],

@@ -10,7 +10,7 @@ from typing import Any
 
 from lanewise.frontend.conversion import as_value, cast_value, truth
 from lanewise.frontend.errors import IS_RANDOM, unusable
-from lanewise.frontend.trace import current
+from lanewise.frontend.trace import current, keeps_identity
 from lanewise.frontend.value import Value
 from lanewise.ir.dtypes import BY_NAME, FLOAT64, DType, find_dtype
 from lanewise.ir.node import FALSE
@@ -48,6 +48,7 @@ def round_randomly(x: Any, dtype: DType, rng: Any) -> Value:
     return Value(node, node.dtype, x.strength)
 
 
+@keeps_identity
 def _dropout(input: Any, p: Any = 0.5, training: Any = True) -> Any:
     """Outside training, or with nothing to drop, it is the identity."""
     if both(truth(training), truth(p)) is not FALSE:
