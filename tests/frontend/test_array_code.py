@@ -377,6 +377,8 @@ def warns_for_an_element(x, y):
         (masks_by_fewer_axes, "all the axes"),
         (lambda x, y: x + np.zeros(3), "shape of its arguments"),
         (lambda x, y: x.to("cuda"), "another device"),
+        (lambda x, y: x if torch.allclose(x, y) is True else y, "not with `is`"),
+        (lambda x, y: x * {True: 2.0}.get(bool(x.any()), 5.0), "cannot be a key"),
         (warns_for_an_element, "cannot warn"),
         (lambda x, y, rng=np.random.default_rng(0): x + rng.normal(), "`rng.normal` cannot"),  # noqa: B008
         (lambda x, y: F.dropout2d(x), "`F.dropout2d`"),
@@ -536,6 +538,9 @@ def _marks_if_all_are_positive(x, s):
         lambda x, s: x * bool(np.all(x > 0) or s) + (not (np.all(x > 0) and s)),
         lambda x, s: x if np.all(x > 0) and _must_be_small(s) else -x,
         lambda x, s: x * (np.all(x > 0) and (s := 7.0) > 0) + s,
+        lambda x, s: -x if (np.all(x > 0) or None) is None else x,
+        lambda x, s: -x if isinstance(np.all(x > 0) and s, float) else x,
+        lambda x, s: -x if True in (np.all(x > 0), np.any(x > 0)) else x,
         _marks_if_all_are_positive,
     ],
 )

@@ -424,3 +424,14 @@ def test_tidying_up_is_never_skipped_on_the_way_to_a_handler():
     for function in (with_a_manager, from_a_handler):
         with pytest.raises(lw.KernelError, match="an error cannot pass"):
             lw.kernel(function)(np.array([-1.0, 1]))
+
+
+def test_a_value_that_may_be_none_is_found_in_a_container():
+    def if_positive(x):
+        return x if x > 0 else None
+
+    def function(x):
+        return if_positive(x) in (None, 1.0), None in [if_positive(x), if_positive(x - 1)]
+
+    found = lw.kernel(function)(np.array([-1.0, 1.0, 2.0]))
+    assert [each.tolist() for each in found] == [[True, True, False]] * 2

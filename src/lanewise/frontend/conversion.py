@@ -9,7 +9,7 @@ from typing import Any
 from lanewise.frontend import exact
 from lanewise.frontend.errors import KernelError, instead_of
 from lanewise.frontend.observation import ask, special
-from lanewise.frontend.structure import is_own
+from lanewise.frontend.structure import Unsettled, is_own
 from lanewise.frontend.trace import current, invoke
 from lanewise.frontend.value import NO_INPUTS, Value, builtin
 from lanewise.frontend.whole_arrays import refuse_array
@@ -29,7 +29,7 @@ _NOT_KNOWN = (
 )
 
 
-class Maybe:
+class Maybe(Unsettled):
     """A value that is None for the elements that meet a condition."""
 
     def __init__(self, value: Any, is_none: Node) -> None:
@@ -37,7 +37,7 @@ class Maybe:
         self.is_none = is_none
 
 
-class Quantified:
+class Quantified(Unsettled):
     """Whether a condition holds for every element, or for some.
 
     Where it guards a `raise` it is a check on each element, and elsewhere a reduction. If it is

@@ -6,11 +6,19 @@ from collections.abc import Iterable, Iterator
 from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, TypeVar
 
+from lanewise.frontend.errors import IS_NO_KEY, KernelError
 from lanewise.frontend.guards import AnswerGuard
 from lanewise.frontend.trace import current
 from lanewise.frontend.value import Value
 
 T = TypeVar("T")
+
+
+class Unsettled:
+    """Is not a `Value`, but is as little known while the kernel is read."""
+
+    def __hash__(self) -> int:
+        raise KernelError(IS_NO_KEY)
 
 
 def own(x: T) -> T:
@@ -102,4 +110,4 @@ def leaves(x: Any, seen: set[int] | None = None) -> Iterator[Any]:
 
 
 def holds_values(x: Any) -> bool:
-    return any(isinstance(leaf, Value) for leaf in leaves(x))
+    return any(isinstance(leaf, Value | Unsettled) for leaf in leaves(x))

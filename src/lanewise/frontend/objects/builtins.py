@@ -18,7 +18,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from lanewise.frontend.captures import watch_function
-from lanewise.frontend.conversion import NUMERIC, Maybe, present, truth, unwrap
+from lanewise.frontend.conversion import NUMERIC, Maybe, Quantified, present, truth, unwrap
 from lanewise.frontend.errors import KernelError
 from lanewise.frontend.flow import Unreachable, merge
 from lanewise.frontend.modes import Setting
@@ -62,6 +62,8 @@ def _quantifier(every: bool, values: Any) -> Any:
 
 
 def _isinstance(x: Any, classes: Any) -> Any:
+    if isinstance(x, Quantified) and x.choice:
+        return merge(truth(x.choice[0]), *(_isinstance(side, classes) for side in x.choice[1:]))
     if isinstance(x, Maybe):
         answers = (_isinstance(y, classes) for y in (None, x.value))
         return builtin("where", Value(x.is_none, BOOL, Strength.WEAK), *answers)

@@ -71,9 +71,11 @@ def is_same(a: Any, b: Any) -> Any:
     for x, other in ((a, b), (b, a)):
         if isinstance(x, Maybe):
             return merge(x.is_none, other is None, is_same(x.value, other))
+        if isinstance(x, Quantified) and x.choice:
+            return merge(truth(x.choice[0]), *(is_same(side, other) for side in x.choice[1:]))
         if isinstance(x, Value) and isinstance(other, bool):
             return x.dtype is BOOL and x == other
-        if isinstance(x, Value) and isinstance(other, NUMERIC):
+        if isinstance(x, Value | Quantified) and isinstance(other, (*NUMERIC, Quantified)):
             raise KernelError("compare numbers with ==, not with `is`")
     return False
 
