@@ -63,13 +63,12 @@ class AdamW(torch.optim.Optimizer):
 
     def _entries_by_step(self, group):
         """Parameters share one count until one of them misses a step."""
-        entries = {}
-        for p in group["params"]:
-            if (grad := p.grad) is not None:
-                if not (state := self.state[p]):
-                    self._start([p])
-                entry = state, p, grad, state["mean"], state["square"]
-                entries.setdefault(state["step"], []).append(entry)
+        entries, params = {}, [p for p in group["params"] if p.grad is not None]
+        self._start([p for p in params if not self.state[p]])
+        for p in params:
+            state = self.state[p]
+            entry = state, p, p.grad, state["mean"], state["square"]
+            entries.setdefault(state["step"], []).append(entry)
         return entries
 
 

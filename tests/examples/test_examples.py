@@ -48,6 +48,15 @@ def test_adamw_with_a_parameter_that_misses_steps(torch_library):
     torch.testing.assert_close(*results)
 
 
+def test_adamw_takes_parameters_that_are_unfrozen_together_in_one_call():
+    params = [torch.ones(2) for _ in range(3)]
+    optimiser = adamw.AdamW(params, lr=0.25, weight_decay=0)
+    sum(p.requires_grad_().sum() for p in params).backward()
+    optimiser.step()
+    assert len({optimiser.state[p]["step"] for p in params}) == 1
+    torch.testing.assert_close(params, [torch.full((2,), 0.75)] * 3)
+
+
 def test_adamw_compiles_once(torch_library):
     torch.compiler.reset()
     counter, results = CompileCounterWithBackend("aot_eager"), []
