@@ -7,6 +7,7 @@ the steps taken one by one: finite where they and the true one are, and right wh
 
 import inspect
 import random
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -205,6 +206,9 @@ def _check(
     is_double = all(x.dtype is torch.float64 for x in known.values())
     # Separate steps would round a cotangent to 0 in a narrower dtype, which hides what follows.
     one_range = is_double or all(x.dtype in (torch.float32, torch.bfloat16) for x in known.values())
+    # So would they where two cotangents of a bfloat16 value nearly cancel.
+    uses = Counter(name for step in steps for name in step.operands)
+    one_range &= all(uses[name] < 2 or x.dtype is not torch.bfloat16 for name, x in known.items())
     truths = [
         true_gradients(steps, {k: x[i] for k, x in exact.items()}, is_double) for i in range(SIZE)
     ]
