@@ -15,7 +15,7 @@ from lanewise.ir.lowering import element
 from lanewise.ir.node import Node, postorder
 from lanewise.ir.primitives import cost, usual_arguments
 from lanewise.ir.program import Program
-from lanewise.ir.reductions import stages
+from lanewise.ir.reductions import is_storable, stages, varying_in_row
 from lanewise.ir.simplify import rewrite
 
 # A value that takes this many instructions is cheaper to store and load than to compute again.
@@ -109,11 +109,7 @@ class _Cutter:
         self._slots: dict[Node, int] = {}
         self._computed: dict[Node, _Draft] = {}
         """The first stage that computes a value for each element."""
-        self._varying: set[Node] = set()
-        for x in postorder(program.results):
-            is_source = x.op == "input" and varies[x.attr[0] % len(program.inputs)]
-            if is_source or (x.op != "reduce" and not self._varying.isdisjoint(x.args)):
-                self._varying.add(x)
+        self._varying = varying_in_row(program.results, varies[: len(program.inputs)])
 
     def _temporary(self, x: Node, per_row: bool) -> int:
         self._temporaries.append(Temporary(x.dtype, per_row))
@@ -123,7 +119,7 @@ class _Cutter:
         """The wanted nodes nearest to the roots that can be stored, and are not yet."""
 
         def is_found(x: Node) -> bool:
-            return bool(x.args) and not x.free and x.op not in ("loop", "rare") and wanted(x)
+            return is_storable(x) and wanted(x)
 
         reached = postorder(roots, self._slots, lambda x: () if is_found(x) else x.args)
         return [x for x in reached if is_found(x)]

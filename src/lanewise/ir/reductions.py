@@ -62,6 +62,21 @@ def spans_of(roots: Sequence[Node], leaf_span: Callable[[Node], Span]) -> dict[N
     return spans
 
 
+def varying_in_row(roots: Sequence[Node], moves: Sequence[bool]) -> set[Node]:
+    """The nodes of a fused launch that change along its row, given which of its inputs do."""
+    found: set[Node] = set()
+    for x in postorder(roots):
+        is_source = x.op == "input" and moves[x.attr[0]]
+        if is_source or (x.op != "reduce" and not found.isdisjoint(x.args)):
+            found.add(x)
+    return found
+
+
+def is_storable(x: Node) -> bool:
+    """Whether it is computed, and means the same when it is handed from one stage to another."""
+    return bool(x.args) and not x.free and x.op not in ("loop", "rare")
+
+
 def stages(roots: Sequence[Node]) -> list[list[Node]]:
     """A graph's `reduce` nodes, in groups that each need only the totals of earlier groups."""
     depths: dict[Node, int] = {}

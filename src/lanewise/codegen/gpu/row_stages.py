@@ -17,7 +17,7 @@ from lanewise.ir.lowering import element
 from lanewise.ir.node import Node, node, postorder
 from lanewise.ir.primitives import cost, usual_arguments
 from lanewise.ir.program import Program
-from lanewise.ir.reductions import stages
+from lanewise.ir.reductions import is_storable, stages, varying_in_row
 from lanewise.ir.simplify import const, rewrite
 
 # A value is held for a later stage if computing it again would cost this much.
@@ -77,14 +77,15 @@ def cut(
     Unless it `holds`, a stage starts anew. If it `hopes`, the results are right only if all that is
     watched is finite (`row_hopes.py`). `counting` has the positions that go up by one in a row.
     """
+    moves = [each in moving for each in range(len(program.inputs))]
     hope = Hope(list(program.results), [], frozenset())
     if hopes and not program.has_loops:
         operands = enumerate(program.outputs, len(program.inputs))
         places = [at for at, dtype in operands for _ in dtype.parts]
         terms = {index: at for index, at in enumerate(places) if at in summed}
-        hope = assume_finite(program.results, terms, _varying(program, program.results, moving))
+        hope = assume_finite(program.results, terms, varying_in_row(program.results, moves))
     results, tested, sums = hope
-    varying, parts = _varying(program, [*results, *tested], moving), iter(results)
+    varying, parts = varying_in_row([*results, *tested], moves), iter(results)
     outputs = [(dtype, [next(parts) for _ in dtype.parts]) for dtype in program.outputs]
     numbered = list(enumerate(outputs, len(program.inputs)))
     once = [output for operand, output in numbered if operand not in moving]
@@ -158,15 +159,6 @@ def _postponed(groups: list[list[Node]], watched: Sequence[list[Node]]) -> list[
     return groups
 
 
-def _varying(program: Program, roots: Sequence[Node], moving: Container[int]) -> set[Node]:
-    varying: set[Node] = set()
-    for x in postorder(roots):
-        is_moving = x.op == "input" and x.attr[0] % len(program.inputs) in moving
-        if is_moving or (x.op != "reduce" and not varying.isdisjoint(x.args)):
-            varying.add(x)
-    return varying
-
-
 def held_bytes(cuts: Sequence[Stage], loaded: Collection[int]) -> int:
     """The most that is held of one element between stages, if the `loaded` inputs are read once."""
     most, needed, operands = 0, set[Node](), set[int]()
@@ -191,16 +183,11 @@ def _roots(outputs: Sequence[_Output]) -> list[Node]:
     return [x for _, parts in outputs for x in parts]
 
 
-def _is_value(x: Node) -> bool:
-    """Whether it is computed, and means the same when it is handed from one program to another."""
-    return bool(x.args) and not x.free and x.op not in ("loop", "rare")
-
-
 def _frontier(roots: Sequence[Node], among: Container[Node], known: set[Node]) -> list[Node]:
     """The values `among` some that the roots reach first, each after those that it depends on."""
 
     def stops(x: Node) -> bool:
-        return x in among and _is_value(x)
+        return x in among and is_storable(x)
 
     reached = set(postorder(roots, known, lambda x: () if stops(x) else x.args))
     return [x for x in postorder(roots, known) if x in reached and stops(x)]
