@@ -17,6 +17,10 @@ FORMULAS = {
     "gpu-layouts": ("`a*b`, float32", "`a * b.T`, bf", "tanh-GELU", "Beta KL"),
     "gpu-bfloat16": ("Mish with a bias", "focal loss"),
 }
+ROWS = (
+    *("RMSNorm, 4,096", "RMSNorm, both passes, 4,096", "LayerNorm, both passes, 4,096"),
+    *("softmax, 4,096", "softmax, 32,768", "cross-entropy, both passes, 50,257", "residual"),
+)
 LOOPS = ("Collatz", "escape time", "Euclid", "Kepler", "bisection")
 
 
@@ -52,7 +56,7 @@ def draw(saved, path):
         ) / seconds
 
     _bars(formulas, f"{card}: % of copy (the last four in bfloat16)", _chosen(gpu, FORMULAS), share)
-    _bars(rows, "Two CPU cores, rows: times PyTorch", cpu["suites"]["cpu-rows"], lead)
+    _bars(rows, f"{card}, rows in bfloat16: % of copy", _chosen(gpu, {"gpu-rows": ROWS}), share)
     _bars(
         loops, f"{card}, loops: times as fast as CUDA C", _chosen(gpu, {"gpu-loops": LOOPS}), lead
     )
