@@ -63,10 +63,9 @@ class AdamW(torch.optim.Optimizer):
 
     def _entries_by_step(self, group):
         """Parameters share one count until one of them misses a step."""
-        entries, params = {}, [p for p in group["params"] if p.grad is not None]
-        self._start([p for p in params if not self.state[p]])
-        for p in params:
-            state = self.state[p]
+        entries, states = {}, [(p, self.state[p]) for p in group["params"] if p.grad is not None]
+        self._start([p for p, state in states if not state])
+        for p, state in states:
             entry = state, p, p.grad, state["mean"], state["square"]
             entries.setdefault(state["step"], []).append(entry)
         return entries

@@ -15,16 +15,11 @@ from lanewise.codegen.target import Target
 from lanewise.ir.dtypes import DType
 from lanewise.ir.lowering import element
 from lanewise.ir.node import node
-from lanewise.ir.reductions import IDENTITIES
+from lanewise.ir.reductions import IDENTITIES, is_ordered
 
 RADIX = 4
 FOLDS = ("rows", "short_rows", *(f"columns{n + 1}" for n in range(RADIX)))
 """In the order of `Folds` in fold.h."""
-
-
-def is_ordered(combiner: str, dtype: DType) -> bool:
-    """Whether the order of combining can change a total."""
-    return dtype.kind == "f" and combiner in ("add", "mul")
 
 
 class Tree:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from lanewise.codegen.cpu import cpu_module, loop_width, prologue_module
 from lanewise.codegen.target import Target, cpu_target
 from lanewise.devices.device import Counters
-from lanewise.ir.reductions import accumulator
+from lanewise.ir.reductions import accumulator, is_ordered
 from lanewise.locks import imported
 from lanewise.runtime import _native, llvm
 from lanewise.runtime.cache import fetch
@@ -159,8 +159,6 @@ class CpuDevice:
 
     def _combiner(self, name: str, term: DType) -> tuple[_Folds, ...]:
         """The `Combiner` of runtime/native/cpu/fold.h. Its code is never freed."""
-        from lanewise.codegen.cpu_folds import is_ordered
-
         dtypes = term, accumulator(name, term)
         for dtype in dtypes:
             if (name, dtype) not in self._folds:

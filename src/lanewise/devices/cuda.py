@@ -173,10 +173,10 @@ class CudaDevice:
         launches = []
         for grid, following, level, top in grids.passes:
             is_wide = not grid.kind.kept.rank and (not grids.needed or 1 << level >= NARROW_RUN)
-            if list(stored) != list(finish.inputs) and 1 << top <= NARROW_RUN:
-                kernel = kernels.narrow_kernel(finish, outputs, grid)
-            else:
-                kernel = kernels.later_kernel(finish, outputs, grid, batched, is_wide, stored)
+            is_narrow = list(stored) != list(finish.inputs) and 1 << top <= NARROW_RUN
+            kernel = kernels.later_kernel(
+                finish, outputs, grid, batched, is_wide, is_narrow, stored
+            )
             words = [*offsets, *[0] * len(outputs), *following, _word(grids.term_count)]
             launches.append(self._launch(kernel, grid, words, sources, Counters("totals")))
             offsets, stored = following, finish.inputs

@@ -38,6 +38,11 @@ A finished sum has 0 added to it, so the sign of a zero total does not depend on
 """
 
 
+def is_ordered(combiner: str, dtype: DType) -> bool:
+    """Whether the order of combining can change a total."""
+    return dtype.kind == "f" and combiner in ("add", "mul")
+
+
 def accumulator(combiner: str, term: DType) -> DType:
     """The dtype of a total. With the upper levels in float64, the error stops growing."""
     return FLOAT64 if term is FLOAT32 and combiner in ("add", "mul") else term

@@ -41,7 +41,7 @@ def pow(x: Value, y: Value) -> Value:
     return significand * reduction.power
 
 
-def pow_by_constant(y: float, x: Value) -> Value:
+def pow_by_constant(y: float, x: Value, _exponent: Value) -> Value:
     """x^y for one of the `SIMPLE_EXPONENTS` of `ops/expansion.py`, with the same special values.
 
     Only a subnormal cube is rounded twice, and is then within 1 ULP.

@@ -65,7 +65,7 @@ def expand(roots: Sequence[Node], level: int = 0) -> list[Node]:
         if old not in bodies:
             return rebuild(old, args)
         parameters, result, _ = bodies[old]
-        return rewrite([result], replacements=dict(zip(parameters, args, strict=False)))[0]
+        return rewrite([result], replacements=dict(zip(parameters, args, strict=True)))[0]
 
     return rewrite(roots, change)
 
@@ -73,13 +73,13 @@ def expand(roots: Sequence[Node], level: int = 0) -> list[Node]:
 def _body_of(x: Node, level: int) -> _Body | None:
     if x.op in STRUCTURE or x.op in DATA_MOVES:
         return None
-    if x.op == "pow" and x.dtype.kind == "f" and _is_simple(exponent := x.args[1]):
-        return _trace_body("power.pow_by_constant", (exponent.attr,), x.dtype, ((x.dtype, False),))
     version = cheapest(x, level)
     if version is None and is_primitive(x.op, x.args[-1].dtype.kind):
         return None
     options: tuple[Any, ...] = () if x.attr is None else (x.attr,)
-    if version:
+    if _is_simple_power(x):
+        path, options = "power.pow_by_constant", (x.args[1].attr,)
+    elif version:
         path, options = version.path, (version.level, *options)
     else:
         kind = x.args[0].dtype.kind
@@ -89,8 +89,9 @@ def _body_of(x: Node, level: int) -> _Body | None:
     return _trace_body(path, options, x.dtype, operands)
 
 
-def _is_simple(exponent: Node) -> bool:
-    return exponent.op == "const" and exponent.attr in SIMPLE_EXPONENTS
+def _is_simple_power(x: Node) -> bool:
+    is_real_power = x.op == "pow" and x.dtype.kind == "f"
+    return is_real_power and x.args[1].op == "const" and x.args[1].attr in SIMPLE_EXPONENTS
 
 
 @cache

@@ -100,29 +100,22 @@ def later_kernel(
     grid: Grid[ReductionKind],
     batched: bool,
     is_wide: bool,
+    is_narrow: bool,
     stored: Sequence[DType],
 ) -> GpuKernel:
     """A pass over partial totals, which are `stored` as terms or as accumulators.
 
-    If they are known to be above the narrow levels, it `is_wide`.
+    If they are known to be above the narrow levels, it `is_wide`. If they are terms that stay among
+    those levels while in registers, it `is_narrow`, and takes them as a first pass would.
     """
-    partials = [cast(element(at, x), finish.inputs[at]) for at, x in enumerate(stored)]
-    program = Program(stored, finish.inputs, partials)
+    taken = stored if is_narrow else finish.inputs
+    partials = [cast(element(at, x), taken[at]) for at, x in enumerate(stored)]
+    program = Program(stored, taken, partials)
     outputs = tuple(
         Reduced(len(outputs) + at, each.combiner, finish.inputs[at] if is_wide else each.term)
         for at, each in enumerate(outputs)
     )
-    return _pass_kernel(program, finish, outputs, grid, batched, is_first=False)
-
-
-def narrow_kernel(
-    finish: Program, outputs: tuple[Reduced, ...], grid: Grid[ReductionKind]
-) -> GpuKernel:
-    """A pass over partial totals that are stored as terms, and so low that it is like a first."""
-    terms = [each.term for each in outputs]
-    program = Program(terms, terms, [element(at, x) for at, x in enumerate(terms)])
-    outputs = tuple(each._replace(operand=at) for at, each in enumerate(outputs, len(outputs)))
-    return _pass_kernel(program, finish, outputs, grid, False, is_first=True)
+    return _pass_kernel(program, finish, outputs, grid, batched, is_first=is_narrow)
 
 
 def _pass_kernel(

@@ -71,8 +71,7 @@ class RowBody:
         self._team = team = launch.team
         self._thread = team.operands.thread
         self._function = team.operands.function
-        self._chunk, self._loaded = chunk, loaded
-        self._present, self._turn = chunk.present, turn
+        self._chunk, self._loaded, self._turn = chunk, loaded, turn
         inputs = launch.operands(outputs=False, moving=False)
         self._inputs = {each: chunk.first.load(each) for each in inputs}
         self._shared: dict[Node, Val] = {}
@@ -118,8 +117,8 @@ class RowBody:
         )
 
     def _row_part(self, part: Part) -> list[Val]:
-        if self._present and part.program.has_loops:  # which might never end on an absent row
-            with self._function.when(self._present) as inside:
+        if self._chunk.present and part.program.has_loops:  # which might never end on an absent row
+            with self._function.when(self._chunk.present) as inside:
                 values = self._compute(part, {}, {}, 1)
             values = [inside.merge(value) for value in values]
         else:

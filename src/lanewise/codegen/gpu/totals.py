@@ -16,7 +16,7 @@ from lanewise.codegen.operations import Operations
 from lanewise.ir.dtypes import DType
 from lanewise.ir.lowering import element
 from lanewise.ir.node import node
-from lanewise.ir.reductions import IDENTITIES, NARROW_RUN, accumulator
+from lanewise.ir.reductions import IDENTITIES, NARROW_RUN, accumulator, is_ordered
 from lanewise.layout.walk import VECTOR_BYTES, WARP
 
 Level = int | Val
@@ -33,7 +33,7 @@ class Combiner:
         self._name = name
         self.term = term
         self.total = accumulator(name, term)
-        self.is_exact = term.kind != "f" or name in ("maximum", "minimum")
+        self.is_exact = not is_ordered(name, term)
         """Whether any order gives the same total."""
 
     def identity(self, type: Type) -> Val:
