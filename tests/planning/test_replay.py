@@ -91,20 +91,22 @@ def test_memory_is_flat_under_ever_changing_shapes():
     views = (base[:rows, :columns] for rows in range(1, 100) for columns in range(1, 100))
     ours = os.path.dirname(lw.__file__), __file__, "<string>"  # The last makes named tuples.
 
-    def blocks_after(count):
-        """How many blocks are still held that lanewise made, in Python or in a call from here."""
+    def held_after(count):
+        """The blocks and bytes still held that lanewise made, in Python or in a call from here."""
         for _ in range(count):
             lw.neg(next(views))
         gc.collect()  # which also empties the interpreter's free lists
         files = tracemalloc.take_snapshot().statistics("filename")
-        return sum(x.count for x in files if x.traceback[0].filename.startswith(ours))
+        files = [x for x in files if x.traceback[0].filename.startswith(ours)]
+        return sum(x.count for x in files), sum(x.size for x in files)
 
     lw.neg(base)
     tracemalloc.start()
     try:
         # The table of 1,024 plans is full by then. A leak would leave a block for each call.
-        full = blocks_after(2000)
-        assert blocks_after(2000) < full + 500
+        (blocks, size), (later_blocks, later_size) = held_after(2000), held_after(2500)
+        assert later_blocks < blocks + 500
+        assert later_size < size + 100_000
     finally:
         tracemalloc.stop()
 

@@ -235,6 +235,7 @@ def test_the_code_for_narrower_vectors(monkeypatch, machine):
     for dtype in ("f4", "f8"):
         x, w = np.random.default_rng(0).normal(size=(2, 70, 5003)).astype(dtype)
         for n in (3, 21, 5003):
+            check_centred(x[:, :n], w[:, :n], 1)
             check_centred(x[:, :n], w[0, :n], 1)
             for axis in (0, 1):
                 sums = lw.kernel(lambda x: x).sum(x[:, :n], axis=axis, keepdims=True)

@@ -80,7 +80,7 @@ def _shape(choices: random.Random) -> tuple[tuple[int, ...], tuple[int, ...]]:
     axes = sorted(choices.sample(range(rank), choices.choice((1, 1, 1, min(rank, 2)))))
     axes = [rank - 1] if choices.random() < 0.4 else axes
     while True:
-        shape = [choices.choice(LENGTHS[:9]) for _ in range(rank)]
+        shape = [choices.choice(LENGTHS[:10]) for _ in range(rank)]
         shape[axes[-1]] = choices.choice(LONG if choices.random() < 0.1 else LENGTHS)
         if math.prod(shape) <= (MOST_ELEMENTS if max(shape) in LONG else 100_000):
             return tuple(shape), tuple(axes)
