@@ -397,7 +397,11 @@ class Conditional:
 
     def merge(self, inside: Val, otherwise: Val | None = None) -> Val:
         """A value from inside the block, for use after it. Call this straight after the block."""
-        edges = (inside, self.taken), (otherwise or undefined(inside.type), self.skipped)
+        if otherwise is None:
+            # A GPU's assembler would hold an undefined register from the start, and round any loop.
+            is_gpu = self._function.target.is_gpu
+            otherwise = Val("zeroinitializer", inside.type) if is_gpu else undefined(inside.type)
+        edges = (inside, self.taken), (otherwise, self.skipped)
         return self._function.phi(inside.type, *edges).value
 
 

@@ -101,7 +101,7 @@ class CudaDevice:
             for each, dtype in zip(outputs, finish.inputs, strict=True)
         ]
         placement = place(layout, pointers, program.used, [bool(each) for each in combiners])
-        grids = plan_reduction_grid(placement, totals, resources.most_lanes(program))
+        grids = plan_reduction_grid(placement, totals, resources.most_pass_lanes(program))
         uniforms = range(len(pointers), len(pointers) + len(program.uniforms))
         grid, offsets, *_ = grids.passes[0]
         first = self._launch(

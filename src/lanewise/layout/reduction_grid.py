@@ -42,19 +42,27 @@ from lanewise.layout.walk import (
 
 # Enough blocks to fill a large GPU a few times over, so that its last round is a small share.
 WANTED_BLOCKS = 4096
-# So many blocks all run at once, and keep memory busy with whole packs. That saves a few
+# Blocks along rows write few partial totals, and the shorter they are, the more nearly memory is
+# read in order.
+WANTED_ROW_BLOCKS = 16384
+# So many blocks across columns all run at once, and write few partial totals. That saves a few
 # microseconds, unless the job is so long that blocks drift apart.
 ONE_ROUND, MOST_ONE_ROUND_TURNS = range(432, 528), 64
-# Tiles and costly programs leave room for few blocks at a time, which hide little of each other's
-# start and end.
+# Tiles, and costly programs on narrow inputs, leave room for few blocks at a time, which hide
+# little of each other's start and end.
 WANTED_LARGE_BLOCKS = 2048
 COSTLY_LANES = 16
 # Large teams make no partial totals, so they are kept until there are this many times the blocks.
 TEAM_SURPLUS = 4
 # A further launch costs about as much as this many turns of a thread's loop.
 MOST_UNSPLIT_TURNS = 8
-# Blocks that lie across columns write a partial total for each, so they take more turns.
-FEWEST_ROW_TURNS, FEWEST_COLUMN_TURNS = 2, 4
+# Across columns a team ends by combining the totals of every lane. With this many blocks, more
+# turns for each are worth more than further blocks.
+ENOUGH_COLUMN_BLOCKS = 1024
+FEWEST_COLUMN_TEAM_TURNS, MOST_UNSPLIT_COLUMN_TURNS = 8, 32
+# The turns of a split. Along rows, where it writes few partial totals, it takes half as many if
+# the blocks would not fill one round.
+FEWEST_TURNS = 4
 # Beyond this, as in a sum over all pairs of a million points, fewer teams get deeper stacks.
 MOST_PARTIAL_BYTES = 2**24
 
@@ -102,13 +110,17 @@ def plan_reduction_grid(
     """Each term stands for 2^level places of the tree."""
     term_count = prod(placement.shape[axis] for axis in part_axes(placement, totals).reduced)
     axes, kind = first_kind(placement, totals, most_lanes)
-    wanted = WANTED_LARGE_BLOCKS if kind.turning or most_lanes <= COSTLY_LANES else WANTED_BLOCKS
+    wanted = WANTED_ROW_BLOCKS if kind.along_rows else WANTED_BLOCKS
+    is_narrow = all(placement.itemsizes[each] <= 2 for each in placement.inputs)
+    if kind.turning or (is_narrow and most_lanes <= COSTLY_LANES):
+        wanted = WANTED_LARGE_BLOCKS
+    is_plain = most_lanes > COSTLY_LANES and len(placement.outputs) == 1
     passes: list[Pass] = []
     end = needed = 0
     while not needed or len(passes) < 2:
         walked = padded(placement, axes.reduced)
         kept, places = (prod(walked.shape[axis] for axis in each) for each in axes[:2])
-        if wanted == WANTED_BLOCKS and _fills_one_round(kind, kept, places):
+        if is_plain and wanted == WANTED_BLOCKS and _fills_one_round(kind, kept, places):
             wanted = ONE_ROUND.stop
         shares = _share_out(kind, kept, places, wanted)
         total_bytes = kept * sum(each.size for each in totals)
@@ -145,7 +157,7 @@ def _kept_blocks(kind: ReductionKind, kept: int, team: int) -> int:
 
 def _fills_one_round(kind: ReductionKind, kept: int, places: int) -> bool:
     near, far, turns, splits = _share_out(kind, kept, places, ONE_ROUND.stop)
-    suits = turns <= MOST_ONE_ROUND_TURNS and (kind.along_rows or kind.kept.rows is Rows.WHOLE)
+    suits = turns <= MOST_ONE_ROUND_TURNS and kind.kept.rows is Rows.WHOLE
     return suits and splits > 1 and _kept_blocks(kind, kept, near * far) * splits in ONE_ROUND
 
 
@@ -159,13 +171,18 @@ def _share_out(kind: ReductionKind, kept: int, places: int, wanted: int) -> _Sha
     # The warps of a tile go side by side as soon as they can fill a block that way.
     most_blocks = 1 if kind.turning else TEAM_SURPLUS * wanted - 1
     fewest = ceil_div(left, kind.most_turns)
-    while far >= 2 * fewest and _kept_blocks(kind, kept, near * far) > most_blocks:
+    blocks = _kept_blocks(kind, kept, near * far)
+    while far >= 2 * fewest:
+        is_brief = not kind.along_rows and ceil_div(left, far) < FEWEST_COLUMN_TEAM_TURNS
+        if blocks <= most_blocks and not (is_brief and blocks >= 2 * ENOUGH_COLUMN_BLOCKS):
+            break
         far //= 2
+        blocks = _kept_blocks(kind, kept, near * far)
     turns = left = ceil_div(left, far)
-    if left > MOST_UNSPLIT_TURNS:
-        splits = max(wanted // _kept_blocks(kind, kept, near * far), 1)
-        turns = FEWEST_ROW_TURNS if kind.along_rows else FEWEST_COLUMN_TURNS
-        turns = max(turns, ceil_div(left, splits))
+    has_enough = not kind.along_rows and blocks >= ENOUGH_COLUMN_BLOCKS
+    if left > (MOST_UNSPLIT_COLUMN_TURNS if has_enough else MOST_UNSPLIT_TURNS):
+        is_small = kind.along_rows and blocks * left < FEWEST_TURNS * ONE_ROUND.start
+        turns = max(FEWEST_TURNS >> is_small, ceil_div(left, max(wanted // blocks, 1)))
     turns = min(next_power_of_two(turns), kind.most_turns)
     return _Shares(near, far, turns, ceil_div(left, turns))
 

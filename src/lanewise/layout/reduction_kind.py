@@ -16,6 +16,7 @@ from lanewise.layout.walk import (
     Addressing,
     Placement,
     Rows,
+    Step,
     Walk,
     ceil_div,
     index_bits,
@@ -40,6 +41,8 @@ LINE_PACKS = 8
 
 # Of a pack along the kept walk, each of whose lanes holds a total at every level of the tree.
 MOST_KEPT_WIDTH = 4
+# Finding a column along several kept axes takes registers, and with more lanes too few threads fit.
+MOST_BATCHED_COLUMN_LANES = 16
 # Even where no vector is aligned, packs of this many share the cost of finding a padded row.
 PADDED_WIDTH = 4
 # The lowest levels of the tree over a thread's turns are in registers, and the others on stacks in
@@ -184,7 +187,10 @@ def _flat_kind(
     if 0 in axes.kept:
         kept = plan_inner_walk(placement, axes.kept, stored, min(most_lanes, MOST_KEPT_WIDTH))
         walks = kept, _reduced_walk(placement, axes.reduced)
-        packs = pack_count(placement, kept, most_lanes, BYTES_IN_FLIGHT)
+        # An input that is the same in every row comes from the cache.
+        moving = tuple(x for x in placement.inputs if walks[1].steps[x] is not Step.STILL)
+        lanes = min(most_lanes, MOST_BATCHED_COLUMN_LANES) if kept.rank > 1 else most_lanes
+        packs = pack_count(placement._replace(inputs=moving), kept, lanes, BYTES_IN_FLIGHT)
         return axes, _kind(placement, totals, axes, walks, packs, COLUMN_ELEMENTS // kept.width)
     width = plan_inner_walk(placement, [0], stored, most_lanes).width
     if len(axes.reduced) > 1 and (width == 1 or placement.shape[0] < width):

@@ -11,6 +11,7 @@ import pytest
 import lanewise as lw
 from lanewise.codegen.gpu import kernels, resources
 from lanewise.codegen.gpu.errata import avoid_errata
+from lanewise.codegen.target import gpu_target
 from lanewise.devices import cuda_code
 from lanewise.devices.cuda_code import CAPABILITIES, Functions, compile_ptx, ptx_capability
 from lanewise.ir.dtypes import BY_NAME
@@ -176,6 +177,16 @@ def test_reductions_use_no_atomics(shape, combiner, tmp_path):
         assert not re.search(r"\b(atom|red)\.", ptx)
 
 
+def test_a_skipped_arm_leaves_no_register_undefined():
+    def two_arms(a, b):
+        return lw.atan(a) * b if a < 0 else lw.log1p(a * b)
+
+    text = kernel_of(two_arms, [np.ones(8, np.float32)] * 2).text(gpu_target(90))
+    merges = re.findall(r"= phi .*", text)
+    assert merges
+    assert not [each for each in merges if "undef" in each]
+
+
 def test_a_newer_gpu_gets_the_newest_ptx_that_it_runs():
     assert [ptx_capability(each) for each in (75, 86, 89, 90, 120)] == [75, 80, 80, 90, 90]
 
@@ -196,13 +207,17 @@ def test_no_or_of_two_predicates_stands_beside_their_and(tmp_path):
     check(ptx, 90, tmp_path)
 
 
-def ptx_of(function, arrays):
+def kernel_of(function, arrays):
     program = variant_of(function, arrays).program()
     outputs = [np.empty(arrays[0].shape, dtype.name) for dtype in program.outputs]
     layout = layout_of(arrays, outputs, len(arrays))
     placement = place(layout, [0] * len(layout.strides), program.used)
     grid = plan_grid(placement, resources.most_lanes(program))
-    return compile_ptx(kernels.elementwise_kernel(program, grid, False), 90)
+    return kernels.elementwise_kernel(program, grid, False)
+
+
+def ptx_of(function, arrays):
+    return compile_ptx(kernel_of(function, arrays), 90)
 
 
 def test_a_select_of_bytes_on_a_condition_from_another_block_compiles(tmp_path):

@@ -176,7 +176,7 @@ def test_full_and_summed_outputs_in_one_pass_and_in_place(gpu, shape, order):
 @on_each_gpu
 @pytest.mark.parametrize("lanes", [4, 8])
 def test_one_number_a_row_beside_rows_that_end_within_a_pack(gpu, lanes, monkeypatch):
-    monkeypatch.setattr(resources, "most_lanes", lambda program: lanes)
+    monkeypatch.setattr(resources, "most_pass_lanes", lambda program: lanes)
     a, b = noisy(laid_out((5, 250), "float32"), 1), noisy(laid_out((5, 1), "float32"), 2)
     out = laid_out((1, 1), "float64")
     reduce(gpu(), product, [a, b], [out])
@@ -195,12 +195,13 @@ def test_mean(gpu, size):
 @pytest.mark.parametrize(
     "limits",
     [
-        {"grid.WANTED_BLOCKS": 1},
-        {"grid.WANTED_BLOCKS": 1, "kind.MOST_STACK_LEVELS": 1},
+        {"grid.WANTED_BLOCKS": 1, "grid.WANTED_ROW_BLOCKS": 1},
+        {"grid.WANTED_BLOCKS": 1, "grid.WANTED_ROW_BLOCKS": 1, "kind.MOST_STACK_LEVELS": 1},
         {"kind.STACK_BYTES": 1},
         {"grid.MOST_PARTIAL_BYTES": 0},
+        {"grid.ENOUGH_COLUMN_BLOCKS": 0},
     ],
-    ids=["long loops", "a full stack", "no room for a stack", "fewer teams"],
+    ids=["long loops", "a full stack", "no room for a stack", "fewer teams", "small teams"],
 )
 @pytest.mark.parametrize(("shape", "axis"), [((750_001,), 0), ((43_001, 16), 0), ((20, 23_001), 1)])
 def test_the_grids_of_far_larger_arrays_give_the_same_bits(gpu, limits, shape, axis, monkeypatch):

@@ -9,7 +9,7 @@ from lanewise.codegen.builder import Module
 from lanewise.codegen.gpu.argument import MOST_ARGUMENT_BYTES, Argument
 from lanewise.codegen.gpu.elementwise import emit_elementwise, has_two_paths
 from lanewise.codegen.gpu.reduction import Reduced, emit_pass
-from lanewise.codegen.gpu.resources import register_cap, tile_register_cap, wrapping_register_cap
+from lanewise.codegen.gpu.resources import pass_register_cap, register_cap, wrapping_register_cap
 from lanewise.codegen.gpu.rows import emit_rows
 from lanewise.codegen.gpu.thread import Thread
 from lanewise.codegen.target import Target
@@ -137,5 +137,5 @@ def _pass_kernel(
         program,
         argument,
         lambda thread: emit_pass(thread, argument, program, finish, outputs, kind, is_first),
-        tile_register_cap(program) if kind.turned else 0,
+        pass_register_cap(program, kind, len(outputs)) if is_first else 0,
     )

@@ -13,6 +13,7 @@ from lanewise.ir.dtypes import BOOL
 from lanewise.ir.node import Node, postorder
 from lanewise.ir.primitives import LOOP_TURNS
 from lanewise.ir.program import Program
+from lanewise.layout.reduction_kind import ReductionKind
 
 # Beyond this, registers cost more threads than the further loads are worth.
 MOST_LANES = 32
@@ -35,10 +36,14 @@ MOST_CAPPED_NODES = 500
 # A short usual path of four-byte values may fit in fewer still.
 LOW_REGISTER_CAP = 40
 MOST_LOW_CAPPED_NODES = 80
-# Left to itself, the assembler saves registers by holding back some of the loads of a reduction's
-# tile. Under a cap it spends them. A cheap program of few operands fits this one with no spill.
-TILE_REGISTER_CAP = 80
-MOST_CAPPED_TILE_OPERANDS = 3
+# A reduction's pass also holds the totals that wait, and across columns it has them for each lane.
+# So a program that needs a cap takes fewer lanes there, and the cap grows with its totals.
+MOST_CAPPED_PASS_LANES = {REGISTER_CAP: 8, LOW_REGISTER_CAP: 16}
+PASS_REGISTER_CAP, HIGH_REGISTER_CAP = 80, 128
+FEW_TOTALS, MANY_TOTALS = 2, 5
+# Left to itself, the assembler saves registers by holding back some of a pass's loads. Under a cap
+# it spends them. That pays for a light program of few operands, unless it has the most lanes.
+MOST_LIGHT_PASS_OPERANDS = 3
 # A pack that crosses rows has two of each repeated input, and needs twice the usual registers.
 WRAPPING_REGISTER_CAP = 48
 MOST_WRAPPING_COST = 64
@@ -57,7 +62,10 @@ _BRANCHING = ("outlined", "loop", "div", "sqrt")
 
 
 def most_lanes(program: Program, *, in_row: bool = False) -> int:
-    """How many elements one thread may take: a power of two. `in_row` is for one of its stages."""
+    """How many elements one thread may take: a power of two.
+
+    `in_row` is for a row's stage or a reduction's pass, where they share the work of combining.
+    """
     lanes = MOST_LANES
     if diverges(program):
         lanes = 1 if program.cost >= COSTLY_LOOP else MOST_DIVERGING_LANES
@@ -82,14 +90,31 @@ def register_cap(program: Program) -> int:
     return REGISTER_CAP
 
 
-def tile_register_cap(program: Program) -> int:
-    """The same for a reduction that turns some operands, or 0 if `register_cap` decides."""
-    is_small = sum(program.used) + len(program.outputs) <= MOST_CAPPED_TILE_OPERANDS
-    return TILE_REGISTER_CAP if is_small and program.cost <= CHEAP_COST else 0
+def most_pass_lanes(program: Program) -> int:
+    """`most_lanes` for one turn of a reduction's pass."""
+    most = MOST_CAPPED_PASS_LANES.get(register_cap(program), MOST_LANES)
+    return min(most_lanes(program, in_row=True), most)
+
+
+def pass_register_cap(program: Program, kind: ReductionKind, totals: int) -> int:
+    """`register_cap` for a reduction's pass."""
+    if register_cap(program):
+        held = totals + (not kind.along_rows)
+        if held <= FEW_TOTALS:
+            return REGISTER_CAP
+        return PASS_REGISTER_CAP if held < MANY_TOTALS else HIGH_REGISTER_CAP
+    has_few = sum(program.used) + len(program.outputs) <= MOST_LIGHT_PASS_OPERANDS
+    if kind.turned:
+        return PASS_REGISTER_CAP if has_few and program.cost <= CHEAP_COST else 0
+    if _pressure(program).registers(FEWEST_IN_STEP) > LOW_REGISTER_CAP:
+        return 0
+    if has_few:
+        return REGISTER_CAP if 1 << kind.turn_bits < MOST_LANES // kind.kept.width else 0
+    return 0 if kind.along_rows else PASS_REGISTER_CAP
 
 
 def wrapping_register_cap(program: Program) -> int:
-    """The same where the packs that cross rows have a path of their own, which may spill."""
+    """`register_cap` where the packs that cross rows have a path of their own, which may spill."""
     fits = _pressure(program).registers(FEWEST_IN_STEP) <= REGISTER_CAP
     return WRAPPING_REGISTER_CAP if fits and program.cost <= MOST_WRAPPING_COST else 0
 
