@@ -98,9 +98,10 @@ def most_pass_lanes(program: Program) -> int:
 
 def pass_register_cap(program: Program, kind: ReductionKind, totals: int) -> int:
     """`register_cap` for a reduction's pass."""
-    if register_cap(program):
+    if cap := register_cap(program):
         held = totals + (not kind.along_rows)
-        if held <= FEW_TOTALS:
+        # Wider inputs, and the further lanes of a program with the low cap, need more too.
+        if held <= FEW_TOTALS and cap == REGISTER_CAP and _is_narrow(program):
             return REGISTER_CAP
         return PASS_REGISTER_CAP if held < MANY_TOTALS else HIGH_REGISTER_CAP
     has_few = sum(program.used) + len(program.outputs) <= MOST_LIGHT_PASS_OPERANDS
