@@ -32,6 +32,8 @@ their results with ours. Name suites to run fewer, as in `python -m benchmarks g
   copy. GPU times are the median of 7 batches, and CPU times the best of up to 21.
 - The CPU is a virtual machine on a shared host: between runs, ratios move by about 10%, and more
   where page faults take most of a peer's time. On two cores, a short call's ratio can halve.
+- GPU rows that include the host's time depend on how busy that host is: between runs, all their
+  columns have moved together by up to a factor of two.
 - "× best" is the fastest peer's time over ours. **Bold** marks the rows that we lose by over 3%.
 - A dash is a peer that lacks the function or dtype, and † one whose result is not close to ours
   (eager Snake rounds each bfloat16 step before it sums the gradient of `alpha`).
