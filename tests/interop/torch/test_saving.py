@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import lanewise as lw
+import lanewise.torch
 from lanewise.interop.torch.saving import SAVED
 from lanewise.ops.catalogue import EVERY_OP
 from lanewise.variants.stored.format import seal, unseal
