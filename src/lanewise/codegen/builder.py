@@ -400,7 +400,7 @@ class Conditional:
         if otherwise is None:
             # A GPU's assembler would hold an undefined register from the start, and round any loop.
             is_gpu = self._function.target.is_gpu
-            otherwise = Val("zeroinitializer", inside.type) if is_gpu else undefined(inside.type)
+            otherwise = constant(inside.type, 0) if is_gpu else undefined(inside.type)
         edges = (inside, self.taken), (otherwise, self.skipped)
         return self._function.phi(inside.type, *edges).value
 

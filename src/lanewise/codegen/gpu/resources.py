@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import lru_cache
 from typing import NamedTuple
 
 from lanewise.codegen.lanes import conditions_last, diverges
@@ -110,7 +111,8 @@ def pass_register_cap(program: Program, kind: ReductionKind, totals: int) -> int
     if _pressure(program).registers(FEWEST_IN_STEP) > LOW_REGISTER_CAP:
         return 0
     if has_few:
-        return REGISTER_CAP if 1 << kind.turn_bits < MOST_LANES // kind.kept.width else 0
+        lanes = kind.packs * kind.reduced.width * kind.kept.width
+        return REGISTER_CAP if lanes < MOST_LANES else 0
     return 0 if kind.along_rows else PASS_REGISTER_CAP
 
 
@@ -156,6 +158,7 @@ class _Pressure(NamedTuple):
         return self.shared + (lanes - 1) * self.at_branch + self.at_peak
 
 
+@lru_cache(maxsize=64)
 def _pressure(program: Program) -> _Pressure:
     roots = outline(program.results, retest=True)
     order = [x for x in postorder(roots, edges=conditions_last) if x.op not in ("const", "uniform")]

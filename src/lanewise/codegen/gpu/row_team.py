@@ -134,14 +134,14 @@ class Chunk:
     ) -> dict[int, list[Val]]:
         packs: dict[int, list[Val]] = {each: [] for each in wanted}
         for number in group if wanted else ():
-            share, is_first = Share(self._team.operands, [self._pack(number)]), number == group[0]
-            if is_present and is_first:
+            share = Share(self._team.operands, [self._pack(number)])
+            if is_present and number == group[0]:
                 packs = {each: [x] for each, x in share.load(wanted).items()}
                 continue
             with self._function.when(self.reads(number)) as inside:
                 values = share.load(wanted)
             for each, x in values.items():
-                packs[each].append(inside.merge(x, None if is_first else constant(x.type, 0)))
+                packs[each].append(inside.merge(x, constant(x.type, 0)))
         return packs
 
     def totals(self, combiner: Combiner, terms: Val, group: range) -> list[Val]:
